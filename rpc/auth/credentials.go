@@ -1,0 +1,108 @@
+package auth
+
+import (
+	"crypto/ecdsa"
+	"crypto/ed25519"
+	"crypto/x509"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Credentials are what one daemon or person needs to prove an identity and to check its peers.
+// They are safe for concurrent use.
+type Credentials struct {
+	identity Identity
+	ca       *x509.Certificate
+	cert     *x509.Certificate
+	key      *ecdsa.PrivateKey
+	keyPEM   []byte
+
+	daemon    daemonKeys // zero for a person
+	authority *Authority // nil but for a replica
+}
+
+// daemonKeys are the same on all of a cluster's daemons. Neither can sign a certificate or a token.
+type daemonKeys struct {
+	gossip []byte
+	token  ed25519.PublicKey
+}
+
+// FromPEM returns the credentials in a client's configuration: the cluster's CA certificate, and
+// the holder's certificate and key. Line endings, a byte-order mark, indentation and blank lines
+// make no difference. The result has no gossip key and no authority, whatever its role.
+func FromPEM(ca, cert, key []byte) (*Credentials, error) {
+	return assemble(source{"the CA certificate", ca}, source{"the certificate", cert}, source{"the key", key})
+}
+
+// assemble checks that the three parts belong together and can be used now.
+func assemble(ca, cert, key source) (*Credentials, error) {
+	var c Credentials
+	var err error
+	if c.ca, err = ca.caCertificate(); err != nil {
+		return nil, err
+	}
+	if c.cert, err = cert.certificate(); err != nil {
+		return nil, err
+	}
+	if c.cert.CheckSignatureFrom(c.ca) != nil {
+		return nil, fmt.Errorf("%s is not signed by %s: one is damaged, or they belong to different clusters; %s", cert.name, ca.name, wayOut)
+	}
+	if c.identity, err = identityOf(c.cert); err != nil {
+		return nil, fmt.Errorf("%s: %w; %s", cert.name, err, wayOut)
+	}
+	if c.key, err = key.keyOf(c.cert, cert.name); err != nil {
+		return nil, err
+	}
+	if c.keyPEM, err = encodeKey(c.key); err != nil {
+		return nil, err
+	}
+	if err := checkDates(c.cert, time.Now()); err != nil {
+		return nil, fmt.Errorf("%s (%s) %w", cert.name, c.identity, err)
+	}
+	return &c, nil
+}
+
+// checkDates returns an error that continues a sentence about the certificate.
+func checkDates(cert *x509.Certificate, now time.Time) error {
+	switch {
+	case now.After(cert.NotAfter):
+		return fmt.Errorf("expired at %s: have new credentials issued", cert.NotAfter.Format(time.RFC3339))
+	case now.Before(cert.NotBefore):
+		return fmt.Errorf("is not valid until %s: check the clocks of this machine and of the replicas", cert.NotBefore.Format(time.RFC3339))
+	}
+	return nil
+}
+
+// Identity returns whom the certificate names.
+func (c *Credentials) Identity() Identity {
+	id := c.identity
+	id.Groups = slices.Clone(id.Groups)
+	return id
+}
+
+// Expiry returns when the certificate stops being valid.
+func (c *Credentials) Expiry() time.Time { return c.cert.NotAfter }
+
+// CAPEM returns the cluster's CA certificate, which is no secret.
+func (c *Credentials) CAPEM() []byte { return encodeBlock(certificateBlock, c.ca.Raw) }
+
+// CertPEM returns the holder's certificate.
+func (c *Credentials) CertPEM() []byte { return encodeBlock(certificateBlock, c.cert.Raw) }
+
+// KeyPEM returns the holder's private key.
+func (c *Credentials) KeyPEM() []byte { return slices.Clone(c.keyPEM) }
+
+// GossipKey returns the key that encrypts the cluster's gossip, or nil for a person's credentials.
+func (c *Credentials) GossipKey() []byte { return slices.Clone(c.daemon.gossip) }
+
+// Authority returns the cluster's authority, which only a replica's credentials hold.
+func (c *Credentials) Authority() (*Authority, error) {
+	if c.authority == nil {
+		return nil, fmt.Errorf("the %s do not hold the CA's key: only a replica's folder does", c)
+	}
+	return c.authority, nil
+}
+
+// String names the holder, and keeps the keys out of anything that prints the credentials.
+func (c *Credentials) String() string { return "credentials of " + c.identity.String() }

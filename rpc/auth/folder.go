@@ -1,0 +1,226 @@
+package auth
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+const (
+	formatFile     = "format"
+	caFile         = "ca.pem"
+	certFile       = "cert.pem"
+	keyFile        = "key.pem"
+	nextKeyFile    = "key.next.pem"
+	caKeyFile      = "ca-key.pem"
+	daemonKeysFile = "daemon-keys.pem"
+
+	format = "plyard credentials 1"
+
+	publicMode fs.FileMode = 0o644
+	secretMode fs.FileMode = 0o600
+)
+
+// Save writes the credentials into dir, which it creates if need be, as files that openssl and
+// grpcurl can use: ca.pem, cert.pem and key.pem. A replica also gets ca-key.pem, and a NodeManager
+// daemon-keys.pem. Only the owner can read the keys.
+//
+// If Save is cut short, [Load] finds what dir held before or the new credentials, never a mixture.
+// Save replaces only credentials of the same cluster and role, so it cannot lose a CA's key.
+func (c *Credentials) Save(dir string) error {
+	steps, err := c.saveSteps(folder(dir))
+	for i := 0; err == nil && i < len(steps); i++ {
+		err = steps[i]()
+	}
+	if err != nil {
+		return fmt.Errorf("save the %s: %w", c, err)
+	}
+	return nil
+}
+
+// saveSteps lists atomic steps, after each of which the folder is fit to load.
+func (c *Credentials) saveSteps(f folder) ([]func() error, error) {
+	write := func(name string, data []byte, mode fs.FileMode) func() error {
+		return func() error { return f.write(name, data, mode) }
+	}
+	steps := []func() error{
+		func() error { return os.MkdirAll(string(f), 0o700) },
+		func() error { return f.admit(c) },
+		f.settle,
+		write(caFile, c.CAPEM(), publicMode),
+	}
+	switch {
+	case c.authority != nil:
+		caKey, err := encodeKey(c.authority.key)
+		if err != nil {
+			return nil, err
+		}
+		steps = append(steps, write(caKeyFile, caKey, secretMode))
+	case c.daemon.gossip != nil:
+		steps = append(steps, write(daemonKeysFile, encodeDaemonKeys(c.daemon, c.ca), secretMode))
+	case c.identity.Role.isDaemon():
+		return nil, errors.New("they come from PEM and lack a daemon's other keys: copy the daemon's folder instead")
+	}
+	return append(steps,
+		// The new key waits beside the old one until the certificate has changed.
+		write(nextKeyFile, c.keyPEM, secretMode),
+		write(certFile, c.CertPEM(), publicMode),
+		f.settle,
+		// A folder counts as empty until it has this file.
+		write(formatFile, []byte(format+"\n"), publicMode),
+	), nil
+}
+
+// Load reads the credentials that [Credentials.Save] wrote into dir, and checks that they belong
+// together and have not expired. The error matches [fs.ErrNotExist] only if no Save into dir ever
+// finished: a folder that lost one of its keys or certificates is damaged, not new.
+func Load(dir string) (*Credentials, error) {
+	f := folder(dir)
+	if err := f.checkFormat(); err != nil {
+		return nil, err
+	}
+	ca, caErr := f.read(caFile)
+	cert, certErr := f.read(certFile)
+	key, keyErr := f.read(f.currentKeyFile())
+	if err := errors.Join(caErr, certErr, keyErr); err != nil {
+		return nil, err
+	}
+	c, err := assemble(ca, cert, key)
+	if err != nil {
+		return nil, err
+	}
+	switch c.identity.Role {
+	case RoleRM:
+		err = f.loadAuthority(c)
+	case RoleNM:
+		err = f.loadDaemonKeys(c)
+	default:
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// A folder is the path of a directory of credentials.
+type folder string
+
+func (f folder) path(name string) string { return filepath.Join(string(f), name) }
+
+func (f folder) checkFormat() error {
+	text, err := os.ReadFile(f.path(formatFile))
+	if err != nil {
+		return fmt.Errorf("no credentials can be read from %s: %w", f, err)
+	}
+	if found := strings.TrimSpace(string(source{text: text}.tidy())); found != format {
+		return fmt.Errorf("%s says %.40q, and this Plyard reads only %q: run the version that wrote it, or restore the file", f.path(formatFile), found, format)
+	}
+	return nil
+}
+
+func (f folder) loadAuthority(c *Credentials) error {
+	file, err := f.read(caKeyFile)
+	if err != nil {
+		return err
+	}
+	key, err := file.keyOf(c.ca, f.path(caFile))
+	if err != nil {
+		return err
+	}
+	if c.authority, err = deriveAuthority(c.ca, key); err != nil {
+		return fmt.Errorf("%s: %w", file.name, err)
+	}
+	c.daemon = c.authority.daemonKeys()
+	return nil
+}
+
+func (f folder) loadDaemonKeys(c *Credentials) error {
+	file, err := f.read(daemonKeysFile)
+	if err != nil {
+		return err
+	}
+	c.daemon, err = file.daemonKeys(c.ca)
+	return err
+}
+
+// admit refuses to put c in the place of another cluster's or another role's credentials.
+func (f folder) admit(c *Credentials) error {
+	if err := f.checkFormat(); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	old, err := f.read(certFile)
+	if err != nil {
+		return err
+	}
+	cert, err := old.certificate()
+	if err != nil {
+		return err
+	}
+	if cert.CheckSignatureFrom(c.ca) != nil {
+		return fmt.Errorf("%s holds another cluster's credentials: move it away, or choose another folder", f)
+	}
+	if id, err := identityOf(cert); err != nil || id.Role != c.identity.Role {
+		return fmt.Errorf("%s holds another role's credentials: move it away, or choose another folder", f)
+	}
+	return nil
+}
+
+// currentKeyFile names the waiting key if the certificate has changed to it, and else the usual one.
+func (f folder) currentKeyFile() string {
+	next, nextErr := f.read(nextKeyFile)
+	file, _ := f.read(certFile) // an unread file is empty, and so fails to parse
+	cert, certErr := file.certificate()
+	if nextErr != nil || certErr != nil {
+		return keyFile
+	}
+	if _, err := next.keyOf(cert, file.name); err != nil {
+		return keyFile
+	}
+	return nextKeyFile
+}
+
+// settle gives the certificate's key its usual name.
+func (f folder) settle() error {
+	if f.currentKeyFile() == keyFile {
+		return nil
+	}
+	if err := os.Rename(f.path(nextKeyFile), f.path(keyFile)); err != nil {
+		return err
+	}
+	return f.sync()
+}
+
+func (f folder) read(name string) (source, error) {
+	text, err := os.ReadFile(f.path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return source{}, fmt.Errorf("%s is missing; %s", f.path(name), wayOut)
+	} else if err != nil {
+		return source{}, fmt.Errorf("read credentials: %w", err)
+	}
+	return source{name: f.path(name), text: text}, nil
+}
+
+func (f folder) write(name string, data []byte, mode fs.FileMode) error {
+	err := renameio.WriteFile(f.path(name), data, mode, renameio.WithTempDir(string(f)), renameio.WithStaticPermissions(mode), renameio.IgnoreUmask())
+	if err != nil {
+		return err
+	}
+	return f.sync()
+}
+
+// sync makes a rename last, so that a power cut keeps the steps in their order.
+func (f folder) sync() error {
+	dir, err := os.Open(string(f))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	return dir.Sync()
+}

@@ -1,0 +1,108 @@
+// Package auth says who a caller is, and whether its role may call a method.
+//
+// A cluster has one [Authority]. It issues [Credentials] to daemons and people, who prove them by
+// mutual TLS, and signs tokens for masters and tasks, which hold no certificate. A [Guard] turns
+// either proof into an [Identity] and holds it against a [Policy]. There is no insecure mode.
+//
+// The package knows nothing of the cluster's state. Whether a user owns an application, and whether
+// a token's attempt and epoch are still current, is for the service behind the Guard to decide.
+package auth
+
+import (
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"slices"
+
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// A Role is a kind of caller.
+type Role string
+
+// Roles that a certificate proves.
+const (
+	RoleRM    Role = "rm"    // a ResourceManager replica
+	RoleNM    Role = "nm"    // a NodeManager
+	RoleAdmin Role = "admin" // a person who operates the cluster
+	RoleUser  Role = "user"  // a person who runs applications
+)
+
+// Roles that a token proves.
+const (
+	RoleMaster Role = "master" // the ApplicationMaster of one attempt
+	RoleTask   Role = "task"   // a task that one attempt started
+)
+
+func (r Role) isDaemon() bool       { return r == RoleRM || r == RoleNM }
+func (r Role) hasCertificate() bool { return r.isDaemon() || r == RoleAdmin || r == RoleUser }
+func (r Role) hasToken() bool       { return r == RoleMaster || r == RoleTask }
+
+// A TLS handshake carries the whole certificate, so its size has a bound.
+const maxGroups = 64
+
+// An Identity is who a certificate or a token says its holder is.
+type Identity struct {
+	Role   Role
+	Name   string   // of the replica, node or user; empty for a token
+	Groups []string // sorted; empty for a token
+
+	Attempt ids.Attempt // only for a token
+	Epoch   uint64      // only for a token: the cluster's epoch when it was signed
+}
+
+// String returns the role and the name or attempt, such as "nm node-1".
+func (id Identity) String() string {
+	if id.Role.hasToken() {
+		return fmt.Sprintf("%s %s", id.Role, id.Attempt)
+	}
+	return fmt.Sprintf("%s %s", id.Role, id.Name)
+}
+
+// certifiable reports why a certificate cannot carry the identity, if it cannot.
+func (id Identity) certifiable() error {
+	if !id.Role.hasCertificate() {
+		return fmt.Errorf("%.80q is not a role that a certificate can have: use rm, nm, admin or user", id.Role)
+	}
+	if id.Attempt != "" || id.Epoch != 0 {
+		return fmt.Errorf("a certificate for role %s cannot name an attempt or an epoch: only a token does", id.Role)
+	}
+	if _, err := ids.ParseName[ids.User](id.Name); err != nil {
+		return err
+	}
+	if len(id.Groups) > maxGroups {
+		return fmt.Errorf("%d groups are past the limit of %d groups in a certificate", len(id.Groups), maxGroups)
+	}
+	for _, group := range id.Groups {
+		if _, err := ids.ParseName[ids.User](group); err != nil {
+			return fmt.Errorf("group %w", err)
+		}
+	}
+	return nil
+}
+
+// subject spells the identity in the fields that openssl prints: CN, OU and one O for each group.
+func (id Identity) subject() pkix.Name {
+	return pkix.Name{
+		CommonName:         id.Name,
+		OrganizationalUnit: []string{string(id.Role)},
+		Organization:       sortedSet(id.Groups),
+	}
+}
+
+// identityOf reads a certificate's subject. It does not check who signed the certificate.
+func identityOf(cert *x509.Certificate) (Identity, error) {
+	roles := cert.Subject.OrganizationalUnit
+	if len(roles) != 1 {
+		return Identity{}, fmt.Errorf("the certificate of %.80q names %d roles, not one", cert.Subject.CommonName, len(roles))
+	}
+	id := Identity{Role: Role(roles[0]), Name: cert.Subject.CommonName, Groups: sortedSet(cert.Subject.Organization)}
+	if err := id.certifiable(); err != nil {
+		return Identity{}, err
+	}
+	return id, nil
+}
+
+func sortedSet(names []string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
