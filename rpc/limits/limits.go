@@ -1,0 +1,81 @@
+// Package limits names the bounds that Plyard puts on what it is sent and what it keeps. The
+// manual's page of limits lists them all. A later release may raise one.
+package limits
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Sizes, in bytes.
+const (
+	SubmissionBytes       = 256 << 10 // an encoded submission
+	CommandBytes          = 272 << 10 // an encoded command; it has room for what a master adds to a submission's
+	CommitBytes           = 448 << 10 // one encoded commit of a master
+	CheckpointBytes       = 1 << 20   // the keys and values of an application's checkpoint
+	CheckpointChangeBytes = 256 << 10 // the checkpoint keys and values in one commit
+	AskBytes              = 16 << 10  // one encoded ask
+	NameBytes             = 255       // a name, label, key, task or request id
+	AddressBytes          = 1 << 10   // an address or URL
+	DiagnosticsBytes      = 2 << 10   // a message for people; a longer one is cut
+	FileBytes             = 10 << 30  // a staged file, or the outputs of one container
+	UnpackedBytes         = 20 << 30  // what one archive unpacks to
+	ConfigBytes           = 16 << 20  // a configuration file
+)
+
+// Counts.
+const (
+	LiveApps          = 100_000   // applications that have not ended
+	Nodes             = 50_000    // nodes that the cluster knows
+	Replicas          = 7         // replicas, those still joining included
+	Files             = 256       // staged files of one application
+	Leases            = 1_000_000 // files staged in the last hour
+	UnpackedEntries   = 500_000   // entries of one archive
+	Outputs           = 64        // output patterns of one command
+	NamedResources    = 32        // named resources of one node or container
+	Amount            = 1 << 36   // any one amount of a resource
+	Tasks             = 100_000   // tasks of a shell job
+	Retries           = 1_000     // retries of one task
+	MaxAttempts       = 1_000     // the attempt limit that a submission may set
+	Asks              = 10_000    // asks that one application keeps
+	PendingContainers = 1_000_000 // containers that one application waits for
+	Events            = 10_000    // unacknowledged events at which an application's grants pause
+)
+
+// How much of the past is kept. The oldest goes first.
+const (
+	KeptAttempts         = 50        // attempts of one application
+	KeptHistory          = 500       // history entries of one application
+	KeptContainersPerApp = 200_000   // ended containers of one application
+	KeptContainers       = 1_000_000 // containers in all, beyond which finished applications are pruned
+	KeptRequests         = 10_000    // request ids, other than those of submissions and commits
+)
+
+// An Error refuses something that is past a limit.
+type Error struct {
+	Name  string // the limit, in the manual's words
+	Limit int64
+	Got   int64
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%d is past the limit on %s, which is %d", e.Got, e.Name, e.Limit)
+}
+
+// Check returns an *Error if got is past the named limit.
+func Check[N int | int64 | uint32](name string, got N, limit int64) error {
+	if int64(got) > limit {
+		return &Error{Name: name, Limit: limit, Got: int64(got)}
+	}
+	return nil
+}
+
+// Diagnostics cuts a message to DiagnosticsBytes of valid UTF-8.
+func Diagnostics(message string) string {
+	const mark = "…"
+	message = strings.ToValidUTF8(message, "\uFFFD")
+	if len(message) <= DiagnosticsBytes {
+		return message
+	}
+	return strings.ToValidUTF8(message[:DiagnosticsBytes-len(mark)], "") + mark
+}

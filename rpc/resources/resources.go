@@ -1,0 +1,112 @@
+// Package resources is the arithmetic of memory, vcores and named countable resources, and the way
+// people write sizes.
+package resources
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// Resources is an immutable amount of each resource. The zero value is nothing. Amounts within
+// limits.Amount can be summed over every container of a cluster without overflow.
+type Resources struct {
+	MemoryMiB int64
+	VCores    int64
+	named     map[string]int64 // holds no zeros and is nil when empty; never changed once built
+}
+
+// With returns r with the named resource set to amount.
+func (r Resources) With(name string, amount int64) Resources {
+	return r.Add(Resources{named: map[string]int64{name: amount - r.named[name]}})
+}
+
+// Named returns the amount of a named resource.
+func (r Resources) Named(name string) int64 { return r.named[name] }
+
+// Names returns the named resources that r has, in order.
+func (r Resources) Names() []string { return slices.Sorted(maps.Keys(r.named)) }
+
+// Add returns the sum of r and s.
+func (r Resources) Add(s Resources) Resources {
+	return r.combine(s, func(a, b int64) int64 { return a + b })
+}
+
+// Sub returns r less s. An amount may turn negative.
+func (r Resources) Sub(s Resources) Resources {
+	return r.combine(s, func(a, b int64) int64 { return a - b })
+}
+
+// Max returns the greater amount of each resource.
+func (r Resources) Max(s Resources) Resources {
+	return r.combine(s, func(a, b int64) int64 { return max(a, b) })
+}
+
+// Percent returns that share of each amount, rounded down.
+func (r Resources) Percent(percent int64) Resources {
+	return r.combine(Resources{}, func(a, _ int64) int64 { return a * percent / 100 })
+}
+
+func (r Resources) combine(s Resources, op func(a, b int64) int64) Resources {
+	out := Resources{MemoryMiB: op(r.MemoryMiB, s.MemoryMiB), VCores: op(r.VCores, s.VCores)}
+	if len(r.named)+len(s.named) == 0 {
+		return out
+	}
+	for _, names := range []map[string]int64{r.named, s.named} {
+		for name := range names {
+			if amount := op(r.named[name], s.named[name]); amount != 0 {
+				if out.named == nil {
+					out.named = map[string]int64{}
+				}
+				out.named[name] = amount
+			}
+		}
+	}
+	return out
+}
+
+// FitsIn reports whether room has enough of each resource that r needs.
+func (r Resources) FitsIn(room Resources) bool {
+	if r.MemoryMiB > max(room.MemoryMiB, 0) || r.VCores > max(room.VCores, 0) {
+		return false
+	}
+	for name, amount := range r.named {
+		if amount > max(room.named[name], 0) {
+			return false
+		}
+	}
+	return true
+}
+
+// Equal reports whether r and s hold the same amounts.
+func (r Resources) Equal(s Resources) bool {
+	return r.MemoryMiB == s.MemoryMiB && r.VCores == s.VCores && maps.Equal(r.named, s.named)
+}
+
+// IsZero reports whether r is nothing.
+func (r Resources) IsZero() bool { return r.Equal(Resources{}) }
+
+// String writes r for people: "1536MiB, 2 vcores, 1 gpu".
+func (r Resources) String() string {
+	parts := []string{FormatMiB(r.MemoryMiB), fmt.Sprintf("%d vcores", r.VCores)}
+	if r.VCores == 1 {
+		parts[1] = "1 vcore"
+	}
+	for _, name := range r.Names() {
+		parts = append(parts, fmt.Sprintf("%d %s", r.named[name], name))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// FromProto returns the amounts in a message, which may be nil.
+func FromProto(p *plyardv1.Resources) Resources {
+	return Resources{}.Add(Resources{MemoryMiB: p.GetMemoryMib(), VCores: p.GetVcores(), named: p.GetNamed()})
+}
+
+// Proto returns r as a message.
+func (r Resources) Proto() *plyardv1.Resources {
+	return &plyardv1.Resources{MemoryMib: r.MemoryMiB, Vcores: r.VCores, Named: maps.Clone(r.named)}
+}
