@@ -1,0 +1,64 @@
+package filecache
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// download stores the item's bytes as an entry, once they are verified and synced.
+func (l layout) download(ctx context.Context, item Item, fetch Fetch) error {
+	temp := l.tempPath()
+	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o400)
+	if err != nil {
+		return err
+	}
+	defer discard(temp)
+	defer f.Close()
+
+	body, err := fetch(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrFetch, err)
+	}
+	defer body.Close()
+	hash := sha256.New()
+	size, err := io.Copy(io.MultiWriter(f, hash), io.LimitReader(remote{ctx, body}, item.Size+1))
+	switch digest := ids.NewDigest(hash.Sum(nil)); {
+	case err != nil:
+		return err
+	case size < item.Size:
+		return fmt.Errorf("%w: it ended after %d of %d bytes", ErrFetch, size, item.Size)
+	case size > item.Size:
+		return fmt.Errorf("%w: it is longer than the expected %d bytes", ErrFetch, item.Size)
+	case digest != item.Digest:
+		return fmt.Errorf("%w: its SHA-256 is %s, not %s", ErrFetch, digest, item.Digest)
+	}
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	crashpoint.Reach("nm.cache.downloaded")
+	return l.publish(temp, key{digest: item.Digest})
+}
+
+// A remote marks a download's read errors, which io.Copy would mix with the disk's write errors.
+type remote struct {
+	ctx  context.Context
+	body io.Reader
+}
+
+func (r remote) Read(p []byte) (int, error) {
+	if err := r.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := r.body.Read(p)
+	if err != nil && !errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: %w", ErrFetch, err)
+	}
+	return n, err
+}
