@@ -207,9 +207,17 @@ func (f folder) read(name string) (source, error) {
 	return source{name: f.path(name), text: text}, nil
 }
 
+// write replaces a file atomically. Unlike renameio.WriteFile, it does not keep a mode that is too open.
 func (f folder) write(name string, data []byte, mode fs.FileMode) error {
-	err := renameio.WriteFile(f.path(name), data, mode, renameio.WithTempDir(string(f)), renameio.WithStaticPermissions(mode), renameio.IgnoreUmask())
+	file, err := renameio.NewPendingFile(f.path(name), renameio.WithTempDir(string(f)), renameio.WithPermissions(mode))
 	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(data); err != nil {
+		return err
+	}
+	if err := file.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
 	return f.sync()
