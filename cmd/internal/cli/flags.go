@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// configFlag names the flag, common to all commands, that gives a file of settings.
+const configFlag = "config"
+
+// A sizeFlag is a positive amount of memory, in MiB. It is zero until it is given.
+type sizeFlag int64
+
+func (s *sizeFlag) Type() string { return "SIZE" }
+
+func (s *sizeFlag) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return resources.FormatMiB(int64(*s))
+}
+
+func (s *sizeFlag) Set(text string) error {
+	mib, err := resources.ParseMiB(text)
+	if err != nil {
+		return err
+	}
+	if mib == 0 {
+		return errors.New("a size must be at least 1MiB")
+	}
+	*s = sizeFlag(mib)
+	return nil
+}
+
+// A countFlag is a whole number with a least value. It is always decimal: 010 is ten.
+type countFlag struct {
+	n     uint32
+	least uint32
+}
+
+func (c *countFlag) Type() string   { return "N" }
+func (c *countFlag) String() string { return strconv.FormatUint(uint64(c.n), 10) }
+
+func (c *countFlag) Set(text string) error {
+	n, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
+	if errors.Is(err, strconv.ErrRange) {
+		return errors.New("the number is too large")
+	}
+	if err != nil || uint32(n) < c.least {
+		return fmt.Errorf("give a whole number, %d or more", c.least)
+	}
+	c.n = uint32(n)
+	return nil
+}
+
+// A resourceFlag collects named resources, one NAME=N for each use of the flag.
+type resourceFlag map[string]int64
+
+func (r *resourceFlag) Type() string { return "NAME=N" }
+
+func (r *resourceFlag) String() string {
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(*r)) {
+		pairs = append(pairs, fmt.Sprintf("%s=%d", name, (*r)[name]))
+	}
+	return strings.Join(pairs, " ")
+}
+
+func (r *resourceFlag) Set(text string) error {
+	name, amount, _ := strings.Cut(text, "=")
+	n, err := strconv.ParseInt(strings.TrimSpace(amount), 10, 64)
+	if err != nil || n < 1 {
+		return errors.New("give a name and a positive whole number, such as gpu=2")
+	}
+	if *r == nil {
+		*r = resourceFlag{}
+	}
+	(*r)[strings.TrimSpace(name)] = n
+	return nil
+}
+
+// completeFlag says how a shell completes a flag's value.
+func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
+	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {
+		panic(err) // The flag's name is misspelt in the code.
+	}
+}
+
+// takes accepts exactly the arguments that are named, and says which is missing or extra.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return fmt.Errorf("%s is missing", names[len(args)])
+		case len(args) > len(names):
+			return fmt.Errorf("unexpected argument %.80q", args[len(names)])
+		default:
+			return nil
+		}
+	}
+}
