@@ -1,0 +1,93 @@
+package runner
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/nm/internal/shim"
+)
+
+// startPatience bounds Start's wait for a shim that is stopped, or stuck on its disk.
+const startPatience = 30 * time.Second
+
+// Start runs a container unless its id is known already, from this process or an earlier one. It
+// returns when the task runs or the container has ended.
+//
+// An error means that this call changed nothing. Otherwise the container is listed and comes to an
+// Exit, which is also how a failure to start is told: CouldNotStart if the command is at fault, and
+// NeverRan if the node is.
+func (r *Runner) Start(spec Spec) error {
+	if err := spec.check(); err != nil {
+		return err
+	}
+	c, err := r.admit(spec)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-c.started:
+	case <-c.ended:
+	case <-r.ctx.Done():
+	case <-time.After(startPatience):
+		r.log.Warn("a container is slow to start", "container", spec.ID, "waited", startPatience)
+	}
+	return nil
+}
+
+func (r *Runner) admit(spec Spec) (*container, error) {
+	command := shim.Digest(spec.Argv)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.ctx.Err() != nil {
+		return nil, ErrClosed
+	}
+	if c, ok := r.containers[spec.ID]; ok {
+		if c.command != "" && c.command != command {
+			return nil, fmt.Errorf("%s: %w", spec.ID, ErrOtherCommand)
+		}
+		return c, nil
+	}
+	c := r.newContainer(spec.ID)
+	c.command = command
+	r.containers[c.id] = c
+	r.workers.Go(func() {
+		child, err := r.launch(c, spec)
+		if err != nil {
+			r.finish(c, r.record(c, shim.Failure(NeverRan, "the node could not start its shim: "+err.Error())))
+		} else {
+			r.watch(c, child)
+		}
+		r.announce(c)
+	})
+	return c, nil
+}
+
+func (r *Runner) launch(c *container, spec Spec) (*os.Process, error) {
+	plan := shim.Plan{
+		Command: r.config.ShimCommand,
+		Folder:  c.folder,
+		Argv:    spec.Argv,
+		Env:     spec.environment(),
+		WorkDir: spec.WorkDir,
+		Stdout:  spec.Stdout,
+		Stderr:  spec.Stderr,
+		RunAs:   cmp.Or(spec.RunAs, r.config.RunAs),
+	}
+	if err := os.Mkdir(string(c.folder), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
+		return nil, err
+	}
+	if r.unenforced == "" {
+		plan.Cgroup = r.tree.Child(string(c.id))
+		if _, err := plan.Cgroup.Create(r.cgroupLimits(spec.Limits)); err != nil {
+			return nil, err
+		}
+	}
+	crashpoint.Reach("nm.start.prepared")
+	child, err := shim.Launch(plan)
+	crashpoint.Reach("nm.start.launched")
+	return child, err
+}

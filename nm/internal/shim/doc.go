@@ -1,0 +1,16 @@
+// Package shim is the small process that stands between a NodeManager and a task, so that the task
+// and its exit status outlive the NodeManager. It owns the records in a container's Folder. It knows
+// nothing of the cluster, and neither makes nor removes cgroups. It is not API.
+//
+// A start goes through three processes, any of which may be killed at any moment:
+//
+//  1. The NodeManager locks the folder and starts the shim, which inherits the lock.
+//  2. The shim writes the Claim, and starts the starter, which inherits the lock too.
+//  3. The starter enters the cgroup, writes the Task, and becomes the task by exec, which drops its
+//     share of the lock.
+//  4. When the task ends the shim kills what it left, writes the Exit, and only then reaps it.
+//
+// So while the lock is held, somebody is at work. Once it is free the records are final: without a
+// Task the command has not run and never will, and with a Task but no Exit it has lost its shim and
+// needs somebody else to Supervise it.
+package shim
