@@ -1,0 +1,41 @@
+package replica
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+)
+
+var (
+	// ErrNotLeader means that the request has had no effect and never will: ask the leader.
+	ErrNotLeader = errors.New("this replica is not the leader")
+	// ErrUnknownOutcome means that the request may or may not take effect.
+	ErrUnknownOutcome = errors.New("the change may or may not have been committed")
+	// ErrTooLarge refuses an entry of more than MaxEntryBytes.
+	ErrTooLarge = errors.New("log entry too large")
+	// ErrNotMember refuses an id that is not in the cluster.
+	ErrNotMember = errors.New("not a member of the cluster")
+	// ErrHasState is Bootstrap's refusal of a folder that already belongs to a replica.
+	ErrHasState = errors.New("already holds a replica's state")
+	// ErrLocked refuses a data folder that another process holds.
+	ErrLocked = errors.New("in use by another process")
+
+	errClosed = errors.New("the replica is closed")
+)
+
+// A DamageError reports a file of the data folder that is missing or cannot be trusted.
+type DamageError struct {
+	Path  string
+	Cause error
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("%s is damaged: %v; move the data folder %s away and let this replica join the cluster afresh",
+		e.Path, e.Cause, filepath.Dir(e.Path))
+}
+
+func (e *DamageError) Unwrap() error { return e.Cause }
+
+func damaged(path, format string, args ...any) error {
+	return &DamageError{Path: path, Cause: fmt.Errorf(format, args...)}
+}

@@ -1,0 +1,73 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+var errUnresponsive = errors.New("the replica is not taking requests; its disk may be stalled or full")
+
+// relay passes other replicas' requests to raft. While raft takes none it turns them away, or
+// each retry of the leader's would leave a connection and its buffers waiting here.
+func (r *Replica[R]) relay(ctx context.Context) {
+	patience := r.cfg.callTimeout()
+	for {
+		var rpc raft.RPC
+		select {
+		case rpc = <-r.transport.NetworkTransport.Consumer():
+		case <-ctx.Done():
+			return
+		}
+		switch req := rpc.Command.(type) {
+		case *raft.AppendEntriesRequest:
+			if req.Term >= r.raft.CurrentTerm() {
+				r.catchUpTo.CompareAndSwap(0, req.LeaderCommitIndex)
+			}
+			fitToLog(req, r.logs.extent().first)
+		case *raft.InstallSnapshotRequest:
+			// A leader that missed a reply may offer less than this replica has. Raft would
+			// take the machine back to a point from which the log no longer leads on.
+			if req.Term == r.raft.CurrentTerm() && req.LastLogIndex <= r.raft.AppliedIndex() {
+				r.answer(rpc, &raft.InstallSnapshotResponse{Term: req.Term, Success: true}, nil)
+				continue
+			}
+		}
+		select {
+		case r.transport.inbox <- rpc:
+			patience = r.cfg.callTimeout()
+		case <-time.After(patience):
+			patience = r.cfg.ElectionTimeout / 10
+			r.answer(rpc, nil, errUnresponsive)
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// answer replies in raft's place, once any snapshot that follows the request is off the wire.
+func (r *Replica[R]) answer(rpc raft.RPC, resp *raft.InstallSnapshotResponse, err error) {
+	r.workers.Go(func() {
+		if rpc.Reader != nil {
+			_, _ = io.Copy(io.Discard, rpc.Reader)
+		}
+		rpc.Respond(resp, err)
+	})
+}
+
+// fitToLog adjusts a leader's request to a log that starts at first.
+func fitToLog(req *raft.AppendEntriesRequest, first uint64) {
+	// Raft commits up to the end of the follower's log, though only the part that this request
+	// reaches is known to match the leader's.
+	req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
+
+	// What the snapshot holds is committed, and so equal on every leader. Raft would look for it
+	// in the log, refuse the request and be sent the same snapshot over and over.
+	if req.PrevLogEntry < first {
+		req.Entries = req.Entries[min(first-1-req.PrevLogEntry, uint64(len(req.Entries))):]
+		req.PrevLogEntry, req.PrevLogTerm = 0, 0
+	}
+}

@@ -1,0 +1,144 @@
+package replica
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+)
+
+// Recent entries are read once for each follower. Leaving out large ones bounds the cache's bytes.
+const (
+	cachedEntries  = 4 * maxBatchEntries
+	maxCachedBytes = 16 << 10
+)
+
+// A logStore is raft's LogStore. Its entries never have a gap, and never contradict the snapshot.
+type logStore struct {
+	db   *raftboltdb.BoltStore
+	path string
+	disk *disk
+
+	appended atomic.Uint64 // bytes of data, since the snapshot that Open found
+	covered  atomic.Uint64 // the index of the snapshot on disk
+
+	writing sync.Mutex // orders appends and compactions
+
+	mu    sync.RWMutex // never held during a write
+	span  span
+	cache [cachedEntries]*raft.Log
+}
+
+func (s *logStore) extent() span {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.span
+}
+
+func (s *logStore) FirstIndex() (uint64, error) {
+	if e := s.extent(); !e.empty() {
+		return e.first, nil
+	}
+	return 0, nil
+}
+
+func (s *logStore) LastIndex() (uint64, error) {
+	if e := s.extent(); !e.empty() {
+		return e.last, nil
+	}
+	return 0, nil
+}
+
+func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
+	s.mu.RLock()
+	held, cached := s.span.holds(index), s.cache[index%cachedEntries]
+	s.mu.RUnlock()
+	if !held {
+		return raft.ErrLogNotFound
+	}
+	if cached != nil && cached.Index == index {
+		*entry = *cached
+		return nil
+	}
+	switch err := readEntry(s.db, index, entry); {
+	case err == nil:
+		return nil
+	case !s.extent().holds(index): // compacted meanwhile
+		return raft.ErrLogNotFound
+	default:
+		return damaged(s.path, "entry %d: %w", index, err)
+	}
+}
+
+// hasEntry reports whether the log holds an entry of the given index and term.
+func (s *logStore) hasEntry(index, term uint64) bool {
+	var entry raft.Log
+	return s.GetLog(index, &entry) == nil && entry.Term == term
+}
+
+func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
+
+func (s *logStore) StoreLogs(entries []*raft.Log) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	e := s.extent()
+	if entries[0].Index != e.last+1 {
+		return fmt.Errorf("%s: entry %d does not follow entry %d", s.path, entries[0].Index, e.last)
+	}
+	e.last = entries[len(entries)-1].Index
+	return s.write(e, entries)
+}
+
+func (s *logStore) write(e span, entries []*raft.Log) error {
+	if err := s.disk.insist(s.path, func() error { return writeEntries(s.db, e, entries) }); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.span = e
+	for _, entry := range entries {
+		s.appended.Add(uint64(len(entry.Data)))
+		s.cache[entry.Index%cachedEntries] = nil
+		if len(entry.Data) <= maxCachedBytes {
+			kept := *entry // on a leader, entry is part of a future that also holds the result
+			s.cache[entry.Index%cachedEntries] = &kept
+		}
+	}
+	return nil
+}
+
+// DeleteRange drops either a head that the snapshot covers or a tail that a new leader overrules.
+func (s *logStore) DeleteRange(from, to uint64) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if to <= s.covered.Load() {
+		return s.dropThrough(to)
+	}
+	// Later appends overwrite the tail.
+	return s.write(span{s.extent().first, from - 1}, nil)
+}
+
+// adopt fits the log to a snapshot that the machine has restored. Unless the log leads up to that
+// snapshot, its entries may be ones that never committed. Raft would keep them as trailing
+// entries, and as a leader hand them to followers.
+func (s *logStore) adopt(index, term uint64) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if s.hasEntry(index, term) {
+		return nil
+	}
+	return s.dropThrough(index)
+}
+
+func (s *logStore) dropThrough(index uint64) error {
+	e := s.extent()
+	if index < e.first {
+		return nil
+	}
+	if err := s.write(span{index + 1, max(e.last, index)}, nil); err != nil {
+		return err
+	}
+	return s.disk.insist(s.path, func() error { return s.db.DeleteRange(0, index) })
+}

@@ -1,0 +1,132 @@
+package replica
+
+import (
+	"errors"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+)
+
+// maxBatchBytes keeps a follower's write short, since heartbeats queue behind it.
+const maxBatchBytes = 2 << 20
+
+// pooledConns is how many idle connections are kept to a peer: for entries and for heartbeats.
+const pooledConns = 2
+
+var errMuted = errors.New("this leader has stepped aside")
+
+// A transport is raft's network transport, with this package's hand on all that goes out.
+type transport struct {
+	*raft.NetworkTransport
+	stream    *stream
+	logs      *logStore
+	followers followers
+	inbox     chan raft.RPC
+
+	started chan struct{} // closed once raft is set
+	raft    *raft.Raft
+
+	muted atomic.Uint64 // a term in which nothing may be sent
+}
+
+var _ raft.WithPreVote = (*transport)(nil)
+
+func newTransport(cfg Config, self ID, logs *logStore) *transport {
+	s := newStream(cfg, self)
+	return &transport{
+		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
+			Stream: s, Timeout: cfg.callTimeout(), Logger: newRaftLogger(cfg.Logger), MsgpackUseNewTimeFormat: true,
+			MaxPool:         pooledConns,
+			MaxRPCsInFlight: 1, // no pipelining
+		}),
+		stream: s, logs: logs, inbox: make(chan raft.RPC), started: make(chan struct{}),
+	}
+}
+
+func (t *transport) Consumer() <-chan raft.RPC { return t.inbox }
+
+// SetHeartbeatHandler declines the fast path: heartbeats reach raft like any other request.
+func (t *transport) SetHeartbeatHandler(func(raft.RPC)) {}
+
+func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	if t.muted.Load() == req.Term {
+		return errMuted
+	}
+	heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
+	if !heartbeat {
+		// Raft reads the request afterwards to learn what was sent, so it can be cut in place.
+		req.Entries = capBytes(req.Entries, maxBatchBytes)
+		// Until a leader has committed in its own term, its commit index may be behind its
+		// predecessor's. Withholding it lets a follower take any index it is told as current.
+		if !t.logs.hasEntry(req.LeaderCommitIndex, req.Term) {
+			req.LeaderCommitIndex = 0
+		}
+	}
+	round := t.followers.currentRound()
+	if err := t.NetworkTransport.AppendEntries(id, route(id, address), req, resp); err != nil {
+		if !heartbeat {
+			t.holdUntilBack(id, req.Term)
+		}
+		return err
+	}
+	if resp.Success && resp.Term == req.Term {
+		t.followers.record(ID(id), req.Term, round, req.PrevLogEntry+uint64(len(req.Entries)))
+	}
+	return nil
+}
+
+// capBytes returns as many entries as fit in limit, and at least one if there is one.
+func capBytes(entries []*raft.Log, limit int) []*raft.Log {
+	for i, entry := range entries {
+		if limit -= len(entry.Data); limit < 0 && i > 0 {
+			return entries[:i]
+		}
+	}
+	return entries
+}
+
+func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress, req *raft.InstallSnapshotRequest, resp *raft.InstallSnapshotResponse, state io.Reader) error {
+	if t.muted.Load() == req.Term {
+		return errMuted
+	}
+	err := t.NetworkTransport.InstallSnapshot(id, route(id, address), req, resp, state)
+	if err != nil {
+		t.holdUntilBack(id, req.Term)
+	}
+	return err
+}
+
+// holdUntilBack delays the report of a failed call until the follower answers a heartbeat, which
+// raft keeps sending, or is no longer this leader's concern. Raft then counts one failure for a
+// whole absence. To raft this is just a call that took long to fail.
+func (t *transport) holdUntilBack(id raft.ServerID, term uint64) {
+	<-t.started
+	round := t.followers.newRound()
+	_ = t.followers.replied.await(t.stream.ctx, func() bool {
+		_, member := findMember(latestMembers(t.raft), ID(id))
+		return !member || leadingTerm(t.raft) != term || t.followers.get(ID(id), term).round >= round
+	})
+}
+
+func (t *transport) RequestVote(id raft.ServerID, address raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
+	return againIfStale(func() error { return t.NetworkTransport.RequestVote(id, route(id, address), req, resp) })
+}
+
+func (t *transport) RequestPreVote(id raft.ServerID, address raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
+	return againIfStale(func() error { return t.NetworkTransport.RequestPreVote(id, route(id, address), req, resp) })
+}
+
+func (t *transport) TimeoutNow(id raft.ServerID, address raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) error {
+	return t.NetworkTransport.TimeoutNow(id, route(id, address), req, resp)
+}
+
+// againIfStale repeats a call that may have drawn a pooled connection to a peer that has since
+// restarted. Raft asks for a vote only once, so each such connection would cost a whole election.
+func againIfStale(call func() error) error {
+	err := call()
+	for i := 0; err != nil && i < pooledConns; i++ {
+		err = call()
+	}
+	return err
+}

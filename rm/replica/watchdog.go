@@ -1,0 +1,47 @@
+package replica
+
+import "context"
+
+// stallTicks is how many looks in a row must find no progress. Counting looks rather than time
+// keeps a process that was itself frozen from blaming its disk.
+const stallTicks = 16
+
+// watchCommits has a leader step aside when requests wait and nothing commits.
+//
+// Raft's main goroutine may be stuck in a write while other goroutines send heartbeats, which keep
+// the followers loyal. Muting them lets the followers elect another leader, and makes raft step
+// down for want of a quorum as soon as it can. The only voter of a cluster just resumes.
+func (r *Replica[R]) watchCommits(ctx context.Context) {
+	var watch stallWatch
+	for pause(ctx, r.cfg.stallLimit()/stallTicks) {
+		term := leadingTerm(r.raft)
+		// A slow machine would be as slow on the next leader.
+		waiting := r.requests.waiting() && !r.applier.busy.Load()
+		var aside uint64
+		if watch.look(term, r.raft.CommitIndex(), waiting) {
+			aside = term
+		}
+		if r.transport.muted.Swap(aside) == aside {
+			continue
+		}
+		r.roles.decline(aside)
+		if aside != 0 {
+			r.cfg.Logger.Error("nothing commits; stepping aside", "term", term, "after", r.cfg.stallLimit(), "disk", r.disk.trouble())
+		}
+	}
+}
+
+type stallWatch struct {
+	term, committed uint64
+	idle            int
+}
+
+// look takes one observation, with term 0 on a replica that does not lead, and reports a stall.
+func (w *stallWatch) look(term, committed uint64, waiting bool) bool {
+	if term == 0 || !waiting || term != w.term || committed != w.committed {
+		*w = stallWatch{term: term, committed: committed}
+		return false
+	}
+	w.idle++
+	return w.idle >= stallTicks
+}
