@@ -14,6 +14,7 @@ import (
 	"math"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -70,7 +71,14 @@ func readEntries(ctx context.Context, file string, limits Limits, visit func(ent
 		if err != nil {
 			return damaged("at its start", err)
 		}
-		return readTar(ctx, gz, limits, visit)
+		in = bufio.NewReader(gz)
+		if head, err = in.Peek(512); err != nil && !errors.Is(err, io.EOF) {
+			return damaged("at its start", err)
+		}
+		if !startsTar(head) {
+			return errFormat
+		}
+		return readTar(ctx, in, limits, visit)
 	default: // A zip is known by its end: an executable jar begins with a shell script.
 		return readZip(f, info.Size(), limits, visit)
 	}
@@ -86,7 +94,7 @@ func readTar(ctx context.Context, r io.Reader, limits Limits, visit func(entry) 
 	left := min(limits.MaxBytes, math.MaxInt64/2) + headerAllowance(limits, tarHeaderBytesPerEntry)
 	stream := &meter{ctx: ctx, r: r, left: &left, over: limits.tooManyBytes()}
 	tr := tar.NewReader(stream)
-	last := ""
+	last := "" // The name of the last entry read.
 	for {
 		h, err := tr.Next()
 		switch {
@@ -96,8 +104,6 @@ func readTar(ctx context.Context, r io.Reader, limits Limits, visit func(entry) 
 				return damaged("at its end", err)
 			}
 			return nil
-		case errors.Is(err, tar.ErrHeader) && last == "":
-			return errFormat
 		case err != nil && last == "" && h == nil:
 			return damaged("at its start", err)
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath): // The tree judges names.
@@ -150,7 +156,9 @@ func visitZipMember(f *zip.File, visit func(entry) error) error {
 		return invalid(f.Name, errors.New("it is encrypted; pack it without a password"))
 	}
 	body, err := f.Open()
-	if err != nil {
+	if errors.Is(err, zip.ErrAlgorithm) {
+		return invalid(f.Name, fmt.Errorf("it is compressed with method %d; pack it with deflate, the usual one", f.Method))
+	} else if err != nil {
 		return damaged(fmt.Sprintf("in entry %.200q", f.Name), err)
 	}
 	defer body.Close()
@@ -186,9 +194,10 @@ func headerAllowance(limits Limits, bytesPerEntry int64) int64 {
 
 // damaged blames the archive for a failure to decode it, unless the disk or the caller caused it.
 func damaged(where string, err error) error {
-	var diskErr *fs.PathError
+	var errno syscall.Errno
+	diskFailed := errors.As(err, &errno) && errno != syscall.EINVAL // EINVAL is a wild offset in a zip.
 	switch {
-	case errors.As(err, &diskErr), errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+	case diskFailed, errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return err
 	case errors.Is(err, ErrTooLarge):
 		return fmt.Errorf("%w: %s: %w", ErrInvalid, where, err)

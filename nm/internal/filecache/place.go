@@ -109,6 +109,9 @@ func (c *Cache) obtainTree(ctx context.Context, e *entry, item Item, fetch Fetch
 
 	// Read-only modes do not stop root, so a tree that has been idle is checked before it is reused.
 	m, err := c.disk.readManifest(e.key)
+	if _, statErr := os.Lstat(c.disk.path(e.key)); err != nil && inUse && !errors.Is(statErr, fs.ErrNotExist) {
+		return "", fmt.Errorf("%w; the archive is unpacked again once no container uses it", err)
+	}
 	if err != nil || !inUse && !m.matches(ctx, c.disk.path(e.key)) {
 		if err := ctx.Err(); err != nil {
 			return "", err

@@ -56,6 +56,10 @@ type diskVerdict struct {
 	failures int // In a row.
 }
 
+// unproven is the verdict on a disk that has not passed a probe since the start, or since one hung.
+// It gets no benefit of the doubt.
+var unproven = diskVerdict{failures: probesToFail - 1}
+
 // next judges one more sample. Reasons name limits and not readings, so that a report changes only
 // when the verdict does.
 func (v diskVerdict) next(c Config, s diskSample) diskVerdict {

@@ -29,10 +29,14 @@ func New(config Config, onChange func(Report)) (*Monitor, error) {
 	if err != nil {
 		return nil, err
 	}
-	var verdict diskVerdict
+	verdict := unproven
 	checks := []check{{
-		run: func(context.Context) Report {
-			verdict = verdict.next(config, probeDisk(config.Dir))
+		run: func(ctx context.Context) Report {
+			if sample := probeDisk(config.Dir); ctx.Err() == nil {
+				verdict = verdict.next(config, sample)
+			} else {
+				verdict = unproven
+			}
 			return verdict.report
 		},
 		interval: config.DiskInterval,
