@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"path/filepath"
 
@@ -72,8 +73,11 @@ func (r *Runner) makeTree() error {
 		folder := sha256.Sum256([]byte(r.config.Dir))
 		tree = parent.Child(fmt.Sprintf("plyard-%.64s-%x", url.PathEscape(string(r.config.Name)), folder[:6]))
 	}
-	if err := record.Write(r.treeFile(), treeRecord{BootID: r.bootID, Tree: tree}); err != nil {
-		return err
+	// Writing only a change lets a NodeManager restart on a full disk.
+	if stored, _ := record.Read[treeRecord](r.treeFile()); stored == nil || stored.BootID != r.bootID || !maps.Equal(stored.Tree, tree) {
+		if err := record.Write(r.treeFile(), treeRecord{BootID: r.bootID, Tree: tree}); err != nil {
+			return err
+		}
 	}
 	crashpoint.Reach("nm.open.recorded")
 	if err := tree.MakeTree(); err != nil {

@@ -9,7 +9,10 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
@@ -39,6 +42,9 @@ func runShim() error {
 	// Caught, not ignored: an ignored signal would stay ignored in the task.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
 	if err := proc.AdoptOrphans(); err != nil && !errors.Is(err, errors.ErrUnsupported) {
+		return err
+	}
+	if err := closeStrayFiles(); err != nil {
 		return err
 	}
 	// The lock's file stays reachable to the end, or the garbage collector would close it.
@@ -79,6 +85,29 @@ func runShim() error {
 	crashpoint.Reach("shim.finish.recorded")
 	proc.ReapAllBut(proc.ID{})
 	return nil
+}
+
+// closeStrayFiles closes what the NodeManager's own parent left open. A task must not reach those
+// files, and a pipe among them must not stay open for as long as the task runs.
+func closeStrayFiles() error {
+	dir := "/proc/self/fd"
+	if runtime.GOOS == "darwin" {
+		dir = "/dev/fd"
+	}
+	list, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	defer list.Close()
+	names, err := list.Readdirnames(0)
+	for _, name := range names {
+		fd, _ := strconv.Atoi(name)
+		// Whatever Go opened in this process is marked to close on exec.
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > planFD && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+	return err
 }
 
 func claimStart(plan Plan) (Claim, error) {
