@@ -1,0 +1,145 @@
+// Package jobspec holds an application as its user describes it, with files that are still on the
+// user's machine: it reads the YAML description, and finds what is wrong with a job before
+// anything is uploaded. It never talks to a cluster, and is not API.
+package jobspec
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plyard/plyard/rpc/archive"
+	"github.com/plyard/plyard/rpc/limits"
+	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/validate"
+)
+
+// The size of a task that asks for none.
+const (
+	DefaultMemoryMiB = 512
+	DefaultVCores    = 1
+)
+
+// DefaultName returns the name of an application that runs program and was given none.
+func DefaultName(program string) string {
+	name := path.Base(program)
+	return strings.ToValidUTF8(name[:min(len(name), limits.NameBytes)], "")
+}
+
+// A Job is a submission whose files have not been staged.
+type Job struct {
+	Submission *plyardv1.Submission
+	Files      []File
+	// Local is an unmanaged application's master, which runs on the user's machine in Dir.
+	Local *plyardv1.Command
+	Dir   string
+}
+
+// A File is a local file and its place in a container's working folder.
+type File struct {
+	Path    string
+	Name    string
+	Archive bool
+}
+
+// ParseFile reads PATH or PATH#NAME, where a relative PATH starts from dir. Either part may hold a
+// # of its own: PATH is the longest reading that exists.
+func ParseFile(spec, dir string, isArchive bool) (File, error) {
+	at := func(name string) string {
+		if dir == "" || filepath.IsAbs(name) {
+			return name
+		}
+		// filepath.Join would resolve ".." by spelling, which is wrong below a symbolic link.
+		return strings.TrimSuffix(dir, "/") + "/" + name
+	}
+	end := len(spec)
+	for end >= 0 && !exists(at(spec[:end])) {
+		end = strings.LastIndexByte(spec[:end], '#')
+	}
+	if end <= 0 {
+		if end = strings.LastIndexByte(spec, '#'); end < 0 {
+			end = len(spec)
+		}
+	}
+	if end == 0 || end == len(spec)-1 {
+		return File{}, fmt.Errorf("%.200q does not name a file: write PATH or PATH#NAME", spec)
+	}
+	name := filepath.Base(spec)
+	if end < len(spec) {
+		name = path.Clean(spec[end+1:])
+	}
+	return File{Path: at(spec[:end]), Name: name, Archive: isArchive}, nil
+}
+
+func exists(name string) bool {
+	_, err := os.Lstat(name)
+	return err == nil
+}
+
+// Validate judges the job as the cluster will, apart from its files' bytes.
+func (j *Job) Validate() error {
+	s := proto.CloneOf(j.Submission)
+	for _, f := range j.Files {
+		// Any digest of the right length gives the submission its true size.
+		s.Files = append(s.Files, &plyardv1.File{Name: f.Name, Archive: f.Archive, Digest: strings.Repeat("0", 64)})
+	}
+	if j.Local != nil {
+		if err := validate.Command(j.Local, nil); err != nil {
+			return fmt.Errorf("the master: %w", err)
+		}
+	}
+	return validate.Submission(s)
+}
+
+// CheckFiles makes sure that every file can be staged, and that a node will unpack every archive.
+func (j *Job) CheckFiles(ctx context.Context) error {
+	for _, f := range j.Files {
+		if err := checkReadable(f.Path); err != nil {
+			return f.refuse(err)
+		}
+	}
+	for _, f := range j.Files {
+		if !f.Archive {
+			continue
+		}
+		if err := archive.Check(ctx, f.Path, archive.Limits{MaxBytes: limits.UnpackedBytes, MaxEntries: limits.UnpackedEntries}); err != nil {
+			return f.refuse(err)
+		}
+	}
+	return nil
+}
+
+func (f File) refuse(err error) error {
+	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
+		err = onPath.Err
+	}
+	return fmt.Errorf("cannot stage %s: %w", f.Path, err)
+}
+
+func checkReadable(name string) error {
+	// Opening a named pipe would wait for a writer, so the kind is checked first.
+	info, err := os.Stat(name)
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return errors.New("it is a folder: pack it with tar or zip, and give that as an archive")
+	case !info.Mode().IsRegular():
+		return errors.New("it is not a regular file: save its bytes to one first")
+	}
+	if err := limits.Check("the bytes of a staged file", info.Size(), limits.FileBytes); err != nil {
+		return err
+	}
+	file, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}

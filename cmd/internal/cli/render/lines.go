@@ -1,0 +1,98 @@
+package render
+
+import (
+	"bytes"
+	"io"
+	"sync"
+)
+
+// LineBytes is how much of an unfinished line a Lines holds back.
+const LineBytes = 1 << 20
+
+// A Stream is one output that several writers share, such as the tasks of a job and the command's
+// own notices. Whenever the writer changes, the new one begins on a new line.
+type Stream struct {
+	mu   sync.Mutex
+	w    io.Writer
+	open *Lines // whose line is unfinished on w, if anyone's
+	raw  Lines  // stands for Raw's writer in open
+}
+
+// NewStream returns a stream that writes to w.
+func NewStream(w io.Writer) *Stream { return &Stream{w: w} }
+
+// IsTerminal reports whether the stream goes to a terminal.
+func (s *Stream) IsTerminal() bool { return IsTerminal(s.w) }
+
+// Raw passes bytes on at once and unchanged.
+func (s *Stream) Raw(data []byte) error { return s.write(&s.raw, data) }
+
+// Line writes one whole line, escaped.
+func (s *Stream) Line(text string) error { return s.write(&Lines{}, []byte(Escape(text)+"\n")) }
+
+func (s *Stream) write(from *Lines, data []byte) error {
+	if len(data) == 0 {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var out []byte
+	if s.open != nil && s.open != from {
+		out, s.open = append(out, '\n'), nil
+	}
+	for line := range bytes.Lines(data) {
+		if s.open == nil {
+			out = append(out, from.prefix...)
+		}
+		out, s.open = append(out, line...), nil
+	}
+	if data[len(data)-1] != '\n' {
+		s.open = from
+	}
+	_, err := s.w.Write(out)
+	return err
+}
+
+// Lines returns a new writer of whole lines, each of which begins with prefix.
+func (s *Stream) Lines(prefix string) *Lines { return &Lines{stream: s, prefix: Escape(prefix)} }
+
+// Lines passes one writer's bytes to a Stream line by line. A line longer than LineBytes is passed
+// on in pieces, and is broken only if another writer comes between them.
+type Lines struct {
+	stream     *Stream
+	prefix     string
+	held       []byte
+	unfinished bool // the last byte given was no line feed
+}
+
+func (l *Lines) Write(data []byte) (int, error) {
+	if len(data) == 0 {
+		return 0, nil
+	}
+	l.unfinished = data[len(data)-1] != '\n'
+	whole := bytes.LastIndexByte(data, '\n') + 1
+	if whole > 0 {
+		if err := l.flush(data[:whole]); err != nil {
+			return 0, err
+		}
+	}
+	if l.held = append(l.held, data[whole:]...); len(l.held) > LineBytes {
+		return len(data), l.flush(nil)
+	}
+	return len(data), nil
+}
+
+// EndLine finishes the writer's last line, if it has no line feed.
+func (l *Lines) EndLine() error {
+	if !l.unfinished {
+		return nil
+	}
+	l.unfinished = false
+	return l.flush([]byte{'\n'})
+}
+
+func (l *Lines) flush(more []byte) error {
+	err := l.stream.write(l, append(l.held, more...))
+	l.held = nil
+	return err
+}
