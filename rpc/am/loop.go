@@ -1,0 +1,212 @@
+package am
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+const (
+	heartbeatInterval = time.Second
+	// locateInterval spaces out registrations that only look for a node's address.
+	locateInterval = 3 * time.Second
+	// busyPause is the wait after the leader has had no room for a call.
+	busyPause = time.Second
+)
+
+// A loop carries out a Core's decisions. The goroutine in run owns the Core and the fields after
+// it; the others make the calls, and post their results to it.
+type loop struct {
+	*master
+	rm     plyardv1.MasterServiceClient
+	ctx    context.Context
+	cancel context.CancelFunc
+	group  sync.WaitGroup
+	inbox  chan func()
+
+	core     *Core
+	timers   map[*time.Timer]bool
+	locating bool
+	err      error
+}
+
+func newLoop(ctx context.Context, m *master) *loop {
+	l := &loop{master: m, rm: plyardv1.NewMasterServiceClient(m.leader), inbox: make(chan func()), timers: map[*time.Timer]bool{}}
+	l.ctx, l.cancel = context.WithCancel(ctx)
+	return l
+}
+
+func (l *loop) stop() {
+	l.cancel()
+	for timer := range l.timers {
+		timer.Stop()
+	}
+	l.group.Wait()
+}
+
+// post has the loop run f, and reports false if the loop has ended.
+func (l *loop) post(f func()) bool {
+	select {
+	case l.inbox <- f:
+		return true
+	case <-l.ctx.Done():
+		return false
+	}
+}
+
+func (l *loop) fail(what string, err error) {
+	l.post(func() { l.err = callError(what, err) })
+}
+
+func (l *loop) run() error {
+	for l.err == nil {
+		d := l.core.Decide()
+		l.carryOut(d)
+		if d.Err != nil {
+			return d.Err
+		}
+		if d.Finish != nil {
+			return l.finish(d.Finish)
+		}
+		select {
+		case f := <-l.inbox:
+			f()
+		case <-l.ctx.Done():
+			return l.ctx.Err()
+		}
+	}
+	return l.err
+}
+
+func (l *loop) carryOut(d Decisions) {
+	for _, line := range d.Notes {
+		l.note(line)
+	}
+	if d.Progress != nil {
+		l.progress.Store(d.Progress)
+	}
+	if d.Commit != nil {
+		l.group.Go(func() { l.commit(d.Commit) })
+	}
+	for _, s := range d.Starts {
+		l.group.Go(func() { l.start(s) })
+	}
+	for _, t := range d.Timers {
+		l.after(t)
+	}
+	for _, job := range d.Jobs {
+		l.group.Go(func() { job(l.ctx, &Link{l}) })
+	}
+	if d.Locate {
+		l.locate()
+	}
+}
+
+func (l *loop) commit(request *plyardv1.CommitRequest) {
+	err := l.insist(func() error {
+		_, err := l.rm.Commit(l.ctx, request)
+		return err
+	})
+	l.post(func() { l.core.Committed(err) })
+}
+
+// finish leaves the inbox unread: once the application has ended, the other calls fail with ABORTED.
+func (l *loop) finish(request *plyardv1.FinishRequest) error {
+	err := l.insist(func() error {
+		_, err := l.rm.Finish(l.ctx, request)
+		return err
+	})
+	if err != nil {
+		return callError("finish the application", err)
+	}
+	return nil
+}
+
+// insist repeats a call that the leader has no room for, as when its disk is full.
+func (l *loop) insist(call func() error) error {
+	for first := true; ; first = false {
+		err := call()
+		if status.Code(err) != codes.ResourceExhausted || sleep(l.ctx, busyPause) != nil {
+			return err
+		}
+		if first {
+			l.note("waiting for the leader: " + status.Convert(err).Message())
+		}
+	}
+}
+
+func (l *loop) start(s Start) {
+	err := l.nodes.call(l.ctx, endpoint{s.Node, s.Address}, func(ctx context.Context, node plyardv1.ContainerServiceClient) error {
+		_, err := node.StartContainer(ctx, s.Request)
+		return err
+	})
+	l.post(func() { l.core.Started(s, err) })
+}
+
+func (l *loop) after(t Timer) {
+	var timer *time.Timer
+	timer = time.AfterFunc(t.Delay, func() {
+		l.post(func() {
+			delete(l.timers, timer)
+			l.core.Wake(t.Wake)
+		})
+	})
+	l.timers[timer] = true
+}
+
+func (l *loop) locate() {
+	if l.locating {
+		return
+	}
+	l.locating = true
+	l.group.Go(func() {
+		// A failure that matters also reaches the heartbeat.
+		if registered, err := l.register(l.ctx); err == nil {
+			l.post(func() { l.core.Located(registered.GetContainers()) })
+		}
+		_ = sleep(l.ctx, locateInterval)
+		l.post(func() { l.locating = false })
+	})
+}
+
+func (l *loop) heartbeat() {
+	ticker := time.NewTicker(heartbeatInterval)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+		case <-l.ctx.Done():
+			return
+		}
+		if _, err := l.rm.Heartbeat(l.ctx, &plyardv1.HeartbeatRequest{Progress: l.progress.Load()}); status.Code(err) == codes.Aborted {
+			l.fail("send a heartbeat", err)
+			return
+		}
+	}
+}
+
+func (l *loop) watch(after uint64) {
+	err := l.leader.Do(l.ctx, func(ctx context.Context, cc grpc.ClientConnInterface) error {
+		stream, err := plyardv1.NewMasterServiceClient(cc).WatchEvents(ctx, &plyardv1.WatchEventsRequest{After: after})
+		if err != nil {
+			return err
+		}
+		err = receive(stream, func(message *plyardv1.WatchEventsResponse) {
+			if events := message.GetEvents(); len(events) > 0 {
+				after = events[len(events)-1].GetSequence()
+				l.post(func() { l.core.Events(events) })
+			}
+		})
+		if err == nil {
+			return status.Error(codes.Unavailable, "the leader closed the stream of events")
+		}
+		return err
+	})
+	l.fail("watch the application's events", err)
+}
