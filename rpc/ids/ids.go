@@ -61,6 +61,15 @@ func (c Container) App() App {
 	return NewApp(f[0], f[1])
 }
 
+// Attempt returns the attempt during which the container was granted.
+func (c Container) Attempt() Attempt {
+	f, ok := numbers(string(c), "container", 4)
+	if !ok {
+		return ""
+	}
+	return NewApp(f[0], f[1]).Attempt(f[2])
+}
+
 // Number returns the container's place among all of its application's containers, from 1.
 func (c Container) Number() uint64 {
 	f, _ := numbers(string(c), "container", 4)

@@ -51,6 +51,9 @@ func Duration(d *durationpb.Duration) error {
 func master(s *plyardv1.Submission) error {
 	switch m := s.GetMaster().(type) {
 	case *plyardv1.Submission_Shell:
+		if m.Shell.GetAtMostOnce() && s.GetDiscardContainers() {
+			return errors.New("a job that discards its containers starts over with each attempt, so its tasks cannot run at most once: keep the containers")
+		}
 		return shellJob(m.Shell)
 	case *plyardv1.Submission_Command:
 		return in("the master", Command(m.Command, s.GetFiles()))

@@ -1,0 +1,79 @@
+package auth
+
+import (
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1"
+	"google.golang.org/grpc/reflection/grpc_reflection_v1alpha"
+
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// Methods returns the table of who may call what, for every daemon. The service behind a method
+// narrows it further: to an application's owner, a master's own attempt, a node's own containers.
+func Methods() Policy {
+	var (
+		anyone   = []Role{RoleRM, RoleNM, RoleAdmin, RoleUser, RoleMaster, RoleTask}
+		people   = []Role{RoleAdmin, RoleUser}
+		admins   = []Role{RoleAdmin}
+		replicas = []Role{RoleRM}
+		nodes    = []Role{RoleNM}
+		masters  = []Role{RoleMaster}
+	)
+	return Policy{
+		grpc_health_v1.Health_Check_FullMethodName:                                   anyone,
+		grpc_health_v1.Health_List_FullMethodName:                                    anyone,
+		grpc_health_v1.Health_Watch_FullMethodName:                                   anyone,
+		grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      anyone,
+		grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: anyone,
+
+		pb.ClusterService_FindLeader_FullMethodName:       anyone,
+		pb.ClusterService_GetReplicaStatus_FullMethodName: people,
+
+		pb.ClientService_SubmitApplication_FullMethodName:  people,
+		pb.ClientService_GetApplication_FullMethodName:     people,
+		pb.ClientService_ListApplications_FullMethodName:   people,
+		pb.ClientService_WatchApplication_FullMethodName:   people,
+		pb.ClientService_KillApplication_FullMethodName:    people,
+		pb.ClientService_ExplainApplication_FullMethodName: people,
+		pb.ClientService_GetHistory_FullMethodName:         people,
+		pb.ClientService_GetMasterToken_FullMethodName:     people,
+		pb.ClientService_GetContainer_FullMethodName:       people,
+		pb.ClientService_ListContainers_FullMethodName:     people,
+		pb.ClientService_SignalContainer_FullMethodName:    people,
+		pb.ClientService_ResizeContainer_FullMethodName:    {RoleAdmin, RoleUser, RoleMaster},
+		pb.ClientService_GetNode_FullMethodName:            people,
+		pb.ClientService_ListNodes_FullMethodName:          people,
+
+		pb.FileService_UploadFile_FullMethodName:   {RoleAdmin, RoleUser, RoleNM},
+		pb.FileService_DownloadFile_FullMethodName: nodes,
+		pb.FileService_ReadLog_FullMethodName:      people,
+		pb.FileService_ReadOutputs_FullMethodName:  people,
+
+		pb.AdminService_CheckCluster_FullMethodName:       admins,
+		pb.AdminService_TransferLeadership_FullMethodName: admins,
+		pb.AdminService_DrainNode_FullMethodName:          admins,
+		pb.AdminService_UndrainNode_FullMethodName:        admins,
+		pb.AdminService_RemoveNode_FullMethodName:         admins,
+
+		pb.PeerService_JoinCluster_FullMethodName:  replicas,
+		pb.PeerService_AuditState_FullMethodName:   replicas,
+		pb.PeerFileService_HoldFile_FullMethodName: replicas,
+		pb.PeerFileService_CopyFile_FullMethodName: replicas,
+
+		pb.MasterService_Register_FullMethodName:    masters,
+		pb.MasterService_WatchEvents_FullMethodName: masters,
+		pb.MasterService_Commit_FullMethodName:      masters,
+		pb.MasterService_Heartbeat_FullMethodName:   masters,
+		pb.MasterService_Finish_FullMethodName:      masters,
+
+		pb.NodeService_Connect_FullMethodName:        nodes,
+		pb.NodeService_GetLiveAttempt_FullMethodName: nodes,
+
+		pb.ContainerService_StartContainer_FullMethodName: masters,
+		pb.ContainerService_StopContainer_FullMethodName:  masters,
+		pb.ContainerService_DeliverSignal_FullMethodName:  {RoleRM, RoleMaster},
+		pb.ContainerService_TailLog_FullMethodName:        replicas,
+		pb.ContainerService_FindMaster_FullMethodName:     {RoleTask},
+		pb.ContainerService_FindReplicas_FullMethodName:   masters,
+	}
+}
