@@ -21,6 +21,8 @@ const (
 	daemonKeysFile = "daemon-keys.pem"
 
 	format = "plyard credentials 1"
+	// The format file says this during a first Save, which tells one cut short from a lost file.
+	unfinished = "unfinished"
 
 	publicMode fs.FileMode = 0o644
 	secretMode fs.FileMode = 0o600
@@ -50,7 +52,7 @@ func (c *Credentials) saveSteps(f folder) ([]func() error, error) {
 	}
 	steps := []func() error{
 		func() error { return os.MkdirAll(string(f), 0o700) },
-		func() error { return f.admit(c) },
+		func() error { return f.claim(c) },
 		f.settle,
 		write(caFile, c.CAPEM(), publicMode),
 	}
@@ -71,14 +73,13 @@ func (c *Credentials) saveSteps(f folder) ([]func() error, error) {
 		write(nextKeyFile, c.keyPEM, secretMode),
 		write(certFile, c.CertPEM(), publicMode),
 		f.settle,
-		// A folder counts as empty until it has this file.
 		write(formatFile, []byte(format+"\n"), publicMode),
 	), nil
 }
 
 // Load reads the credentials that [Credentials.Save] wrote into dir, and checks that they belong
 // together and have not expired. The error matches [fs.ErrNotExist] only if no Save into dir ever
-// finished: a folder that lost one of its keys or certificates is damaged, not new.
+// finished: a folder that lost one of its files is damaged, not new.
 func Load(dir string) (*Credentials, error) {
 	f := folder(dir)
 	if err := f.checkFormat(); err != nil {
@@ -114,13 +115,22 @@ func (f folder) path(name string) string { return filepath.Join(string(f), name)
 
 func (f folder) checkFormat() error {
 	text, err := os.ReadFile(f.path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		if _, err := os.Stat(f.path(keyFile)); err == nil {
+			return fmt.Errorf("%s is missing, though %s is there; %s", f.path(formatFile), keyFile, wayOut)
+		}
+	}
 	if err != nil {
 		return fmt.Errorf("no credentials can be read from %s: %w", f, err)
 	}
-	if found := strings.TrimSpace(string(source{text: text}.tidy())); found != format {
+	switch found := strings.TrimSpace(string(source{text: text}.tidy())); found {
+	case format:
+		return nil
+	case unfinished:
+		return fmt.Errorf("the credentials in %s were never saved in full: %w", f, fs.ErrNotExist)
+	default:
 		return fmt.Errorf("%s says %.40q, and this Plyard reads only %q: run the version that wrote it, or restore the file", f.path(formatFile), found, format)
 	}
-	return nil
 }
 
 func (f folder) loadAuthority(c *Credentials) error {
@@ -148,10 +158,10 @@ func (f folder) loadDaemonKeys(c *Credentials) error {
 	return err
 }
 
-// admit refuses to put c in the place of another cluster's or another role's credentials.
-func (f folder) admit(c *Credentials) error {
+// claim marks a new folder as unfinished, and refuses one of another cluster or role.
+func (f folder) claim(c *Credentials) error {
 	if err := f.checkFormat(); errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return f.write(formatFile, []byte(unfinished+"\n"), publicMode)
 	} else if err != nil {
 		return err
 	}
