@@ -52,11 +52,7 @@ func Start(config Config) (*Member, error) {
 	if err != nil {
 		return nil, fmt.Errorf("start gossip: %w", err)
 	}
-	return startOn(port, address, config)
-}
 
-// startOn runs a member on a bound port, which the others reach at address.
-func startOn(port memberlist.NodeAwareTransport, address netip.AddrPort, config Config) (*Member, error) {
 	// memberlist refuses a crashed member's name at a new address for over a minute, so each start
 	// of a process is a new member.
 	name := config.Name + "/" + rand.Text()[:10]
@@ -78,7 +74,6 @@ func startOn(port memberlist.NodeAwareTransport, address netip.AddrPort, config 
 	settings.Delegate, settings.Events, settings.Ping = hooks, hooks, hooks
 	settings.Logger = log.New(debugWriter{ctx, config.Logger}, "", 0)
 
-	var err error
 	if m.list, err = memberlist.Create(settings); err != nil {
 		stop()
 		_ = port.Shutdown() // the error above is the one to report

@@ -79,7 +79,7 @@ func bindPort(bind netip.AddrPort, logger *slog.Logger) (*memberlist.NetTranspor
 // A transport ends its outgoing streams with ctx. memberlist has no way to cancel a join, and
 // Close would wait out the timeout of one with a frozen or unreachable seed.
 type transport struct {
-	memberlist.NodeAwareTransport
+	*memberlist.NetTransport
 	ctx context.Context
 }
 
