@@ -1,0 +1,68 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/validate"
+)
+
+// Node reports one node.
+func (c *Client) Node(ctx context.Context, name ids.Node) (*plyardv1.Node, error) {
+	reply, err := c.apps.GetNode(ctx, &plyardv1.GetNodeRequest{Name: string(name)})
+	return reply.GetNode(), plain(err)
+}
+
+// Nodes lists the nodes by name.
+func (c *Client) Nodes(ctx context.Context) ([]*plyardv1.Node, error) {
+	return collect(ctx, c, (*plyardv1.ListNodesResponse).GetNodes,
+		func(ctx context.Context, cc grpc.ClientConnInterface) (plyardv1.ClientService_ListNodesClient, error) {
+			return plyardv1.NewClientServiceClient(cc).ListNodes(ctx, &plyardv1.ListNodesRequest{})
+		})
+}
+
+// Drain stops new placements on a node, and stops the containers that still run there after
+// timeout: at once, if that is zero. It returns without waiting for them.
+func (c *Client) Drain(ctx context.Context, name ids.Node, timeout time.Duration) (*plyardv1.Node, error) {
+	request := &plyardv1.DrainNodeRequest{RequestId: newRequestID(), Name: string(name), Timeout: durationpb.New(timeout)}
+	if err := validate.Duration(request.GetTimeout()); err != nil {
+		return nil, invalid(err)
+	}
+	reply, err := c.admin.DrainNode(ctx, request)
+	return reply.GetNode(), plain(err)
+}
+
+// Undrain lets a draining or drained node take work again.
+func (c *Client) Undrain(ctx context.Context, name ids.Node) (*plyardv1.Node, error) {
+	reply, err := c.admin.UndrainNode(ctx, &plyardv1.UndrainNodeRequest{RequestId: newRequestID(), Name: string(name)})
+	return reply.GetNode(), plain(err)
+}
+
+// RemoveNode forgets a node whose NodeManager has stopped. Its containers end as lost.
+func (c *Client) RemoveNode(ctx context.Context, name ids.Node) error {
+	_, err := c.admin.RemoveNode(ctx, &plyardv1.RemoveNodeRequest{RequestId: newRequestID(), Name: string(name)})
+	return plain(err)
+}
+
+// TransferLeadership has the leader hand over to a replica, or to any if to is empty. If the leader
+// changes for another reason meanwhile, nothing more is done: [Client.Status] says who leads.
+func (c *Client) TransferLeadership(ctx context.Context, to ids.Replica) error {
+	now, err := plyardv1.NewClusterServiceClient(c.conn).FindLeader(ctx, &plyardv1.FindLeaderRequest{})
+	if err != nil {
+		return plain(err)
+	}
+	_, err = c.admin.TransferLeadership(ctx, &plyardv1.TransferLeadershipRequest{To: string(to), From: now.GetLeadership()})
+	return plain(err)
+}
+
+// Check runs the invariants on the live state and compares the running replicas' state hashes.
+// What does not hold is in the result, and is no error.
+func (c *Client) Check(ctx context.Context) (*plyardv1.CheckClusterResponse, error) {
+	reply, err := c.admin.CheckCluster(ctx, &plyardv1.CheckClusterRequest{})
+	return reply, plain(err)
+}
