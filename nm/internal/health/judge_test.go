@@ -54,6 +54,8 @@ func TestErrorLinesAreFoundHoweverOutputIsSplit(t *testing.T) {
 		{"", ""},
 		{"no ERROR here\nerrors: 0\nerror_count=0\n", ""},
 		{"ok\nERROR one\nERROR two\n", "ERROR one"},
+		{"checking\rERROR redrawn\r", "ERROR redrawn"},
+		{"\x1b[1;31mERROR\x1b[0m in red\n", "ERROR in red"},
 		{"ERRORS found", "ERRORS found"},
 		{"\ufeff \tError: no GPU\r\n", "Error: no GPU"},
 		{"ok\r\n\r\nerror\r\n", "error"},

@@ -1,7 +1,6 @@
 package health
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -57,6 +56,8 @@ func (s Script) complaint(what string) Report {
 // a word of its own, or "errors: 0" would stop a node's containers.
 var errorLine = regexp.MustCompile(`^(ERROR|(?i:error)\b)`)
 
+var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
 // An errorFinder is an io.Writer that looks for the first error line in output of any length.
 type errorFinder struct {
 	line  []byte
@@ -64,17 +65,13 @@ type errorFinder struct {
 }
 
 func (f *errorFinder) Write(p []byte) (int, error) {
-	for piece := range bytes.Lines(p) {
-		if f.found != "" {
-			break
-		}
-		ends := piece[len(piece)-1] == '\n'
-		if len(f.line) == 0 {
-			piece = bytes.TrimLeft(piece, " \t")
-		}
-		f.line = append(f.line, piece[:min(len(piece), maxLineBytes-len(f.line))]...)
-		if ends {
+	for _, b := range p {
+		switch {
+		case b == '\n' || b == '\r':
 			f.finish()
+		case len(f.line) == 0 && (b == ' ' || b == '\t'): // Indentation takes none of the room.
+		case len(f.line) < maxLineBytes:
+			f.line = append(f.line, b)
 		}
 	}
 	return len(p), nil
@@ -83,11 +80,11 @@ func (f *errorFinder) Write(p []byte) (int, error) {
 // finish ends the current line, and returns the first error line, made safe for a terminal.
 func (f *errorFinder) finish() string {
 	line := strings.TrimSpace(strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) { // Also a carriage return or a byte-order mark.
+		if !unicode.IsPrint(r) { // Also a byte-order mark.
 			return ' '
 		}
 		return r
-	}, string(f.line)))
+	}, colourCode.ReplaceAllString(string(f.line), "")))
 	f.line = f.line[:0]
 	if f.found == "" && errorLine.MatchString(line) {
 		f.found = line
