@@ -33,7 +33,6 @@ type Record struct {
 	//	*Record_Replica
 	//	*Record_Queue
 	//	*Record_Node
-	//	*Record_File
 	//	*Record_Lease
 	//	*Record_App
 	//	*Record_Ask
@@ -124,15 +123,6 @@ func (x *Record) GetNode() *Node {
 	if x != nil {
 		if x, ok := x.Record.(*Record_Node); ok {
 			return x.Node
-		}
-	}
-	return nil
-}
-
-func (x *Record) GetFile() *File {
-	if x != nil {
-		if x, ok := x.Record.(*Record_File); ok {
-			return x.File
 		}
 	}
 	return nil
@@ -234,40 +224,36 @@ type Record_Node struct {
 	Node *Node `protobuf:"bytes,5,opt,name=node,proto3,oneof"`
 }
 
-type Record_File struct {
-	File *File `protobuf:"bytes,6,opt,name=file,proto3,oneof"`
-}
-
 type Record_Lease struct {
-	Lease *Lease `protobuf:"bytes,7,opt,name=lease,proto3,oneof"`
+	Lease *Lease `protobuf:"bytes,6,opt,name=lease,proto3,oneof"`
 }
 
 type Record_App struct {
-	App *App `protobuf:"bytes,8,opt,name=app,proto3,oneof"`
+	App *App `protobuf:"bytes,7,opt,name=app,proto3,oneof"`
 }
 
 type Record_Ask struct {
-	Ask *Ask `protobuf:"bytes,9,opt,name=ask,proto3,oneof"`
+	Ask *Ask `protobuf:"bytes,8,opt,name=ask,proto3,oneof"`
 }
 
 type Record_Container struct {
-	Container *Container `protobuf:"bytes,10,opt,name=container,proto3,oneof"`
+	Container *Container `protobuf:"bytes,9,opt,name=container,proto3,oneof"`
 }
 
 type Record_Event struct {
-	Event *Event `protobuf:"bytes,11,opt,name=event,proto3,oneof"`
+	Event *Event `protobuf:"bytes,10,opt,name=event,proto3,oneof"`
 }
 
 type Record_CheckpointEntry struct {
-	CheckpointEntry *CheckpointEntry `protobuf:"bytes,12,opt,name=checkpoint_entry,json=checkpointEntry,proto3,oneof"`
+	CheckpointEntry *CheckpointEntry `protobuf:"bytes,11,opt,name=checkpoint_entry,json=checkpointEntry,proto3,oneof"`
 }
 
 type Record_HistoryEntry struct {
-	HistoryEntry *HistoryEntry `protobuf:"bytes,13,opt,name=history_entry,json=historyEntry,proto3,oneof"`
+	HistoryEntry *HistoryEntry `protobuf:"bytes,12,opt,name=history_entry,json=historyEntry,proto3,oneof"`
 }
 
 type Record_Request struct {
-	Request *Request `protobuf:"bytes,14,opt,name=request,proto3,oneof"`
+	Request *Request `protobuf:"bytes,13,opt,name=request,proto3,oneof"`
 }
 
 func (*Record_Header) isRecord_Record() {}
@@ -279,8 +265,6 @@ func (*Record_Replica) isRecord_Record() {}
 func (*Record_Queue) isRecord_Record() {}
 
 func (*Record_Node) isRecord_Record() {}
-
-func (*Record_File) isRecord_Record() {}
 
 func (*Record_Lease) isRecord_Record() {}
 
@@ -486,6 +470,7 @@ type Node struct {
 	Lost          bool                   `protobuf:"varint,3,opt,name=lost,proto3" json:"lost,omitempty"`
 	DrainDeadline *Moment                `protobuf:"bytes,4,opt,name=drain_deadline,json=drainDeadline,proto3" json:"drain_deadline,omitempty"`
 	Evicted       bool                   `protobuf:"varint,5,opt,name=evicted,proto3" json:"evicted,omitempty"`
+	Ceiling       *plyardv1.Resources    `protobuf:"bytes,6,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -555,70 +540,26 @@ func (x *Node) GetEvicted() bool {
 	return false
 }
 
-type File struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
-	SizeBytes     int64                  `protobuf:"varint,2,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *File) Reset() {
-	*x = File{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *File) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*File) ProtoMessage() {}
-
-func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
+func (x *Node) GetCeiling() *plyardv1.Resources {
 	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
+		return x.Ceiling
 	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use File.ProtoReflect.Descriptor instead.
-func (*File) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{5}
-}
-
-func (x *File) GetDigest() string {
-	if x != nil {
-		return x.Digest
-	}
-	return ""
-}
-
-func (x *File) GetSizeBytes() int64 {
-	if x != nil {
-		return x.SizeBytes
-	}
-	return 0
+	return nil
 }
 
 type Lease struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Digest          string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
 	Holder          string                 `protobuf:"bytes,2,opt,name=holder,proto3" json:"holder,omitempty"`
-	UntilClockNanos int64                  `protobuf:"varint,3,opt,name=until_clock_nanos,json=untilClockNanos,proto3" json:"until_clock_nanos,omitempty"`
+	SizeBytes       int64                  `protobuf:"varint,3,opt,name=size_bytes,json=sizeBytes,proto3" json:"size_bytes,omitempty"`
+	UntilClockNanos int64                  `protobuf:"varint,4,opt,name=until_clock_nanos,json=untilClockNanos,proto3" json:"until_clock_nanos,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +571,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +584,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Lease) GetDigest() string {
@@ -658,6 +599,13 @@ func (x *Lease) GetHolder() string {
 		return x.Holder
 	}
 	return ""
+}
+
+func (x *Lease) GetSizeBytes() int64 {
+	if x != nil {
+		return x.SizeBytes
+	}
+	return 0
 }
 
 func (x *Lease) GetUntilClockNanos() int64 {
@@ -695,7 +643,7 @@ type App struct {
 
 func (x *App) Reset() {
 	*x = App{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +655,7 @@ func (x *App) String() string {
 func (*App) ProtoMessage() {}
 
 func (x *App) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +668,7 @@ func (x *App) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use App.ProtoReflect.Descriptor instead.
 func (*App) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *App) GetId() string {
@@ -881,7 +829,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +841,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +854,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attempt) GetId() string {
@@ -989,7 +937,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1001,7 +949,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1014,7 +962,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Ask) GetApp() string {
@@ -1047,7 +995,7 @@ type Container struct {
 	Granted       *Moment                `protobuf:"bytes,12,opt,name=granted,proto3" json:"granted,omitempty"`
 	Started       *Moment                `protobuf:"bytes,13,opt,name=started,proto3" json:"started,omitempty"`
 	Finished      *Moment                `protobuf:"bytes,14,opt,name=finished,proto3" json:"finished,omitempty"`
-	EndEvent      uint64                 `protobuf:"varint,15,opt,name=end_event,json=endEvent,proto3" json:"end_event,omitempty"`
+	LastEvent     uint64                 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	ResizingTo    *plyardv1.Resources    `protobuf:"bytes,16,opt,name=resizing_to,json=resizingTo,proto3" json:"resizing_to,omitempty"`
 	ResizeVersion uint64                 `protobuf:"varint,17,opt,name=resize_version,json=resizeVersion,proto3" json:"resize_version,omitempty"`
 	ResizeError   string                 `protobuf:"bytes,18,opt,name=resize_error,json=resizeError,proto3" json:"resize_error,omitempty"`
@@ -1057,7 +1005,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1069,7 +1017,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1082,7 +1030,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Container) GetId() string {
@@ -1183,9 +1131,9 @@ func (x *Container) GetFinished() *Moment {
 	return nil
 }
 
-func (x *Container) GetEndEvent() uint64 {
+func (x *Container) GetLastEvent() uint64 {
 	if x != nil {
-		return x.EndEvent
+		return x.LastEvent
 	}
 	return 0
 }
@@ -1224,7 +1172,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1184,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1197,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Event) GetApp() string {
@@ -1298,7 +1246,7 @@ type CheckpointEntry struct {
 
 func (x *CheckpointEntry) Reset() {
 	*x = CheckpointEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1310,7 +1258,7 @@ func (x *CheckpointEntry) String() string {
 func (*CheckpointEntry) ProtoMessage() {}
 
 func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1323,7 +1271,7 @@ func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointEntry.ProtoReflect.Descriptor instead.
 func (*CheckpointEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CheckpointEntry) GetApp() string {
@@ -1358,7 +1306,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1318,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1331,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HistoryEntry) GetApp() string {
@@ -1418,7 +1366,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1430,7 +1378,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1443,7 +1391,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Request) GetCaller() string {
@@ -1471,23 +1419,22 @@ var File_plyard_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x16plyard/v1/master.proto\x1a\x19plyard/v1/resources.proto\"\xf0\x05\n" +
+	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x16plyard/v1/master.proto\x1a\x19plyard/v1/resources.proto\"\xc3\x05\n" +
 	"\x06Record\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.plyard.state.v1.HeaderH\x00R\x06header\x124\n" +
 	"\atrailer\x18\x02 \x01(\v2\x18.plyard.state.v1.TrailerH\x00R\atrailer\x12.\n" +
 	"\areplica\x18\x03 \x01(\v2\x12.plyard.v1.ReplicaH\x00R\areplica\x12.\n" +
 	"\x05queue\x18\x04 \x01(\v2\x16.plyard.state.v1.QueueH\x00R\x05queue\x12+\n" +
-	"\x04node\x18\x05 \x01(\v2\x15.plyard.state.v1.NodeH\x00R\x04node\x12+\n" +
-	"\x04file\x18\x06 \x01(\v2\x15.plyard.state.v1.FileH\x00R\x04file\x12.\n" +
-	"\x05lease\x18\a \x01(\v2\x16.plyard.state.v1.LeaseH\x00R\x05lease\x12(\n" +
-	"\x03app\x18\b \x01(\v2\x14.plyard.state.v1.AppH\x00R\x03app\x12(\n" +
-	"\x03ask\x18\t \x01(\v2\x14.plyard.state.v1.AskH\x00R\x03ask\x12:\n" +
-	"\tcontainer\x18\n" +
-	" \x01(\v2\x1a.plyard.state.v1.ContainerH\x00R\tcontainer\x12.\n" +
-	"\x05event\x18\v \x01(\v2\x16.plyard.state.v1.EventH\x00R\x05event\x12M\n" +
-	"\x10checkpoint_entry\x18\f \x01(\v2 .plyard.state.v1.CheckpointEntryH\x00R\x0fcheckpointEntry\x12D\n" +
-	"\rhistory_entry\x18\r \x01(\v2\x1d.plyard.state.v1.HistoryEntryH\x00R\fhistoryEntry\x124\n" +
-	"\arequest\x18\x0e \x01(\v2\x18.plyard.state.v1.RequestH\x00R\arequestB\b\n" +
+	"\x04node\x18\x05 \x01(\v2\x15.plyard.state.v1.NodeH\x00R\x04node\x12.\n" +
+	"\x05lease\x18\x06 \x01(\v2\x16.plyard.state.v1.LeaseH\x00R\x05lease\x12(\n" +
+	"\x03app\x18\a \x01(\v2\x14.plyard.state.v1.AppH\x00R\x03app\x12(\n" +
+	"\x03ask\x18\b \x01(\v2\x14.plyard.state.v1.AskH\x00R\x03ask\x12:\n" +
+	"\tcontainer\x18\t \x01(\v2\x1a.plyard.state.v1.ContainerH\x00R\tcontainer\x12.\n" +
+	"\x05event\x18\n" +
+	" \x01(\v2\x16.plyard.state.v1.EventH\x00R\x05event\x12M\n" +
+	"\x10checkpoint_entry\x18\v \x01(\v2 .plyard.state.v1.CheckpointEntryH\x00R\x0fcheckpointEntry\x12D\n" +
+	"\rhistory_entry\x18\f \x01(\v2\x1d.plyard.state.v1.HistoryEntryH\x00R\fhistoryEntry\x124\n" +
+	"\arequest\x18\r \x01(\v2\x18.plyard.state.v1.RequestH\x00R\arequestB\b\n" +
 	"\x06record\"\xac\x01\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
@@ -1500,21 +1447,20 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\"B\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12%\n" +
-	"\x0emaster_percent\x18\x02 \x01(\rR\rmasterPercent\"\xc8\x01\n" +
+	"\x0emaster_percent\x18\x02 \x01(\rR\rmasterPercent\"\xf8\x01\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12)\n" +
 	"\x06health\x18\x02 \x01(\v2\x11.plyard.v1.HealthR\x06health\x12\x12\n" +
 	"\x04lost\x18\x03 \x01(\bR\x04lost\x12>\n" +
 	"\x0edrain_deadline\x18\x04 \x01(\v2\x17.plyard.state.v1.MomentR\rdrainDeadline\x12\x18\n" +
-	"\aevicted\x18\x05 \x01(\bR\aevicted\"=\n" +
-	"\x04File\x12\x16\n" +
-	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1d\n" +
-	"\n" +
-	"size_bytes\x18\x02 \x01(\x03R\tsizeBytes\"c\n" +
+	"\aevicted\x18\x05 \x01(\bR\aevicted\x12.\n" +
+	"\aceiling\x18\x06 \x01(\v2\x14.plyard.v1.ResourcesR\aceiling\"\x82\x01\n" +
 	"\x05Lease\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x16\n" +
-	"\x06holder\x18\x02 \x01(\tR\x06holder\x12*\n" +
-	"\x11until_clock_nanos\x18\x03 \x01(\x03R\x0funtilClockNanos\"\xb3\x06\n" +
+	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x1d\n" +
+	"\n" +
+	"size_bytes\x18\x03 \x01(\x03R\tsizeBytes\x12*\n" +
+	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\xb3\x06\n" +
 	"\x03App\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -1558,7 +1504,7 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	" \x01(\bR\acounted\"9\n" +
 	"\x03Ask\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
-	"\x03ask\x18\x02 \x01(\v2\x0e.plyard.v1.AskR\x03ask\"\x85\x05\n" +
+	"\x03ask\x18\x02 \x01(\v2\x0e.plyard.v1.AskR\x03ask\"\x87\x05\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x122\n" +
@@ -1574,8 +1520,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\aresults\x18\v \x01(\v2\x12.plyard.v1.ResultsR\aresults\x121\n" +
 	"\agranted\x18\f \x01(\v2\x17.plyard.state.v1.MomentR\agranted\x121\n" +
 	"\astarted\x18\r \x01(\v2\x17.plyard.state.v1.MomentR\astarted\x123\n" +
-	"\bfinished\x18\x0e \x01(\v2\x17.plyard.state.v1.MomentR\bfinished\x12\x1b\n" +
-	"\tend_event\x18\x0f \x01(\x04R\bendEvent\x125\n" +
+	"\bfinished\x18\x0e \x01(\v2\x17.plyard.state.v1.MomentR\bfinished\x12\x1d\n" +
+	"\n" +
+	"last_event\x18\x0f \x01(\x04R\tlastEvent\x125\n" +
 	"\vresizing_to\x18\x10 \x01(\v2\x14.plyard.v1.ResourcesR\n" +
 	"resizingTo\x12%\n" +
 	"\x0eresize_version\x18\x11 \x01(\x04R\rresizeVersion\x12!\n" +
@@ -1611,79 +1558,78 @@ func file_plyard_state_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_snapshot_proto_rawDescData
 }
 
-var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*Record)(nil),                 // 0: plyard.state.v1.Record
 	(*Header)(nil),                 // 1: plyard.state.v1.Header
 	(*Trailer)(nil),                // 2: plyard.state.v1.Trailer
 	(*Queue)(nil),                  // 3: plyard.state.v1.Queue
 	(*Node)(nil),                   // 4: plyard.state.v1.Node
-	(*File)(nil),                   // 5: plyard.state.v1.File
-	(*Lease)(nil),                  // 6: plyard.state.v1.Lease
-	(*App)(nil),                    // 7: plyard.state.v1.App
-	(*Attempt)(nil),                // 8: plyard.state.v1.Attempt
-	(*Ask)(nil),                    // 9: plyard.state.v1.Ask
-	(*Container)(nil),              // 10: plyard.state.v1.Container
-	(*Event)(nil),                  // 11: plyard.state.v1.Event
-	(*CheckpointEntry)(nil),        // 12: plyard.state.v1.CheckpointEntry
-	(*HistoryEntry)(nil),           // 13: plyard.state.v1.HistoryEntry
-	(*Request)(nil),                // 14: plyard.state.v1.Request
-	(*plyardv1.Replica)(nil),       // 15: plyard.v1.Replica
-	(*Moment)(nil),                 // 16: plyard.state.v1.Moment
-	(*plyardv1.NodeInfo)(nil),      // 17: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 18: plyard.v1.Health
+	(*Lease)(nil),                  // 5: plyard.state.v1.Lease
+	(*App)(nil),                    // 6: plyard.state.v1.App
+	(*Attempt)(nil),                // 7: plyard.state.v1.Attempt
+	(*Ask)(nil),                    // 8: plyard.state.v1.Ask
+	(*Container)(nil),              // 9: plyard.state.v1.Container
+	(*Event)(nil),                  // 10: plyard.state.v1.Event
+	(*CheckpointEntry)(nil),        // 11: plyard.state.v1.CheckpointEntry
+	(*HistoryEntry)(nil),           // 12: plyard.state.v1.HistoryEntry
+	(*Request)(nil),                // 13: plyard.state.v1.Request
+	(*plyardv1.Replica)(nil),       // 14: plyard.v1.Replica
+	(*Moment)(nil),                 // 15: plyard.state.v1.Moment
+	(*plyardv1.NodeInfo)(nil),      // 16: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 17: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 18: plyard.v1.Resources
 	(*plyardv1.Submission)(nil),    // 19: plyard.v1.Submission
 	(plyardv1.ApplicationState)(0), // 20: plyard.v1.ApplicationState
 	(plyardv1.FinalStatus)(0),      // 21: plyard.v1.FinalStatus
 	(plyardv1.AttemptState)(0),     // 22: plyard.v1.AttemptState
 	(*plyardv1.Ask)(nil),           // 23: plyard.v1.Ask
-	(*plyardv1.Resources)(nil),     // 24: plyard.v1.Resources
-	(plyardv1.Cause)(0),            // 25: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 26: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 27: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 28: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 29: plyard.v1.HistoryEntry
+	(plyardv1.Cause)(0),            // 24: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 25: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 26: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 27: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 28: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
 	2,  // 1: plyard.state.v1.Record.trailer:type_name -> plyard.state.v1.Trailer
-	15, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
+	14, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
 	3,  // 3: plyard.state.v1.Record.queue:type_name -> plyard.state.v1.Queue
 	4,  // 4: plyard.state.v1.Record.node:type_name -> plyard.state.v1.Node
-	5,  // 5: plyard.state.v1.Record.file:type_name -> plyard.state.v1.File
-	6,  // 6: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
-	7,  // 7: plyard.state.v1.Record.app:type_name -> plyard.state.v1.App
-	9,  // 8: plyard.state.v1.Record.ask:type_name -> plyard.state.v1.Ask
-	10, // 9: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
-	11, // 10: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
-	12, // 11: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
-	13, // 12: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
-	14, // 13: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
-	16, // 14: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	17, // 15: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	18, // 16: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	16, // 17: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	5,  // 5: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
+	6,  // 6: plyard.state.v1.Record.app:type_name -> plyard.state.v1.App
+	8,  // 7: plyard.state.v1.Record.ask:type_name -> plyard.state.v1.Ask
+	9,  // 8: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
+	10, // 9: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
+	11, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
+	12, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
+	13, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
+	15, // 13: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	16, // 14: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	17, // 15: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	15, // 16: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	18, // 17: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
 	19, // 18: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
 	20, // 19: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
 	21, // 20: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	16, // 21: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	16, // 22: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
-	8,  // 23: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
+	15, // 21: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	15, // 22: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	7,  // 23: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
 	22, // 24: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	16, // 25: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	16, // 26: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	15, // 25: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	15, // 26: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
 	23, // 27: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	24, // 28: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	25, // 29: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	26, // 30: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	27, // 31: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	16, // 32: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	16, // 33: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	16, // 34: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	24, // 35: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	28, // 36: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	16, // 37: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	29, // 38: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	18, // 28: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	24, // 29: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	25, // 30: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	26, // 31: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	15, // 32: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	15, // 33: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	15, // 34: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	18, // 35: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	27, // 36: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	15, // 37: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	28, // 38: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
 	39, // [39:39] is the sub-list for method output_type
 	39, // [39:39] is the sub-list for method input_type
 	39, // [39:39] is the sub-list for extension type_name
@@ -1703,7 +1649,6 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_Replica)(nil),
 		(*Record_Queue)(nil),
 		(*Record_Node)(nil),
-		(*Record_File)(nil),
 		(*Record_Lease)(nil),
 		(*Record_App)(nil),
 		(*Record_Ask)(nil),
@@ -1713,14 +1658,14 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_HistoryEntry)(nil),
 		(*Record_Request)(nil),
 	}
-	file_plyard_state_v1_snapshot_proto_msgTypes[7].OneofWrappers = []any{}
+	file_plyard_state_v1_snapshot_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_snapshot_proto_rawDesc), len(file_plyard_state_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

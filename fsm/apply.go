@@ -1,0 +1,138 @@
+package fsm
+
+import (
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// Apply applies the log entry of the given index and term. A nil command stands for an entry of
+// Raft's own. The error is a *Refusal; after one, only the index and the time have moved.
+//
+// Each operation first checks everything and then writes, so there is nothing to undo.
+func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
+	if cmd.GetVersion() > Version || cmd != nil && cmd.GetOperation() == nil {
+		return refuse(TooNew, "log entry %d needs cluster version %d, and this binary supports %d: upgrade it", index, cmd.GetVersion(), Version)
+	}
+	s.index = index
+	if cmd == nil {
+		return nil
+	}
+	if cmd.GetTerm() != term {
+		return refuse(Stale, "the leader of term %d decided this, but it reached the log in term %d", cmd.GetTerm(), term)
+	}
+	at := momentFromProto(cmd.GetAt())
+	s.now = Moment{Wall: at.Wall, Clock: max(s.now.Clock, at.Clock)}
+
+	// A submission's request id is kept with its application, and outlasts these.
+	request := pairOf(Caller(cmd.GetCaller()), ids.Request(cmd.GetRequestId()))
+	remembered := request.item != "" && cmd.GetSubmit() == nil
+	if remembered && s.requests.has(request) {
+		return nil
+	}
+	if err := s.operate(cmd); err != nil {
+		return err
+	}
+	if remembered {
+		s.remember(request)
+	}
+	return nil
+}
+
+func (s *State) operate(cmd *statev1.Command) error {
+	switch op := cmd.GetOperation().(type) {
+	case *statev1.Command_BeginEpoch:
+		s.beginEpoch(cmd.GetVersion())
+	case *statev1.Command_PutReplica:
+		return s.putReplica(op.PutReplica.GetReplica())
+	case *statev1.Command_Tick:
+		s.tick(op.Tick)
+	case *statev1.Command_Audit:
+	case *statev1.Command_LeaseFile:
+		return s.leaseFile(Caller(cmd.GetCaller()), op.LeaseFile)
+	case *statev1.Command_Submit:
+		return s.submit(ids.User(cmd.GetCaller()), ids.Request(cmd.GetRequestId()), op.Submit.GetSubmission())
+	case *statev1.Command_Kill:
+		return s.kill(op.Kill)
+	case *statev1.Command_RegisterMaster:
+		return s.registerMaster(op.RegisterMaster)
+	case *statev1.Command_CommitMaster:
+		return s.commitMaster(op.CommitMaster)
+	case *statev1.Command_FinishMaster:
+		return s.finishMaster(op.FinishMaster)
+	case *statev1.Command_ExpireMaster:
+		return s.expireMaster(op.ExpireMaster)
+	case *statev1.Command_Grant:
+		s.grant(op.Grant)
+	case *statev1.Command_ExpireGrants:
+		s.expireGrants(op.ExpireGrants)
+	case *statev1.Command_Resize:
+		return s.resize(op.Resize)
+	case *statev1.Command_RegisterNode:
+		return s.registerNode(op.RegisterNode)
+	case *statev1.Command_ReportNode:
+		return s.reportNode(op.ReportNode)
+	case *statev1.Command_LoseNode:
+		return s.loseNode(op.LoseNode)
+	case *statev1.Command_DrainNode:
+		return s.drainNode(op.DrainNode)
+	case *statev1.Command_UndrainNode:
+		return s.undrainNode(op.UndrainNode)
+	case *statev1.Command_RemoveNode:
+		return s.removeNode(op.RemoveNode)
+	}
+	return nil
+}
+
+func (s *State) remember(request pair[Caller, ids.Request]) {
+	s.putRequest(request, s.index)
+	if s.requests.len() > limits.KeptRequests {
+		index, oldest, _ := s.requestsByAge.first()
+		s.requestsByAge.delete(index)
+		s.requests.delete(oldest)
+	}
+}
+
+// beginEpoch does nothing the second time: a first leader may die unsure whether it took effect.
+func (s *State) beginEpoch(version uint32) {
+	if s.epoch != 0 {
+		return
+	}
+	s.epoch = uint64(max(s.now.Wall.Unix(), 1))
+	s.version = version
+	s.queues.set(DefaultQueue, &Queue{Path: DefaultQueue, MasterPercent: 50})
+}
+
+// putReplica records a replica, and raises the cluster version to what all of them support.
+func (s *State) putReplica(r *pb.Replica) error {
+	name := ids.Replica(r.GetName())
+	if r.GetMaxVersion() < s.version {
+		return refuse(Conflict, "replica %s supports cluster version %d, and the cluster is at %d: upgrade it", name, r.GetMaxVersion(), s.version)
+	}
+	if !s.replicas.has(name) {
+		if err := limits.Check("replicas", s.replicas.len()+1, limits.Replicas); err != nil {
+			return exhausted(err)
+		}
+	}
+	s.replicas.set(name, r)
+	s.version = r.GetMaxVersion()
+	for other := range s.Replicas() {
+		s.version = min(s.version, other.GetMaxVersion())
+	}
+	return nil
+}
+
+func (s *State) leaseFile(holder Caller, op *statev1.LeaseFile) error {
+	key := pairOf(ids.Digest(op.GetDigest()), holder)
+	if size, ok := s.File(key.owner); ok && size != op.GetSizeBytes() {
+		return refuse(Invalid, "file %s has %d bytes, not %d", key.owner, size, op.GetSizeBytes())
+	}
+	if !s.leases.has(key) {
+		if err := limits.Check("files staged in the last hour", s.leases.len()+1, limits.Leases); err != nil {
+			return exhausted(err)
+		}
+	}
+	s.replaceLease(key, &lease{sizeBytes: op.GetSizeBytes(), until: s.now.Clock + op.GetDuration().AsDuration()})
+	return nil
+}

@@ -1,0 +1,132 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// submit accepts an application together with its first attempt. The caller finds it afterwards by
+// its request id.
+func (s *State) submit(user ids.User, request ids.Request, submission *pb.Submission) error {
+	if earlier := s.Submitted(user, request); earlier != nil {
+		return earlier.Repeats(submission)
+	}
+	if !s.queues.has(ids.Queue(submission.GetQueue())) {
+		return refuse(NotFound, "there is no queue %q", submission.GetQueue())
+	}
+	if err := limits.Check("live applications", s.liveApps.len()+1, limits.LiveApps); err != nil {
+		return exhausted(err)
+	}
+	for _, f := range submission.GetFiles() {
+		if !s.Leased(ids.Digest(f.GetDigest()), f.GetSizeBytes(), Caller(user)) {
+			return refuse(Conflict, "file %q is not staged, or was staged too long ago: upload it again", f.GetName())
+		}
+	}
+
+	s.lastApp++
+	app := App{
+		ID:         ids.NewApp(s.epoch, s.lastApp),
+		User:       user,
+		Submission: submission,
+		State:      pb.ApplicationState_APPLICATION_STATE_ACCEPTED,
+		Submitted:  s.now,
+		request:    request,
+	}
+	first := Attempt{ID: app.ID.Attempt(1), State: pb.AttemptState_ATTEMPT_STATE_SCHEDULED, Started: s.now}
+	if submission.GetUnmanaged() != nil {
+		first.State = pb.AttemptState_ATTEMPT_STATE_LAUNCHED
+	}
+	app.Attempts = []Attempt{first}
+	s.note(&app, "ACCEPTED", "", fmt.Sprintf("accepted from %s into queue %s", user, app.Queue()))
+	s.putApp(app)
+	return nil
+}
+
+// Repeats judges a submission that has this application's request id. It is a harmless repeat,
+// unless it asks for something else.
+func (a *App) Repeats(submission *pb.Submission) error {
+	if !proto.Equal(a.Submission, submission) {
+		return refuse(Exists, "request id %q belongs to %s, which was submitted with other settings or files: choose a new id", a.request, a.ID)
+	}
+	return nil
+}
+
+func (s *State) kill(op *statev1.Kill) error {
+	app, err := s.FindApp(ids.App(op.GetApp()))
+	if err == nil && !app.State.Ended() {
+		s.killApp(*app, op.GetDiagnostics())
+	}
+	return err
+}
+
+func (s *State) killApp(app App, diagnostics string) {
+	s.closeAttempt(&app, pb.AttemptState_ATTEMPT_STATE_KILLED, diagnostics)
+	s.endApp(app, pb.ApplicationState_APPLICATION_STATE_KILLED, pb.FinalStatus_FINAL_STATUS_KILLED, diagnostics)
+}
+
+// endApp ends an application whose last attempt is closed. Its containers are asked to stop, and
+// hold their room until their nodes confirm.
+func (s *State) endApp(app App, state pb.ApplicationState, status pb.FinalStatus, diagnostics string) {
+	app.State, app.FinalStatus, app.Finished = state, status, s.now
+	app.Diagnostics = limits.Diagnostics(diagnostics)
+	app.BackoffUntil, app.HeldNode = 0, ""
+	message := "ended with final status " + bare(status.String(), "FINAL_STATUS_")
+	if diagnostics != "" {
+		message += ": " + diagnostics
+	}
+	s.note(&app, bare(state.String(), "APPLICATION_STATE_"), "", message)
+	s.discardWork(&app, pb.Cause_CAUSE_APPLICATION_ENDED)
+	s.putApp(app)
+}
+
+// discardWork stops an application's containers and drops its asks, events and checkpoint.
+func (s *State) discardWork(app *App, cause pb.Cause) {
+	for _, c := range slices.Collect(s.LiveContainers(app.ID)) {
+		s.stop(c, cause)
+	}
+	for _, ask := range slices.Collect(s.Asks(app.ID)) {
+		s.replaceAsk(app.ID, ask.ID, nil)
+	}
+	for _, key := range slices.Collect(keys(s.Checkpoint(app.ID))) {
+		s.deleteCheckpoint(app.ID, key)
+	}
+	s.acknowledge(app, app.LastEvent)
+}
+
+// prune forgets a settled application.
+func (s *State) prune(app *App) {
+	for _, c := range slices.Collect(s.Containers(app.ID)) {
+		s.replaceContainer(app, c.ID, nil)
+	}
+	for _, sequence := range slices.Collect(keys(under(s.history, app.ID))) {
+		s.history.delete(pairOf(app.ID, sequence))
+	}
+	s.replaceApp(app.ID, nil)
+}
+
+// note adds a line to an application's story. The caller stores app.
+func (s *State) note(app *App, kind string, container ids.Container, message string) {
+	app.lastHistory++
+	s.history.set(pairOf(app.ID, app.lastHistory), &pb.HistoryEntry{
+		Time:        timestamppb.New(s.now.Wall),
+		Kind:        kind,
+		Message:     limits.Diagnostics(message),
+		AttemptId:   string(app.Attempt().ID),
+		ContainerId: string(container),
+	})
+	if app.lastHistory > limits.KeptHistory {
+		s.history.delete(pairOf(app.ID, app.lastHistory-limits.KeptHistory))
+	}
+}
+
+// bare returns an enum value's name without its prefix.
+func bare(name, prefix string) string { return strings.TrimPrefix(name, prefix) }

@@ -1,0 +1,140 @@
+package fsm
+
+import (
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// mostViolations keeps the report on a badly broken state short enough to send and to read.
+const mostViolations = 100
+
+// Check returns the invariants that the state breaks, which should be none. Unit tests, drills and
+// `cluster check` all judge by it. It takes time in proportion to the state.
+func (s *State) Check() []string {
+	c := &checker{State: s}
+	c.checkDerived()
+	for node := range s.Nodes() {
+		c.checkNode(node)
+	}
+	for app := range s.Apps() {
+		c.checkApp(app)
+	}
+	for _, container := range s.containers.all() {
+		c.checkContainer(container)
+	}
+	checkOwners(c, "event", s.events)
+	checkOwners(c, "checkpoint entry", s.checkpoint)
+	checkOwners(c, "history entry", s.history)
+	return c.violations
+}
+
+type checker struct {
+	*State
+	violations []string
+}
+
+func (c *checker) require(holds bool, format string, args ...any) {
+	if !holds && len(c.violations) < mostViolations {
+		c.violations = append(c.violations, fmt.Sprintf(format, args...))
+	}
+}
+
+// checkDerived builds a state from the stored records alone, as a restart would, and compares
+// everything derived.
+func (c *checker) checkDerived() {
+	fresh := New()
+	for record := range c.records {
+		err := fresh.restore(record)
+		c.require(err == nil, "the state cannot be restored: %v", err)
+	}
+	same := func(name string, equal bool) { c.require(equal, "the %s do not follow from the records", name) }
+	same("node loads", sameRows(c.nodeLoads, fresh.nodeLoads))
+	same("queue loads", sameRows(c.queueLoads, fresh.queueLoads))
+	same("application loads", sameRows(c.appLoads, fresh.appLoads))
+	same("application tallies", sameRows(c.tallies, fresh.tallies))
+	same("files", sameRows(c.files, fresh.files) && c.fileBytes == fresh.fileBytes)
+	same("live applications", sameRows(c.liveApps, fresh.liveApps))
+	same("waiting applications", sameRows(c.waitingApps, fresh.waitingApps))
+	same("settled applications", sameRows(c.settledApps, fresh.settledApps))
+	same("submissions' request ids", sameRows(c.submissions, fresh.submissions))
+	same("open asks", slices.Equal(slices.Collect(keys(c.openAsks.all())), slices.Collect(keys(fresh.openAsks.all()))))
+	same("containers by node", sameRows(c.liveOnNode, fresh.liveOnNode))
+	same("containers by application", sameRows(c.liveInApp, fresh.liveInApp) && sameRows(c.endedInApp, fresh.endedInApp))
+	same("unstarted grants", sameRows(c.unstarted, fresh.unstarted))
+	same("timers", sameRows(c.timers, fresh.timers))
+	same("request ids", sameRows(c.requestsByAge, fresh.requestsByAge))
+}
+
+func sameRows[K, V any](a, b table[K, V]) bool {
+	return reflect.DeepEqual(a.tree.Items(), b.tree.Items())
+}
+
+func checkOwners[B, V any](c *checker, what string, t table[pair[ids.App, B], V]) {
+	for key := range t.all() {
+		c.require(c.App(key.owner) != nil, "%s %v outlives its application %s", what, key.item, key.owner)
+	}
+}
+
+func (c *checker) checkNode(n *Node) {
+	load := c.NodeLoad(n.Name)
+	c.require(load.Allocated.FitsIn(n.ceiling), "node %s is overcommitted: it has %s and is granted %s", n.Name, n.ceiling, load.Allocated)
+	c.require(!n.Lost || load.Allocated.IsZero(), "node %s is lost and still holds %s", n.Name, load.Allocated)
+}
+
+func (c *checker) checkApp(a *App) {
+	newest, total := a.Attempt(), c.tallies.get(a.ID)
+	c.require(a.ID.Compare(ids.NewApp(c.epoch, c.lastApp)) <= 0, "%s has an id that will be minted again", a.ID)
+	c.require(a.State.Ended() == newest.State.Ended(), "%s is %s, and its newest attempt is %s", a.ID, a.State, newest.State)
+	for i, older := range a.Attempts[:len(a.Attempts)-1] {
+		c.require(older.State.Ended() && older.ID.Number() < a.Attempts[i+1].ID.Number(), "%s has a successor and is %s", older.ID, older.State)
+	}
+	if a.State.Ended() {
+		c.require(total.asks == 0 && total.checkpointBytes == 0 && a.Acknowledged == a.LastEvent, "%s has ended and keeps asks, events or a checkpoint", a.ID)
+	} else {
+		c.require(c.queues.has(a.Queue()), "%s is in queue %s, which does not exist", a.ID, a.Queue())
+	}
+	waiting := newest.State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED
+	c.require(waiting || a.HeldNode == "" && a.BackoffUntil == 0, "%s holds room or backs off, and no attempt waits", a.ID)
+	c.require(a.HeldNode == "" || c.nodes.has(a.HeldNode), "%s holds room on %s, which does not exist", a.ID, a.HeldNode)
+	if !waiting && !newest.State.Ended() && a.Submission.GetUnmanaged() == nil {
+		c.require(c.liveInApp.has(pairOf(a.ID, newest.Container)), "%s is %s without a live container", newest.ID, newest.State)
+	}
+	c.require(total.checkpointBytes <= limits.CheckpointBytes && total.asks <= limits.Asks && len(a.Attempts) <= limits.KeptAttempts,
+		"%s is past a limit on its checkpoint, asks or attempts", a.ID)
+
+	next := a.Acknowledged + 1
+	for sequence, e := range under(c.events, a.ID) {
+		c.require(sequence == next, "%s has event %d where %d should be", a.ID, sequence, next)
+		c.require(c.containers.has(e.container), "event %d of %s names %s, which is gone", sequence, a.ID, e.container)
+		next++
+	}
+	c.require(next == a.LastEvent+1, "%s lacks its events from %d to %d", a.ID, next, a.LastEvent)
+
+	var held resources.Resources
+	for container := range c.LiveContainers(a.ID) {
+		held = held.Add(container.Holds())
+	}
+	c.require(held.Equal(c.AppLoad(a.ID).Allocated), "%s is charged %s, and its containers hold %s", a.ID, c.AppLoad(a.ID).Allocated, held)
+}
+
+func (c *checker) checkContainer(container *Container) {
+	app := c.App(container.App)
+	if app == nil {
+		return // checkDerived has said so.
+	}
+	c.require(container.ID.Number() <= app.lastContainer, "%s has an id that will be minted again", container.ID)
+	if !container.Live() {
+		return
+	}
+	c.require(c.nodes.has(container.Node), "%s is on %s, which does not exist", container.ID, container.Node)
+	// Among other things this says that at most one master runs on with the cluster's consent.
+	wanted := app.Owns(container) || !app.State.Ended() && app.Attempt().Container == container.ID
+	stopping := container.Stop != pb.Cause_CAUSE_UNSPECIFIED && container.Stop != pb.Cause_CAUSE_EXPIRED
+	c.require(wanted || stopping, "%s belongs to no live attempt and has not been asked to stop", container.ID)
+}

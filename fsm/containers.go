@@ -1,0 +1,180 @@
+package fsm
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// grant checks each placement again, since the scheduler decided it from an older state, and skips
+// those that no longer fit. The scheduler sees what is left over in its next pass.
+func (s *State) grant(op *statev1.Grant) {
+	for _, p := range op.GetPlacements() {
+		app, node := s.App(ids.App(p.GetApp())), s.Node(ids.Node(p.GetNode()))
+		switch {
+		case app == nil || node == nil || !node.Open():
+		case p.GetAsk() == "":
+			s.grantMaster(*app, node)
+		default:
+			s.grantAsk(*app, ids.Ask(p.GetAsk()), node)
+		}
+	}
+}
+
+func (s *State) grantMaster(app App, node *Node) {
+	room := s.Free(node)
+	if app.HeldNode == node.Name {
+		room = room.Add(app.MasterSize())
+	}
+	if !app.NeedsMaster() || !app.MasterSize().FitsIn(room) {
+		return
+	}
+	c := s.newContainer(&app, node, app.MasterSize())
+	c.Master = true
+	attempt := app.Attempt()
+	attempt.State, attempt.Container, attempt.Node = pb.AttemptState_ATTEMPT_STATE_ALLOCATED, c.ID, node.Name
+	app.setAttempt(attempt)
+	app.HeldNode = ""
+	s.note(&app, "MASTER_GRANTED", c.ID, fmt.Sprintf("the master of attempt %d was placed on %s", attempt.ID.Number(), node.Name))
+	s.putApp(app)
+	s.putContainer(c)
+}
+
+// grantAsk grants nothing between masters: nobody would start it, and it might take the room that
+// the next master needs.
+func (s *State) grantAsk(app App, id ids.Ask, node *Node) {
+	open := s.Ask(app.ID, id)
+	if open == nil || open.Pending() == 0 || !open.Size.FitsIn(s.Free(node)) ||
+		app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING || app.EventRoom() == 0 {
+		return
+	}
+	ask := *open
+	ask.Granted++
+	c := s.newContainer(&app, node, ask.Size)
+	c.Ask, c.Label = id, ask.Spec.GetLabel()
+	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_GRANTED})
+	s.putApp(app)
+	s.putAsk(ask)
+	s.putContainer(c)
+}
+
+func (s *State) newContainer(app *App, node *Node, size resources.Resources) Container {
+	app.lastContainer++
+	return Container{ID: app.Attempt().ID.Container(app.lastContainer), App: app.ID, Node: node.Name, Size: size, Index: s.index, Granted: s.now}
+}
+
+// stop asks a container's node to stop it. The first cause stands, unless it is an expiry, which
+// the node may yet declare void. c may be nil.
+func (s *State) stop(c *Container, cause pb.Cause) {
+	if c != nil && c.Live() && (c.Stop == pb.Cause_CAUSE_UNSPECIFIED || c.Stop == pb.Cause_CAUSE_EXPIRED) {
+		stopping := *c
+		stopping.Stop = cause
+		s.putContainer(stopping)
+	}
+}
+
+func (s *State) expireGrants(op *statev1.ExpireGrants) {
+	for _, id := range op.GetContainers() {
+		if s.unstarted.has(ids.Container(id)) {
+			s.stop(s.Container(ids.Container(id)), pb.Cause_CAUSE_EXPIRED)
+		}
+	}
+}
+
+// started records that a container's process runs.
+func (s *State) started(c Container) {
+	c.Started = s.now
+	if c.Stop == pb.Cause_CAUSE_EXPIRED {
+		c.Stop = pb.Cause_CAUSE_UNSPECIFIED
+	}
+	s.putContainer(c)
+	app := *s.App(c.App)
+	if attempt := app.Attempt(); attempt.Container == c.ID && attempt.State == pb.AttemptState_ATTEMPT_STATE_ALLOCATED {
+		attempt.State = pb.AttemptState_ATTEMPT_STATE_LAUNCHED
+		app.setAttempt(attempt)
+		s.putApp(app)
+	}
+}
+
+// end is the only way that a container's room is freed. Its node has confirmed the ending, or is lost.
+func (s *State) end(c Container, ending *pb.Ending, results *pb.Results) {
+	c.Ending, c.Results, c.Finished = ending, results, s.now
+	c.Stop, c.ResizingTo = pb.Cause_CAUSE_UNSPECIFIED, resources.Resources{}
+	app := *s.App(c.App)
+	if app.Owns(&c) && !ending.Succeeded() && (ending.GetCause() != pb.Cause_CAUSE_RELEASED || !ending.GetNeverRan()) {
+		s.note(&app, "CONTAINER_ENDED", c.ID, fmt.Sprintf("%s on %s %s", c.describe(), c.Node, ending.Describe()))
+	}
+	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_ENDED})
+	c.lastEvent = app.LastEvent
+	s.putContainer(c)
+	s.acknowledge(&app, app.Acknowledged)
+	s.putApp(app)
+	if c.Master {
+		s.masterEnded(&c)
+	}
+}
+
+func (c *Container) describe() string {
+	if c.Task != "" {
+		return "task " + c.Task
+	}
+	return string(c.ID)
+}
+
+// resize takes the room for a new size at once and asks the node for it. Room is given back only
+// when the node has answered, so a failure midway leaks nothing and overcommits nothing.
+func (s *State) resize(op *statev1.Resize) error {
+	if op.GetAttempt() != "" {
+		if _, err := s.LiveAttempt(ids.Attempt(op.GetAttempt())); err != nil {
+			return err
+		}
+	}
+	found, err := s.FindContainer(ids.Container(op.GetContainer()))
+	if err != nil {
+		return err
+	}
+	c, app, node := *found, s.App(found.App), s.Node(found.Node)
+	size := c.Size
+	size.MemoryMiB = cmp.Or(op.GetResources().GetMemoryMib(), size.MemoryMiB)
+	size.VCores = cmp.Or(op.GetResources().GetVcores(), size.VCores)
+	more := size.Max(c.Size).Sub(c.Size)
+	switch {
+	case !c.Live() || c.Started.IsZero() || c.Stop != pb.Cause_CAUSE_UNSPECIFIED:
+		return refuse(Conflict, "container %s is not running, so it cannot be resized", c.ID)
+	case size.Equal(c.ResizingTo):
+		return nil
+	case !c.ResizingTo.IsZero():
+		return refuse(Conflict, "container %s is still being resized to %s: wait for %s to answer", c.ID, c.ResizingTo, c.Node)
+	case !more.IsZero() && !node.Open():
+		return refuse(Conflict, "container %s cannot grow, since %s takes no new work", c.ID, c.Node)
+	case !more.FitsIn(s.Free(node)):
+		return refuse(Exhausted, "container %s cannot grow by %s: %s has %s free", c.ID, more, c.Node, s.Free(node))
+	case app.EventRoom() == 0:
+		return refuse(Exhausted, "the master of %s has left %d events unacknowledged, which is the limit", app.ID, limits.Events)
+	}
+	c.ResizeError = ""
+	if !size.Equal(c.Size) {
+		c.ResizingTo = size
+		c.ResizeVersion++
+	}
+	s.putContainer(c)
+	return nil
+}
+
+// resized settles a resize as the node reports it.
+func (s *State) resized(c Container, failure string) {
+	app := *s.App(c.App)
+	if failure == "" {
+		s.note(&app, "CONTAINER_RESIZED", c.ID, fmt.Sprintf("%s was resized from %s to %s", c.describe(), c.Size, c.ResizingTo))
+		c.Size = c.ResizingTo
+	}
+	c.ResizingTo, c.ResizeError = resources.Resources{}, limits.Diagnostics(failure)
+	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_RESIZED})
+	s.putApp(app)
+	s.putContainer(c)
+}

@@ -1,0 +1,118 @@
+package fsm
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// restore adds one stored record to the state. It judges nothing by today's limits or settings.
+func (s *State) restore(record *statev1.Record) error {
+	s.changes = Changes{} // Nobody watches yet, and the list would grow as large as the state.
+	switch r := record.GetRecord().(type) {
+	case *statev1.Record_Header:
+		return s.restoreHeader(r.Header)
+	case *statev1.Record_Replica:
+		s.replicas.set(ids.Replica(r.Replica.GetName()), r.Replica)
+	case *statev1.Record_Queue:
+		path := ids.Queue(r.Queue.GetPath())
+		s.queues.set(path, &Queue{Path: path, MasterPercent: r.Queue.GetMasterPercent()})
+	case *statev1.Record_Node:
+		s.putNode(decodeNode(r.Node))
+	case *statev1.Record_Lease:
+		key := pairOf(ids.Digest(r.Lease.GetDigest()), Caller(r.Lease.GetHolder()))
+		s.replaceLease(key, &lease{sizeBytes: r.Lease.GetSizeBytes(), until: time.Duration(r.Lease.GetUntilClockNanos())})
+	case *statev1.Record_App:
+		if len(r.App.GetAttempts()) == 0 {
+			return fmt.Errorf("application %q has no attempt", r.App.GetId())
+		}
+		s.putApp(decodeApp(r.App))
+	case *statev1.Record_Ask:
+		app, spec := ids.App(r.Ask.GetApp()), r.Ask.GetAsk()
+		if s.App(app) == nil || spec == nil {
+			return fmt.Errorf("ask %q has no application", spec.GetId())
+		}
+		s.putAsk(Ask{App: app, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(spec.GetResources()), Spec: spec, Granted: spec.GetGranted()})
+	case *statev1.Record_Container:
+		c := decodeContainer(r.Container)
+		app := s.App(c.App)
+		if app == nil {
+			return fmt.Errorf("container %q has no application", c.ID)
+		}
+		c.App = app.ID // One string for all of an application's containers.
+		s.putContainer(c)
+	case *statev1.Record_Event:
+		e := event{kind: r.Event.GetKind(), container: ids.Container(r.Event.GetContainer()), deadline: momentFromProto(r.Event.GetDeadline())}
+		s.events.set(pairOf(ids.App(r.Event.GetApp()), r.Event.GetSequence()), e)
+	case *statev1.Record_CheckpointEntry:
+		s.putCheckpoint(ids.App(r.CheckpointEntry.GetApp()), r.CheckpointEntry.GetKey(), r.CheckpointEntry.GetValue())
+	case *statev1.Record_HistoryEntry:
+		s.history.set(pairOf(ids.App(r.HistoryEntry.GetApp()), r.HistoryEntry.GetSequence()), r.HistoryEntry.GetEntry())
+	case *statev1.Record_Request:
+		s.putRequest(pairOf(Caller(r.Request.GetCaller()), ids.Request(r.Request.GetId())), r.Request.GetIndex())
+	default:
+		return errors.New("it is of a kind that this binary does not know")
+	}
+	return nil
+}
+
+func (s *State) restoreHeader(h *statev1.Header) error {
+	if h.GetFormat() != snapshotFormat || h.GetVersion() > Version {
+		return fmt.Errorf("it has format %d and cluster version %d, and this binary supports %d and %d: upgrade it",
+			h.GetFormat(), h.GetVersion(), snapshotFormat, Version)
+	}
+	s.version, s.epoch, s.index, s.now, s.lastApp = h.GetVersion(), h.GetEpoch(), h.GetIndex(), momentFromProto(h.GetNow()), h.GetLastApp()
+	return nil
+}
+
+func momentFromProto(m *statev1.Moment) Moment {
+	if m == nil {
+		return Moment{}
+	}
+	return Moment{Wall: time.Unix(0, m.GetUnixNanos()).UTC(), Clock: time.Duration(m.GetClockNanos())}
+}
+
+func decodeNode(n *statev1.Node) Node {
+	return Node{
+		Name: ids.Node(n.GetInfo().GetName()), Info: n.GetInfo(), Capacity: resources.FromProto(n.GetInfo().GetCapacity()),
+		Health: n.GetHealth(), Lost: n.GetLost(), DrainDeadline: momentFromProto(n.GetDrainDeadline()),
+		evicted: n.GetEvicted(), ceiling: resources.FromProto(n.GetCeiling()),
+	}
+}
+
+func decodeApp(a *statev1.App) App {
+	app := App{
+		ID: ids.App(a.GetId()), User: ids.User(a.GetUser()), request: ids.Request(a.GetRequestId()), Submission: a.GetSubmission(),
+		State: a.GetState(), FinalStatus: a.GetFinalStatus(), Diagnostics: a.GetDiagnostics(), ExitCode: a.ExitCode,
+		Submitted: momentFromProto(a.GetSubmitted()), Finished: momentFromProto(a.GetFinished()),
+		BackoffUntil: time.Duration(a.GetBackoffUntilClockNanos()), HeldNode: ids.Node(a.GetHeldNode()),
+		lastContainer: a.GetLastContainer(), LastEvent: a.GetLastEvent(), Acknowledged: a.GetAcknowledged(), lastHistory: a.GetLastHistory(),
+		Revision: a.GetRevision(), lastCommit: ids.Request(a.GetLastCommit()),
+	}
+	for _, t := range a.GetAttempts() {
+		app.Attempts = append(app.Attempts, Attempt{
+			ID: ids.Attempt(t.GetId()), State: t.GetState(), Container: ids.Container(t.GetContainer()), Node: ids.Node(t.GetNode()),
+			Address: t.GetAddress(), TrackingURL: t.GetTrackingUrl(), Started: momentFromProto(t.GetStarted()), Finished: momentFromProto(t.GetFinished()),
+			Diagnostics: t.GetDiagnostics(), Counted: t.GetCounted(),
+		})
+	}
+	for _, at := range a.GetFailureClockNanos() {
+		app.failures = append(app.failures, time.Duration(at))
+	}
+	return app
+}
+
+func decodeContainer(c *statev1.Container) Container {
+	id := ids.Container(c.GetId())
+	return Container{
+		ID: id, App: id.App(), Node: ids.Node(c.GetNode()), Size: resources.FromProto(c.GetResources()), Index: c.GetIndex(), Master: c.GetMaster(),
+		Ask: ids.Ask(c.GetAsk()), Label: c.GetLabel(), Task: c.GetTask(), Stop: c.GetStop(), Ending: c.GetEnding(), Results: c.GetResults(),
+		Granted: momentFromProto(c.GetGranted()), Started: momentFromProto(c.GetStarted()), Finished: momentFromProto(c.GetFinished()),
+		lastEvent:  c.GetLastEvent(),
+		ResizingTo: resources.FromProto(c.GetResizingTo()), ResizeVersion: c.GetResizeVersion(), ResizeError: c.GetResizeError(),
+	}
+}

@@ -1,0 +1,225 @@
+package fsm
+
+import (
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// Every write to a record goes through a put function here, which takes the old record's part out
+// of the derived tables and puts the new one's in. Commands and Restore both use them, so totals
+// are never adjusted by hand.
+
+// A Load is what live containers hold on a node, in a queue or for an application. A node's and a
+// queue's include the room held for dead masters' successors.
+type Load struct {
+	Allocated  resources.Resources
+	Masters    resources.Resources // the part of Allocated that masters hold
+	Containers int64
+}
+
+// A tally counts what belongs to one application.
+type tally struct {
+	asks            int64
+	pending         int64
+	ended           int64
+	checkpointBytes int64
+}
+
+// A file is in the store for as long as a lease, a live application or a container's results name it.
+type file struct {
+	sizeBytes  int64
+	references int64
+}
+
+// A sign says whether a record's part is being put in or taken out.
+type sign int64
+
+const (
+	in  sign = 1
+	out sign = -1
+)
+
+// replace stores a record, or deletes it if it is nil, and keeps derive's tables in step.
+func replace[K, V any](t table[K, *V], key K, record *V, derive func(*V, sign)) {
+	if old := t.get(key); old != nil {
+		derive(old, out)
+	}
+	t.setIf(record != nil, key, record)
+	if record != nil {
+		derive(record, in)
+	}
+}
+
+func (s *State) putNode(n Node) { s.replaceNode(n.Name, &n) }
+
+func (s *State) replaceNode(name ids.Node, n *Node) {
+	s.changes.Nodes = append(s.changes.Nodes, name)
+	replace(s.nodes, name, n, func(n *Node, sign sign) {
+		if !n.DrainDeadline.IsZero() && !n.evicted {
+			s.timers.setIf(sign == in, timer{at: n.DrainDeadline.Clock, kind: drainTimer, node: name}, none{})
+		}
+	})
+}
+
+func (s *State) putApp(a App) { s.replaceApp(a.ID, &a) }
+
+func (s *State) replaceApp(id ids.App, a *App) {
+	s.changes.Apps = append(s.changes.Apps, id)
+	old := s.apps.get(id)
+	wasLive, isLive := old != nil && !old.State.Ended(), a != nil && !a.State.Ended()
+	// Most writes only move a counter, so the files, of which there may be many, are left alone.
+	switch {
+	case isLive && !wasLive:
+		s.deriveLiveApp(a, in)
+	case wasLive && !isLive:
+		s.deriveLiveApp(old, out)
+	}
+	replace(s.apps, id, a, func(a *App, sign sign) {
+		if a.request != "" {
+			s.submissions.setIf(sign == in, pairOf(a.User, a.request), id)
+		}
+		if a.BackoffUntil != 0 {
+			s.timers.setIf(sign == in, timer{at: a.BackoffUntil, kind: backoffTimer, app: id}, none{})
+		}
+		if a.HeldNode != "" {
+			held := Load{Allocated: a.MasterSize(), Masters: a.MasterSize()}
+			addLoad(s.nodeLoads, a.HeldNode, held, sign)
+			addLoad(s.queueLoads, a.Queue(), held, sign)
+		}
+		s.fileApp(a, sign)
+	})
+}
+
+func (s *State) deriveLiveApp(a *App, sign sign) {
+	s.liveApps.setIf(sign == in, a.ID, none{})
+	if deadline := a.Deadline(); !deadline.IsZero() {
+		s.timers.setIf(sign == in, timer{at: deadline.Clock, kind: timeoutTimer, app: a.ID}, none{})
+	}
+	for _, f := range a.Submission.GetFiles() {
+		s.referToFile(ids.Digest(f.GetDigest()), f.GetSizeBytes(), sign)
+	}
+}
+
+// fileApp keeps an application's place among those that wait and those that can be pruned. Both
+// depend on its asks and containers too.
+func (s *State) fileApp(a *App, sign sign) {
+	waits := a.NeedsMaster() || s.tallies.get(a.ID).pending > 0
+	s.waitingApps.setIf(sign == in && waits, pairOf(a.Queue(), rank(a.Submission.GetPriority(), a.ID)), none{})
+	if a.State.Ended() {
+		s.settledApps.setIf(sign == in && s.AppLoad(a.ID).Containers == 0, pairOf(a.Finished.Clock, a.ID), none{})
+	}
+}
+
+func (s *State) putAsk(a Ask) { s.replaceAsk(a.App, a.ID, &a) }
+
+func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
+	s.changes.Apps = append(s.changes.Apps, app)
+	replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
+		s.addTally(app, tally{asks: 1, pending: int64(a.Pending())}, sign)
+		s.openAsks.setIf(sign == in && a.Pending() > 0, pairOf(app, rank(a.Spec.GetPriority(), id)), a)
+	})
+	s.fileApp(s.App(app), in)
+}
+
+func (s *State) putContainer(c Container) {
+	s.changes.Nodes = append(s.changes.Nodes, c.Node)
+	s.changes.Containers = append(s.changes.Containers, &c)
+	s.replaceContainer(s.App(c.App), c.ID, &c)
+}
+
+func (s *State) replaceContainer(app *App, id ids.Container, c *Container) {
+	s.changes.Apps = append(s.changes.Apps, app.ID)
+	replace(s.containers, id, c, func(c *Container, sign sign) {
+		if c.Live() {
+			s.deriveLiveContainer(app, c, sign)
+		} else {
+			s.deriveEndedContainer(c, sign)
+		}
+	})
+	if app.State.Ended() {
+		s.fileApp(app, in)
+	}
+}
+
+func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
+	load := Load{Allocated: c.Holds(), Containers: 1}
+	if c.Master {
+		load.Masters = load.Allocated
+	}
+	addLoad(s.nodeLoads, c.Node, load, sign)
+	addLoad(s.queueLoads, app.Queue(), load, sign)
+	addLoad(s.appLoads, app.ID, load, sign)
+	s.liveOnNode.setIf(sign == in, pairOf(c.Node, c.ID), none{})
+	s.liveInApp.setIf(sign == in, pairOf(c.App, c.ID), none{})
+	if c.Started.IsZero() && c.Stop == pb.Cause_CAUSE_UNSPECIFIED {
+		s.unstarted.setIf(sign == in, c.ID, none{})
+	}
+}
+
+func (s *State) deriveEndedContainer(c *Container, sign sign) {
+	s.addTally(c.App, tally{ended: 1}, sign)
+	s.endedInApp.setIf(sign == in, pairOf(c.App, pairOf(c.Finished.Clock, c.ID)), none{})
+	for _, f := range []*pb.StoredFile{c.Results.GetStdout(), c.Results.GetStderr(), c.Results.GetOutputs()} {
+		if f != nil {
+			s.referToFile(ids.Digest(f.GetDigest()), f.GetSizeBytes(), sign)
+		}
+	}
+}
+
+func (s *State) replaceLease(key pair[ids.Digest, Caller], l *lease) {
+	replace(s.leases, key, l, func(l *lease, sign sign) {
+		s.timers.setIf(sign == in, timer{at: l.until, kind: leaseTimer, lease: key}, none{})
+		s.referToFile(key.owner, l.sizeBytes, sign)
+	})
+}
+
+func (s *State) putCheckpoint(app ids.App, key string, value []byte) {
+	s.deleteCheckpoint(app, key)
+	s.checkpoint.set(pairOf(app, key), value)
+	s.addTally(app, tally{checkpointBytes: s.checkpointBytes(app, key)}, in)
+}
+
+func (s *State) deleteCheckpoint(app ids.App, key string) {
+	s.addTally(app, tally{checkpointBytes: s.checkpointBytes(app, key)}, out)
+	s.checkpoint.delete(pairOf(app, key))
+}
+
+// checkpointBytes returns what one entry counts towards the limit on a checkpoint.
+func (s *State) checkpointBytes(app ids.App, key string) int64 {
+	if !s.checkpoint.has(pairOf(app, key)) {
+		return 0
+	}
+	return int64(len(key) + len(s.checkpoint.get(pairOf(app, key))))
+}
+
+func (s *State) putRequest(key pair[Caller, ids.Request], index uint64) {
+	s.requests.set(key, index)
+	s.requestsByAge.set(index, key)
+}
+
+func addLoad[K any](loads table[K, Load], key K, part Load, sign sign) {
+	add := resources.Resources.Add
+	if sign == out {
+		add = resources.Resources.Sub
+	}
+	sum := loads.get(key)
+	sum = Load{add(sum.Allocated, part.Allocated), add(sum.Masters, part.Masters), sum.Containers + int64(sign)*part.Containers}
+	loads.setIf(sum.Containers != 0 || !sum.Allocated.IsZero(), key, sum)
+}
+
+func (s *State) addTally(app ids.App, part tally, sign sign) {
+	sum, n := s.tallies.get(app), int64(sign)
+	sum = tally{sum.asks + n*part.asks, sum.pending + n*part.pending, sum.ended + n*part.ended, sum.checkpointBytes + n*part.checkpointBytes}
+	s.tallies.setIf(sum != tally{}, app, sum)
+}
+
+func (s *State) referToFile(digest ids.Digest, sizeBytes int64, sign sign) {
+	before := s.files.get(digest).references
+	after := before + int64(sign)
+	s.files.setIf(after > 0, digest, file{sizeBytes, after})
+	if before == 0 || after == 0 {
+		s.fileBytes += int64(sign) * sizeBytes
+		s.changes.Files = true
+	}
+}

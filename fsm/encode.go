@@ -1,0 +1,123 @@
+package fsm
+
+import (
+	"iter"
+
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// records ranges over the stored form of the state. Every record comes after those that it needs
+// in order to be restored.
+func (s *State) records(yield func(*statev1.Record) bool) {
+	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp}
+	_ = yield(&statev1.Record{Record: &statev1.Record_Header{Header: header}}) &&
+		encode(s.replicas.all(), encodeReplica, yield) &&
+		encode(s.queues.all(), encodeQueue, yield) &&
+		encode(s.nodes.all(), encodeNode, yield) &&
+		encode(s.leases.all(), encodeLease, yield) &&
+		encode(s.apps.all(), encodeApp, yield) &&
+		encode(s.asks.all(), encodeAsk, yield) &&
+		encode(s.containers.all(), encodeContainer, yield) &&
+		encode(s.events.all(), encodeEvent, yield) &&
+		encode(s.checkpoint.all(), encodeCheckpointEntry, yield) &&
+		encode(s.history.all(), encodeHistoryEntry, yield) &&
+		encode(s.requests.all(), encodeRequest, yield)
+}
+
+func encode[K, V any](rows iter.Seq2[K, V], record func(K, V) *statev1.Record, yield func(*statev1.Record) bool) bool {
+	for key, value := range rows {
+		if !yield(record(key, value)) {
+			return false
+		}
+	}
+	return true
+}
+
+// Proto returns m in its stored form.
+func (m Moment) Proto() *statev1.Moment {
+	if m.IsZero() {
+		return nil
+	}
+	return &statev1.Moment{UnixNanos: m.Wall.UnixNano(), ClockNanos: int64(m.Clock)}
+}
+
+func encodeReplica(_ ids.Replica, r *pb.Replica) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Replica{Replica: r}}
+}
+
+func encodeQueue(path ids.Queue, q *Queue) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Queue{Queue: &statev1.Queue{Path: string(path), MasterPercent: q.MasterPercent}}}
+}
+
+func encodeNode(_ ids.Node, n *Node) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Node{Node: &statev1.Node{
+		Info: n.Info, Health: n.Health, Lost: n.Lost, DrainDeadline: n.DrainDeadline.Proto(), Evicted: n.evicted, Ceiling: n.ceiling.Proto(),
+	}}}
+}
+
+func encodeLease(key pair[ids.Digest, Caller], l *lease) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Lease{Lease: &statev1.Lease{
+		Digest: string(key.owner), Holder: string(key.item), SizeBytes: l.sizeBytes, UntilClockNanos: int64(l.until),
+	}}}
+}
+
+func encodeApp(_ ids.App, a *App) *statev1.Record {
+	app := &statev1.App{
+		Id: string(a.ID), User: string(a.User), RequestId: string(a.request), Submission: a.Submission,
+		State: a.State, FinalStatus: a.FinalStatus, Diagnostics: a.Diagnostics, ExitCode: a.ExitCode,
+		Submitted: a.Submitted.Proto(), Finished: a.Finished.Proto(),
+		BackoffUntilClockNanos: int64(a.BackoffUntil), HeldNode: string(a.HeldNode),
+		LastContainer: a.lastContainer, LastEvent: a.LastEvent, Acknowledged: a.Acknowledged, LastHistory: a.lastHistory,
+		Revision: a.Revision, LastCommit: string(a.lastCommit),
+	}
+	for _, t := range a.Attempts {
+		app.Attempts = append(app.Attempts, &statev1.Attempt{
+			Id: string(t.ID), State: t.State, Container: string(t.Container), Node: string(t.Node),
+			Address: t.Address, TrackingUrl: t.TrackingURL, Started: t.Started.Proto(), Finished: t.Finished.Proto(),
+			Diagnostics: t.Diagnostics, Counted: t.Counted,
+		})
+	}
+	for _, at := range a.failures {
+		app.FailureClockNanos = append(app.FailureClockNanos, int64(at))
+	}
+	return &statev1.Record{Record: &statev1.Record_App{App: app}}
+}
+
+func encodeAsk(_ pair[ids.App, ids.Ask], a *Ask) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Ask{Ask: &statev1.Ask{App: string(a.App), Ask: a.View()}}}
+}
+
+func encodeContainer(_ ids.Container, c *Container) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Container{Container: &statev1.Container{
+		Id: string(c.ID), Node: string(c.Node), Resources: c.Size.Proto(), Index: c.Index, Master: c.Master,
+		Ask: string(c.Ask), Label: c.Label, Task: c.Task, Stop: c.Stop, Ending: c.Ending, Results: c.Results,
+		Granted: c.Granted.Proto(), Started: c.Started.Proto(), Finished: c.Finished.Proto(), LastEvent: c.lastEvent,
+		ResizingTo: optionalResources(c.ResizingTo), ResizeVersion: c.ResizeVersion, ResizeError: c.ResizeError,
+	}}}
+}
+
+func encodeEvent(key pair[ids.App, uint64], e event) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Event{Event: &statev1.Event{
+		App: string(key.owner), Sequence: key.item, Kind: e.kind, Container: string(e.container), Deadline: e.deadline.Proto(),
+	}}}
+}
+
+func encodeCheckpointEntry(key pair[ids.App, string], value []byte) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_CheckpointEntry{CheckpointEntry: &statev1.CheckpointEntry{
+		App: string(key.owner), Key: key.item, Value: value,
+	}}}
+}
+
+func encodeHistoryEntry(key pair[ids.App, uint64], entry *pb.HistoryEntry) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_HistoryEntry{HistoryEntry: &statev1.HistoryEntry{
+		App: string(key.owner), Sequence: key.item, Entry: entry,
+	}}}
+}
+
+func encodeRequest(key pair[Caller, ids.Request], index uint64) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Request{Request: &statev1.Request{
+		Caller: string(key.owner), Id: string(key.item), Index: index,
+	}}}
+}

@@ -1,0 +1,217 @@
+package fsm
+
+import (
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// The records that these methods return are shared and must not be changed. One that does not
+// exist is nil.
+
+// Version returns the cluster version, which gates what commands may be proposed.
+func (s *State) Version() uint32 { return s.version }
+
+// Epoch returns the cluster's epoch, or 0 before the first has begun.
+func (s *State) Epoch() uint64 { return s.epoch }
+
+// Index returns the log index of the last entry applied.
+func (s *State) Index() uint64 { return s.index }
+
+// Now returns the time of the last command applied.
+func (s *State) Now() Moment { return s.now }
+
+// Replica returns a replica by name.
+func (s *State) Replica(name ids.Replica) *pb.Replica { return s.replicas.get(name) }
+
+// Replicas ranges over the replicas by name.
+func (s *State) Replicas() iter.Seq[*pb.Replica] { return values(s.replicas.all()) }
+
+// Queue returns a queue by its full path.
+func (s *State) Queue(path ids.Queue) *Queue { return s.queues.get(path) }
+
+// Queues ranges over the queues by path.
+func (s *State) Queues() iter.Seq[*Queue] { return values(s.queues.all()) }
+
+// QueueLoad returns what a queue's applications hold.
+func (s *State) QueueLoad(path ids.Queue) Load { return s.queueLoads.get(path) }
+
+// FindQueue returns the queue that a user means by a full path, a path without "root.", or a last
+// part that is unique. No name means the default queue.
+func (s *State) FindQueue(name string) (ids.Queue, error) {
+	name = strings.TrimSpace(name)
+	if name == "" {
+		return DefaultQueue, nil
+	}
+	for _, path := range []ids.Queue{ids.Queue(name), ids.Queue("root." + name)} {
+		if s.queues.has(path) {
+			return path, nil
+		}
+	}
+	var known, matches []string
+	for path := range s.queues.all() {
+		known = append(known, string(path))
+		if !strings.Contains(name, ".") && strings.HasSuffix(string(path), "."+name) {
+			matches = append(matches, string(path))
+		}
+	}
+	switch len(matches) {
+	case 0:
+		return "", refuse(NotFound, "there is no queue %q; the queues are %s", name, limits.Diagnostics(strings.Join(known, ", ")))
+	case 1:
+		return ids.Queue(matches[0]), nil
+	default:
+		return "", refuse(Invalid, "queue %q could be any of %s: give its path", name, limits.Diagnostics(strings.Join(matches, ", ")))
+	}
+}
+
+// Node returns a node by name.
+func (s *State) Node(name ids.Node) *Node { return s.nodes.get(name) }
+
+// Nodes ranges over the nodes by name.
+func (s *State) Nodes() iter.Seq[*Node] { return values(s.nodes.all()) }
+
+// NodeLoad returns what is held on a node.
+func (s *State) NodeLoad(name ids.Node) Load { return s.nodeLoads.get(name) }
+
+// Free returns the room that is left on a node.
+func (s *State) Free(n *Node) resources.Resources {
+	return n.Capacity.Sub(s.NodeLoad(n.Name).Allocated)
+}
+
+// App returns an application by id.
+func (s *State) App(id ids.App) *App { return s.apps.get(id) }
+
+// Apps ranges over all applications, oldest first.
+func (s *State) Apps() iter.Seq[*App] { return values(s.apps.all()) }
+
+// LiveApps ranges over the applications that have not ended, oldest first.
+func (s *State) LiveApps() iter.Seq[*App] { return lookUp(s.apps, keys(s.liveApps.all())) }
+
+// WaitingApps ranges over the applications of a queue that need a master or have open asks, by
+// priority and then oldest first.
+func (s *State) WaitingApps(queue ids.Queue) iter.Seq[*App] {
+	return func(yield func(*App) bool) {
+		for key := range under(s.waitingApps, queue) {
+			if !yield(s.App(key.id)) {
+				return
+			}
+		}
+	}
+}
+
+// Submitted returns the application that a user submitted under a request id.
+func (s *State) Submitted(user ids.User, request ids.Request) *App {
+	return s.App(s.submissions.get(pairOf(user, request)))
+}
+
+// AppLoad returns what an application's live containers hold.
+func (s *State) AppLoad(id ids.App) Load { return s.appLoads.get(id) }
+
+// Ask returns one of an application's asks.
+func (s *State) Ask(app ids.App, id ids.Ask) *Ask { return s.asks.get(pairOf(app, id)) }
+
+// Asks ranges over an application's asks by id.
+func (s *State) Asks(app ids.App) iter.Seq[*Ask] { return values(under(s.asks, app)) }
+
+// OpenAsks ranges over the asks that an application still waits for, by priority.
+func (s *State) OpenAsks(app ids.App) iter.Seq[*Ask] { return values(under(s.openAsks, app)) }
+
+// Checkpoint ranges over an application's checkpoint by key.
+func (s *State) Checkpoint(app ids.App) iter.Seq2[string, []byte] { return under(s.checkpoint, app) }
+
+// History ranges over an application's story, oldest first.
+func (s *State) History(app ids.App) iter.Seq[*pb.HistoryEntry] { return values(under(s.history, app)) }
+
+// Container returns a container by id.
+func (s *State) Container(id ids.Container) *Container { return s.containers.get(id) }
+
+// Containers ranges over all of an application's containers, ended ones too.
+func (s *State) Containers(app ids.App) iter.Seq[*Container] {
+	return func(yield func(*Container) bool) {
+		for _, c := range s.containers.from(app.Attempt(0).Container(0)) {
+			if c.App != app || !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// LiveContainers ranges over an application's live containers.
+func (s *State) LiveContainers(app ids.App) iter.Seq[*Container] {
+	return lookUp(s.containers, keys(under(s.liveInApp, app)))
+}
+
+// ContainersOn ranges over a node's live containers.
+func (s *State) ContainersOn(node ids.Node) iter.Seq[*Container] {
+	return lookUp(s.containers, keys(under(s.liveOnNode, node)))
+}
+
+// Unstarted ranges over the grants that have neither started nor been asked to stop.
+func (s *State) Unstarted() iter.Seq[ids.Container] { return keys(s.unstarted.all()) }
+
+// File returns the size of a file that the store must hold, and whether it must.
+func (s *State) File(digest ids.Digest) (sizeBytes int64, ok bool) {
+	f := s.files.get(digest)
+	return f.sizeBytes, f.references > 0
+}
+
+// Files ranges over the files that the store must hold, with their sizes.
+func (s *State) Files() iter.Seq2[ids.Digest, int64] {
+	return func(yield func(ids.Digest, int64) bool) {
+		s.files.all()(func(digest ids.Digest, f file) bool { return yield(digest, f.sizeBytes) })
+	}
+}
+
+// FileBytes returns the size of all the files that the store must hold.
+func (s *State) FileBytes() int64 { return s.fileBytes }
+
+// Leased reports whether a caller has shown a file's bytes, recently enough to name it.
+func (s *State) Leased(digest ids.Digest, sizeBytes int64, holder Caller) bool {
+	l := s.leases.get(pairOf(digest, holder))
+	return l != nil && l.sizeBytes == sizeBytes
+}
+
+// FindApp returns an application, or a refusal that says there is none.
+func (s *State) FindApp(id ids.App) (*App, error) {
+	return found(s.App(id), "application", string(id), "; it may have ended long ago and been pruned")
+}
+
+// FindContainer returns a container, or a refusal that says there is none.
+func (s *State) FindContainer(id ids.Container) (*Container, error) {
+	return found(s.Container(id), "container", string(id), "")
+}
+
+// FindNode returns a node, or a refusal that says there is none.
+func (s *State) FindNode(name ids.Node) (*Node, error) {
+	return found(s.Node(name), "node", fmt.Sprintf("%.300q", name), "")
+}
+
+func found[T any](record *T, kind, name, hint string) (*T, error) {
+	if record == nil {
+		return nil, refuse(NotFound, "there is no %s %s%s", kind, name, hint)
+	}
+	return record, nil
+}
+
+// LiveAttempt returns the application of an attempt that may act for it: the newest, if it has
+// not ended. This is the fence against an old master.
+func (s *State) LiveAttempt(id ids.Attempt) (*App, error) {
+	app := s.App(id.App())
+	switch {
+	case app == nil:
+		return nil, refuse(Superseded, "the application of attempt %s is gone", id)
+	case app.Attempt().ID != id:
+		return nil, refuse(Superseded, "attempt %s has been replaced by %s", id, app.Attempt().ID)
+	case app.Attempt().State.Ended():
+		return nil, refuse(Superseded, "attempt %s has ended: %s", id, app.Attempt().Diagnostics)
+	case app.Attempt().State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED:
+		return nil, refuse(Conflict, "attempt %s has no container yet", id)
+	}
+	return app, nil
+}

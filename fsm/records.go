@@ -1,0 +1,198 @@
+package fsm
+
+import (
+	"slices"
+	"time"
+
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// A Moment is a point in time, read from two clocks. The zero Moment has not come.
+type Moment struct {
+	// Wall is for people. It may jump, so nothing is decided by it.
+	Wall time.Time
+	// Clock is how long the cluster has run. It never runs backwards or ahead of real time.
+	Clock time.Duration
+}
+
+// Add returns the moment d later.
+func (m Moment) Add(d time.Duration) Moment { return Moment{m.Wall.Add(d), m.Clock + d} }
+
+// IsZero reports whether m is unset.
+func (m Moment) IsZero() bool { return m.Wall.IsZero() }
+
+// DefaultQueue is the queue that every cluster starts with.
+const DefaultQueue ids.Queue = "root.default"
+
+// A Queue is a share of the cluster.
+type Queue struct {
+	Path ids.Queue
+	// MasterPercent is the most of the queue that masters may hold.
+	MasterPercent uint32
+}
+
+// A Node is a machine whose NodeManager has registered.
+type Node struct {
+	Name     ids.Node
+	Info     *pb.NodeInfo
+	Capacity resources.Resources
+	Health   *pb.Health
+	Lost     bool
+	// DrainDeadline is set while the node is draining or drained.
+	DrainDeadline Moment
+
+	evicted bool // the drain's deadline has been acted on
+	// ceiling is the capacity or, if the node came back smaller under its containers, what they held.
+	ceiling resources.Resources
+}
+
+// Open reports whether the node may be granted containers.
+func (n *Node) Open() bool {
+	return !n.Lost && n.DrainDeadline.IsZero() && n.Health.GetState() == pb.HealthState_HEALTH_STATE_UNSPECIFIED
+}
+
+// An App is an application, from its acceptance until it is pruned.
+type App struct {
+	ID          ids.App
+	User        ids.User
+	Submission  *pb.Submission
+	State       pb.ApplicationState
+	FinalStatus pb.FinalStatus
+	Diagnostics string
+	ExitCode    *int32
+	Submitted   Moment
+	Finished    Moment
+
+	// Attempts are the most recent ones, oldest first. There is always one.
+	Attempts []Attempt
+	// BackoffUntil is the cluster time before which the waiting attempt gets no container, or 0.
+	BackoffUntil time.Duration
+	// HeldNode is where a dead master's room is held for the waiting attempt.
+	HeldNode ids.Node
+
+	// The events after Acknowledged, up to LastEvent, are kept.
+	LastEvent    uint64
+	Acknowledged uint64
+	// Revision counts the masters' commits.
+	Revision uint64
+
+	request       ids.Request
+	lastCommit    ids.Request
+	failures      []time.Duration // when the attempts within the window failed
+	lastContainer uint64
+	lastHistory   uint64
+}
+
+// An Attempt is one run of an application's master.
+type Attempt struct {
+	ID          ids.Attempt
+	State       pb.AttemptState
+	Container   ids.Container
+	Node        ids.Node
+	Address     string
+	TrackingURL string
+	Started     Moment
+	Finished    Moment
+	Diagnostics string
+	Counted     bool
+}
+
+// Queue returns the application's queue.
+func (a *App) Queue() ids.Queue { return ids.Queue(a.Submission.GetQueue()) }
+
+// Attempt returns the newest attempt.
+func (a *App) Attempt() Attempt { return a.Attempts[len(a.Attempts)-1] }
+
+// MasterSize returns the size of the master's container.
+func (a *App) MasterSize() resources.Resources {
+	return resources.FromProto(a.Submission.GetMasterResources())
+}
+
+// NeedsMaster reports whether the newest attempt is ready for a container and has none.
+func (a *App) NeedsMaster() bool {
+	return a.Attempt().State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED && a.BackoffUntil == 0
+}
+
+// Deadline returns when the application's time limit runs out, if it has one.
+func (a *App) Deadline() Moment {
+	if timeout := a.Submission.GetTimeout().AsDuration(); timeout > 0 {
+		return a.Submitted.Add(timeout)
+	}
+	return Moment{}
+}
+
+// Owns reports whether c is for the newest attempt's master to run and to hear about.
+func (a *App) Owns(c *Container) bool {
+	discarded := a.Submission.GetDiscardContainers() && c.ID.Attempt() != a.Attempt().ID
+	return !c.Master && !discarded && !a.State.Ended() && c.App == a.ID
+}
+
+// setAttempt replaces the newest attempt, in a list that older states do not share.
+func (a *App) setAttempt(attempt Attempt) {
+	a.Attempts = slices.Clone(a.Attempts)
+	a.Attempts[len(a.Attempts)-1] = attempt
+}
+
+// An Ask is a master's request for containers of one size.
+type Ask struct {
+	App  ids.App
+	ID   ids.Ask
+	Size resources.Resources
+	// Spec is the ask as the master last sent it. Granted is not part of it.
+	Spec    *pb.Ask
+	Granted uint64
+}
+
+// Pending returns how many containers the ask still waits for.
+func (a *Ask) Pending() uint64 { return max(a.Spec.GetCount(), a.Granted) - a.Granted }
+
+// A Container is room on a node, from its grant until its record is pruned.
+type Container struct {
+	ID     ids.Container
+	App    ids.App
+	Node   ids.Node
+	Size   resources.Resources
+	Index  uint64 // of the entry that granted it
+	Master bool
+	Ask    ids.Ask
+	Label  string
+	Task   string
+
+	// Stop is set once its node is asked to stop it. Its room stays taken until it has an Ending.
+	Stop    pb.Cause
+	Ending  *pb.Ending
+	Results *pb.Results
+
+	Granted  Moment
+	Started  Moment
+	Finished Moment
+
+	// ResizingTo is the size that its node has been asked for under ResizeVersion, or zero.
+	ResizingTo    resources.Resources
+	ResizeVersion uint64
+	ResizeError   string
+
+	lastEvent uint64 // no later event names it, once it has ended
+}
+
+// Live reports whether the container still holds room.
+func (c *Container) Live() bool { return c.Ending == nil }
+
+// Holds returns the room that a live container takes. During a resize either size may be the one
+// in force, so it is the greater.
+func (c *Container) Holds() resources.Resources { return c.Size.Max(c.ResizingTo) }
+
+// An event is something that a master has not yet acknowledged.
+type event struct {
+	kind      pb.EventKind
+	container ids.Container
+	deadline  Moment
+}
+
+// A lease keeps a file in the store for someone who has shown its bytes.
+type lease struct {
+	sizeBytes int64
+	until     time.Duration
+}

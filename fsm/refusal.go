@@ -1,0 +1,38 @@
+package fsm
+
+import "fmt"
+
+// A Refusal says why a command, or a question, does not fit the state. A refused command changes nothing.
+type Refusal struct {
+	Kind    Kind
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// A Kind tells a caller what it can do about a Refusal.
+type Kind int
+
+// The kinds of refusal.
+const (
+	Invalid    Kind = iota // the request is wrong in itself
+	NotFound               // it names something that does not exist
+	Exists                 // its name or id is taken
+	Conflict               // the state does not allow it now
+	Exhausted              // it is past a limit, or there is no room
+	Superseded             // it comes from an attempt that is over
+	Stale                  // it was decided by the leader of another term; the next one may be asked
+	TooNew                 // this code cannot apply it, and must not apply anything after it
+)
+
+func refuse(kind Kind, format string, args ...any) error {
+	return &Refusal{Kind: kind, Message: fmt.Sprintf(format, args...)}
+}
+
+// exhausted turns a limit's error, if there is one, into a refusal.
+func exhausted(err error) error {
+	if err != nil {
+		return refuse(Exhausted, "%v", err)
+	}
+	return nil
+}

@@ -1,0 +1,161 @@
+package fsm
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// Version is the highest cluster version that this code can apply. A new command, a new field or
+// a change to what Apply does needs a new version, and must wait until State.Version has reached it.
+const Version = 1
+
+// A State is the replicated state at one log index. One goroutine may change or clone it; any
+// number may read one that nobody changes.
+type State struct {
+	version uint32
+	epoch   uint64
+	index   uint64
+	now     Moment
+	lastApp uint64
+
+	stored
+	derived
+	changes Changes
+}
+
+// stored holds the records that a snapshot stores.
+type stored struct {
+	replicas   table[ids.Replica, *pb.Replica]
+	queues     table[ids.Queue, *Queue]
+	nodes      table[ids.Node, *Node]
+	leases     table[pair[ids.Digest, Caller], *lease]
+	apps       table[ids.App, *App]
+	asks       table[pair[ids.App, ids.Ask], *Ask]
+	containers table[ids.Container, *Container]
+	events     table[pair[ids.App, uint64], event]
+	checkpoint table[pair[ids.App, string], []byte]
+	history    table[pair[ids.App, uint64], *pb.HistoryEntry]
+	requests   table[pair[Caller, ids.Request], uint64] // the index at which each took effect
+}
+
+// derived holds what follows from the records.
+type derived struct {
+	nodeLoads  table[ids.Node, Load]
+	queueLoads table[ids.Queue, Load]
+	appLoads   table[ids.App, Load]
+	tallies    table[ids.App, tally]
+	files      table[ids.Digest, file]
+	fileBytes  int64
+
+	liveApps    table[ids.App, none]
+	waitingApps table[pair[ids.Queue, ranked[ids.App]], none]
+	settledApps table[pair[time.Duration, ids.App], none] // ended, with no live container; by when they ended
+	submissions table[pair[ids.User, ids.Request], ids.App]
+	openAsks    table[pair[ids.App, ranked[ids.Ask]], *Ask]
+
+	liveOnNode table[pair[ids.Node, ids.Container], none]
+	liveInApp  table[pair[ids.App, ids.Container], none]
+	endedInApp table[pair[ids.App, pair[time.Duration, ids.Container]], none]
+	unstarted  table[ids.Container, none]
+
+	timers        table[timer, none]
+	requestsByAge table[uint64, pair[Caller, ids.Request]]
+}
+
+// A Caller is who a command was made for: a user's name, or "node/" and a node's.
+type Caller string
+
+// NodeCaller returns the caller that stands for a node. No user's name has a slash.
+func NodeCaller(node ids.Node) Caller { return Caller("node/" + node) }
+
+// ranked orders ids by priority, highest first.
+type ranked[ID any] struct {
+	rank uint32
+	id   ID
+}
+
+func rank[ID any](priority int32, id ID) ranked[ID] {
+	return ranked[ID]{uint32(1<<31 - 1 - int64(priority)), id}
+}
+
+func byRank[ID any](compare func(a, b ID) int) func(a, b ranked[ID]) int {
+	return func(a, b ranked[ID]) int { return cmp.Or(cmp.Compare(a.rank, b.rank), compare(a.id, b.id)) }
+}
+
+// New returns the state before the first entry.
+func New() *State {
+	byApp, byContainer, byTime := ids.App.Compare, ids.Container.Compare, cmp.Compare[time.Duration]
+	return &State{
+		stored: stored{
+			replicas:   newTable[ids.Replica, *pb.Replica](cmp.Compare),
+			queues:     newTable[ids.Queue, *Queue](cmp.Compare),
+			nodes:      newTable[ids.Node, *Node](cmp.Compare),
+			leases:     newTable[pair[ids.Digest, Caller], *lease](byOrderedPair),
+			apps:       newTable[ids.App, *App](byApp),
+			asks:       newTable[pair[ids.App, ids.Ask], *Ask](byOrderedPair),
+			containers: newTable[ids.Container, *Container](byContainer),
+			events:     newTable[pair[ids.App, uint64], event](byOrderedPair),
+			checkpoint: newTable[pair[ids.App, string], []byte](byOrderedPair),
+			history:    newTable[pair[ids.App, uint64], *pb.HistoryEntry](byOrderedPair),
+			requests:   newTable[pair[Caller, ids.Request], uint64](byOrderedPair),
+		},
+		derived: derived{
+			nodeLoads:  newTable[ids.Node, Load](cmp.Compare),
+			queueLoads: newTable[ids.Queue, Load](cmp.Compare),
+			appLoads:   newTable[ids.App, Load](cmp.Compare),
+			tallies:    newTable[ids.App, tally](cmp.Compare),
+			files:      newTable[ids.Digest, file](cmp.Compare),
+
+			liveApps:    newTable[ids.App, none](byApp),
+			waitingApps: newTable[pair[ids.Queue, ranked[ids.App]], none](byPair(cmp.Compare[ids.Queue], byRank(byApp))),
+			settledApps: newTable[pair[time.Duration, ids.App], none](byPair(byTime, byApp)),
+			submissions: newTable[pair[ids.User, ids.Request], ids.App](byOrderedPair),
+			openAsks:    newTable[pair[ids.App, ranked[ids.Ask]], *Ask](byPair(cmp.Compare[ids.App], byRank(cmp.Compare[ids.Ask]))),
+
+			liveOnNode: newTable[pair[ids.Node, ids.Container], none](byPair(cmp.Compare[ids.Node], byContainer)),
+			liveInApp:  newTable[pair[ids.App, ids.Container], none](byPair(cmp.Compare[ids.App], byContainer)),
+			endedInApp: newTable[pair[ids.App, pair[time.Duration, ids.Container]], none](byPair(cmp.Compare[ids.App], byPair(byTime, byContainer))),
+			unstarted:  newTable[ids.Container, none](byContainer),
+
+			timers:        newTable[timer, none](timer.compare),
+			requestsByAge: newTable[uint64, pair[Caller, ids.Request]](cmp.Compare),
+		},
+	}
+}
+
+// Clone returns a state that is equal to s and changes independently of it, in constant time.
+// Others may read s meanwhile.
+func (s *State) Clone() *State {
+	return &State{
+		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp,
+		stored: stored{
+			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.apps.clone(), s.asks.clone(),
+			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
+		},
+		derived: derived{
+			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes,
+			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
+			s.liveOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
+			s.timers.clone(), s.requestsByAge.clone(),
+		},
+	}
+}
+
+// Changes names what commands have touched, so that only those who watch it need wake. A name may
+// repeat.
+type Changes struct {
+	Apps       []ids.App
+	Nodes      []ids.Node // the node, or one of its grants
+	Containers []*Container
+	Files      bool
+}
+
+// TakeChanges returns what has changed since it was last called.
+func (s *State) TakeChanges() Changes {
+	changes := s.changes
+	s.changes = Changes{}
+	return changes
+}

@@ -1,0 +1,121 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+
+	"github.com/tidwall/btree"
+)
+
+// A table is an ordered map that can be copied in constant time. It must not change while it is
+// being ranged over.
+type table[K, V any] struct {
+	tree *btree.BTreeG[row[K, V]]
+}
+
+type row[K, V any] struct {
+	key   K
+	value V
+}
+
+// none is the value of a table that is a set.
+type none struct{}
+
+func newTable[K, V any](compare func(a, b K) int) table[K, V] {
+	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
+	// The first write after a copy clones a path of tree nodes, so small ones are cheaper.
+	return table[K, V]{btree.NewBTreeGOptions(less, btree.Options{Degree: 8, NoLocks: true})}
+}
+
+func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Copy()} }
+func (t table[K, V]) len() int           { return t.tree.Len() }
+func (t table[K, V]) set(key K, value V) { t.tree.Set(row[K, V]{key, value}) }
+func (t table[K, V]) delete(key K)       { t.tree.Delete(row[K, V]{key: key}) }
+
+// get returns the zero value for a key that is absent.
+func (t table[K, V]) get(key K) V {
+	r, _ := t.tree.Get(row[K, V]{key: key})
+	return r.value
+}
+
+func (t table[K, V]) has(key K) bool {
+	_, ok := t.tree.Get(row[K, V]{key: key})
+	return ok
+}
+
+// setIf sets the key if present is true, and deletes it otherwise.
+func (t table[K, V]) setIf(present bool, key K, value V) {
+	if present {
+		t.set(key, value)
+	} else {
+		t.delete(key)
+	}
+}
+
+func (t table[K, V]) first() (K, V, bool) {
+	r, ok := t.tree.Min()
+	return r.key, r.value, ok
+}
+
+func (t table[K, V]) all() iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		t.tree.Scan(func(r row[K, V]) bool { return yield(r.key, r.value) })
+	}
+}
+
+// from ranges over the keys that are not less than start.
+func (t table[K, V]) from(start K) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		t.tree.Ascend(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
+	}
+}
+
+// A pair is the key of a table whose rows are grouped by an owner.
+type pair[A, B any] struct {
+	owner A
+	item  B
+}
+
+func pairOf[A, B any](owner A, item B) pair[A, B] { return pair[A, B]{owner, item} }
+
+func byPair[A, B any](owners func(a, b A) int, items func(a, b B) int) func(a, b pair[A, B]) int {
+	return func(a, b pair[A, B]) int {
+		if c := owners(a.owner, b.owner); c != 0 {
+			return c
+		}
+		return items(a.item, b.item)
+	}
+}
+
+func byOrderedPair[A, B cmp.Ordered](a, b pair[A, B]) int {
+	return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.item, b.item))
+}
+
+// under ranges over one owner's rows. The zero item must sort first.
+func under[A comparable, B, V any](t table[pair[A, B], V], owner A) iter.Seq2[B, V] {
+	var first B
+	return underFrom(t, owner, first)
+}
+
+func underFrom[A comparable, B, V any](t table[pair[A, B], V], owner A, start B) iter.Seq2[B, V] {
+	return func(yield func(B, V) bool) {
+		for key, value := range t.from(pairOf(owner, start)) {
+			if key.owner != owner || !yield(key.item, value) {
+				return
+			}
+		}
+	}
+}
+
+func keys[K, V any](rows iter.Seq2[K, V]) iter.Seq[K] {
+	return func(yield func(K) bool) { rows(func(key K, _ V) bool { return yield(key) }) }
+}
+
+func values[K, V any](rows iter.Seq2[K, V]) iter.Seq[V] {
+	return func(yield func(V) bool) { rows(func(_ K, value V) bool { return yield(value) }) }
+}
+
+// lookUp follows the keys of an index to their records.
+func lookUp[K, V any](t table[K, V], index iter.Seq[K]) iter.Seq[V] {
+	return func(yield func(V) bool) { index(func(key K) bool { return yield(t.get(key)) }) }
+}
