@@ -1,11 +1,20 @@
 package nm
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"log/slog"
+	"net"
+	"os"
+	"slices"
 	"time"
 
+	"github.com/plyard/plyard/nm/internal/usage"
+	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/resources"
+	"github.com/plyard/plyard/rpc/validate"
 )
 
 // Config describes a NodeManager. Start from Defaults.
@@ -65,4 +74,51 @@ func Defaults() Config {
 		HealthTimeout:    time.Minute,
 		MinFreeDiskBytes: 256 << 20,
 	}
+}
+
+// resolve checks the settings, and fills in those that stand for something else when empty.
+func (c *Config) resolve(holder auth.Identity) error {
+	c.Name = cmp.Or(c.Name, ids.Node(holder.Name))
+	if holder.Role != auth.RoleNM || holder.Name != string(c.Name) {
+		return fmt.Errorf("the credentials in %s are those of %s, not of node %s: use that name, or another data folder", c.DataDir, holder, c.Name)
+	}
+	if c.CacheBytes < 0 || c.LogBytes < 0 {
+		return errors.New("the sizes of the file cache and of logs must not be negative")
+	}
+	for _, address := range slices.Concat(c.Join, c.Seeds) {
+		if _, _, err := net.SplitHostPort(address); err != nil {
+			return fmt.Errorf("cannot join %q: write it as HOST:PORT", address)
+		}
+	}
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	return cmp.Or(c.resolveHosts(), c.resolveCapacity(), validate.Name("the rack", c.Rack))
+}
+
+func (c *Config) resolveHosts() (err error) {
+	c.Bind = cmp.Or(c.Bind, Defaults().Bind)
+	switch {
+	case net.ParseIP(c.Advertise).IsUnspecified():
+		return fmt.Errorf("nobody can dial %s: advertise one of this machine's own addresses", c.Advertise)
+	case c.Advertise != "":
+	case net.ParseIP(c.Bind).IsUnspecified():
+		c.Advertise, err = os.Hostname()
+	default:
+		c.Advertise = c.Bind
+	}
+	return err
+}
+
+func (c *Config) resolveCapacity() error {
+	if c.Capacity.MemoryMiB == 0 || c.Capacity.VCores == 0 {
+		found, err := usage.Detect()
+		if err != nil {
+			return fmt.Errorf("measure the machine: %w; set its memory and vcores", err)
+		}
+		c.Capacity.MemoryMiB = cmp.Or(c.Capacity.MemoryMiB, found.MemoryMiB)
+		c.Capacity.VCores = cmp.Or(c.Capacity.VCores, found.Cores)
+	}
+	if err := validate.Resources(c.Capacity.Proto()); err != nil {
+		return fmt.Errorf("the node's capacity: %w", err)
+	}
+	return nil
 }

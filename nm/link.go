@@ -1,0 +1,206 @@
+package nm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+const (
+	heartbeatEvery = time.Second
+	silentAfter    = 5 * time.Second // The leader answers every heartbeat.
+	refusedPause   = time.Second
+	// verdictPatience is how long the first hello waits for the health checks.
+	verdictPatience   = time.Second
+	reportsPerMessage = 128
+)
+
+var errOlderLeader = status.Error(codes.Unavailable, "it is older than a leader that this node has obeyed")
+
+// A link is the node's stream to whichever replica leads.
+type link struct {
+	*agent
+	complaint string // What was last logged about the leader.
+}
+
+// followLeader keeps a stream open for the whole run.
+func (a *agent) followLeader() {
+	brief, cancel := context.WithTimeout(a.ctx, verdictPatience)
+	_ = a.await(brief, func() bool { return a.health != nil }) // A slow script must not keep the node away.
+	cancel()
+	l := &link{agent: a}
+	for {
+		l.complain(a.leader.Do(a.ctx, l.converse))
+		if !pause(a.ctx, refusedPause) {
+			return
+		}
+	}
+}
+
+func (l *link) complain(err error) {
+	if message := status.Convert(err).Message(); message != l.complaint && l.ctx.Err() == nil {
+		l.complaint = message
+		l.log.Error("cannot work with the leader; trying again", "error", message)
+	}
+}
+
+// converse is the life of one stream.
+func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error {
+	var speaker sync.WaitGroup
+	defer speaker.Wait()
+	ctx, dog := newWatchdog(ctx, silentAfter)
+	defer dog.stop()
+	stream, err := plyardv1.NewNodeServiceClient(cc).Connect(ctx)
+	if err != nil {
+		return dog.explain(err)
+	}
+	address, foundBy := l.leader.Leader()
+	hello := &plyardv1.Hello{Info: l.info(), FoundLeaderBy: foundBy}
+	l.step(func() {
+		l.node.Connected()
+		highest := l.node.Leadership()
+		hello.Health, hello.Leadership = l.currentHealth(), &plyardv1.Leadership{Epoch: highest.Epoch, Term: highest.Term}
+	})
+	speaker.Go(func() { l.speak(ctx, stream, hello) })
+
+	heard := false
+	for err == nil {
+		var message *plyardv1.ConnectResponse
+		if message, err = stream.Recv(); err == nil {
+			dog.feed()
+			err = l.hear(message)
+		}
+		if err == nil && !heard {
+			heard, l.complaint = true, ""
+			l.log.Info("following a leader", "address", address, "term", message.GetLeadership().GetTerm(), "foundBy", foundBy)
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = status.Error(codes.Unavailable, "the leader closed the stream")
+	}
+	err = dog.explain(err)
+	if l.step(func() { l.contact = contact{} }) && heard {
+		l.log.Info("lost the leader; containers run on", "address", address, "reason", status.Convert(err).Message())
+	}
+	return err
+}
+
+func (l *link) hear(message *plyardv1.ConnectResponse) error {
+	leadership := ids.Leadership{Epoch: message.GetLeadership().GetEpoch(), Term: message.GetLeadership().GetTerm()}
+	var highest ids.Leadership
+	l.look(func() { highest = l.node.Leadership() })
+	if highest.Before(leadership) {
+		if err := l.dir.SaveLeadership(leadership); err != nil {
+			return status.Errorf(codes.Internal, "save its term: %v", err)
+		}
+		crashpoint.Reach("nm.connect.fenced")
+	}
+	var addresses, seeds []string
+	for _, replica := range message.GetReplicas() {
+		addresses = append(addresses, replica.GetAddress())
+		if seed := replica.GetGossipAddress(); seed != "" {
+			seeds = append(seeds, seed)
+		}
+	}
+	obeyed := true
+	l.step(func() {
+		if obeyed = l.node.Hear(message); !obeyed {
+			return
+		}
+		if len(addresses) > 0 {
+			l.replicas = addresses
+		}
+		if l.node.Whole() {
+			l.contact.last = time.Now()
+			if l.contact.since.IsZero() {
+				l.contact.since = l.contact.last
+			}
+		}
+	})
+	if !obeyed {
+		l.complain(errOlderLeader)
+		return errOlderLeader
+	}
+	if len(seeds) > 0 {
+		l.gossip.AddSeeds(seeds...)
+	}
+	return nil
+}
+
+// speak sends the hello, and then reports and heartbeats. If it fails, Recv says why.
+func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello) {
+	tick := time.NewTicker(heartbeatEvery)
+	defer tick.Stop()
+	var last *plyardv1.NodeHeartbeat
+	due, err := true, stream.Send(&plyardv1.ConnectRequest{Hello: hello})
+	for err == nil {
+		message := &plyardv1.ConnectRequest{}
+		changed := a.look(func() {
+			message.Reports = a.node.Reports(reportsPerMessage)
+			// Until the list is whole, nobody knows which containers are strays.
+			if a.node.Whole() && (due || a.currentHealth() != last.GetHealth() || last.GetStrays() > 0 && a.node.Strays() == 0) {
+				due, last = false, a.heartbeat()
+				message.Heartbeat = last
+			}
+		})
+		if message.Heartbeat != nil || len(message.Reports) > 0 {
+			err = stream.Send(message)
+			if slices.ContainsFunc(message.Reports, func(r *plyardv1.ContainerReport) bool { return r.GetEnding() != nil }) {
+				crashpoint.Reach("nm.finish.reported")
+			}
+			continue
+		}
+		select {
+		case <-changed:
+		case <-tick.C:
+			due = true
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// heartbeat needs the lock.
+func (a *agent) heartbeat() *plyardv1.NodeHeartbeat {
+	return &plyardv1.NodeHeartbeat{
+		Health:     a.currentHealth(),
+		Usage:      a.sample.node,
+		Containers: a.sample.containers,
+		Strays:     uint32(a.node.Strays()),
+	}
+}
+
+func (m *machine) info() *plyardv1.NodeInfo {
+	return &plyardv1.NodeInfo{
+		Name:        string(m.config.Name),
+		InstanceId:  m.dir.Instance(),
+		Address:     m.address,
+		Host:        m.config.Advertise,
+		Rack:        m.config.Rack,
+		Capacity:    m.config.Capacity.Proto(),
+		Enforcement: m.enforcement(),
+		Version:     m.config.Version,
+	}
+}
+
+func (m *machine) enforcement() string {
+	if enforced, _ := m.runner.Enforced(); !enforced {
+		return "none"
+	}
+	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil {
+		return "cgroup v2"
+	}
+	return "cgroup v1"
+}
