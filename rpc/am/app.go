@@ -204,5 +204,5 @@ func (a *App) Finish(outcome *plyardv1.FinishRequest) {
 }
 
 func (a *App) fail(why string) {
-	a.Finish(&plyardv1.FinishRequest{FinalStatus: plyardv1.FinalStatus_FINAL_STATUS_FAILED, Diagnostics: why})
+	a.Finish(&plyardv1.FinishRequest{FinalStatus: plyardv1.FinalStatus_FINAL_STATUS_FAILED, Diagnostics: why, ExitCode: new(int32(1))})
 }
