@@ -1,0 +1,119 @@
+package rm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// Config describes a replica. Start from Defaults.
+type Config struct {
+	// DataDir is on a local disk, and holds the replica's credentials in the folder "credentials".
+	DataDir string
+	// Name must be the name in the credentials. Empty means that name.
+	Name ids.Replica
+
+	Bind      string // The host to listen on.
+	Advertise string // The host that others dial. Empty means Bind or, if that is every interface, the host name.
+
+	Port        int // gRPC.
+	RaftPort    int
+	GossipPort  int // TCP and UDP.
+	MetricsPort int // Plain HTTP.
+
+	// Join holds gRPC addresses of other replicas. A replica needs them until it has joined.
+	Join []string
+	// Redirects lets a follower tell callers who leads and who the replicas are.
+	Redirects bool
+
+	ElectionTimeout time.Duration // How long a follower waits for its leader.
+	NodeTimeout     time.Duration // How long a node may be silent before it is lost.
+	MasterTimeout   time.Duration // How long a registered master may be silent before it is replaced.
+	RegisterTimeout time.Duration // How long a master may run before it registers.
+	GrantTimeout    time.Duration // How long a granted container may wait to be started.
+
+	KeepApps int           // How many ended applications are kept.
+	KeepFor  time.Duration // How long an ended application is kept.
+
+	FileQuotaBytes   int64 // The most that staged files, logs and outputs may take.
+	MinFreeDiskBytes int64 // The room in DataDir that files must leave to the log.
+
+	SnapshotEvery   uint64 // Entries between snapshots.
+	TrailingEntries uint64 // Entries that a snapshot leaves in the log for followers that lag.
+
+	Version string       // The release of the binary.
+	Logger  *slog.Logger // Nil discards the log.
+}
+
+// Defaults returns the settings of a replica that is told nothing.
+func Defaults() Config {
+	return Config{
+		Bind: "0.0.0.0", Port: 7310, RaftPort: 7311, GossipPort: 7312, MetricsPort: 7313,
+		Redirects:        true,
+		ElectionTimeout:  replica.DefaultElectionTimeout,
+		NodeTimeout:      30 * time.Second,
+		MasterTimeout:    10 * time.Second,
+		RegisterTimeout:  2 * time.Minute,
+		GrantTimeout:     time.Minute,
+		KeepApps:         1000,
+		KeepFor:          7 * 24 * time.Hour,
+		FileQuotaBytes:   100 << 30,
+		MinFreeDiskBytes: 512 << 20,
+		SnapshotEvery:    16384,
+		TrailingEntries:  8192,
+	}
+}
+
+// shortestTimeout is two heartbeats, which nodes and masters send each second.
+const shortestTimeout = 2 * time.Second
+
+// Check returns the first thing that is wrong with the settings.
+func (c Config) Check() error {
+	atLeast := func(name string, value, least time.Duration) error {
+		if value < least {
+			return fmt.Errorf("the %s is %s, and must be at least %s", name, value, least)
+		}
+		return nil
+	}
+	switch {
+	case c.DataDir == "":
+		return errors.New("a replica needs a data folder")
+	case c.KeepApps < 0 || c.FileQuotaBytes <= 0 || c.MinFreeDiskBytes < 0:
+		return errors.New("the file quota must be positive, and neither the applications to keep nor the free disk space negative")
+	}
+	for _, port := range []int{c.Port, c.RaftPort, c.GossipPort, c.MetricsPort} {
+		if port < 1 || port > 65535 {
+			return fmt.Errorf("port %d must be from 1 to 65535", port)
+		}
+	}
+	return cmp.Or(
+		atLeast("election timeout", c.ElectionTimeout, replica.MinElectionTimeout),
+		atLeast("node timeout", c.NodeTimeout, shortestTimeout),
+		atLeast("master timeout", c.MasterTimeout, shortestTimeout),
+		atLeast("register timeout", c.RegisterTimeout, shortestTimeout),
+		atLeast("grant timeout", c.GrantTimeout, shortestTimeout),
+		atLeast("time to keep applications", c.KeepFor, time.Second),
+	)
+}
+
+// complete checks the settings and fills in those that follow from others.
+func (c Config) complete() (Config, error) {
+	err := c.Check()
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Advertise = cmp.Or(c.Advertise, c.Bind)
+	if err == nil && (c.Advertise == "" || net.ParseIP(c.Advertise).IsUnspecified()) {
+		c.Advertise, err = os.Hostname()
+	}
+	return c, err
+}
+
+func (c Config) bound(port int) string      { return net.JoinHostPort(c.Bind, strconv.Itoa(port)) }
+func (c Config) advertised(port int) string { return net.JoinHostPort(c.Advertise, strconv.Itoa(port)) }

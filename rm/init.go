@@ -1,0 +1,43 @@
+package rm
+
+import (
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// The folders in a replica's data folder.
+const (
+	credentialsFolder = "credentials"
+	raftFolder        = "raft"
+	filesFolder       = "files"
+)
+
+// Init makes a new data folder the first replica of a new cluster, whose authority is given. It is
+// the only way that a cluster begins: Run never starts one, so a replica that lost its data cannot
+// found a second.
+func Init(config Config, authority *auth.Authority, validity time.Duration) error {
+	config, err := config.complete()
+	if err != nil {
+		return err
+	}
+	raftDir := filepath.Join(config.DataDir, raftFolder)
+	if replica.HasState(raftDir) {
+		return fmt.Errorf("%s %w", config.DataDir, replica.ErrHasState)
+	}
+	if _, err := ids.ParseName[ids.Replica](string(config.Name)); err != nil {
+		return err
+	}
+	credentials, err := authority.Issue(auth.Identity{Role: auth.RoleRM, Name: string(config.Name)}, time.Now(), validity)
+	if err != nil {
+		return err
+	}
+	if err := credentials.Save(filepath.Join(config.DataDir, credentialsFolder)); err != nil {
+		return err
+	}
+	return replica.Bootstrap(raftDir, config.advertised(config.RaftPort))
+}

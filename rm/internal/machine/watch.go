@@ -1,0 +1,143 @@
+package machine
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// A Watch wakes one goroutine when a part of the state may have changed. Changes that come while it
+// is busy are merged, so a slow watcher holds nobody up. Open it before reading the state.
+type Watch struct {
+	// C has a value if there was a change since the last receive.
+	C <-chan struct{}
+
+	signal     chan struct{}
+	topic      topic
+	watches    *watches
+	containers map[ids.Container]bool // changed and not yet taken; guarded by watches.mu
+}
+
+// A topic is what a watch is about. The zero topic is everything.
+type topic struct {
+	app        ids.App
+	node       ids.Node
+	container  ids.Container
+	files      bool
+	containers bool // of app
+}
+
+// WatchAll watches every change.
+func (m *Machine) WatchAll() *Watch { return m.watches.open(topic{}) }
+
+// WatchApp watches an application with its asks, events and containers.
+func (m *Machine) WatchApp(app ids.App) *Watch { return m.watches.open(topic{app: app}) }
+
+// WatchContainers is WatchApp, and also collects the containers that change, for TakeContainers.
+func (m *Machine) WatchContainers(app ids.App) *Watch {
+	return m.watches.open(topic{app: app, containers: true})
+}
+
+// WatchContainer watches one container.
+func (m *Machine) WatchContainer(id ids.Container) *Watch {
+	return m.watches.open(topic{container: id})
+}
+
+// WatchNode watches a node and its grants.
+func (m *Machine) WatchNode(node ids.Node) *Watch { return m.watches.open(topic{node: node}) }
+
+// WatchFiles watches the list of files that the store must hold.
+func (m *Machine) WatchFiles() *Watch { return m.watches.open(topic{files: true}) }
+
+// Wait returns after a change, or with ctx's error.
+func (w *Watch) Wait(ctx context.Context) error {
+	select {
+	case <-w.C:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// TakeContainers returns, oldest first, the containers that have changed since it was last called.
+// A state read afterwards has those changes.
+func (w *Watch) TakeContainers() []ids.Container {
+	w.watches.mu.Lock()
+	changed := w.containers
+	w.containers = map[ids.Container]bool{}
+	w.watches.mu.Unlock()
+	return slices.SortedFunc(maps.Keys(changed), ids.Container.Compare)
+}
+
+// Close ends the watch.
+func (w *Watch) Close() {
+	w.watches.mu.Lock()
+	defer w.watches.mu.Unlock()
+	delete(w.watches.byTopic[w.topic], w)
+	if len(w.watches.byTopic[w.topic]) == 0 {
+		delete(w.watches.byTopic, w.topic)
+	}
+}
+
+type watches struct {
+	mu      sync.Mutex
+	byTopic map[topic]map[*Watch]bool
+}
+
+func (ws *watches) open(t topic) *Watch {
+	signal := make(chan struct{}, 1)
+	w := &Watch{C: signal, signal: signal, topic: t, watches: ws, containers: map[ids.Container]bool{}}
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if ws.byTopic == nil {
+		ws.byTopic = map[topic]map[*Watch]bool{}
+	}
+	if ws.byTopic[t] == nil {
+		ws.byTopic[t] = map[*Watch]bool{}
+	}
+	ws.byTopic[t][w] = true
+	return w
+}
+
+func (ws *watches) wake(changes fsm.Changes) {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for _, c := range changes.Containers {
+		for w := range ws.byTopic[topic{app: c.App, containers: true}] {
+			w.containers[c.ID] = true
+		}
+		ws.signal(topic{container: c.ID})
+	}
+	for _, app := range slices.Compact(changes.Apps) {
+		ws.signal(topic{app: app})
+		ws.signal(topic{app: app, containers: true})
+	}
+	for _, node := range changes.Nodes {
+		ws.signal(topic{node: node})
+	}
+	if changes.Files {
+		ws.signal(topic{files: true})
+	}
+	ws.signal(topic{})
+}
+
+func (ws *watches) wakeAll() {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	for t := range ws.byTopic {
+		ws.signal(t)
+	}
+}
+
+func (ws *watches) signal(t topic) {
+	for w := range ws.byTopic[t] {
+		select {
+		case w.signal <- struct{}{}:
+		default:
+		}
+	}
+}
