@@ -1,0 +1,114 @@
+package nm
+
+import (
+	"bytes"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/plyard/plyard/gossip"
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+func TestResultsWaitForTheNextLeader(t *testing.T) {
+	n := newNode(t).up()
+	id := n.run(n.script("await end; echo held; note done"))
+	n.crash()
+	n.order("end")
+	n.awaitNote("done")
+	n.elect(2)
+	expectText(t, n.stored(n.ended(id, "exited with status 0").GetResults().GetStdout()), "held")
+}
+
+func TestADownloadResumesUnderTheNextLeader(t *testing.T) {
+	n := newNode(t).up()
+	n.with(func() { n.stallDownloads = true })
+	command := n.script("wc -c < f")
+	command.Files = []string{"f"}
+	id := n.run(command, n.stage(&pb.File{Name: "f"}, bytes.Repeat([]byte("0123456789"), 200_000)))
+	eventually(t, "some of the file has come", func() bool {
+		return slices.ContainsFunc(must(filepath.Glob(filepath.Join(n.config.DataDir, "cache", "*", "*"))), func(path string) bool {
+			info, err := os.Stat(path)
+			return err == nil && info.Size() > 100_000
+		})
+	})
+	n.crash()
+	n.with(func() { n.stallDownloads = false })
+	n.elect(2)
+	expectText(t, n.stored(n.ended(id, "exited with status 0").GetResults().GetStdout()), "2000000")
+	n.with(func() {
+		if n.downloads[len(n.downloads)-1] == 0 {
+			t.Errorf("the downloads began at %v", n.downloads)
+		}
+	})
+}
+
+func TestOnlyACurrentLeaderWritesAContainerOff(t *testing.T) {
+	n := newNode(t)
+	n.elect(5)
+	id := n.up().run(n.script("trap 'note warned' TERM; note ready; await never"))
+	n.awaitNote("ready")
+	n.stop()
+	n.with(func() { delete(n.grants, id) })
+
+	n.elect(4)
+	n.up()
+	eventually(t, "the node refuses the old leader", func() bool { return strings.Contains(n.log.String(), "older than a leader") })
+	if n.notes("warned") > 0 {
+		t.Fatal("an old leader was obeyed")
+	}
+
+	n.elect(6)
+	n.heartbeat("a stray", func(h *pb.NodeHeartbeat) bool { return h.GetStrays() == 1 })
+	n.heartbeat("no stray", func(h *pb.NodeHeartbeat) bool { return h.GetStrays() == 0 })
+	n.awaitClean()
+}
+
+func TestASilentStreamIsReplaced(t *testing.T) {
+	n := newNode(t)
+	n.with(func() { n.silent = true })
+	n.up().heartbeat("anything", func(*pb.NodeHeartbeat) bool { return true })
+}
+
+func TestARefusalIsLoggedOnceAndOutlasted(t *testing.T) {
+	n := newNode(t)
+	n.with(func() { n.refuseNode = status.Error(codes.FailedPrecondition, "the name is in use") })
+	n.up().until("the node has tried again", func() bool { return len(n.hellos) > 2 })
+	n.with(func() { n.refuseNode = nil })
+	n.ended(n.run(n.script("")), "exited with status 0")
+	if count := strings.Count(n.log.String(), "the name is in use"); count != 1 {
+		t.Errorf("it is logged %d times", count)
+	}
+}
+
+func TestGossipAloneLeadsToEachLeader(t *testing.T) {
+	n := newNode(t)
+	fellow := must(gossip.Start(gossip.Config{
+		Name: "node-2", Role: auth.RoleNM, Bind: "127.0.0.1:0", Key: n.issue(auth.RoleNM, "node-2").GossipKey(), Logger: slog.New(slog.DiscardHandler),
+	}))
+	defer fellow.Close()
+	n.config.Join, n.config.Seeds = nil, []string{fellow.Address()}
+	n.begin()
+	for term := range uint64(2) {
+		n.crash()
+		n.with(func() { n.address, n.hellos = freeAddress(), nil })
+		n.elect(term + 1)
+		fellow.Announce(gossip.Hint{Leadership: ids.Leadership{Epoch: epoch, Term: term + 1}, Address: n.address})
+		n.ended(n.run(n.script("")), "exited with status 0")
+		n.with(func() { expectText(t, n.hellos[0].GetFoundLeaderBy(), "gossip") })
+	}
+
+	// With no address in its settings and no gossip, it has only what it remembers.
+	n.stop()
+	check(t, fellow.Close())
+	n.config.Seeds = nil
+	n.up()
+}
