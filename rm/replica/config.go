@@ -23,6 +23,9 @@ const (
 	defaultSnapshotBytes   = 64 << 20
 	defaultTrailingEntries = 8192
 	maxBatchEntries        = 256
+
+	// commitNotice is how soon followers hear of a commit when no further entry tells them.
+	commitNotice = 25 * time.Millisecond
 )
 
 // Config describes one replica. The first four fields are required.
@@ -91,7 +94,7 @@ func (c Config) forRaft(id ID) *raft.Config {
 		HeartbeatTimeout:   c.ElectionTimeout,
 		ElectionTimeout:    c.ElectionTimeout,
 		LeaderLeaseTimeout: c.ElectionTimeout,
-		CommitTimeout:      c.ElectionTimeout / 10,
+		CommitTimeout:      commitNotice,
 		MaxAppendEntries:   maxBatchEntries,
 		BatchApplyCh:       true,
 		TrailingLogs:       c.TrailingEntries,

@@ -1,0 +1,110 @@
+package replica
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+)
+
+func TestALeaderThatCannotWriteStepsAside(t *testing.T) {
+	faults := map[string]func(*node) (repair func()){
+		"stalled": (*node).stallDisk,
+		"full": func(n *node) func() {
+			n.diskFull.Store(true)
+			return func() { n.diskFull.Store(false) }
+		},
+	}
+	for name, fault := range faults {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, 3, brisk)
+			c.write(3)
+			stuck := c.leader()
+			repair := fault(stuck)
+			if err := receive(t, proposeAsync(c.ctx, stuck, "stuck")); !errors.Is(err, ErrUnknownOutcome) && !errors.Is(err, ErrNotLeader) {
+				t.Fatalf("a proposal that cannot be written got %v", err)
+			}
+			if s := stuck.Status(); s.State == Leader || s.Leader == stuck.ID() {
+				t.Fatalf("after stepping aside its status is %+v", s)
+			}
+			c.leader(stuck)
+			c.write(3)
+			repair()
+			c.agree()
+		})
+	}
+}
+
+func TestAFollowerWithAFullDiskSitsOutAnElection(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 5, brisk)
+	c.write(3)
+	c.agree()
+	leader := c.leader()
+	full := c.others(leader)[0]
+	full.diskFull.Store(true)
+	leader.crash()
+	c.leader(full)
+	c.write(3)
+	eventually(t, "it reports the full disk", func() bool { return full.Status().DiskError != nil })
+	wantError(t, full.Status().DiskError, nil, logFile, "no space")
+
+	full.stop() // with the write of the new term still held
+	full.start()
+	full.diskFull.Store(false)
+	c.agree()
+}
+
+// The kernel refuses the writes here. Its limit holds for the whole process, so the test runs alone.
+func TestTheOnlyVoterOutlastsADiskThatIsReallyFull(t *testing.T) {
+	c := newCluster(t, 1, brisk)
+	n := c.nodes[0]
+	reigns := n.lead()
+	first := receive(t, reigns)
+
+	var unlimited syscall.Rlimit
+	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &unlimited))
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 4 << 20, Max: unlimited.Max}))
+	makeRoom := func() { must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &unlimited)) }
+	defer makeRoom()
+	for n.Status().DiskError == nil {
+		word := string(mintID())
+		if <-proposeAsync(c.ctx, n, word+strings.Repeat(" ", 256<<10)) == nil {
+			c.acked = append(c.acked, word)
+		}
+	}
+	receive(t, first.ctx.Done())
+	wantError(t, <-proposeAsync(c.ctx, n, "refused"), ErrNotLeader)
+
+	makeRoom()
+	receive(t, reigns)
+	c.write(1)
+	must(t, n.Status().DiskError)
+	n.crash()
+	n.start()
+	c.agree()
+}
+
+func TestAFailedSnapshotCompactsNothingAndLeavesNoFile(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, calm, shortLog)
+	c.write(10)
+	n := c.nodes[0]
+	n.diskFull.Store(true)
+	wantError(t, n.Snapshot(), nil, n.config.Dir, "no space")
+	if left, _ := filepath.Glob(filepath.Join(n.config.Dir, snapshotFile+"*")); len(left) > 0 {
+		t.Fatalf("left behind: %v", left)
+	}
+	n.diskFull.Store(false)
+	n.crash()
+
+	partial := filepath.Join(n.config.Dir, partialSnapshots+"1")
+	must(t, os.WriteFile(partial, []byte("cut off by a crash"), 0o600))
+	n.start()
+	c.agree()
+	_, err := os.Stat(partial)
+	wantError(t, err, os.ErrNotExist)
+}
