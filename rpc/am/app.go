@@ -49,6 +49,7 @@ type Container struct {
 type held struct {
 	Container
 	settled bool // it runs, is stopping or has ended, so it needs no start
+	unsent  bool // this master assigned it and has sent no start, so it cannot have run
 }
 
 type ask struct {
@@ -157,7 +158,7 @@ func (a *App) Assign(id ids.Container, task string) {
 	case c.Task != "":
 		a.fail(fmt.Sprintf("the master assigned a second task to %s, which has task %.80q", id, c.Task))
 	default:
-		c.Task = task
+		c.Task, c.unsent = task, true
 		a.turn.assign(id, task)
 	}
 }

@@ -128,6 +128,9 @@ func (c *Core) handle(e *plyardv1.Event) {
 	e.Container.Task = container.Task
 	if e.GetKind() == plyardv1.EventKind_EVENT_KIND_ENDED {
 		delete(c.app.containers, id)
+		if ending := e.GetContainer().GetEnding(); ending != nil && container.unsent {
+			ending.NeverRan = true
+		}
 		c.recallRefusal(e.GetContainer())
 	}
 	c.handler.Handle(e)
@@ -160,7 +163,7 @@ func (c *Core) Committed(err error) {
 		c.follow(sent)
 	case codes.FailedPrecondition:
 		c.out.Err = fmt.Errorf("%w: %s", ErrStale, status.Convert(err).Message())
-	case codes.InvalidArgument:
+	case codes.InvalidArgument, codes.ResourceExhausted:
 		// An outcome reached since then rests on the turns that were refused.
 		c.app.finish = nil
 		c.app.fail(status.Convert(err).Message())

@@ -19,11 +19,20 @@ import (
 func TestARefusedAskFailsTheApplication(t *testing.T) {
 	group := tasks(1)
 	group.Ask.Resources.MemoryMib = largestNodeMiB + 1
-	newBench(t, group).wantOutcome(failed, 1, "no node could hold it")
+	newRig(t, group).wantOutcome(failed, 1, "no node could hold it")
+}
+
+func TestACommitPastALimitFailsTheApplication(t *testing.T) {
+	b := newRig(t, tasks(1))
+	b.core.Wake(func() { b.job.app.Put("x", nil) })
+	b.core.Decide()
+	b.core.Committed(status.Error(codes.ResourceExhausted, "the checkpoint is full"))
+	b.settle()
+	b.wantOutcome(failed, 1, "the checkpoint is full")
 }
 
 func TestARefusedStartIsTheTasksFailureEvenForASuccessor(t *testing.T) {
-	b := newBench(t, tasks(1))
+	b := newRig(t, tasks(1))
 	b.answer = func(am.Start) error { return status.Error(codes.InvalidArgument, "no such file") }
 	c := b.place("node-1")
 	if c.StopCause != released {
@@ -38,7 +47,7 @@ func TestARefusedStartIsTheTasksFailureEvenForASuccessor(t *testing.T) {
 func TestManyRefusalsDoNotFillTheCheckpoint(t *testing.T) {
 	group := tasks(3000)
 	group.Command = func(int) *pb.Command { return &pb.Command{Argv: []string{strings.Repeat("\xff", 100)}} }
-	b := newBench(t, group)
+	b := newRig(t, group)
 	for i := range group.Count {
 		b.grant(fmt.Sprint("node-", i))
 	}
@@ -58,7 +67,7 @@ func TestManyRefusalsDoNotFillTheCheckpoint(t *testing.T) {
 }
 
 func TestADeadNodeHoldsUpOnlyItsOwnStartsAndOnlyUntilTheyEnd(t *testing.T) {
-	b := newBench(t, tasks(21))
+	b := newRig(t, tasks(21))
 	b.answer = func(s am.Start) error {
 		if s.Node == "dead" {
 			return status.Error(codes.Unavailable, "connection refused")
@@ -87,7 +96,7 @@ func TestADeadNodeHoldsUpOnlyItsOwnStartsAndOnlyUntilTheyEnd(t *testing.T) {
 }
 
 func TestTurnsAreMergedInOrderAndSplitAtTheLimit(t *testing.T) {
-	b := newBench(t, tasks(1))
+	b := newRig(t, tasks(1))
 	app, before := b.job.app, b.revision
 	b.core.Wake(func() { app.Put("gone", []byte("1")); app.Put("back", []byte("1")) })
 	b.core.Wake(func() { app.Delete("gone"); app.Delete("back") })
@@ -106,17 +115,17 @@ func TestTurnsAreMergedInOrderAndSplitAtTheLimit(t *testing.T) {
 }
 
 func TestMistakesFailTheApplicationWithTheirReason(t *testing.T) {
-	for want, mistake := range map[string]func(*bench, *am.App){
-		"belong to rpc/am": func(_ *bench, app *am.App) { app.Put("am/x", nil) },
-		"does not hold":    func(_ *bench, app *am.App) { app.Assign("container_1_0001_01_000009", "x") },
-		"a second task":    func(b *bench, app *am.App) { app.Assign(ids.Container(b.containers[0].Id), "x") },
-		"with no name":     func(b *bench, app *am.App) { app.Assign(ids.Container(b.containers[0].Id), "") },
-		"from 0 to 255": func(_ *bench, app *am.App) {
+	for want, mistake := range map[string]func(*rig, *am.App){
+		"belong to rpc/am": func(_ *rig, app *am.App) { app.Put("am/x", nil) },
+		"does not hold":    func(_ *rig, app *am.App) { app.Assign("container_1_0001_01_000009", "x") },
+		"a second task":    func(b *rig, app *am.App) { app.Assign(ids.Container(b.containers[0].Id), "x") },
+		"with no name":     func(b *rig, app *am.App) { app.Assign(ids.Container(b.containers[0].Id), "") },
+		"from 0 to 255": func(_ *rig, app *am.App) {
 			app.Finish(&pb.FinishRequest{FinalStatus: failed, ExitCode: new(int32(256))})
 		},
-		"checkpoint change": func(_ *bench, app *am.App) { app.Put("x", make([]byte, limits.CheckpointChangeBytes)) },
+		"checkpoint change": func(_ *rig, app *am.App) { app.Put("x", make([]byte, limits.CheckpointChangeBytes)) },
 	} {
-		b := newBench(t, tasks(1))
+		b := newRig(t, tasks(1))
 		b.place("node-1")
 		b.core.Wake(func() { mistake(b, b.job.app) })
 		b.settle()
@@ -128,7 +137,7 @@ func TestMistakesFailTheApplicationWithTheirReason(t *testing.T) {
 
 func TestAnOutcomeWaitsForTheCommitInFlight(t *testing.T) {
 	for code, want := range map[codes.Code]error{codes.Aborted: am.ErrAttemptOver, codes.FailedPrecondition: am.ErrStale} {
-		b := newBench(t, tasks(1))
+		b := newRig(t, tasks(1))
 		b.core.Wake(func() { b.job.app.Put("x", nil) })
 		b.core.Decide()
 		b.core.Wake(func() { b.job.app.Finish(b.job.Outcome()) })
@@ -141,7 +150,7 @@ func TestAnOutcomeWaitsForTheCommitInFlight(t *testing.T) {
 }
 
 func TestAGapInTheEventsMeansRegisteringAgain(t *testing.T) {
-	b := newBench(t, tasks(2))
+	b := newRig(t, tasks(2))
 	b.grant("node-1")
 	b.grant("node-1")
 	b.core.Events(b.eventsAfter(1))

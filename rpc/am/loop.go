@@ -16,8 +16,6 @@ const (
 	heartbeatInterval = time.Second
 	// locateInterval spaces out registrations that only look for a node's address.
 	locateInterval = 3 * time.Second
-	// busyPause is the wait after the leader has had no room for a call.
-	busyPause = time.Second
 )
 
 // A loop carries out a Core's decisions. The goroutine in run owns the Core and the fields after
@@ -109,36 +107,16 @@ func (l *loop) carryOut(d Decisions) {
 }
 
 func (l *loop) commit(request *plyardv1.CommitRequest) {
-	err := l.insist(func() error {
-		_, err := l.rm.Commit(l.ctx, request)
-		return err
-	})
+	_, err := l.rm.Commit(l.ctx, request)
 	l.post(func() { l.core.Committed(err) })
 }
 
 // finish leaves the inbox unread: once the application has ended, the other calls fail with ABORTED.
 func (l *loop) finish(request *plyardv1.FinishRequest) error {
-	err := l.insist(func() error {
-		_, err := l.rm.Finish(l.ctx, request)
-		return err
-	})
-	if err != nil {
+	if _, err := l.rm.Finish(l.ctx, request); err != nil {
 		return callError("finish the application", err)
 	}
 	return nil
-}
-
-// insist repeats a call that the leader has no room for, as when its disk is full.
-func (l *loop) insist(call func() error) error {
-	for first := true; ; first = false {
-		err := call()
-		if status.Code(err) != codes.ResourceExhausted || sleep(l.ctx, busyPause) != nil {
-			return err
-		}
-		if first {
-			l.note("waiting for the leader: " + status.Convert(err).Message())
-		}
-	}
 }
 
 func (l *loop) start(s Start) {

@@ -21,26 +21,33 @@ type simulation struct {
 	tasks  am.Tasks
 	stopAt map[uint64]int // the task that the master stops as it handles an event
 
-	core    *am.Core
-	table   *am.Table
-	sent    uint64   // the latest event that is on its way
-	wire    []func() // messages and timers, which die with the master
-	stream  [][]*pb.Event
-	orphans []*pb.StartContainerRequest // starts of dead masters, which may still arrive
-	refused map[string]bool             // containers that their nodes never start
+	core     *am.Core
+	table    *am.Table
+	sent     uint64   // the latest event that is on its way
+	wire     []func() // messages and timers, which die with the master
+	stream   [][]*pb.Event
+	orphans  []*pb.StartContainerRequest // starts of dead masters, which may still arrive
+	refused  map[string]bool             // containers that their nodes never start
+	neverRan map[string]bool             // what the latest master to handle an ending was told
 }
 
 type stopper struct {
 	*job
-	stopAt map[uint64]int
+	sim *simulation
 }
 
 func (s stopper) Handle(e *pb.Event) {
 	count, _ := s.app.Get("handled")
 	n, _ := strconv.Atoi(string(count))
 	s.app.Put("handled", []byte(strconv.Itoa(n+1)))
-	if task, ok := s.stopAt[e.Sequence]; ok {
+	if task, ok := s.sim.stopAt[e.Sequence]; ok {
 		s.Stop(task)
+	}
+	if c := e.Container; e.Kind == ended {
+		s.sim.neverRan[c.Id] = c.Ending.NeverRan
+		if c.Ending.NeverRan && s.sim.commands[c.Id] != nil {
+			s.sim.Fatalf("%s ran, and is said not to have", c.Id)
+		}
 	}
 	s.job.Handle(e)
 }
@@ -52,7 +59,7 @@ func (s *simulation) restart() {
 	s.core, err = am.NewCore(func(app *am.App) (am.Handler, error) {
 		j, err := newJob(app, s.tasks)
 		s.table = j.Table
-		return stopper{j, s.stopAt}, err
+		return stopper{j, s}, err
 	}, s.register(), fmt.Sprint(s.attempts))
 	if err != nil {
 		s.Fatal(err)
@@ -172,7 +179,7 @@ func (s *simulation) verdict(runs []*pb.Container) am.Verdict {
 			if failures++; failures > s.tasks.Retries {
 				verdict = am.Failed
 			}
-		case s.tasks.AtMostOnce && !c.Ending.NeverRan, falseStarts == 10:
+		case s.tasks.AtMostOnce && !c.Ending.NeverRan && !s.neverRan[c.Id], falseStarts == 10:
 			verdict = am.Failed
 		}
 	}
@@ -262,7 +269,7 @@ func (s *simulation) calm() {
 
 func TestEveryTaskRunsAsOftenAsAllowedWheneverTheMasterDies(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		s := &simulation{T: t, model: newModel(), tasks: tasks(rapid.IntRange(1, 12).Draw(t, "tasks")), refused: map[string]bool{}}
+		s := &simulation{T: t, model: newModel(), tasks: tasks(rapid.IntRange(1, 12).Draw(t, "tasks")), refused: map[string]bool{}, neverRan: map[string]bool{}}
 		s.tasks.Retries = rapid.IntRange(0, 2).Draw(t, "retries")
 		s.tasks.AtMostOnce = rapid.Bool().Draw(t, "at most once")
 		s.stopAt = rapid.MapOfN(rapid.Uint64Range(1, 30), rapid.IntRange(0, s.tasks.Count-1), 0, 3).Draw(t, "stops")

@@ -83,6 +83,7 @@ func (c *Core) dispatchStarts() {
 		for n := c.nodes[name]; n.busy < startsPerNode && len(n.waiting) > 0; n.waiting = n.waiting[1:] {
 			if container := c.unstarted(n.waiting[0]); container != nil {
 				n.busy++
+				container.unsent = false
 				request := &plyardv1.StartContainerRequest{ContainerId: string(container.ID), Command: c.handler.Command(container.Container)}
 				c.try(Start{Node: name, Request: request})
 			}

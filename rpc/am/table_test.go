@@ -15,7 +15,7 @@ import (
 )
 
 func TestTheFirstFailureIsToldByASuccessor(t *testing.T) {
-	b := newBench(t, tasks(4))
+	b := newRig(t, tasks(4))
 	b.run(exit(0))
 	b.run(&pb.Ending{Cause: pb.Cause_CAUSE_OUT_OF_MEMORY, Signal: 9, Message: "its limit is 64MiB"})
 	b.killMaster()
@@ -27,14 +27,26 @@ func TestTheFirstFailureIsToldByASuccessor(t *testing.T) {
 func TestAtMostOnceRerunsOnlyWhatNeverRan(t *testing.T) {
 	group := tasks(1)
 	group.AtMostOnce, group.Retries = true, 3
-	b := newBench(t, group)
+	b := newRig(t, group)
 	b.run(&pb.Ending{Cause: pb.Cause_CAUSE_NODE_DRAINED, NeverRan: true})
 	b.run(&pb.Ending{Cause: pb.Cause_CAUSE_NODE_LOST})
 	b.wantOutcome(failed, 1, "task 0 on node-1 was lost with its node; it is not run again because it may have started, and is to run at most once")
 }
 
+func TestAtMostOnceRerunsATaskWhoseStartWasNeverSent(t *testing.T) {
+	group := tasks(1)
+	group.AtMostOnce = true
+	b := newRig(t, group)
+	c := b.grant("node-1")
+	b.core.Events(b.eventsAfter(0))
+	b.end(c, &pb.Ending{Cause: pb.Cause_CAUSE_NODE_LOST})
+	b.settle()
+	b.run(exit(0))
+	b.wantOutcome(succeeded, 0, "")
+}
+
 func TestFalseStartsBackOffAndEnd(t *testing.T) {
-	b := newBench(t, tasks(1))
+	b := newRig(t, tasks(1))
 	var waited time.Duration
 	for b.run(&pb.Ending{Cause: pb.Cause_CAUSE_NODE_FAULT, NeverRan: true}); b.outcome == nil; {
 		if b.grant("node-1") != nil || len(b.timers) != 1 {
@@ -54,7 +66,7 @@ func TestFalseStartsBackOffAndEnd(t *testing.T) {
 func TestStoppedTasksAreNotRetriedAndTheirGrantsGoBack(t *testing.T) {
 	group := tasks(3)
 	group.Retries = 5
-	b := newBench(t, group)
+	b := newRig(t, group)
 	first, second := b.place("node-1"), b.place("node-1")
 	spare := b.grant("node-1")
 	b.core.Wake(func() {
@@ -76,7 +88,7 @@ func TestStoppedTasksAreNotRetriedAndTheirGrantsGoBack(t *testing.T) {
 }
 
 func TestASuccessorIgnoresDiscardedContainers(t *testing.T) {
-	b := newBench(t, tasks(1))
+	b := newRig(t, tasks(1))
 	b.submission.DiscardContainers = true
 	old := b.place("node-1")
 	clear(b.asks)
@@ -92,7 +104,7 @@ func TestASuccessorIgnoresDiscardedContainers(t *testing.T) {
 func TestTheCheckpointStaysSmallWhenEveryTaskOfTheLargestGroupFailsAtOnce(t *testing.T) {
 	group := tasks(limits.Tasks)
 	group.Retries = 1
-	b := newBench(t, group)
+	b := newRig(t, group)
 	for range limits.Tasks {
 		if b.grant("node-1") == nil {
 			b.settle()
@@ -126,7 +138,7 @@ func readCheckpoint(t *testing.T) (checkpoint map[string][]byte) {
 
 // In the fixture task 0 has succeeded, 1 has failed for good, 2 waits for its one retry, 3 has not begun and 4 is stopped.
 func TestFormat1Opens(t *testing.T) {
-	b := &bench{TB: t, model: newModel(), tasks: tasks(5)}
+	b := &rig{TB: t, model: newModel(), tasks: tasks(5)}
 	b.tasks.Retries, b.checkpoint = 1, readCheckpoint(t)
 	b.begin()
 	if diff := cmp.Diff([]string{"2", "3"}, []string{b.run(exit(1)).Task, b.run(exit(0)).Task}); diff != "" {

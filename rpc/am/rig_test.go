@@ -37,8 +37,8 @@ func (j *job) Handle(e *pb.Event) {
 	}
 }
 
-// A bench runs a job's Core against the model, and delivers every message at once.
-type bench struct {
+// A rig runs a job's Core against the model, and delivers every message at once.
+type rig struct {
 	testing.TB
 	*model
 	tasks  am.Tasks
@@ -51,13 +51,13 @@ type bench struct {
 	answer func(am.Start) error
 }
 
-func newBench(t testing.TB, tasks am.Tasks) *bench {
-	b := &bench{TB: t, model: newModel(), tasks: tasks}
+func newRig(t testing.TB, tasks am.Tasks) *rig {
+	b := &rig{TB: t, model: newModel(), tasks: tasks}
 	b.begin()
 	return b
 }
 
-func (b *bench) begin() {
+func (b *rig) begin() {
 	b.Helper()
 	var err error
 	b.core, err = am.NewCore(func(app *am.App) (am.Handler, error) {
@@ -71,13 +71,13 @@ func (b *bench) begin() {
 	b.settle()
 }
 
-func (b *bench) killMaster() {
+func (b *rig) killMaster() {
 	b.attempts++
 	b.begin()
 }
 
 // settle runs until the master has nothing to do but wait.
-func (b *bench) settle() {
+func (b *rig) settle() {
 	b.Helper()
 	b.core.Events(b.eventsAfter(b.sent))
 	b.sent = uint64(len(b.events))
@@ -106,7 +106,7 @@ func (b *bench) settle() {
 	}
 }
 
-func (b *bench) fireTimers() {
+func (b *rig) fireTimers() {
 	timers := b.timers
 	b.timers = nil
 	for _, timer := range timers {
@@ -116,7 +116,7 @@ func (b *bench) fireTimers() {
 }
 
 // place grants a container and lets the master deal with it.
-func (b *bench) place(node string) *pb.Container {
+func (b *rig) place(node string) *pb.Container {
 	b.Helper()
 	c := b.grant(node)
 	if c == nil {
@@ -127,7 +127,7 @@ func (b *bench) place(node string) *pb.Container {
 }
 
 // run places a task and ends it.
-func (b *bench) run(ending *pb.Ending) *pb.Container {
+func (b *rig) run(ending *pb.Ending) *pb.Container {
 	b.Helper()
 	c := b.place("node-1")
 	b.end(c, ending)
@@ -135,7 +135,7 @@ func (b *bench) run(ending *pb.Ending) *pb.Container {
 	return c
 }
 
-func (b *bench) wantOutcome(final pb.FinalStatus, exitCode int32, diagnostics string) {
+func (b *rig) wantOutcome(final pb.FinalStatus, exitCode int32, diagnostics string) {
 	b.Helper()
 	if got := b.outcome; got.GetFinalStatus() != final || got.GetExitCode() != exitCode || got.GetDiagnostics() != diagnostics {
 		b.Fatalf("the outcome is {%v}, want %v, exit code %d, %q", got, final, exitCode, diagnostics)
@@ -146,7 +146,7 @@ func BenchmarkTable(b *testing.B) {
 	for _, count := range []int{1_000, 100_000} {
 		b.Run(fmt.Sprint(count), func(b *testing.B) {
 			for b.Loop() {
-				for run := newBench(b, tasks(count)); run.outcome == nil; {
+				for run := newRig(b, tasks(count)); run.outcome == nil; {
 					run.run(exit(0))
 				}
 			}
