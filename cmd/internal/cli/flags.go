@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -58,6 +59,27 @@ func (c *countFlag) Set(text string) error {
 		return fmt.Errorf("give a whole number, %d or more", c.least)
 	}
 	c.n = uint32(n)
+	return nil
+}
+
+// A spanFlag is a positive duration. It is zero until it is given.
+type spanFlag time.Duration
+
+func (s *spanFlag) Type() string { return "DURATION" }
+
+func (s *spanFlag) String() string {
+	if *s == 0 {
+		return ""
+	}
+	return time.Duration(*s).String()
+}
+
+func (s *spanFlag) Set(text string) error {
+	d, err := time.ParseDuration(strings.TrimSpace(text))
+	if err != nil || d <= 0 {
+		return errors.New("give a positive duration, such as 90s, 10m or 1h30m")
+	}
+	*s = spanFlag(d)
 	return nil
 }
 

@@ -70,7 +70,7 @@ timeout: 90s
 func TestAShellJobReadsTheSameHoweverItWasSaved(t *testing.T) {
 	want := &Job{
 		Dir:   "jobs",
-		Files: []File{{"jobs/data.txt", "data.txt", false}, {"/abs/b.txt", "in/b", false}, {"jobs/env.tar.gz", "env", true}},
+		Files: []File{{Path: "jobs/data.txt", Name: "data.txt"}, {Path: "/abs/b.txt", Name: "in/b"}, {Path: "jobs/env.tar.gz", Name: "env", Archive: true}},
 		Submission: &plyardv1.Submission{
 			Name: "nightly", Queue: "etl", Priority: -3,
 			Master: &plyardv1.Submission_Shell{Shell: &plyardv1.ShellJob{
@@ -99,7 +99,7 @@ func TestAShellJobReadsTheSameHoweverItWasSaved(t *testing.T) {
 func TestACustomMasterGetsEveryFileAndAVcore(t *testing.T) {
 	expectJob(t, "master: {command: bin/am, memory: 1g}\nfiles: [am#bin/am]\nqueue:\n", &Job{
 		Dir:   "jobs",
-		Files: []File{{"jobs/am", "bin/am", false}},
+		Files: []File{{Path: "jobs/am", Name: "bin/am"}},
 		Submission: &plyardv1.Submission{
 			Name:            "am",
 			Master:          &plyardv1.Submission_Command{Command: &plyardv1.Command{Argv: []string{"bin/am"}, Files: []string{"bin/am"}}},

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/rpc/archive"
+	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
@@ -43,11 +44,7 @@ type Job struct {
 }
 
 // A File is a local file and its place in a container's working folder.
-type File struct {
-	Path    string
-	Name    string
-	Archive bool
-}
+type File = client.LocalFile
 
 // ParseFile reads PATH or PATH#NAME, where a relative PATH starts from dir. Either part may hold a
 // # of its own: PATH is the longest reading that exists.
@@ -98,25 +95,26 @@ func (j *Job) Validate() error {
 	return validate.Submission(s)
 }
 
-// CheckFiles makes sure that every file can be staged, and that a node will unpack every archive.
+// CheckFiles finds a file that would be refused after others have been uploaded for nothing.
 func (j *Job) CheckFiles(ctx context.Context) error {
 	for _, f := range j.Files {
 		if err := checkReadable(f.Path); err != nil {
-			return f.refuse(err)
+			return refuse(f, err)
 		}
 	}
-	for _, f := range j.Files {
-		if !f.Archive {
+	// Reading an archive is slow. Staging does it too, which for the first file is early enough.
+	for i, f := range j.Files {
+		if !f.Archive || i == 0 {
 			continue
 		}
 		if err := archive.Check(ctx, f.Path, archive.Limits{MaxBytes: limits.UnpackedBytes, MaxEntries: limits.UnpackedEntries}); err != nil {
-			return f.refuse(err)
+			return refuse(f, err)
 		}
 	}
 	return nil
 }
 
-func (f File) refuse(err error) error {
+func refuse(f File, err error) error {
 	if onPath, ok := errors.AsType[*fs.PathError](err); ok {
 		err = onPath.Err
 	}

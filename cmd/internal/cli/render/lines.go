@@ -30,6 +30,18 @@ func (s *Stream) Raw(data []byte) error { return s.write(&s.raw, data) }
 // Line writes one whole line, escaped.
 func (s *Stream) Line(text string) error { return s.write(&Lines{}, []byte(Escape(text)+"\n")) }
 
+// EndLine finishes the last line, if it has no line feed.
+func (s *Stream) EndLine() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open == nil {
+		return nil
+	}
+	s.open = nil
+	_, err := io.WriteString(s.w, "\n")
+	return err
+}
+
 func (s *Stream) write(from *Lines, data []byte) error {
 	if len(data) == 0 {
 		return nil
@@ -59,40 +71,28 @@ func (s *Stream) Lines(prefix string) *Lines { return &Lines{stream: s, prefix: 
 // Lines passes one writer's bytes to a Stream line by line. A line longer than LineBytes is passed
 // on in pieces, and is broken only if another writer comes between them.
 type Lines struct {
-	stream     *Stream
-	prefix     string
-	held       []byte
-	unfinished bool // the last byte given was no line feed
+	stream *Stream
+	prefix string
+	held   []byte
 }
 
 func (l *Lines) Write(data []byte) (int, error) {
-	if len(data) == 0 {
-		return 0, nil
-	}
-	l.unfinished = data[len(data)-1] != '\n'
 	whole := bytes.LastIndexByte(data, '\n') + 1
 	if whole > 0 {
-		if err := l.flush(data[:whole]); err != nil {
+		l.held = append(l.held, data[:whole]...)
+		if err := l.Flush(); err != nil {
 			return 0, err
 		}
 	}
 	if l.held = append(l.held, data[whole:]...); len(l.held) > LineBytes {
-		return len(data), l.flush(nil)
+		return len(data), l.Flush()
 	}
 	return len(data), nil
 }
 
-// EndLine finishes the writer's last line, if it has no line feed.
-func (l *Lines) EndLine() error {
-	if !l.unfinished {
-		return nil
-	}
-	l.unfinished = false
-	return l.flush([]byte{'\n'})
-}
-
-func (l *Lines) flush(more []byte) error {
-	err := l.stream.write(l, append(l.held, more...))
+// Flush passes on what is held of an unfinished line.
+func (l *Lines) Flush() error {
+	err := l.stream.write(l, l.held)
 	l.held = nil
 	return err
 }

@@ -72,12 +72,15 @@ func TestLinesStayWholeHoweverTheyAreCut(t *testing.T) {
 			fmt.Fprint(writers[i], piece)
 		}
 		for i, w := range writers {
-			if err := w.EndLine(); err != nil {
+			if err := w.Flush(); err != nil {
 				t.Fatal(err)
 			}
 			if wrote[i] != "" && !strings.HasSuffix(wrote[i], "\n") {
 				wrote[i] += "\n"
 			}
+		}
+		if err := stream.EndLine(); err != nil {
+			t.Fatal(err)
 		}
 		for line := range strings.Lines(out.String()) {
 			read[line[0]-'0'] += line[1:]

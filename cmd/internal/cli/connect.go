@@ -1,0 +1,106 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/rpc/client"
+)
+
+// quietSearch is how long a search for a leader goes unmentioned. An ordinary failover is shorter.
+const quietSearch = 2 * time.Second
+
+// A console is a command's two outputs, which its goroutines may share.
+type console struct {
+	stdout, stderr *render.Stream
+}
+
+func newConsole(cmd *cobra.Command) console {
+	return console{render.NewStream(cmd.OutOrStdout()), render.NewStream(cmd.ErrOrStderr())}
+}
+
+// noticef tells the user one line on standard error.
+func (c console) noticef(format string, args ...any) {
+	_ = c.stderr.Line("plyard: " + fmt.Sprintf(format, args...)) // There is nowhere else to say that this failed.
+}
+
+// A session is one command's use of a cluster.
+type session struct {
+	*client.Client
+	console
+}
+
+// connected runs work with the cluster that the command's settings name.
+func connected(cmd *cobra.Command, work func(session) error) error {
+	s := session{console: newConsole(cmd)}
+	mention := time.AfterFunc(time.Hour, func() { s.noticef("waiting for a leader") })
+	mention.Stop()
+	defer mention.Stop()
+
+	var err error
+	s.Client, err = client.Open(cmd.Flag(configFlag).Value.String(), client.WithOnSearch(func(searching bool) {
+		if searching {
+			mention.Reset(quietSearch)
+		} else {
+			mention.Stop()
+		}
+	}))
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err = work(s); err != nil {
+		_ = s.stderr.EndLine() // The error comes next, and a task may have left a line unfinished.
+	}
+	return err
+}
+
+// report makes cmd ask the cluster and print the result, if there is one, even with an error.
+func report(cmd *cobra.Command, ask func(context.Context, session) (result, error)) *cobra.Command {
+	out := addFormatFlag(cmd)
+	if cmd.Args == nil {
+		cmd.Args, cmd.ValidArgsFunction = takes(), cobra.NoFileCompletions
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return connected(cmd, func(s session) error {
+			r, err := ask(cmd.Context(), s)
+			if r != nil {
+				if err := out.print(cmd, r); err != nil {
+					return err
+				}
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+// reportOn is report for a command whose one argument names what it is about.
+func reportOn[T ~string](cmd *cobra.Command, subject argument[T], ask func(context.Context, session, T) (result, error)) *cobra.Command {
+	var value T
+	cmd.Args = func(cmd *cobra.Command, args []string) (err error) {
+		if err = takes(subject.name)(cmd, args); err == nil {
+			value, err = subject.parse(args[0])
+		}
+		return err
+	}
+	cmd.ValidArgsFunction = completeFirst(subject.choices)
+	return report(cmd, func(ctx context.Context, s session) (result, error) { return ask(ctx, s, value) })
+}
+
+// pollEvery is how often a command asks again for a change that the API cannot announce.
+const pollEvery = 250 * time.Millisecond
+
+// pause waits, unless ctx ends first.
+func pause(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

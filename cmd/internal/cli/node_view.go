@@ -1,0 +1,126 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+type nodeView struct {
+	Name           ids.Node          `json:"name"`
+	State          string            `json:"state"`
+	Rack           string            `json:"rack"`
+	Label          string            `json:"label"`
+	Attributes     map[string]string `json:"attributes"`
+	Host           string            `json:"host"`
+	Address        string            `json:"address"`
+	Health         string            `json:"health"`
+	HealthReport   string            `json:"healthReport"`
+	Enforcement    string            `json:"enforcement"`
+	Version        string            `json:"version"`
+	Connected      bool              `json:"connected"`
+	FoundLeaderBy  string            `json:"foundLeaderBy"`
+	LastHeard      time.Time         `json:"lastHeard,omitzero"`
+	DrainDeadline  time.Time         `json:"drainDeadline,omitzero"`
+	Capacity       sizeView          `json:"capacity"`
+	Allocated      sizeView          `json:"allocated"`
+	LiveContainers uint64            `json:"liveContainers"`
+	Usage          usageView         `json:"usage"`
+	ContainerUsage usageView         `json:"containerUsage"`
+}
+
+func viewNode(n *plyardv1.Node) nodeView {
+	health := bareName(n.GetHealth().GetState(), "HEALTH_STATE_")
+	if n.GetHealth().GetState() == plyardv1.HealthState_HEALTH_STATE_UNSPECIFIED {
+		health = "HEALTHY"
+	}
+	info := n.GetInfo()
+	return nodeView{
+		Name:           ids.Node(info.GetName()),
+		State:          bareName(n.GetState(), "NODE_STATE_"),
+		Rack:           info.GetRack(),
+		Attributes:     map[string]string{},
+		Host:           info.GetHost(),
+		Address:        info.GetAddress(),
+		Health:         health,
+		HealthReport:   n.GetHealth().GetReport(),
+		Enforcement:    info.GetEnforcement(),
+		Version:        info.GetVersion(),
+		Connected:      n.GetConnected(),
+		FoundLeaderBy:  n.GetFoundLeaderBy(),
+		LastHeard:      timeOf(n.GetLastHeard()),
+		DrainDeadline:  timeOf(n.GetDrainDeadline()),
+		Capacity:       viewSize(info.GetCapacity()),
+		Allocated:      viewSize(n.GetAllocated()),
+		LiveContainers: n.GetLiveContainers(),
+		Usage:          viewUsage(n.GetUsage()),
+		ContainerUsage: viewUsage(n.GetContainerUsage()),
+	}
+}
+
+func (n nodeView) text(page *render.Page) {
+	nodeListView{[]nodeView{n}}.text(page)
+}
+
+type nodeListView struct {
+	Nodes []nodeView `json:"nodes"`
+}
+
+func (l nodeListView) text(page *render.Page) {
+	page.Row("NAME", "STATE", "CONNECTED", "RACK", "CONTAINERS", "MEMORY GRANTED", "VCORES GRANTED", "MEMORY USED", "CPU USED")
+	for _, n := range l.Nodes {
+		page.Row(string(n.Name), n.State, yesNo(n.Connected), n.Rack, countText(n.LiveContainers),
+			resources.FormatMiB(n.Allocated.MemoryMiB)+"/"+resources.FormatMiB(n.Capacity.MemoryMiB),
+			countText(n.Allocated.VCores)+"/"+countText(n.Capacity.VCores),
+			mibText(n.ContainerUsage.MemoryMiB), coresText(n.ContainerUsage.CPUCores))
+	}
+}
+
+type nodeStatusView struct {
+	nodeView
+	Containers []containerView `json:"containers"`
+}
+
+func (n nodeStatusView) text(page *render.Page) {
+	page.Field("Name", string(n.Name))
+	page.Field("State", n.State)
+	page.Field("Drain deadline", timeText(n.DrainDeadline))
+	page.Field("Health", n.Health)
+	page.Field("Health report", n.HealthReport)
+	page.Field("Host", n.Host)
+	page.Field("Address", n.Address)
+	page.Field("Rack", n.Rack)
+	page.Field("Enforcement", n.Enforcement)
+	page.Field("Version", n.Version)
+	page.Field("Connected", yesNo(n.Connected))
+	page.Field("Last heard", timeText(n.LastHeard))
+	page.Field("Found leader by", n.FoundLeaderBy)
+	if n.Usage.DiskUsedMiB != nil && n.Usage.DiskFreeMiB != nil {
+		page.Field("Disk", mibText(n.Usage.DiskUsedMiB)+" used, "+mibText(n.Usage.DiskFreeMiB)+" free")
+	}
+
+	machine, containers := n.Usage, n.ContainerUsage
+	page.Line("")
+	page.Row("RESOURCE", "CAPACITY", "GRANTED", "CONTAINERS USE", "MACHINE USES")
+	page.Row("memory", resources.FormatMiB(n.Capacity.MemoryMiB), resources.FormatMiB(n.Allocated.MemoryMiB),
+		mibText(containers.MemoryMiB), mibText(machine.MemoryMiB))
+	page.Row("vcores", countText(n.Capacity.VCores), countText(n.Allocated.VCores),
+		coresText(containers.CPUCores), coresText(machine.CPUCores))
+	for _, name := range slices.Sorted(maps.Keys(n.Capacity.Named)) {
+		page.Row(name, countText(n.Capacity.Named[name]), countText(n.Allocated.Named[name]), "", "")
+	}
+	page.Row("disk read", "", "", rateText(containers.DiskRead), rateText(machine.DiskRead))
+	page.Row("disk write", "", "", rateText(containers.DiskWrite), rateText(machine.DiskWrite))
+	page.Row("network in", "", "", rateText(containers.NetworkReceive), rateText(machine.NetworkReceive))
+	page.Row("network out", "", "", rateText(containers.NetworkSend), rateText(machine.NetworkSend))
+
+	if len(n.Containers) > 0 {
+		page.Line("")
+		containerListView{n.Containers}.text(page)
+	}
+}
