@@ -60,12 +60,25 @@ func (c *Config) Save(path string) error {
 		Config  `yaml:",inline"`
 	}{configVersion, *c})
 	if err == nil {
-		err = renameio.WriteFile(path, text, 0o600, renameio.WithStaticPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+		err = writePrivate(path, text)
 	}
 	if err != nil {
 		return fmt.Errorf("save the client configuration %s: %w", path, err)
 	}
 	return nil
+}
+
+// writePrivate differs from renameio.WriteFile, which would keep the mode of the file that it replaces.
+func writePrivate(path string, text []byte) error {
+	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Cleanup() }()
+	if _, err := file.Write(text); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
 }
 
 // LoadConfig reads and checks a configuration file. It refuses a key that it does not know; the
@@ -100,7 +113,7 @@ func parseConfig(text []byte) (*Config, error) {
 	case errors.Is(err, io.EOF):
 		return nil, errors.New("the file is empty: it needs replicas, ca, cert and key")
 	case err != nil:
-		return nil, err
+		return nil, fmt.Errorf("%w: look for a tab, a no-break space, a ``` fence or a line that lost its indent", err)
 	case document.Content[0].Kind != yaml.MappingNode:
 		return nil, errors.New("this is no client configuration, which has the keys replicas, ca, cert and key")
 	}
@@ -141,7 +154,7 @@ func (c *Config) set(key string, value *yaml.Node) error {
 		c.Replicas = strings.FieldsFunc(strings.Join(list, ","), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
 	case key == "version":
 		if strings.TrimSpace(value.Value) != strconv.Itoa(configVersion) {
-			return fmt.Errorf("this release reads only version %d of the format: use the release that wrote the file", configVersion)
+			return fmt.Errorf("version must be %d, the only format that this release reads: for a later one, use the release that wrote the file", configVersion)
 		}
 	default:
 		return fmt.Errorf("unknown key %.20q: the keys are replicas, ca, cert, key and version", key)

@@ -71,7 +71,7 @@ func onlyDocument(data []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return top, nil
 		case err != nil:
-			return nil, err
+			return nil, fmt.Errorf("%w: look for a tab, a no-break space, a ``` fence or text that needs quotes", err)
 		case isEmpty(document.Content[0]):
 		case top != nil:
 			return nil, at(&document, errors.New("a second document begins here, and a description holds one application"))

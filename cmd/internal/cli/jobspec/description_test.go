@@ -63,7 +63,7 @@ master:
   memory: 256
 max-attempts: 2
 attempt-window: 1h30m
-keep-containers: false
+keep-containers: true
 timeout: 90s
 `
 
@@ -82,7 +82,7 @@ func TestAShellJobReadsTheSameHoweverItWasSaved(t *testing.T) {
 			}},
 			MasterResources: &plyardv1.Resources{MemoryMib: 256},
 			MaxAttempts:     2, AttemptWindow: durationpb.New(90 * time.Minute),
-			DiscardContainers: true, Timeout: durationpb.New(90 * time.Second),
+			Timeout: durationpb.New(90 * time.Second),
 		},
 	}
 	for name, text := range map[string]string{
@@ -108,6 +108,13 @@ func TestACustomMasterGetsEveryFileAndAVcore(t *testing.T) {
 	})
 }
 
+func TestAnApplicationMayOptOutOfKeptContainers(t *testing.T) {
+	job, err := read(t, "shell: {command: x}\nkeep-containers: false\n")
+	if err != nil || !job.Submission.GetDiscardContainers() {
+		t.Errorf("got %v, %v", job, err)
+	}
+}
+
 func TestAnUnmanagedMastersCommandStaysLocal(t *testing.T) {
 	expectJob(t, "master: {unmanaged: true, command: [./am, -v], env: {A: b}}\n", &Job{
 		Dir:        "jobs",
@@ -122,7 +129,7 @@ func TestAFaultIsNamedWithItsPlace(t *testing.T) {
 		{"# nothing\n", "jobs/a.yaml: the description is empty"},
 		{"name: x\n", "jobs/a.yaml: there is nothing to run"},
 		{"- x\n", `jobs/a.yaml:1: expected lines of the form "key: value"`},
-		{"shell:\n\tcommand: x\n", "jobs/a.yaml: yaml: line 2"},
+		{"shell:\n\tcommand: x\n", "jobs/a.yaml: yaml: line 2: found character that cannot start any token: look for a tab"},
 		{shell + "  memroy: 1g\n", `jobs/a.yaml:3: shell: unknown key "memroy": the keys here are at-most-once,`},
 		{shell + "  tasks: 2\n  Tasks: 3\n", `jobs/a.yaml:4: shell: "Tasks" is already set on line 3`},
 		{shell + "  tasks: 0\n", `jobs/a.yaml:3: shell: tasks: "0" is not a whole number from 1 to 100000`},
@@ -134,6 +141,7 @@ func TestAFaultIsNamedWithItsPlace(t *testing.T) {
 		{shell + "files: [a/x, b/x]\n", `jobs/a.yaml: the files "x" and "x" would take the same place`},
 		{shell + "files: [x#../y]\n", `jobs/a.yaml: "../y" cannot name a staged file`},
 		{shell + "master:\n  command: y\n", "jobs/a.yaml:4: master: a shell job has the built-in master"},
+		{shell + "  at-most-once: true\nkeep-containers: false\n", "jobs/a.yaml: a job that discards its containers starts over"},
 		{shell + "---\n" + shell, "jobs/a.yaml:3: a second document"},
 		{"shell:\n  command: echo hi\n", "jobs/a.yaml:2: shell: command: no shell splits a command"},
 		{"shell:\n  command:\n    - echo\n    - a: b\n", "jobs/a.yaml:4: shell: command: expected a single value"},
