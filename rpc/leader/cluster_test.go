@@ -42,6 +42,7 @@ type replica struct {
 	address string
 	creds   *auth.Credentials
 	server  *grpc.Server
+	port    net.Listener
 	release chan struct{} // lets one call for the node "slow" return
 
 	view          atomic.Pointer[view]
@@ -109,12 +110,16 @@ func (r *replica) start() {
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(r.creds.ServerTLS())), grpc.UnaryInterceptor(guard.Unary))
 	plyardv1.RegisterClusterServiceServer(server, r)
 	plyardv1.RegisterClientServiceServer(server, r)
-	r.server = server
+	r.server, r.port = server, listener
 	go func() { _ = server.Serve(freezableListener{listener, &r.frozen}) }()
 	r.cluster.t.Cleanup(server.Stop)
 }
 
-func (r *replica) kill() { r.server.Stop() }
+// kill closes the port itself: Stop does so only once Serve has begun.
+func (r *replica) kill() {
+	r.port.Close()
+	r.server.Stop()
+}
 
 // freeze is SIGSTOP: the kernel goes on accepting connections, and nothing is answered or closed.
 func (r *replica) freeze() {
