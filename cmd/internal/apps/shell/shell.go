@@ -57,13 +57,6 @@ func begin(app *am.App, log *log.Logger) (am.Handler, error) {
 	}
 	n := m.Counts()
 	log.Printf("%s begins; tasks: %d in all, %d running, %d succeeded, %d failed", app.Attempt(), job.GetTasks(), n.Running, n.Succeeded, n.Failed)
-	if job.GetAtMostOnce() && app.Submission().GetDiscardContainers() && app.Attempt().Number() > 1 {
-		m.finish(&plyardv1.FinishRequest{
-			FinalStatus: plyardv1.FinalStatus_FINAL_STATUS_FAILED,
-			Diagnostics: "the job's containers were discarded with its first master; its tasks are not run again because they may have started, and are to run at most once",
-			ExitCode:    new(int32(1)),
-		})
-	}
 	m.review()
 	return m, nil
 }

@@ -27,8 +27,8 @@ type scene struct {
 	outcome  *pb.FinishRequest
 }
 
-func open(t *testing.T, attempt uint64, submission *pb.Submission) *scene {
-	s := &scene{T: t, attempt: ids.NewApp(1, 1).Attempt(attempt)}
+func open(t *testing.T, submission *pb.Submission) *scene {
+	s := &scene{T: t, attempt: ids.NewApp(1, 1).Attempt(1)}
 	var err error
 	s.core, err = am.NewCore(func(app *am.App) (am.Handler, error) { return begin(app, log.New(&s.log, "", 0)) },
 		&pb.RegisterResponse{Registration: &pb.Registration{AttemptId: string(s.attempt), Submission: submission}}, "nonce")
@@ -96,7 +96,7 @@ func TestEachTaskGetsTheJobAndItsOwnIndex(t *testing.T) {
 		Outputs: []string{"out/*"}, PreferredNodes: []string{"node-2"},
 	})
 	submission.Files = []*pb.File{{Name: "my data"}}
-	s := open(t, 1, submission)
+	s := open(t, submission)
 	s.grant(2, 3)
 	s.exit(3, 0)
 	s.exit(2, 0)
@@ -113,7 +113,7 @@ func TestEachTaskGetsTheJobAndItsOwnIndex(t *testing.T) {
 }
 
 func TestTasksRunOnAfterOneHasFailedForGood(t *testing.T) {
-	s := open(t, 1, shellJob(&pb.ShellJob{Tasks: 2, Retries: 1}))
+	s := open(t, shellJob(&pb.ShellJob{Tasks: 2, Retries: 1}))
 	s.grant(2, 3)
 	s.exit(3, 6)
 	s.grant(4)
@@ -129,7 +129,7 @@ the job failed: task 1 on node-2 exited with status 7
 }
 
 func TestFailFastEndsTheJobAtTheFirstFailureForGood(t *testing.T) {
-	s := open(t, 1, shellJob(&pb.ShellJob{Tasks: 3, Retries: 1, FailFast: true}))
+	s := open(t, shellJob(&pb.ShellJob{Tasks: 3, Retries: 1, FailFast: true}))
 	s.grant(2, 3)
 	s.exit(2, 6)
 	same(t, s.outcome, nil)
@@ -139,21 +139,11 @@ func TestFailFastEndsTheJobAtTheFirstFailureForGood(t *testing.T) {
 }
 
 func TestAJobThatNoNodeCouldHoldFailsWithTheReason(t *testing.T) {
-	s := open(t, 1, shellJob(&pb.ShellJob{Tasks: 1}))
+	s := open(t, shellJob(&pb.ShellJob{Tasks: 1}))
 	s.core.Decide()
 	s.core.Committed(status.Error(codes.InvalidArgument, "no node has 64MiB"))
 	s.settle()
 	same(t, s.outcome, failure(1, "no node has 64MiB"))
-}
-
-func TestDiscardedTasksThatRunAtMostOnceAreNotRunAgain(t *testing.T) {
-	submission := shellJob(&pb.ShellJob{Tasks: 1, AtMostOnce: true})
-	submission.DiscardContainers = true
-	s := open(t, 2, submission)
-	s.settle()
-	if len(s.asks) > 0 || !strings.Contains(s.outcome.GetDiagnostics(), "at most once") {
-		t.Errorf("the successor asks for %v, with the outcome {%v}", s.asks, s.outcome)
-	}
 }
 
 func TestMainOutsideAContainerSaysWhatIsMissing(t *testing.T) {
