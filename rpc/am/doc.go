@@ -29,7 +29,8 @@ var ErrAttemptOver = errors.New("this master's attempt is over")
 // An error ends [Run], so the cluster counts a failed attempt.
 type Begin func(app *App) (Handler, error)
 
-// A Handler is a master's own logic. Its methods must not block: see [App.Go].
+// A Handler is a master's own logic. Its methods must not block: see [App.Go]. While one does there
+// are no heartbeats, so the cluster soon replaces the master.
 type Handler interface {
 	// Handle takes the next event. The event's container is as it was when the event was sent, so
 	// that of a GRANTED event may have ended already; its ENDED event still follows.

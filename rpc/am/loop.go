@@ -3,6 +3,7 @@ package am
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -27,6 +28,8 @@ type loop struct {
 	cancel context.CancelFunc
 	group  sync.WaitGroup
 	inbox  chan func()
+	// pulse rises when the loop takes up work and when it is done, so it is odd while a turn runs.
+	pulse atomic.Uint64
 
 	core     *Core
 	timers   map[*time.Timer]bool
@@ -64,7 +67,8 @@ func (l *loop) fail(what string, err error) {
 
 func (l *loop) run() error {
 	for l.err == nil {
-		d := l.core.Decide()
+		var d Decisions
+		l.work(func() { d = l.core.Decide() })
 		l.carryOut(d)
 		if d.Err != nil {
 			return d.Err
@@ -74,12 +78,19 @@ func (l *loop) run() error {
 		}
 		select {
 		case f := <-l.inbox:
-			f()
+			l.work(f)
 		case <-l.ctx.Done():
 			return l.ctx.Err()
 		}
 	}
 	return l.err
+}
+
+// work runs code that may call the handler.
+func (l *loop) work(f func()) {
+	l.pulse.Add(1)
+	f()
+	l.pulse.Add(1)
 }
 
 func (l *loop) carryOut(d Decisions) {
@@ -153,14 +164,26 @@ func (l *loop) locate() {
 	})
 }
 
+// heartbeat is silent while a turn blocks. A master whose handler hangs is then replaced like one
+// whose process does, instead of holding its application for ever.
 func (l *loop) heartbeat() {
 	ticker := time.NewTicker(heartbeatInterval)
 	defer ticker.Stop()
+	var last, told uint64
 	for {
 		select {
 		case <-ticker.C:
 		case <-l.ctx.Done():
 			return
+		}
+		pulse := l.pulse.Load()
+		blocked := pulse%2 == 1 && pulse == last
+		if last = pulse; blocked {
+			if told != pulse {
+				told = pulse
+				l.note("a turn is blocked, so the master sends no heartbeats: move whatever waits to App.Go")
+			}
+			continue
 		}
 		if _, err := l.rm.Heartbeat(l.ctx, &plyardv1.HeartbeatRequest{Progress: l.progress.Load()}); status.Code(err) == codes.Aborted {
 			l.fail("send a heartbeat", err)

@@ -4,16 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
+	"google.golang.org/grpc"
 
 	"github.com/plyard/plyard/rpc/am"
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -166,11 +170,11 @@ func TestTimersAndJobsDirectARunningTask(t *testing.T) {
 			case <-ctx.Done():
 				return
 			}
-			var task am.Container
+			var task ids.Container
 			result <- errors.Join(
-				link.Do(ctx, func() { task = app.Containers()[0] }),
-				link.Signal(ctx, task.ID, "USR1"),
-				link.Resize(ctx, task.ID, resources.Resources{MemoryMiB: 256}),
+				link.Do(ctx, func() { task, _ = j.Container(0) }),
+				link.Signal(ctx, task, "USR1"),
+				link.Resize(ctx, task, resources.Resources{MemoryMiB: 256}),
 				link.Do(ctx, func() { j.Stop(0) }),
 			)
 			result <- link.Signal(ctx, "container_1_0001_01_000099", "USR1")
@@ -192,6 +196,47 @@ func TestTimersAndJobsDirectARunningTask(t *testing.T) {
 		t.Errorf("a signal to an unknown container gave %v", err)
 	}
 	c.await(t, "a heartbeat has the progress", func() bool { return c.progress == 0.5 })
+}
+
+// A logFunc takes the lines of a log.
+type logFunc func(line string)
+
+func (f logFunc) Write(line []byte) (int, error) {
+	f(string(line))
+	return len(line), nil
+}
+
+func TestABlockedTurnHoldsBackTheHeartbeats(t *testing.T) {
+	c := startCluster(t)
+	noticed, notice := context.WithCancel(t.Context())
+	defer notice()
+	var waiting, blocked atomic.Bool
+	config := c.config()
+	config.DialOptions = []grpc.DialOption{grpc.WithUnaryInterceptor(
+		func(ctx context.Context, method string, request, reply any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+			if method == pb.MasterService_Heartbeat_FullMethodName && blocked.Load() {
+				t.Error("a heartbeat was sent during the blocked turn")
+			}
+			return invoke(ctx, method, request, reply, cc, opts...)
+		})}
+	config.Log = log.New(logFunc(func(line string) {
+		if strings.Contains(line, "a turn is blocked") && waiting.Load() {
+			blocked.Store(true)
+			notice()
+		}
+	}), "", 0)
+	launch(t, config, func(app *am.App) (am.Handler, error) {
+		app.After(0, func() {
+			waiting.Store(true)
+			<-noticed.Done()
+			waiting.Store(false)
+			time.Sleep(50 * time.Millisecond) // gives a wrong heartbeat the time to show
+			blocked.Store(false)
+			app.Progress(0.5)
+		})
+		return newJob(app, tasks(1))
+	})
+	c.await(t, "the heartbeats have stopped and begun again", func() bool { return c.progress == 0.5 })
 }
 
 func TestATaskWaitsForItsMastersAddress(t *testing.T) {

@@ -174,6 +174,13 @@ func (t *Table) Stop(task int) {
 	t.save()
 }
 
+// Container returns the container that a task has now, if any, as for [Link.Signal] and
+// [Link.Resize]. A resize lasts for that run: a task that runs again has its ask's size.
+func (t *Table) Container(task int) (id ids.Container, ok bool) {
+	id, ok = t.running[task]
+	return id, ok
+}
+
 // Counts says how a table's tasks stand.
 type Counts struct {
 	Running   int // tasks that have a container

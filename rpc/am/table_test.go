@@ -87,6 +87,18 @@ func TestStoppedTasksAreNotRetriedAndTheirGrantsGoBack(t *testing.T) {
 	}
 }
 
+func TestATasksContainerIsKnownToASuccessorUntilItEnds(t *testing.T) {
+	b := newRig(t, tasks(3))
+	first, second := b.place("node-1"), b.place("node-1")
+	b.end(first, exit(0))
+	b.killMaster()
+	for task, want := range []string{"", second.Id, ""} {
+		if got, ok := b.job.Container(task); string(got) != want || ok != (want != "") {
+			t.Errorf("task %d has the container %q (%t), want %q", task, got, ok, want)
+		}
+	}
+}
+
 func TestASuccessorIgnoresDiscardedContainers(t *testing.T) {
 	b := newRig(t, tasks(1))
 	b.submission.DiscardContainers = true
