@@ -141,6 +141,21 @@ func TestNodesOfOneNameKeepApart(t *testing.T) {
 	j.expect(j.wait(r), Exited, 0, 1)
 }
 
+func TestACopiedFolderLeavesItsOriginalsContainersAlone(t *testing.T) {
+	original, copied := newNode(t, CgroupsRequired), newNode(t, CgroupsOff)
+	check(t, os.CopyFS(copied.config.Dir, os.DirFS(original.config.Dir)))
+	copied.config.Cgroups = CgroupsRequired
+	r, j := original.open(), original.job("await end")
+	check(t, r.Start(j.Spec))
+
+	check(t, Purge(copied.config.Dir))
+	twin := copied.job()
+	twin.expect(twin.run(copied.open()), Exited, 0, 1)
+
+	j.touch("end")
+	j.expect(j.wait(r), Exited, 0, 1)
+}
+
 func TestWithoutCgroupsOnlyThePreferredModeOpens(t *testing.T) {
 	n := newNode(t, CgroupsPreferred)
 	n.config.CgroupParent = "/no/such/cgroup"

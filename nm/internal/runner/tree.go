@@ -5,9 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
+	"os"
 	"path/filepath"
+	"reflect"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup"
@@ -20,6 +21,7 @@ import (
 type treeRecord struct {
 	BootID string      `json:"bootId"`
 	Tree   cgroup.Path `json:"tree"`
+	Dir    string      `json:"dir,omitempty"` // The folder that it was written in.
 }
 
 func (r *Runner) treeFile() string { return filepath.Join(r.config.Dir, treeFile) }
@@ -29,10 +31,18 @@ func (r *Runner) loadTree() error {
 	if errors.Is(err, record.ErrUnreadable) {
 		return fmt.Errorf("%w; delete the file and start the NodeManager again, which keeps its containers", err)
 	}
-	if stored != nil && stored.BootID == r.bootID {
+	if stored != nil && stored.BootID == r.bootID && !isAnotherFolder(stored.Dir, r.config.Dir) {
 		r.tree = stored.Tree
 	}
 	return err
+}
+
+// isAnotherFolder tells a copied folder from a moved one. A copy that took its original's tree for
+// its own would kill all that runs there.
+func isAnotherFolder(origin, own string) bool {
+	a, errA := os.Stat(origin)
+	b, errB := os.Stat(own)
+	return errA == nil && errB == nil && !os.SameFile(a, b)
 }
 
 // prepareTree keeps the old tree while containers run in it. Otherwise it starts afresh, so that a
@@ -74,8 +84,9 @@ func (r *Runner) makeTree() error {
 		tree = parent.Child(fmt.Sprintf("plyard-%.64s-%x", url.PathEscape(string(r.config.Name)), folder[:6]))
 	}
 	// Writing only a change lets a NodeManager restart on a full disk.
-	if stored, _ := record.Read[treeRecord](r.treeFile()); stored == nil || stored.BootID != r.bootID || !maps.Equal(stored.Tree, tree) {
-		if err := record.Write(r.treeFile(), treeRecord{BootID: r.bootID, Tree: tree}); err != nil {
+	current := &treeRecord{BootID: r.bootID, Tree: tree, Dir: r.config.Dir}
+	if stored, _ := record.Read[treeRecord](r.treeFile()); !reflect.DeepEqual(stored, current) {
+		if err := record.Write(r.treeFile(), current); err != nil {
 			return err
 		}
 	}
