@@ -85,6 +85,8 @@ type entry struct {
 	turn chan struct{}
 	// refusal is why the archive cannot be unpacked, so that only one waiter finds out. Guarded by turn.
 	refusal error
+	// verified says that this process has hashed the file. Guarded by turn.
+	verified bool
 
 	// The rest is guarded by Cache.mu.
 	refs  int

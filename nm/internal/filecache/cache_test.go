@@ -92,6 +92,18 @@ func TestBooksMatchTheDiskAfterAnyHistory(t *testing.T) {
 	})
 }
 
+func TestAFileDamagedOnDiskIsDownloadedAgain(t *testing.T) {
+	n, file := newNode(t, 0), stage("sound")
+	n.run(file)
+	path := n.disk.path(key{digest: file.Digest})
+	must(errors.Join(os.Remove(path), os.WriteFile(path, []byte("s0und"), 0o400)))
+
+	n.restart()
+	n.wantText(n.give("c1", file), "sound")
+	n.wantText(n.give("c2", file), "sound")
+	n.wantDownloads(file, 2)
+}
+
 func TestFormatVersion1(t *testing.T) {
 	n, file, tree := newNode(t, 0), stage("hello\n"), stage("tree\n")
 	tree.Archive = true

@@ -46,6 +46,19 @@ func (l layout) download(ctx context.Context, item Item, fetch Fetch) error {
 	return l.publish(temp, key{digest: item.Digest})
 }
 
+// hasDigest checks a file that an earlier process stored, and that may have lain there for years.
+func hasDigest(ctx context.Context, path string, digest ids.Digest) bool {
+	f, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
+	hash := sha256.New()
+	_, err = io.Copy(hash, f)
+	return err == nil && ids.NewDigest(hash.Sum(nil)) == digest
+}
+
 // A remote marks a download's read errors, which io.Copy would mix with the disk's write errors.
 type remote struct {
 	ctx  context.Context

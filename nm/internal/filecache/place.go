@@ -85,7 +85,8 @@ func (c *Cache) obtainFile(ctx context.Context, e *entry, item Item, fetch Fetch
 	path := c.disk.path(e.key)
 	var had int64
 	if info, err := os.Lstat(path); err == nil {
-		if info.Size() == item.Size {
+		if info.Size() == item.Size && (e.verified || hasDigest(ctx, path, item.Digest)) {
+			e.verified = true
 			return path, nil
 		}
 		// Either the copy or the item is wrong. A verified download settles which.
@@ -96,6 +97,7 @@ func (c *Cache) obtainFile(ctx context.Context, e *entry, item Item, fetch Fetch
 		c.update(func() { c.charge(e, had) })
 		return "", err
 	}
+	e.verified = true
 	return path, nil
 }
 
