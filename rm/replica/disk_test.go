@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func TestALeaderThatCannotWriteStepsAside(t *testing.T) {
@@ -35,6 +36,25 @@ func TestALeaderThatCannotWriteStepsAside(t *testing.T) {
 			repair()
 			c.agree()
 		})
+	}
+}
+
+// With the heartbeat fast path off, this follower answers nothing for as long as its write hangs.
+func TestAFollowerWithAStalledDiskHoldsUpNobodyAndDeposesNobody(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	c.write(1)
+	leader := c.leader()
+	term, stalled := leader.raft.CurrentTerm(), c.others(leader)[0]
+	resume := stalled.stallDisk()
+	eventually(t, "its election timer has run out", func() bool {
+		c.write(1)
+		return time.Since(stalled.raft.LastContact()) > 2*stalled.config.ElectionTimeout
+	})
+	resume()
+	c.agree()
+	if now := c.leader().raft.CurrentTerm(); now != term {
+		t.Fatalf("the term went from %d to %d", term, now)
 	}
 }
 

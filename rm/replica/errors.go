@@ -30,11 +30,21 @@ type DamageError struct {
 }
 
 func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged: %v; move the data folder %s away and let this replica join the cluster afresh",
-		e.Path, e.Cause, filepath.Dir(e.Path))
+	return fmt.Sprintf("%s is damaged: %v; move the data folder %s away and let this replica join the cluster afresh "+
+		"(a cluster's only replica needs a backup of that folder instead)", e.Path, e.Cause, filepath.Dir(e.Path))
 }
 
 func (e *DamageError) Unwrap() error { return e.Cause }
+
+// checkFormat refuses a file whose first line has its kind and a later format. Such a file is sound,
+// and the way out of damage would throw it away.
+func checkFormat(path, kind string, line []byte) error {
+	var found int
+	if _, err := fmt.Sscanf(string(line), kind+" %d", &found); err == nil && found > format {
+		return fmt.Errorf("%s has format %d, and this Plyard reads format %d: run the newer Plyard that wrote it", path, found, format)
+	}
+	return nil
+}
 
 func damaged(path, format string, args ...any) error {
 	return &DamageError{Path: path, Cause: fmt.Errorf(format, args...)}

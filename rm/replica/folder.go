@@ -25,7 +25,9 @@ const (
 	copyLogFile  = "raft.db.copy" // a rewritten log, until it is whole
 	snapshotFile = "snapshot"
 
-	idPrefix = "plyard-replica 1 " // names the format of the id file and of raft.db
+	format   = 1
+	idKind   = "plyard-replica"
+	idPrefix = idKind + " 1 " // names the format of the id file and of raft.db
 	idLength = 16
 )
 
@@ -133,6 +135,9 @@ func (f folder) identify() (ID, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", damaged(f.path(idFile), "the file is missing")
 	} else if err != nil {
+		return "", err
+	}
+	if err := checkFormat(f.path(idFile), idKind, text); err != nil {
 		return "", err
 	}
 	rest, known := strings.CutPrefix(string(text), idPrefix)

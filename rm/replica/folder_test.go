@@ -92,7 +92,7 @@ func TestOpenNamesTheDamagedFileAndTheWayOut(t *testing.T) {
 		{"missing", idFile, remove},
 		{"empty", idFile, empty},
 		{"another replica's", idFile, func([]byte) []byte { return []byte(idPrefix + mintID()) }},
-		{"a later format", idFile, replace("replica 1", "replica 2")},
+		{"no format", idFile, replace("replica 1", "replica x")},
 		{"missing", logFile, remove},
 		{"empty", logFile, empty},
 		{"cut short", logFile, func(b []byte) []byte { return b[:3*os.Getpagesize()] }},
@@ -125,6 +125,20 @@ func TestOpenNamesTheDamagedFileAndTheWayOut(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALaterFormatIsNotTakenForDamage(t *testing.T) {
+	t.Parallel()
+	_, n := usedFolder(t)
+	for file, kind := range map[string]string{idFile: idKind, snapshotFile: snapshotKind} {
+		path := filepath.Join(n.config.Dir, file)
+		sound, err := os.ReadFile(path)
+		must(t, err)
+		must(t, os.WriteFile(path, bytes.Replace(sound, []byte(kind+" 1"), []byte(kind+" 2"), 1), 0o600))
+		wantError(t, n.open(), nil, path+" has format 2", "run the newer Plyard")
+		must(t, os.WriteFile(path, sound, 0o600))
+	}
+	n.start()
 }
 
 type picky struct{ journal }

@@ -3,6 +3,7 @@ package replica
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -23,9 +24,12 @@ import (
 
 // A snapshot file is this line, a line of JSON (snapshotHeader), the machine's bytes, and a
 // CRC-32C of all three.
-const snapshotMagic = "plyard-snapshot 1\n"
+const snapshotMagic = snapshotKind + " 1\n"
 
-const partialSnapshots = snapshotFile + ".partial-"
+const (
+	snapshotKind     = "plyard-snapshot"
+	partialSnapshots = snapshotFile + ".partial-"
+)
 
 type snapshotHeader struct {
 	Index        uint64   `json:"index"`
@@ -93,8 +97,9 @@ func (s *snapshotStore) Open(string) (*raft.SnapshotMeta, io.ReadCloser, error) 
 	}
 	header, state, err := parseSnapshot(file)
 	if err != nil {
-		file.Close()
-		return nil, nil, damaged(file.Name(), "%w", err)
+		defer file.Close()
+		magic, _ := bufio.NewReader(io.NewSectionReader(file, 0, 64)).ReadSlice('\n')
+		return nil, nil, cmp.Or(checkFormat(file.Name(), snapshotKind, magic), damaged(file.Name(), "%w", err))
 	}
 	return header.forRaft(state.Size()), struct {
 		io.Reader

@@ -15,7 +15,8 @@ import (
 
 const version = 1
 
-// ErrUnreadable says that a file is there, but is damaged or of an unknown format.
+// ErrUnreadable says that a file is there, but is damaged. A newer format is another error, because
+// the way out of damage would throw a sound file away.
 var ErrUnreadable = errors.New("cannot be understood")
 
 type envelope struct {
@@ -36,7 +37,7 @@ func Read[T any](path string) (*T, error) {
 	var value T
 	switch err := json.Unmarshal(text, &e); {
 	case err == nil && e.Version > version:
-		return nil, fmt.Errorf("%s %w: a newer Plyard wrote it, in format %d, and this one reads format %d", path, ErrUnreadable, e.Version, version)
+		return nil, fmt.Errorf("%s has format %d, and this Plyard reads format %d: run the newer Plyard that wrote it", path, e.Version, version)
 	case err != nil, e.Version != version, e.CRC32 != crc32.ChecksumIEEE(e.Data), json.Unmarshal(e.Data, &value) != nil:
 		return nil, fmt.Errorf("%s %w: it is cut short or damaged", path, ErrUnreadable)
 	}

@@ -54,10 +54,15 @@ func TestDamageIsNeverHalfLoaded(t *testing.T) {
 			t.Fatal(err)
 		}
 		got, err := Read[sample](path)
-		if err == nil && *got != want || err != nil && !strings.HasPrefix(err.Error(), path+" "+ErrUnreadable.Error()) {
+		if err == nil && *got != want || err != nil && !isNamed(err, path) {
 			t.Fatalf("read %v, %v from %q", got, err, text)
 		}
 	})
+}
+
+// isNamed allows for damage to the version, which looks like a newer format.
+func isNamed(err error, path string) bool {
+	return strings.HasPrefix(err.Error(), path+" "+ErrUnreadable.Error()) || strings.HasPrefix(err.Error(), path+" has format ")
 }
 
 func TestANewerFormatIsNamed(t *testing.T) {
@@ -65,7 +70,7 @@ func TestANewerFormatIsNamed(t *testing.T) {
 	if err := os.WriteFile(path, []byte(`{"version":2}`), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Read[sample](path); err == nil || !strings.Contains(err.Error(), "newer Plyard") {
+	if _, err := Read[sample](path); err == nil || errors.Is(err, ErrUnreadable) || !strings.Contains(err.Error(), "newer Plyard") {
 		t.Errorf("Read = %v, want it to blame a newer Plyard", err)
 	}
 }
