@@ -66,7 +66,9 @@ func (a *agent) recover() error {
 		}
 	}
 	for _, c := range a.runner.List() {
-		found[c.ID] = reconcile.Found{Record: records[c.ID], Launched: true, Started: hasStarted(c), Exit: endingOf(c.Exit)}
+		found[c.ID] = reconcile.Found{
+			Record: records[c.ID], Launched: true, Started: hasStarted(c), Exit: endingOf(c.Exit), EarlierBoot: c.EarlierBoot,
+		}
 	}
 	a.warn(a.dir.Sweep(func(id ids.Container) bool {
 		_, held := found[id]

@@ -46,8 +46,8 @@ type Config struct {
 	// root, and for anyone else their own, which is the only one that they can use.
 	RunAs string
 
-	CacheBytes int64 // What the file cache keeps of files that no container uses.
-	LogBytes   int64 // What is kept of each of a container's two logs.
+	CacheBytes int64 // Past this size, the file cache drops what no container uses.
+	LogBytes   int64 // What is kept of each of a container's two logs. 0 means all.
 
 	HealthScripts    []string      // Programs that check the machine.
 	HealthInterval   time.Duration // Between runs of the scripts.

@@ -43,16 +43,17 @@ func (n *node) insist(id ids.Container, command *pb.Command) {
 func TestADeathAtAnyStepDoublesAndLosesNothing(t *testing.T) {
 	for _, point := range []string{
 		"nm.connect.fenced", "nm.record.decided", "nm.record.saved", "nm.start.answering", "nm.start.accepted",
-		"nm.start.downloading", "nm.start.placed", "nm.start.localised", "nm.start.prepared", "nm.start.launched", "nm.start.running",
+		"nm.start.downloading", "nm.cache.downloaded", "nm.cache.unpacked", "nm.cache.stored",
+		"nm.start.placed", "nm.start.localised", "nm.start.prepared", "nm.start.launched", "nm.start.running",
 		"nm.finish.recorded", "nm.finish.ended", "nm.finish.uploading", "nm.finish.stored", "nm.finish.reported",
 		"nm.remove.gone", "nm.remove.forgotten", "nm.remove.renamed", "nm.remove.unclaimed",
 	} {
 		t.Run(point, func(t *testing.T) {
 			n := newNode(t)
 			crashed := n.upUntil(point)
-			command := n.script("note start; cat f | tee result; exit 7")
-			command.Files, command.Outputs = []string{"f"}, []string{"result"}
-			id := n.grant(n.stage(&pb.File{Name: "f"}, []byte("content")))
+			command := n.script("note start; cat f d/g | tee result; exit 7")
+			command.Files, command.Outputs = []string{"f", "d"}, []string{"result"}
+			id := n.grant(n.stage(&pb.File{Name: "f"}, []byte("con")), n.stage(&pb.File{Name: "d", Archive: true}, tarOf("g", "tent")))
 			n.insist(id, command)
 
 			results := n.ended(id, "exited with status 7").GetResults()

@@ -35,7 +35,7 @@ func TestADownloadResumesUnderTheNextLeader(t *testing.T) {
 	command.Files = []string{"f"}
 	id := n.run(command, n.stage(&pb.File{Name: "f"}, bytes.Repeat([]byte("0123456789"), 200_000)))
 	eventually(t, "some of the file has come", func() bool {
-		return slices.ContainsFunc(must(filepath.Glob(filepath.Join(n.config.DataDir, "cache", "*", "*"))), func(path string) bool {
+		return slices.ContainsFunc(must(filepath.Glob(filepath.Join(n.config.DataDir, "cache", "v1", "tmp", "*"))), func(path string) bool {
 			info, err := os.Stat(path)
 			return err == nil && info.Size() > 100_000
 		})

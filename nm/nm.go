@@ -163,7 +163,7 @@ func (m *machine) openRunner() (err error) {
 func (m *machine) openCache() (err error) {
 	m.cache, err = filecache.Open(filecache.Config{
 		Dir:      m.dir.Cache(),
-		MaxBytes: m.config.CacheBytes,
+		MaxBytes: max(m.config.CacheBytes, 1), // To the cache, 0 means its default.
 		Unpack:   archive.Limits{MaxBytes: limits.UnpackedBytes, MaxEntries: limits.UnpackedEntries},
 	})
 	return err

@@ -7,7 +7,10 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/shim/record"
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -52,6 +55,44 @@ func TestARestartAdoptsCollectsAndResumes(t *testing.T) {
 		if first, last := n.hellos[0], n.hellos[len(n.hellos)-1]; first.GetInfo().GetInstanceId() != last.GetInfo().GetInstanceId() || last.GetLeadership().GetTerm() != 1 {
 			t.Errorf("it said %v and then %v", first, last)
 		}
+	})
+}
+
+func TestARebootIsToldFromARestart(t *testing.T) {
+	n := newNode(t).up()
+	owing := n.script("note start; await end; echo torn > result")
+	owing.Outputs = []string{"result"}
+	succeeded, failed := n.run(n.script("note start; await end")), n.run(n.script("note start; await end; exit 3"))
+	shutDown, unstored := n.run(n.script("note start; await end; kill -TERM $$")), n.run(owing)
+	eventually(t, "all have started", func() bool { return n.notes("start") == 4 })
+	n.stop()
+	n.order("end")
+	for _, id := range []ids.Container{succeeded, failed, shutDown, unstored} {
+		folder := shim.Folder(filepath.Join(n.config.DataDir, "runner", "containers", string(id)))
+		eventually(t, "the shim has gone", func() bool { return !folder.Busy() })
+		claim := must(folder.Claim())
+		claim.BootID = "an earlier boot"
+		check(t, record.Write(filepath.Join(string(folder), "claim.json"), claim))
+	}
+
+	n.up()
+	n.ended(succeeded, "exited with status 0")
+	n.ended(failed, "exited with status 3")
+	n.ended(shutDown, "was lost as its node rebooted")
+	if outputs := n.ended(unstored, "was lost as its node rebooted").GetResults().GetOutputs(); outputs != nil {
+		t.Errorf("outputs that were never synced are stored as %v", outputs)
+	}
+	n.awaitClean()
+}
+
+func TestACacheOfNoSizeKeepsOnlyWhatIsInUse(t *testing.T) {
+	n := newNode(t)
+	n.config.CacheBytes = 0
+	command := n.script("exit $(cat f)")
+	command.Files = []string{"f"}
+	n.up().ended(n.run(command, n.stage(&pb.File{Name: "f"}, []byte("3"))), "exited with status 3")
+	eventually(t, "the cache is empty", func() bool {
+		return len(must(os.ReadDir(filepath.Join(n.config.DataDir, "cache", "v1", "files")))) == 0
 	})
 }
 

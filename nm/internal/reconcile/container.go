@@ -42,6 +42,8 @@ type container struct {
 	signalled bool // Its processes may have been told to stop.
 	exit      *plyardv1.Ending
 	kept      Kept
+	// Nobody syncs a task's files, so after a reboot its exit may be on disk and its outputs torn.
+	earlierBoot bool
 
 	resizing, cancelled         bool
 	linger, stop, store, remove progress
@@ -51,6 +53,14 @@ type container struct {
 }
 
 func (c *container) alive() bool { return c.phase == launching || c.phase == running }
+
+// outputs returns the patterns of the files that the container owes.
+func (c *container) outputs() []string {
+	if c.record.Start == nil {
+		return nil
+	}
+	return c.record.Start.Command.GetOutputs()
+}
 
 // rule decides a container's ending, unless that is decided already.
 func (c *container) rule(verdict *plyardv1.Ending) {
@@ -162,8 +172,8 @@ func (n *Node) collect(c *container) {
 	if c.store == notBegun && !c.exit.GetNeverRan() && !n.unlisted[c.id] {
 		c.store, c.hurriedBy = underWay, noCause
 		store := Store{ID: c.id}
-		if c.record.Start != nil {
-			store.Outputs = c.record.Start.Command.GetOutputs()
+		if !c.earlierBoot {
+			store.Outputs = c.outputs()
 		}
 		n.do(store)
 	}

@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"syscall"
 
 	"google.golang.org/protobuf/proto"
@@ -36,11 +37,24 @@ func (c *container) ending() *plyardv1.Ending {
 		ending.Message = "its limit is " + resources.FormatMiB(c.record.Size.MemoryMiB)
 	case c.record.Purged && killed:
 		ending.Cause, ending.Message = plyardv1.Cause_CAUSE_NODE_REBOOTED, purgedMessage
+	case c.earlierBoot && looksShutDown(ending):
+		ending.Cause, ending.Message = plyardv1.Cause_CAUSE_NODE_REBOOTED, "the shutdown ended it"
 	case !ending.Succeeded():
+	case c.earlierBoot && len(c.outputs()) > 0:
+		ending.Cause, ending.Message = plyardv1.Cause_CAUSE_NODE_REBOOTED, "its outputs were not stored yet"
 	case c.kept.BadOutputs != "":
 		ending.Cause, ending.Message = plyardv1.Cause_CAUSE_OUTPUTS_FAILED, limits.Diagnostics(c.kept.BadOutputs)
 	case c.kept.Abandoned:
 		ending.Cause, ending.Message = c.hurriedBy, "its outputs were not stored yet"
 	}
 	return ending
+}
+
+// looksShutDown reports whether a task ended as tasks do when a machine shuts down in good order:
+// by a signal that every process is sent, or with the code by which a shell passes that on. Its shim
+// outlives it by long enough to record that as an ordinary exit.
+func looksShutDown(ending *plyardv1.Ending) bool {
+	signal := syscall.Signal(cmp.Or(ending.GetSignal(), ending.GetExitCode()-128))
+	return ending.GetCause() == plyardv1.Cause_CAUSE_EXITED &&
+		(signal == syscall.SIGTERM || signal == syscall.SIGHUP || signal == syscall.SIGKILL)
 }

@@ -51,11 +51,13 @@ type Found struct {
 	Launched bool             // The runner knows it.
 	Started  bool             // Its process has been seen.
 	Exit     *plyardv1.Ending // As for Exited. Nil unless it has ended.
+	// EarlierBoot says that the machine has restarted since it was launched.
+	EarlierBoot bool
 }
 
 // Restore adds a container of an earlier run. It comes before any other call.
 func (n *Node) Restore(id ids.Container, found Found) {
-	c := &container{id: id, onDisk: true, started: found.Started}
+	c := &container{id: id, onDisk: true, started: found.Started, earlierBoot: found.EarlierBoot}
 	if found.Record != nil {
 		c.record = *found.Record
 	} else {

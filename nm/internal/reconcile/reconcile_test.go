@@ -314,6 +314,31 @@ func TestRestarts(t *testing.T) {
 			s.Stored(id, Kept{})
 			s.expect("Store [exited with status 0]")
 		},
+		"a shutdown's signal is the platform's fault": func(s *scene) {
+			s.run()
+			for _, exit := range []*pb.Ending{killedBy(15), killedBy(1), killedBy(9), exitWith(143)} {
+				s.restart(Found{Launched: true, Started: true, Exit: exit, EarlierBoot: true})
+				s.list()
+				s.Stored(id, Kept{})
+				s.expect("Store [was lost as its node rebooted: the shutdown ended it]")
+			}
+		},
+		"a reboot does not hide an earlier exit": func(s *scene) {
+			s.run()
+			for _, exit := range []*pb.Ending{exitWith(0), exitWith(15), killedBy(11)} {
+				s.restart(Found{Launched: true, Started: true, Exit: exit, EarlierBoot: true})
+				s.list()
+				s.Stored(id, Kept{})
+				s.expect("Store [" + exit.Describe() + "]")
+			}
+		},
+		"without a reboot, a signal is the task's own fate": func(s *scene) {
+			s.run()
+			s.restart(Found{Launched: true, Started: true, Exit: killedBy(15)})
+			s.list()
+			s.Stored(id, Kept{})
+			s.expect("Store [was killed by signal 15]")
+		},
 		"a process without a record is ended": func(s *scene) {
 			s.restart(Found{Launched: true, Started: true})
 			s.expect("Watch Stop")

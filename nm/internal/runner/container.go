@@ -25,6 +25,8 @@ type container struct {
 	folder  shim.Folder
 	command string // Empty if it was found before its shim had claimed it.
 
+	earlierBoot bool
+
 	started chan struct{} // Stays open if no task is ever seen.
 	claim   shim.Claim
 	task    shim.Task
@@ -60,7 +62,7 @@ func isClosed(ch <-chan struct{}) bool {
 func (c *container) state() Container {
 	switch {
 	case isClosed(c.ended):
-		return Container{ID: c.id, Started: c.exit.Started, Exit: new(c.exit)}
+		return Container{ID: c.id, Started: c.exit.Started, Exit: new(c.exit), EarlierBoot: c.earlierBoot}
 	case isClosed(c.started):
 		return Container{ID: c.id, Started: c.task.Started, PID: c.task.Process.PID, ShimPID: c.claim.Shim.PID}
 	}

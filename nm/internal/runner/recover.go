@@ -54,13 +54,13 @@ func (r *Runner) load(c *container) error {
 		return err
 	}
 	if claim != nil {
-		c.command = claim.Command
+		c.command, c.earlierBoot = claim.Command, claim.BootID != r.bootID
 	}
 	switch {
 	case exit != nil:
 	case claim == nil && !busy:
 		return discard(c.folder) // Nothing came of this start, so the next one may go ahead.
-	case claim != nil && claim.BootID != r.bootID:
+	case c.earlierBoot:
 		// The pids in its records mean nothing now, and are not even looked at.
 		exit = new(r.record(c, shim.Failure(Rebooted, "the machine restarted while it ran")))
 	default:

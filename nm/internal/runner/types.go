@@ -104,6 +104,8 @@ type Container struct {
 	PID     int       // Of the running task, for people to read: signal it through the Runner.
 	ShimPID int       // Likewise.
 	Exit    *Exit     // Nil until it has ended.
+	// EarlierBoot says that the machine has restarted since the container began.
+	EarlierBoot bool
 }
 
 func (l Limits) check() error {
