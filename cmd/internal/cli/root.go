@@ -15,6 +15,9 @@ import (
 //
 // It handles no signals: a command that has something to tidy up asks for them itself.
 func Main() int {
+	if status, ran := runHidden(os.Args[1:]); ran {
+		return status
+	}
 	return execute(context.Background(), newRoot(), os.Args[1:])
 }
 
@@ -46,6 +49,17 @@ usage.`
 		"read settings from `FILE` (a client's default: $PLYARD_CONFIG, the user's config folder, the development cluster)")
 
 	root.AddCommand(
+		inGroup(groupWork, newRunCommand()),
+		inGroup(groupWork, newSubmitCommand()),
+		inGroup(groupWork, newAppCommand()),
+		inGroup(groupWork, newContainerCommand()),
+		inGroup(groupWork, newLogsCommand()),
+		inGroup(groupOperate, newNodeCommand()),
+		inGroup(groupOperate, newClusterCommand()),
+		inGroup(groupOperate, newDevCommand()),
+		inGroup(groupOperate, newRMCommand()),
+		inGroup(groupOperate, newNMCommand()),
+		newCompletionCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,36 @@
+# demo and test need only Go and make. lint needs golangci-lint and buf; generate needs buf,
+# protoc-gen-go and protoc-gen-go-grpc. .ci/run installs the versions that count.
+
+# The release that "plyard version" prints. If empty, Go takes it from git.
+VERSION ?=
+
+.PHONY: build demo test system-test lint generate
+
+build:
+	CGO_ENABLED=0 go build -ldflags '-X github.com/plyard/plyard/cmd/internal/cli.version=$(VERSION)' -o bin/plyard ./cmd/plyard
+
+demo: build
+	@set -e; dir=$$(mktemp -d); \
+	trap 'bin/plyard dev down --dir "$$dir" --purge && rm -rf "$$dir"' EXIT; \
+	trap 'exit 130' HUP INT TERM; \
+	export PLYARD_CONFIG="$$dir/client.yaml"; \
+	echo '== Three replicas and three nodes'; \
+	bin/plyard dev up --dir "$$dir"; \
+	echo '== A job of six tasks'; \
+	bin/plyard run -n 6 --file go.mod -- sh -c 'echo "task $$PLYARD_TASK_INDEX on $$PLYARD_NODE: $$(head -n 1 go.mod)"'; \
+	echo '== The replicas agree'; \
+	bin/plyard cluster check
+
+test:
+	go test ./...
+
+system-test:
+	go test -tags system -timeout 20m ./chaos/system/...
+
+lint:
+	golangci-lint run ./...
+	go vet -tags system,crashpoints ./...
+	cd rpc && buf lint
+
+generate:
+	cd rpc && buf generate

@@ -1,0 +1,141 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plyard/plyard/chaos/local"
+	"github.com/plyard/plyard/rpc/client"
+)
+
+const dirFlag = "dir"
+
+func newDevCommand() *cobra.Command {
+	cmd := noun("dev", "Run a cluster on this machine",
+		newDevUpCommand(), newDevStatusCommand(), newDevStartCommand(), newDevDownCommand())
+	cmd.Long = `A development cluster is real replicas and NodeManagers, in the background and on
+loopback addresses. Other commands use the one in the default folder unless they
+have a client configuration.`
+	cmd.PersistentFlags().String(dirFlag, "", "keep the cluster in this `FOLDER` (default: plyard/dev in $XDG_STATE_HOME or ~/.local/state)")
+	completeFlag(cmd, dirFlag, cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs))
+	return cmd
+}
+
+// devDir returns the cluster's folder. An empty --dir is most likely a script's unset variable, and
+// must not purge the default cluster.
+func devDir(cmd *cobra.Command) (string, error) {
+	switch flag := cmd.Flag(dirFlag); {
+	case !flag.Changed:
+		return client.DefaultDevDir()
+	case flag.Value.String() == "":
+		return "", usage(errors.New("--dir is empty"))
+	default:
+		return flag.Value.String(), nil
+	}
+}
+
+func openDev(cmd *cobra.Command) (*local.Cluster, error) {
+	dir, err := devDir(cmd)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := local.Open(dir)
+	if errors.Is(err, local.ErrNoCluster) {
+		return nil, fmt.Errorf(`%w: start one with "plyard dev up"`, err)
+	}
+	return cluster, err
+}
+
+func newDevStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               "status",
+		Short:             "List the cluster's processes",
+		Example:           "  plyard dev status -o json",
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	out := addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		cluster, err := openDev(cmd)
+		if err != nil {
+			return err
+		}
+		return printDev(cmd, out, cluster)
+	}
+	return cmd
+}
+
+func newDevStartCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "start NAME",
+		Short: "Start one process again, with its data",
+		Long: `Returns when the process serves and, if most replicas run, has found the leader.
+A process whose data folder was deleted joins as a new one.`,
+		Example:           "  plyard dev start rm-2",
+		Args:              takes("NAME"),
+		ValidArgsFunction: completeStopped,
+	}
+	out := addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cluster, err := openDev(cmd)
+		if err != nil {
+			return err
+		}
+		binary, err := os.Executable()
+		if err != nil {
+			return err
+		}
+		if err := cluster.SetBinary(binary); err != nil {
+			return err
+		}
+		if err := cluster.Start(cmd.Context(), args[0]); err != nil {
+			return err
+		}
+		return printDev(cmd, out, cluster)
+	}
+	return cmd
+}
+
+func completeStopped(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+	if cluster, err := openDev(cmd); err == nil && len(args) == 0 {
+		processes, _ := cluster.Processes() // A shell has no place for an error.
+		for _, p := range processes {
+			if !p.Running {
+				names = append(names, p.Name)
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
+
+func newDevDownCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "down",
+		Short: "Stop every process and container",
+		Long: `Also removes the containers' cgroups. The data stays for the next "dev up", unless
+--purge is given. A folder that holds no cluster is no error.`,
+		Example:           "  plyard dev down --purge",
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	purge := cmd.Flags().Bool("purge", false, "also delete the cluster's data")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		dir, err := devDir(cmd)
+		if err != nil {
+			return err
+		}
+		cluster, err := local.Open(dir)
+		if err == nil {
+			err = cluster.Down(*purge)
+		}
+		if errors.Is(err, local.ErrNoCluster) {
+			notify(cmd, err.Error())
+			return nil
+		}
+		return err
+	}
+	return cmd
+}

@@ -1,0 +1,114 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/plyard/plyard/chaos/local"
+	"github.com/plyard/plyard/rm"
+	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+func newDevUpCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "up",
+		Short: "Start a cluster, or what is not running of one",
+		Long: `Starts the processes rm-1… and node-1… on free loopback ports, which they keep, and
+returns when all are ready. Containers run as the calling user. The folder gets
+an admin's client.yaml, the same admin as admin/*.pem, and logs/NAME.log.
+
+A cluster that exists keeps its data, and its numbers of replicas, nodes and racks.
+The other flags, where given, hold for each process from its next start on.`,
+		Example: `  plyard dev up
+  plyard dev up --dir /tmp/big --replicas 5 --nodes 8 --racks 2 --node-memory 2GiB`,
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	out := addFormatFlag(cmd)
+	options := addDevUpFlags(cmd.Flags())
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		o, err := options()
+		if err != nil {
+			return usage(err)
+		}
+		if o.Dir, err = devDir(cmd); err != nil {
+			return err
+		}
+		if o.Binary, err = os.Executable(); err != nil {
+			return err
+		}
+		ctx, stop := untilInterrupted(cmd.Context())
+		defer stop()
+		cluster, err := local.Up(ctx, o)
+		if err != nil {
+			return err
+		}
+		if limitsUnenforced(ctx, cluster) {
+			notify(cmd, "warning: cgroups cannot be used, so containers' limits are not enforced; "+cluster.LogPath("node-1")+" says why")
+		}
+		if found, _ := client.FindConfig(""); !sameFile(found, cluster.ConfigPath()) {
+			notify(cmd, "to use this cluster, set PLYARD_CONFIG or --config to "+cluster.ConfigPath())
+		}
+		return printDev(cmd, out, cluster)
+	}
+	return cmd
+}
+
+// addDevUpFlags returns a function that reads the flags. It passes on only those that were given,
+// so that a cluster which exists keeps the rest.
+func addDevUpFlags(flags *pflag.FlagSet) func() (local.Options, error) {
+	replicas, nodes, racks, vcores := local.DefaultReplicas, local.DefaultNodes, local.DefaultRacks, local.DefaultNodeVCores
+	memory, replica := sizeFlag(local.DefaultNodeMemoryMiB), rm.Defaults()
+	flags.Var(number(&replicas, 1), "replicas", "run this many ResourceManager replicas: 1, 3 or 5")
+	flags.Var(number(&nodes, 1), "nodes", "run this many NodeManagers")
+	flags.Var(number(&racks, 1), "racks", "deal the nodes out over this many racks")
+	flags.Var(&memory, "node-memory", "have each node offer this much memory")
+	flags.Var(number(&vcores, 1), "node-vcores", "have each node offer this many vcores")
+	flags.Var((*spanFlag)(&replica.NodeTimeout), "node-timeout", "take a node for lost when it is silent for this long")
+
+	return func() (local.Options, error) {
+		forReplicas, forNodes := map[string]string{}, map[string]string{}
+		o := local.Options{Extra: map[string]local.Extra{local.Replicas: {Settings: forReplicas}, local.Nodes: {Settings: forNodes}}}
+		flags.Visit(func(f *pflag.Flag) {
+			switch f.Name {
+			case "replicas":
+				o.Replicas = replicas
+			case "nodes":
+				o.Nodes = nodes
+			case "racks":
+				o.Racks = racks
+			case "node-memory":
+				forNodes["memory"] = f.Value.String()
+			case "node-vcores":
+				forNodes["vcores"] = f.Value.String()
+			case "node-timeout":
+				forReplicas["node-timeout"] = f.Value.String()
+			}
+		})
+		replica.DataDir = "." // Each replica gets its own. The timeout is what is checked.
+		return o, cmp.Or(o.Check(), replica.Check())
+	}
+}
+
+// limitsUnenforced is false if the cluster cannot be asked: it is up all the same.
+func limitsUnenforced(ctx context.Context, cluster *local.Cluster) bool {
+	admin, err := cluster.Client()
+	if err != nil {
+		return false
+	}
+	defer admin.Close()
+	nodes, _ := admin.Nodes(ctx)
+	return slices.ContainsFunc(nodes, func(n *plyardv1.Node) bool { return n.GetInfo().GetEnforcement() == "none" })
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}

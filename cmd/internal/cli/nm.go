@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plyard/plyard/nm"
+)
+
+func newNMCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "nm",
+		Short: "Serve as this machine's NodeManager",
+		Long: `A NodeManager runs the containers that the leader grants on its machine. It runs
+until SIGTERM or SIGINT; its containers run on, and its next start adopts them.
+Its data folder holds its credentials, in "credentials".`,
+		Example: `  plyard nm --data-dir /var/lib/plyard/nm --join rm-1.example.com:7310 --memory 60GiB --resource gpu=2
+  plyard nm --config /etc/plyard/nm.yaml`,
+	}
+	config := nm.Defaults()
+	return daemon(cmd, nmSettings(&config), func(ctx context.Context, log *slog.Logger) error {
+		config.Version, config.Logger = Version(), log
+		return nm.Run(ctx, config)
+	})
+}
+
+func nmSettings(c *nm.Config) settings {
+	s := newSettings()
+	s.text(&c.DataDir, dataDirFlag, "keep containers' folders, logs and the file cache in this `FOLDER`, on a local disk")
+	s.text((*string)(&c.Name), "name", "refuse to start unless the credentials bear this `NAME`")
+	s.text(&c.Bind, "bind", "listen on this `HOST`")
+	s.text(&c.Advertise, "advertise", "have others dial this `HOST` (default: --bind or, if that is every interface, the host name)")
+	s.port(&c.Port, "grpc-port", "serve masters and replicas here")
+	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
+	s.port(&c.MetricsPort, "metrics-port", "serve /metrics here, over plain HTTP")
+	s.addresses(&c.Join, "join", "find the leader through these replicas' gRPC addresses")
+	s.addresses(&c.Seeds, "seeds", "find the leader through these gossip addresses, of replicas or nodes")
+
+	s.Var((*sizeFlag)(&c.Capacity.MemoryMiB), "memory", "offer this much memory to containers (default: the machine's)")
+	s.Var(number(&c.Capacity.VCores, 1), "vcores", "offer this many vcores to containers (default: the machine's cores)")
+	s.Var(&listFlag{kind: "NAME=N", separator: ",", add: func(pair string) error {
+		var named resourceFlag
+		err := named.Set(pair)
+		for name, amount := range named {
+			c.Capacity = c.Capacity.With(name, amount)
+		}
+		return err
+	}}, "resource", "offer this many of a named resource, such as gpu=2")
+	s.text(&c.Rack, "rack", "stand in this `RACK`")
+
+	s.toggle(&c.AllowNoCgroups, "allow-no-cgroups", "where cgroups cannot be used, run containers without limits")
+	s.text(&c.CgroupParent, "cgroup-parent", "make cgroups below this delegated `CGROUP` (default: the process's own)")
+	s.toggle(&c.HardCPUCap, "hard-cpu-cap", "hold containers to their vcores even on an idle machine")
+	s.Var(number(&c.MaxProcesses, 0), "max-processes", "let a container have this many processes and threads; 0 means any number")
+	s.text(&c.RunAs, "run-as", "run containers as this `USER`, a name or a number (default: nobody for root, else the caller)")
+
+	s.bytes(&c.CacheBytes, "cache-size", "keep this much of files that no container uses")
+	s.bytes(&c.LogBytes, "log-size", "keep this much of each of a container's two logs")
+	s.bytes(&c.MinFreeDiskBytes, "min-free-disk", "take no new containers with less room than this")
+	s.Var(&listFlag{kind: "PROGRAM", separator: "\n", add: func(path string) error {
+		c.HealthScripts = append(c.HealthScripts, path)
+		return nil
+	}}, "health-script", "check the machine with this program; may be repeated")
+	s.span(&c.HealthInterval, "health-interval", "run the health scripts this often")
+	s.span(&c.HealthTimeout, "health-timeout", "give a health script this long")
+	return s
+}

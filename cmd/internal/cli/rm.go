@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plyard/plyard/rm"
+)
+
+func newRMCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rm",
+		Short: "Serve as a ResourceManager replica",
+		Long: `A replica holds the cluster's state and, while it leads, schedules. It runs until
+SIGTERM or SIGINT. Its data folder holds its credentials, in "credentials".`,
+		Example: `  plyard rm --data-dir /var/lib/plyard/rm --join rm-1.example.com:7310
+  plyard rm --config /etc/plyard/rm.yaml`,
+	}
+	config := rm.Defaults()
+	return daemon(cmd, rmSettings(&config), func(ctx context.Context, log *slog.Logger) error {
+		if err := config.Check(); err != nil {
+			return usage(err)
+		}
+		config.Version, config.Logger = Version(), log
+		return rm.Run(ctx, config)
+	})
+}
+
+func rmSettings(c *rm.Config) settings {
+	s := newSettings()
+	s.text(&c.DataDir, dataDirFlag, "keep the log, snapshots and staged files in this `FOLDER`, on a local disk")
+	s.text((*string)(&c.Name), "name", "refuse to start unless the credentials bear this `NAME`")
+	s.text(&c.Bind, "bind", "listen on this `HOST`")
+	s.text(&c.Advertise, "advertise", "have others dial this `HOST` (default: --bind or, if that is every interface, the host name)")
+	s.port(&c.Port, "grpc-port", "serve clients, masters, nodes and other replicas here")
+	s.port(&c.RaftPort, "raft-port", "replicate the log here")
+	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
+	s.port(&c.MetricsPort, "metrics-port", "serve /metrics here, over plain HTTP")
+	s.addresses(&c.Join, "join", "join the cluster through these replicas' gRPC addresses")
+	s.toggle(&c.Redirects, "redirects", "as a follower, tell callers who leads")
+
+	s.span(&c.ElectionTimeout, "election-timeout", "call an election when the leader is silent for this long")
+	s.span(&c.NodeTimeout, "node-timeout", "take a node for lost when it is silent for this long")
+	s.span(&c.MasterTimeout, "master-timeout", "replace a master that is silent for this long")
+	s.span(&c.RegisterTimeout, "register-timeout", "replace a master that runs this long and has not registered")
+	s.span(&c.GrantTimeout, "grant-timeout", "take back a container that is not started within this time")
+
+	s.Var(number(&c.KeepApps, 0), "keep-apps", "keep this many ended applications")
+	s.span(&c.KeepFor, "keep-for", "keep an ended application for this long")
+	s.bytes(&c.FileQuotaBytes, "file-quota", "let staged files, logs and outputs take this much disk")
+	s.bytes(&c.MinFreeDiskBytes, "min-free-disk", "refuse files that would leave less room than this")
+	s.Var(number(&c.SnapshotEvery, 1), "snapshot-every", "take a snapshot after this many log entries")
+	s.Var(number(&c.TrailingEntries, 1), "trailing-entries", "keep this many log entries behind a snapshot, for followers that lag")
+	return s
+}
