@@ -3,6 +3,8 @@
 
 # The release that "plyard version" prints. If empty, Go takes it from git.
 VERSION ?=
+# More flags for "go test", such as -race.
+TESTFLAGS ?=
 
 .PHONY: build demo test system-test lint generate
 
@@ -22,10 +24,10 @@ demo: build
 	bin/plyard cluster check
 
 test:
-	go test ./...
+	go test $(TESTFLAGS) ./...
 
 system-test:
-	go test -tags system -timeout 20m ./chaos/system/...
+	go test -tags system -timeout 20m $(TESTFLAGS) ./chaos/system/...
 
 lint:
 	golangci-lint run ./...
