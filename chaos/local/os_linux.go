@@ -25,7 +25,7 @@ func inspect(pid int) (start string, ended bool, err error) {
 		return "", false, fmt.Errorf("/proc/%d/stat has too few fields", pid)
 	}
 	// The state is the first thread's. Files stay open until the last thread has ended.
-	ended = strings.Contains("ZX", fields[state]) && (fields[threads] == "0" || fields[threads] == "1")
+	ended = (fields[state] == "Z" || fields[state] == "X") && (fields[threads] == "0" || fields[threads] == "1")
 	return fmt.Sprintf("%s/%s", bytes.TrimSpace(boot), fields[began]), ended, nil
 }
 

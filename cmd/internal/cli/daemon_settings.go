@@ -124,7 +124,7 @@ func (s settings) readPair(key, value *yaml.Node, seen map[*pflag.Flag]int) erro
 	}
 	for _, text := range texts {
 		if err := f.Value.Set(text); err != nil {
-			return fmt.Errorf("%s: %.80q: %w", f.Name, text, err)
+			return fmt.Errorf("%s: %w", f.Name, err)
 		}
 	}
 	return nil
