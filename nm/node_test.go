@@ -23,6 +23,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/nm/internal/filecache"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -107,6 +108,8 @@ func newNode(t *testing.T) *node {
 		if err := Purge(c.DataDir); err != nil || t.Failed() {
 			t.Errorf("purge: %v\nthe node's log:\n%s", err, &n.log)
 		}
+		// Unpacked archives are read-only, which stops TempDir's cleanup for anyone but root.
+		must(filecache.Open(filecache.Config{Dir: filepath.Join(c.DataDir, "cache")})).Purge()
 	})
 	return n
 }

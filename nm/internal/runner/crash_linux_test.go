@@ -51,7 +51,7 @@ func TestADeathAtAnyStepDoublesNothing(t *testing.T) {
 		"shim.finish.ended nm.finish.recorded":     Exited,
 	} {
 		t.Run(points, func(t *testing.T) {
-			inBothModes(t, func(t *testing.T, n *node) {
+			inBothModes(t, func(_ *testing.T, n *node) {
 				n.arm(strings.Fields(points)...)
 				j := n.job("exit 7")
 				n.spawn(orders{Start: []Spec{j.Spec}}).exits()
