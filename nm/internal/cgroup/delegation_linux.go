@@ -21,7 +21,7 @@ const leafName = "plyard.processes"
 // moveRounds bounds the chase after processes that fork while they are being moved.
 const moveRounds = 100
 
-const delegationAdvice = "run under `systemd-run --scope -p Delegate=yes` or in a unit with Delegate=yes, or name a delegated cgroup as the parent"
+const delegationAdvice = "run under `systemd-run --scope -p Delegate=yes`, or name the cgroup of another unit with Delegate=yes as the parent"
 
 var neededV2 = []string{"cpu", "memory", "pids"}
 
