@@ -75,7 +75,7 @@ func (s settings) readYAML(text []byte) error {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return err
+			return fmt.Errorf("%w: look for a tab, a no-break space, a ``` fence or text that needs quotes", err)
 		}
 		switch top := document.Content[0]; {
 		case top.ShortTag() == "!!null":

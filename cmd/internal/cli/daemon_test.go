@@ -90,6 +90,7 @@ func TestAFaultInTheSettingsIsNamedWithItsLine(t *testing.T) {
 		"hard-cpu-cap: maybe":         "true or false",
 		"health-timeout: 30":          "such as 90s",
 		"rack: !a b":                  "for a tag",
+		"```yaml\nrack: /a\n```":      "fence",
 		"data-dir=/a":                 `line 1: expected lines of the form "setting: value"`,
 		"rack: /a\n---\nvcores: 1":    "line 2: a second YAML document",
 		"rack: /a\n\tvcores: 1":       "line 2",
