@@ -87,6 +87,7 @@ func newNode(t *testing.T, mode CgroupMode) *node {
 	t.Helper()
 	n := &node{t: t, config: Config{
 		Dir: t.TempDir(), Name: "n1", Cgroups: mode, ShimCommand: []string{testtask.Argv()[0], "shim"},
+		CgroupParent: os.Getenv("PLYARD_TEST_CGROUP_PARENT"),
 	}}
 	if mode == CgroupsRequired {
 		r, err := Open(n.config)
@@ -95,6 +96,9 @@ func newNode(t *testing.T, mode CgroupMode) *node {
 		}
 		check(t, err)
 		check(t, r.Close())
+		if tree := n.tree().String(); !strings.HasPrefix(tree, n.config.CgroupParent+"/") {
+			t.Fatalf("cgroup %s is not below %s", tree, n.config.CgroupParent)
+		}
 	}
 	t.Cleanup(n.purge)
 	return n
