@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/machine"
+	"github.com/plyard/plyard/rm/internal/presence"
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rpc/ids"
 )
@@ -18,6 +19,8 @@ import (
 // A Term is this replica's leadership in one Raft term.
 type Term struct {
 	*machine.Machine
+	// Heard is what the leader knows beside the state.
+	Heard *presence.Book
 
 	log    *replica.Replica[error]
 	number uint64
@@ -28,7 +31,7 @@ type Term struct {
 // New begins a term, once the machine has applied everything from earlier ones.
 func New(log *replica.Replica[error], m *machine.Machine, number uint64) *Term {
 	clock := m.Clock()
-	return &Term{Machine: m, log: log, number: number, began: time.Now(), clock: clock}
+	return &Term{Machine: m, Heard: presence.New(), log: log, number: number, began: time.Now(), clock: clock}
 }
 
 // Leadership returns the term's place among the cluster's leaders.
@@ -48,6 +51,21 @@ func (t *Term) Read(ctx context.Context) (*fsm.State, error) {
 		return nil, err
 	}
 	return t.State(), nil
+}
+
+// Find asks a question whose answer may be a little old, as long as it is no refusal. A leader that
+// was replaced unawares would refuse what its successor knows, so a refusal is asked again after Read.
+func Find[T any](ctx context.Context, ask func(*fsm.State) (T, error)) (T, error) {
+	t := Of(ctx)
+	answer, err := ask(t.State())
+	if err == nil {
+		return answer, nil
+	}
+	state, err := t.Read(ctx)
+	if err != nil {
+		return answer, err
+	}
+	return ask(state)
 }
 
 // Stamp gives a command this term, the time and the cluster version.

@@ -1,0 +1,179 @@
+package presence
+
+import (
+	"fmt"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+type node struct {
+	signs   uint64
+	heard   time.Time
+	session *Session // nil while it holds no stream
+}
+
+// A Session is one stream from a NodeManager. What was measured on it goes when it closes, since a
+// stale figure would pass for a current one.
+type Session struct {
+	book      *Book
+	node      *node
+	hello     *pb.Hello
+	interrupt func()
+	heartbeat *pb.NodeHeartbeat
+}
+
+// Connect opens a session. It interrupts an earlier one of the same NodeManager, which has given
+// that stream up, and refuses a second NodeManager of the same name.
+func (b *Book) Connect(hello *pb.Hello, interrupt func()) (*Session, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	info := hello.GetInfo()
+	n := b.nodes[ids.Node(info.GetName())]
+	if n == nil {
+		n = &node{}
+		b.nodes[ids.Node(info.GetName())] = n
+	}
+	if n.session != nil {
+		if other := n.session.hello.GetInfo(); other.GetInstanceId() != info.GetInstanceId() || other.GetAddress() != info.GetAddress() {
+			return nil, fmt.Errorf("a NodeManager at %s is connected as %s: give this one another name, or stop that one", other.GetAddress(), other.GetName())
+		}
+		n.session.interrupt()
+	}
+	n.session = &Session{book: b, node: n, hello: hello, interrupt: interrupt}
+	return n.session, nil
+}
+
+// Hear notes a sign of life.
+func (s *Session) Hear() {
+	s.book.mu.Lock()
+	defer s.book.mu.Unlock()
+	s.node.signs++
+	s.node.heard = time.Now()
+}
+
+// Beat notes a heartbeat.
+func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
+	s.book.mu.Lock()
+	defer s.book.mu.Unlock()
+	wasReady := s.ready()
+	if s.heartbeat = heartbeat; s.ready() && !wasReady {
+		s.book.signal()
+	}
+}
+
+// ready holds once the node has compared its containers with its grants and has killed its strays.
+// Until then the room that the state shows as free may be in use.
+func (s *Session) ready() bool {
+	return s != nil && s.heartbeat != nil && s.heartbeat.GetStrays() == 0
+}
+
+// Close ends the session. Closing it again does nothing.
+func (s *Session) Close() {
+	s.book.mu.Lock()
+	defer s.book.mu.Unlock()
+	if s.node.session == s {
+		s.node.session = nil
+		s.book.signal()
+	}
+}
+
+// Suspect replaces the list of nodes that gossip holds as gone.
+func (b *Book) Suspect(nodes []ids.Node) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.suspects = map[ids.Node]bool{}
+	for _, name := range nodes {
+		b.suspects[name] = true
+	}
+	b.signal()
+}
+
+// Ready reports whether containers may be placed on a node, as far as the leader's contact goes.
+func (b *Book) Ready(name ids.Node) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.node(name).session.ready() && !b.suspects[name]
+}
+
+// Changed returns a channel, for one receiver, that has a value when Ready may have changed.
+func (b *Book) Changed() <-chan struct{} { return b.changed }
+
+func (b *Book) signal() {
+	select {
+	case b.changed <- struct{}{}:
+	default:
+	}
+}
+
+// FromNode counts a node's signs of life.
+func (b *Book) FromNode(name ids.Node) uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.node(name).signs
+}
+
+// Connected reports whether a node holds a stream.
+func (b *Book) Connected(name ids.Node) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.node(name).session != nil
+}
+
+// Usage returns what a container was last measured to use, or nil.
+func (b *Book) Usage(name ids.Node, id ids.Container) *pb.Usage {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if s := b.node(name).session; s != nil {
+		return s.heartbeat.GetContainers()[string(id)]
+	}
+	return nil
+}
+
+// Describe adds what the leader has heard to a node's view.
+func (b *Book) Describe(view *pb.Node) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	n := b.node(ids.Node(view.GetInfo().GetName()))
+	if n.signs > 0 {
+		view.LastHeard = timestamppb.New(n.heard)
+	}
+	if s := n.session; s != nil {
+		view.Connected, view.FoundLeaderBy = s.heartbeat != nil, s.hello.GetFoundLeaderBy()
+		view.Usage, view.ContainerUsage = s.heartbeat.GetUsage(), sum(s.heartbeat.GetContainers())
+	}
+}
+
+func (b *Book) node(name ids.Node) node {
+	if n := b.nodes[name]; n != nil {
+		return *n
+	}
+	return node{}
+}
+
+// sum leaves out a figure that no container has.
+func sum(containers map[string]*pb.Usage) *pb.Usage {
+	total := &pb.Usage{}
+	for _, u := range containers {
+		add(&total.CpuCores, u.CpuCores)
+		add(&total.MemoryBytes, u.MemoryBytes)
+		add(&total.DiskReadBytesPerSecond, u.DiskReadBytesPerSecond)
+		add(&total.DiskWriteBytesPerSecond, u.DiskWriteBytesPerSecond)
+		add(&total.NetworkReceiveBytesPerSecond, u.NetworkReceiveBytesPerSecond)
+		add(&total.NetworkSendBytesPerSecond, u.NetworkSendBytesPerSecond)
+	}
+	return total
+}
+
+func add[N int64 | float64](total **N, part *N) {
+	if part == nil {
+		return
+	}
+	if *total == nil {
+		*total = new(N)
+	}
+	**total += *part
+}
