@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"time"
+
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
@@ -12,8 +14,15 @@ import (
 //
 // Each operation first checks everything and then writes, so there is nothing to undo.
 func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
-	if cmd.GetVersion() > Version || cmd != nil && cmd.GetOperation() == nil {
-		return refuse(TooNew, "log entry %d needs cluster version %d, and this binary supports %d: upgrade it", index, cmd.GetVersion(), Version)
+	needs := cmd.GetVersion()
+	if put := cmd.GetPutReplica(); put != nil {
+		needs = max(needs, s.versionWith(put.GetReplica()))
+	}
+	if needs > Version {
+		return refuse(TooNew, "log entry %d needs cluster version %d, and this binary supports %d: upgrade it", index, needs, Version)
+	}
+	if cmd != nil && cmd.GetOperation() == nil {
+		return refuse(TooNew, "log entry %d holds an operation that this binary does not know: upgrade it", index)
 	}
 	s.index = index
 	if cmd == nil {
@@ -22,8 +31,9 @@ func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
 	if cmd.GetTerm() != term {
 		return refuse(Stale, "the leader of term %d decided this, but it reached the log in term %d", cmd.GetTerm(), term)
 	}
-	at := momentFromProto(cmd.GetAt())
-	s.now = Moment{Wall: at.Wall, Clock: max(s.now.Clock, at.Clock)}
+	// Even a command without a time leaves now set: a zero Moment would be stored as one yet to come.
+	at := cmd.GetAt()
+	s.now = Moment{Wall: time.Unix(0, at.GetUnixNanos()).UTC(), Clock: max(s.now.Clock, time.Duration(at.GetClockNanos()))}
 
 	// A submission's request id is kept with its application, and outlasts these.
 	request := pairOf(Caller(cmd.GetCaller()), ids.Request(cmd.GetRequestId()))
@@ -100,13 +110,16 @@ func (s *State) beginEpoch(version uint32) {
 		return
 	}
 	s.epoch = uint64(max(s.now.Wall.Unix(), 1))
-	s.version = version
+	s.version = max(s.version, version)
 	s.queues.set(DefaultQueue, &Queue{Path: DefaultQueue, MasterPercent: 50})
 }
 
 // putReplica records a replica, and raises the cluster version to what all of them support.
 func (s *State) putReplica(r *pb.Replica) error {
 	name := ids.Replica(r.GetName())
+	if name == "" {
+		return refuse(Invalid, "a replica needs a name")
+	}
 	if r.GetMaxVersion() < s.version {
 		return refuse(Conflict, "replica %s supports cluster version %d, and the cluster is at %d: upgrade it", name, r.GetMaxVersion(), s.version)
 	}
@@ -116,11 +129,19 @@ func (s *State) putReplica(r *pb.Replica) error {
 		}
 	}
 	s.replicas.set(name, r)
-	s.version = r.GetMaxVersion()
-	for other := range s.Replicas() {
-		s.version = min(s.version, other.GetMaxVersion())
-	}
+	s.version = s.versionWith(r)
 	return nil
+}
+
+// versionWith returns the highest cluster version that r and the other replicas all support.
+func (s *State) versionWith(r *pb.Replica) uint32 {
+	version := r.GetMaxVersion()
+	for other := range s.Replicas() {
+		if other.GetName() != r.GetName() {
+			version = min(version, other.GetMaxVersion())
+		}
+	}
+	return version
 }
 
 func (s *State) leaseFile(holder Caller, op *statev1.LeaseFile) error {
@@ -133,6 +154,6 @@ func (s *State) leaseFile(holder Caller, op *statev1.LeaseFile) error {
 			return exhausted(err)
 		}
 	}
-	s.replaceLease(key, &lease{sizeBytes: op.GetSizeBytes(), until: s.now.Clock + op.GetDuration().AsDuration()})
+	s.replaceLease(key, &lease{sizeBytes: op.GetSizeBytes(), until: later(s.now.Clock, op.GetDuration().AsDuration())})
 	return nil
 }

@@ -23,6 +23,9 @@ func (s *State) submit(user ids.User, request ids.Request, submission *pb.Submis
 	if !s.queues.has(ids.Queue(submission.GetQueue())) {
 		return refuse(NotFound, "there is no queue %q", submission.GetQueue())
 	}
+	if err := checkAmounts("the master's size", submission.GetMasterResources()); err != nil {
+		return err
+	}
 	if err := limits.Check("live applications", s.liveApps.len()+1, limits.LiveApps); err != nil {
 		return exhausted(err)
 	}

@@ -43,6 +43,9 @@ func (s *State) finishMaster(op *statev1.FinishMaster) error {
 	if err != nil {
 		return err
 	}
+	if request.GetFinalStatus() == pb.FinalStatus_FINAL_STATUS_UNSPECIFIED {
+		return refuse(Invalid, "attempt %s cannot finish without a final status", id)
+	}
 	app := *live
 	app.ExitCode = request.ExitCode
 	s.stop(s.Container(app.Attempt().Container), pb.Cause_CAUSE_MASTER_FINISHED)
@@ -54,11 +57,15 @@ func (s *State) finishMaster(op *statev1.FinishMaster) error {
 // expireMaster does not wait for the silent master to die: its attempt is fenced from here on.
 func (s *State) expireMaster(op *statev1.ExpireMaster) error {
 	app, err := s.LiveAttempt(ids.Attempt(op.GetAttempt()))
-	if err == nil {
-		s.stop(s.Container(app.Attempt().Container), pb.Cause_CAUSE_ATTEMPT_ENDED)
-		s.failAttempt(*app, op.GetDiagnostics(), !op.GetNodeSilent())
+	if err != nil {
+		return err
 	}
-	return err
+	// A master that the platform is stopping falls silent before its node has reported the ending.
+	c := s.Container(app.Attempt().Container)
+	excused := op.GetNodeSilent() || c != nil && c.Stop.PlatformFault()
+	s.stop(c, pb.Cause_CAUSE_ATTEMPT_ENDED)
+	s.failAttempt(*app, op.GetDiagnostics(), !excused)
+	return nil
 }
 
 // masterEnded follows the ending of a master's container.
@@ -88,6 +95,9 @@ func (s *State) failAttempt(app App, why string, counted bool) {
 	s.closeAttempt(&app, pb.AttemptState_ATTEMPT_STATE_FAILED, why)
 
 	limit, window := int(app.Submission.GetMaxAttempts()), app.Submission.GetAttemptWindow().AsDuration()
+	if app.Submission.GetUnmanaged() != nil {
+		limit = 1 // The cluster has no command to start a successor with.
+	}
 	app.failures = slices.DeleteFunc(slices.Clone(app.failures), func(at time.Duration) bool { return s.now.Clock-at > window })
 	cost := "a fault of the platform, not counted"
 	if counted {
@@ -127,7 +137,7 @@ func (s *State) nextAttempt(app App, pause time.Duration) {
 	kept := app.Attempts[max(len(app.Attempts)+1-limits.KeptAttempts, 0):]
 	app.Attempts = append(slices.Clip(kept), next)
 	if pause > 0 {
-		app.BackoffUntil = s.now.Clock + pause
+		app.BackoffUntil = later(s.now.Clock, pause)
 	}
 	if app.Submission.GetDiscardContainers() {
 		s.discardWork(&app, pb.Cause_CAUSE_ATTEMPT_ENDED)

@@ -64,7 +64,11 @@ func (c *checker) checkDerived() {
 	same("settled applications", sameRows(c.settledApps, fresh.settledApps))
 	same("submissions' request ids", sameRows(c.submissions, fresh.submissions))
 	same("open asks", slices.Equal(slices.Collect(keys(c.openAsks.all())), slices.Collect(keys(fresh.openAsks.all()))))
+	for key, ask := range c.openAsks.all() {
+		c.require(ask == c.Ask(key.owner, key.item.id), "open ask %q of %s is out of date", key.item.id, key.owner)
+	}
 	same("containers by node", sameRows(c.liveOnNode, fresh.liveOnNode))
+	same("rooms held for masters", sameRows(c.heldOnNode, fresh.heldOnNode))
 	same("containers by application", sameRows(c.liveInApp, fresh.liveInApp) && sameRows(c.endedInApp, fresh.endedInApp))
 	same("unstarted grants", sameRows(c.unstarted, fresh.unstarted))
 	same("timers", sameRows(c.timers, fresh.timers))
@@ -84,7 +88,7 @@ func checkOwners[B, V any](c *checker, what string, t table[pair[ids.App, B], V]
 func (c *checker) checkNode(n *Node) {
 	load := c.NodeLoad(n.Name)
 	c.require(load.Allocated.FitsIn(n.ceiling), "node %s is overcommitted: it has %s and is granted %s", n.Name, n.ceiling, load.Allocated)
-	c.require(!n.Lost || load.Allocated.IsZero(), "node %s is lost and still holds %s", n.Name, load.Allocated)
+	c.require(!n.Lost || !c.nodeLoads.has(n.Name), "node %s is lost and still holds %s", n.Name, load.Allocated)
 }
 
 func (c *checker) checkApp(a *App) {

@@ -104,6 +104,12 @@ func (s *State) checkAsks(app *App, commit *pb.CommitRequest) error {
 		takeOut(ids.Ask(id))
 	}
 	for _, spec := range commit.GetAsks() {
+		if spec.GetId() == "" {
+			return refuse(Invalid, "an ask needs an id")
+		}
+		if err := checkAmounts("an ask's size", spec.GetResources()); err != nil {
+			return err
+		}
 		next := Ask{Spec: spec}
 		if old := takeOut(ids.Ask(spec.GetId())); old != nil {
 			if size := resources.FromProto(spec.GetResources()); !size.Equal(old.Size) {

@@ -1,12 +1,10 @@
 package fsm
 
 import (
-	"cmp"
 	"fmt"
 
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -124,57 +122,4 @@ func (c *Container) describe() string {
 		return "task " + c.Task
 	}
 	return string(c.ID)
-}
-
-// resize takes the room for a new size at once and asks the node for it. Room is given back only
-// when the node has answered, so a failure midway leaks nothing and overcommits nothing.
-func (s *State) resize(op *statev1.Resize) error {
-	if op.GetAttempt() != "" {
-		if _, err := s.LiveAttempt(ids.Attempt(op.GetAttempt())); err != nil {
-			return err
-		}
-	}
-	found, err := s.FindContainer(ids.Container(op.GetContainer()))
-	if err != nil {
-		return err
-	}
-	c, app, node := *found, s.App(found.App), s.Node(found.Node)
-	size := c.Size
-	size.MemoryMiB = cmp.Or(op.GetResources().GetMemoryMib(), size.MemoryMiB)
-	size.VCores = cmp.Or(op.GetResources().GetVcores(), size.VCores)
-	more := size.Max(c.Size).Sub(c.Size)
-	switch {
-	case !c.Live() || c.Started.IsZero() || c.Stop != pb.Cause_CAUSE_UNSPECIFIED:
-		return refuse(Conflict, "container %s is not running, so it cannot be resized", c.ID)
-	case size.Equal(c.ResizingTo):
-		return nil
-	case !c.ResizingTo.IsZero():
-		return refuse(Conflict, "container %s is still being resized to %s: wait for %s to answer", c.ID, c.ResizingTo, c.Node)
-	case !more.IsZero() && !node.Open():
-		return refuse(Conflict, "container %s cannot grow, since %s takes no new work", c.ID, c.Node)
-	case !more.FitsIn(s.Free(node)):
-		return refuse(Exhausted, "container %s cannot grow by %s: %s has %s free", c.ID, more, c.Node, s.Free(node))
-	case app.EventRoom() == 0:
-		return refuse(Exhausted, "the master of %s has left %d events unacknowledged, which is the limit", app.ID, limits.Events)
-	}
-	c.ResizeError = ""
-	if !size.Equal(c.Size) {
-		c.ResizingTo = size
-		c.ResizeVersion++
-	}
-	s.putContainer(c)
-	return nil
-}
-
-// resized settles a resize as the node reports it.
-func (s *State) resized(c Container, failure string) {
-	app := *s.App(c.App)
-	if failure == "" {
-		s.note(&app, "CONTAINER_RESIZED", c.ID, fmt.Sprintf("%s was resized from %s to %s", c.describe(), c.Size, c.ResizingTo))
-		c.Size = c.ResizingTo
-	}
-	c.ResizingTo, c.ResizeError = resources.Resources{}, limits.Diagnostics(failure)
-	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_RESIZED})
-	s.putApp(app)
-	s.putContainer(c)
 }

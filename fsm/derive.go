@@ -86,6 +86,7 @@ func (s *State) replaceApp(id ids.App, a *App) {
 			held := Load{Allocated: a.MasterSize(), Masters: a.MasterSize()}
 			addLoad(s.nodeLoads, a.HeldNode, held, sign)
 			addLoad(s.queueLoads, a.Queue(), held, sign)
+			s.heldOnNode.setIf(sign == in, pairOf(a.HeldNode, id), none{})
 		}
 		s.fileApp(a, sign)
 	})

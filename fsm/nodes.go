@@ -19,6 +19,12 @@ import (
 func (s *State) registerNode(op *statev1.RegisterNode) error {
 	info := op.GetInfo()
 	node := Node{Name: ids.Node(info.GetName())}
+	if node.Name == "" {
+		return refuse(Invalid, "a node needs a name")
+	}
+	if err := checkAmounts("a node's capacity", info.GetCapacity()); err != nil {
+		return err
+	}
 	if old := s.Node(node.Name); old != nil {
 		node = *old
 	} else if err := limits.Check("nodes", s.nodes.len()+1, limits.Nodes); err != nil {
@@ -133,14 +139,10 @@ func (s *State) writeOff(node Node, why string) {
 		}
 		s.end(*c, &pb.Ending{Cause: cause, Message: why}, nil)
 	}
-	if s.NodeLoad(node.Name).Masters.IsZero() {
-		return
-	}
-	for _, holder := range slices.Collect(s.LiveApps()) {
-		if app := *holder; app.HeldNode == node.Name {
-			app.HeldNode = ""
-			s.putApp(app)
-		}
+	for _, id := range slices.Collect(keys(under(s.heldOnNode, node.Name))) {
+		app := *s.App(id)
+		app.HeldNode = ""
+		s.putApp(app)
 	}
 }
 

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"math"
 	"slices"
 	"time"
 
@@ -18,7 +19,21 @@ type Moment struct {
 }
 
 // Add returns the moment d later.
-func (m Moment) Add(d time.Duration) Moment { return Moment{m.Wall.Add(d), m.Clock + d} }
+func (m Moment) Add(d time.Duration) Moment {
+	wall := m.Wall.Add(d)
+	if last := time.Unix(0, math.MaxInt64).UTC(); wall.After(last) {
+		wall = last // A snapshot can store no later time.
+	}
+	return Moment{wall, later(m.Clock, d)}
+}
+
+// later adds d to a cluster time. A sum that would overflow, and so be overdue at once, never comes.
+func later(clock, d time.Duration) time.Duration {
+	if d > 0 && clock > math.MaxInt64-d {
+		return math.MaxInt64
+	}
+	return clock + d
+}
 
 // IsZero reports whether m is unset.
 func (m Moment) IsZero() bool { return m.Wall.IsZero() }

@@ -1,6 +1,13 @@
 package fsm
 
-import "fmt"
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
 
 // A Refusal says why a command, or a question, does not fit the state. A refused command changes nothing.
 type Refusal struct {
@@ -33,6 +40,16 @@ func refuse(kind Kind, format string, args ...any) error {
 func exhausted(err error) error {
 	if err != nil {
 		return refuse(Exhausted, "%v", err)
+	}
+	return nil
+}
+
+// checkAmounts refuses a size that would spoil the totals of everyone else. Admission has said so
+// in better words; this is what the invariants rest on.
+func checkAmounts(what string, r *pb.Resources) error {
+	amounts := slices.AppendSeq([]int64{r.GetMemoryMib(), r.GetVcores()}, maps.Values(r.GetNamed()))
+	if slices.Min(amounts) < 0 || slices.Max(amounts) > limits.Amount {
+		return refuse(Invalid, "each amount in %s must be from 0 to %d", what, int64(limits.Amount))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package fsm
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -67,8 +68,10 @@ func ReadSnapshot(r io.Reader) (*State, error) {
 		case record.GetTrailer() == nil:
 			err = s.restore(record)
 		case bytes.Equal(record.GetTrailer().GetSha256(), sum):
-			s.changes = Changes{}
-			return s, nil
+			if err = atEnd(in); err == nil {
+				s.changes = Changes{}
+				return s, nil
+			}
 		default:
 			return nil, errors.New("the snapshot is damaged: its records do not match their hash")
 		}
@@ -76,6 +79,14 @@ func ReadSnapshot(r io.Reader) (*State, error) {
 			return nil, fmt.Errorf("record %d of the snapshot: %w", n, err)
 		}
 	}
+}
+
+func atEnd(r io.ByteReader) error {
+	_, err := r.ReadByte()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return cmp.Or(err, errors.New("it is the last, and more bytes follow it"))
 }
 
 // A hashingReader hashes exactly the bytes that have been taken from it.

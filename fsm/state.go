@@ -57,6 +57,7 @@ type derived struct {
 	openAsks    table[pair[ids.App, ranked[ids.Ask]], *Ask]
 
 	liveOnNode table[pair[ids.Node, ids.Container], none]
+	heldOnNode table[pair[ids.Node, ids.App], none]
 	liveInApp  table[pair[ids.App, ids.Container], none]
 	endedInApp table[pair[ids.App, pair[time.Duration, ids.Container]], none]
 	unstarted  table[ids.Container, none]
@@ -116,6 +117,7 @@ func New() *State {
 			openAsks:    newTable[pair[ids.App, ranked[ids.Ask]], *Ask](byPair(cmp.Compare[ids.App], byRank(cmp.Compare[ids.Ask]))),
 
 			liveOnNode: newTable[pair[ids.Node, ids.Container], none](byPair(cmp.Compare[ids.Node], byContainer)),
+			heldOnNode: newTable[pair[ids.Node, ids.App], none](byOrderedPair),
 			liveInApp:  newTable[pair[ids.App, ids.Container], none](byPair(cmp.Compare[ids.App], byContainer)),
 			endedInApp: newTable[pair[ids.App, pair[time.Duration, ids.Container]], none](byPair(cmp.Compare[ids.App], byPair(byTime, byContainer))),
 			unstarted:  newTable[ids.Container, none](byContainer),
@@ -138,7 +140,7 @@ func (s *State) Clone() *State {
 		derived: derived{
 			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes,
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
-			s.liveOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
+			s.liveOnNode.clone(), s.heldOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(),
 		},
 	}

@@ -16,6 +16,8 @@ import (
 const (
 	timersPerTick = 1000
 	prunesPerTick = 100
+	// An application goes whole, so the last one may take a tick past this.
+	prunedContainersPerTick = 10_000
 )
 
 // A timer is a deadline that some record holds, by the cluster's clock.
@@ -69,9 +71,10 @@ func (s *State) tick(op *statev1.Tick) {
 		}
 		s.fire(t)
 	}
+	enough := s.containers.len() - prunedContainersPerTick
 	for range prunesPerTick {
 		app, at, ok := s.nextPrune(op)
-		if !ok || at > s.now.Clock {
+		if !ok || at > s.now.Clock || s.containers.len() <= enough {
 			break
 		}
 		s.prune(s.App(app))
@@ -105,9 +108,9 @@ const shortestKeep = time.Minute
 // nextPrune returns the application that goes next, and when.
 func (s *State) nextPrune(keep *statev1.Tick) (app ids.App, at time.Duration, ok bool) {
 	oldest, _, ok := s.settledApps.first()
-	age := keep.GetKeepFor().AsDuration()
+	age := max(keep.GetKeepFor().AsDuration(), shortestKeep)
 	if uint64(s.settledApps.len()) > keep.GetKeepApps() || s.fileBytes > keep.GetKeepFileBytes() || s.containers.len() > limits.KeptContainers {
-		age = min(age, shortestKeep)
+		age = shortestKeep
 	}
-	return oldest.item, oldest.owner + age, ok
+	return oldest.item, later(oldest.owner, age), ok
 }

@@ -60,6 +60,8 @@ func (e *Ending) Describe() string {
 		text = "ended with cause " + strings.TrimPrefix(e.GetCause().String(), "CAUSE_")
 	case e.GetSignal() != 0:
 		text = fmt.Sprintf("was killed by signal %d", e.GetSignal())
+	case e.ExitCode == nil:
+		text = "exited with an unknown status"
 	default:
 		text = fmt.Sprintf("exited with status %d", e.GetExitCode())
 	}

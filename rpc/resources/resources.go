@@ -5,6 +5,7 @@ package resources
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -12,7 +13,8 @@ import (
 )
 
 // Resources is an immutable amount of each resource. The zero value is nothing. Amounts within
-// limits.Amount can be summed over every container of a cluster without overflow.
+// limits.Amount can be summed exactly over every node of a cluster. A result past what an int64
+// holds stops at its end, so too much never turns into little.
 type Resources struct {
 	MemoryMiB int64
 	VCores    int64
@@ -21,7 +23,10 @@ type Resources struct {
 
 // With returns r with the named resource set to amount.
 func (r Resources) With(name string, amount int64) Resources {
-	return r.Add(Resources{named: map[string]int64{name: amount - r.named[name]}})
+	named := map[string]int64{}
+	maps.Copy(named, r.named)
+	named[name] = amount
+	return Resources{}.Add(Resources{r.MemoryMiB, r.VCores, named})
 }
 
 // Named returns the amount of a named resource.
@@ -32,12 +37,22 @@ func (r Resources) Names() []string { return slices.Sorted(maps.Keys(r.named)) }
 
 // Add returns the sum of r and s.
 func (r Resources) Add(s Resources) Resources {
-	return r.combine(s, func(a, b int64) int64 { return a + b })
+	return r.combine(s, func(a, b int64) int64 {
+		if b > 0 {
+			return min(a, math.MaxInt64-b) + b
+		}
+		return max(a, math.MinInt64-b) + b
+	})
 }
 
 // Sub returns r less s. An amount may turn negative.
 func (r Resources) Sub(s Resources) Resources {
-	return r.combine(s, func(a, b int64) int64 { return a - b })
+	return r.combine(s, func(a, b int64) int64 {
+		if b > 0 {
+			return max(a, math.MinInt64+b) - b
+		}
+		return min(a, math.MaxInt64+b) - b
+	})
 }
 
 // Max returns the greater amount of each resource.
@@ -45,9 +60,9 @@ func (r Resources) Max(s Resources) Resources {
 	return r.combine(s, func(a, b int64) int64 { return max(a, b) })
 }
 
-// Percent returns that share of each amount, rounded down.
+// Percent returns that share, from 0 to 100, of each amount, rounded towards zero.
 func (r Resources) Percent(percent int64) Resources {
-	return r.combine(Resources{}, func(a, _ int64) int64 { return a * percent / 100 })
+	return r.combine(Resources{}, func(a, _ int64) int64 { return a/100*percent + a%100*percent/100 })
 }
 
 func (r Resources) combine(s Resources, op func(a, b int64) int64) Resources {

@@ -123,7 +123,7 @@ func files(list []*plyardv1.File) error {
 		return err
 	}
 	for i, f := range list {
-		if err := cmp.Or(FileName(f.GetName()), in(f.GetName(), FileHeader(f.GetDigest(), f.GetSizeBytes()))); err != nil {
+		if err := cmp.Or(FileName(f.GetName()), in(fmt.Sprintf("file %.80q", f.GetName()), FileHeader(f.GetDigest(), f.GetSizeBytes()))); err != nil {
 			return err
 		}
 		for _, other := range list[:i] {
