@@ -63,8 +63,7 @@ func (m *Machine) Apply(entries []replica.Entry) []error {
 		results[i] = m.apply(entry)
 	}
 	if m.working != nil {
-		m.publish()
-		m.watches.wake(m.working.TakeChanges())
+		m.watches.wake(m.publish, m.working.TakeChanges())
 	}
 	return results
 }

@@ -63,14 +63,14 @@ func (w *Watch) Wait(ctx context.Context) error {
 	}
 }
 
-// TakeContainers returns, oldest first, the containers that have changed since it was last called.
-// A state read afterwards has those changes.
-func (w *Watch) TakeContainers() []ids.Container {
-	w.watches.mu.Lock()
-	changed := w.containers
+// TakeContainers returns the latest state and, oldest first, the containers that changed between
+// the state that it last returned for w and this one.
+func (m *Machine) TakeContainers(w *Watch) (*fsm.State, []ids.Container) {
+	m.watches.mu.Lock()
+	state, changed := m.State(), w.containers
 	w.containers = map[ids.Container]bool{}
-	w.watches.mu.Unlock()
-	return slices.SortedFunc(maps.Keys(changed), ids.Container.Compare)
+	m.watches.mu.Unlock()
+	return state, slices.SortedFunc(maps.Keys(changed), ids.Container.Compare)
 }
 
 // Close ends the watch.
@@ -103,9 +103,11 @@ func (ws *watches) open(t topic) *Watch {
 	return w
 }
 
-func (ws *watches) wake(changes fsm.Changes) {
+// wake publishes under its lock, so that TakeContainers never sees a state without its changes.
+func (ws *watches) wake(publish func(), changes fsm.Changes) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
+	publish()
 	for _, c := range changes.Containers {
 		for w := range ws.byTopic[topic{app: c.App, containers: true}] {
 			w.containers[c.ID] = true
