@@ -86,6 +86,24 @@ func (c *cluster) couldHold(size resources.Resources) bool {
 	return slices.ContainsFunc(c.all.nodes, func(n *node) bool { return size.FitsIn(n.capacity) })
 }
 
+// couldRun reports whether the nodes, if they were empty, could hold a master and a task at once.
+func (c *cluster) couldRun(master, task resources.Resources) bool {
+	forEither := firstTwo(c.all.nodes, func(n *node) bool { return master.FitsIn(n.capacity) || task.FitsIn(n.capacity) })
+	return c.couldHold(master.Add(task)) || c.couldHold(master) && c.couldHold(task) && len(forEither) > 1
+}
+
+// firstTwo is enough to tell no match from one and from many.
+func firstTwo(nodes []*node, match func(*node) bool) (found []*node) {
+	for _, n := range nodes {
+		if match(n) {
+			if found = append(found, n); len(found) == 2 {
+				break
+			}
+		}
+	}
+	return found
+}
+
 // reserve sets room aside, for the first demand of a pass that waiting will satisfy, on the node
 // that lacks the least. Nothing else is placed in that room, so what is lacking only shrinks from
 // pass to pass, and no memory of the choice is needed.

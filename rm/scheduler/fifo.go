@@ -3,7 +3,8 @@ package scheduler
 import "github.com/plyard/plyard/fsm"
 
 // FIFO serves applications by priority and then by age. A later one may use room that an earlier
-// one cannot, except on the one node where the first that waits is collecting what it needs.
+// one cannot, except on the one node where the first that waits is collecting what it needs. No
+// new master starts ahead of one that waits for other masters to finish.
 type FIFO struct{}
 
 // Schedule implements Scheduler.

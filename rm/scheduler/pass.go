@@ -17,13 +17,14 @@ type pass struct {
 	Input
 	plan Plan
 
-	cluster   *cluster                          // built on first use: most passes find nothing waiting
-	masters   map[ids.Queue]resources.Resources // what this pass has granted to masters
-	taskSizes []resources.Resources             // of the applications that have a master; nil until used
+	cluster    *cluster                          // built on first use: most passes find nothing waiting
+	masters    map[ids.Queue]resources.Resources // what this pass has granted to masters
+	taskSizes  []resources.Resources             // of the applications that have a master; nil until used
+	nextMaster map[ids.Queue]ids.App             // the one that new masters may not overtake
 }
 
 func newPass(in Input) *pass {
-	return &pass{Input: in, masters: map[ids.Queue]resources.Resources{}}
+	return &pass{Input: in, masters: map[ids.Queue]resources.Resources{}, nextMaster: map[ids.Queue]ids.App{}}
 }
 
 func (p *pass) nodes() *cluster {

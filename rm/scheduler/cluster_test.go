@@ -1,0 +1,95 @@
+package scheduler_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/plyard/plyard/fsm/fsmtest"
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+var mib = fsmtest.MiB
+
+// A cluster is a real state under the FIFO policy.
+type cluster struct {
+	*fsmtest.Cluster
+	away  map[ids.Node]bool // out of the leader's reach
+	limit int
+}
+
+// newCluster returns a cluster whose nodes n1, n2 and so on have this much memory.
+func newCluster(t fsmtest.T, nodeMiB ...int64) *cluster {
+	c := &cluster{Cluster: fsmtest.New(t), away: map[ids.Node]bool{}, limit: 1 << 20}
+	for i, size := range nodeMiB {
+		c.AddNode(ids.Node(fmt.Sprint("n", i+1)), mib(size))
+	}
+	return c
+}
+
+// job returns a shell job. A task size of 0 stands for a master whose asks are not known ahead.
+func job(masterMiB, taskMiB int64) *pb.Submission {
+	return &pb.Submission{MasterResources: mib(masterMiB).Proto(), Master: &pb.Submission_Shell{Shell: &pb.ShellJob{Resources: mib(taskMiB).Proto()}}}
+}
+
+func (c *cluster) ask(app ids.App, sizeMiB int64, count uint64) {
+	c.Commit(app, &pb.Ask{Id: "work", Resources: mib(sizeMiB).Proto(), Count: count})
+}
+
+func (c *cluster) plan(explain ids.App) scheduler.Plan {
+	ready := func(node ids.Node) bool { return !c.away[node] }
+	return scheduler.FIFO{}.Schedule(scheduler.Input{State: c.State, Ready: ready, Limit: c.limit, Explain: explain})
+}
+
+// schedule commits one pass, of which the state must take every placement.
+func (c *cluster) schedule() []*statev1.Placement {
+	c.T.Helper()
+	placements := c.plan("").Placements
+	c.TakeChanges()
+	c.Grant(placements...)
+	if granted := len(c.TakeChanges().Containers); granted != len(placements) || granted > c.limit {
+		c.T.Fatalf("the state took %d of %v, with a limit of %d", granted, placements, c.limit)
+	}
+	return placements
+}
+
+// wantPlaced commits one pass. "2 on n1" is the second application's master, and "2/work on n1" its task.
+func (c *cluster) wantPlaced(want ...string) {
+	c.T.Helper()
+	var got []string
+	for _, p := range c.schedule() {
+		number := strings.TrimLeft(p.GetApp()[strings.LastIndex(p.GetApp(), "_"):], "_0")
+		got = append(got, strings.TrimSuffix(number+"/"+p.GetAsk(), "/")+" on "+p.GetNode())
+	}
+	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		c.T.Fatalf("the placements (-want +got):\n%s", diff)
+	}
+}
+
+func (c *cluster) wantWait(app ids.App, count uint64, reason scheduler.Reason, words string) {
+	c.T.Helper()
+	waits := c.plan(app).Waits
+	if len(waits) != 1 || waits[0].GetCount() != count || waits[0].GetReason() != string(reason) || !strings.Contains(waits[0].GetMessage(), words) {
+		c.T.Fatalf("got the waits %v, want %d for %s that says %q", waits, count, reason, words)
+	}
+}
+
+// tasks returns an application's live tasks, oldest first.
+func (c *cluster) tasks(app ids.App) (tasks []ids.Container) {
+	for container := range c.LiveContainers(app) {
+		if !container.Master {
+			tasks = append(tasks, container.ID)
+		}
+	}
+	return tasks
+}
+
+func (c *cluster) crash(app ids.App) { c.Exit(c.Attempt(app).Container, 1) }
+
+func times(n int, placement string) []string { return slices.Repeat([]string{placement}, n) }
