@@ -36,9 +36,15 @@ type Heard interface {
 type Judge struct {
 	timeouts Timeouts
 	nodes    stopwatches[ids.Node]
-	masters  stopwatches[ids.Attempt]
+	masters  stopwatches[phase]
 	grants   stopwatches[ids.Container]
 	brake    brake
+}
+
+// A phase is a state of an attempt. Each is timed afresh, since each has a timeout of its own.
+type phase struct {
+	attempt ids.Attempt
+	state   pb.AttemptState
 }
 
 // New returns a Judge that has heard no silence yet.
@@ -72,14 +78,15 @@ func (j *Judge) judgeMasters(state *fsm.State, heard Heard, passed time.Duration
 		default:
 			continue
 		}
-		if j.masters.advance(attempt.ID, heard.FromMaster(attempt.ID), passed) < timeout {
-			continue
-		}
 		// Where the silence may be the network's, and ending the attempt would cost running tasks,
-		// the verdict on the node decides.
+		// the verdict on the node decides. The master is not timed meanwhile, so it has a whole timeout
+		// in which to follow its node back.
 		nodeSilent := j.quiet(attempt.Node)
 		costly := app.Submission.GetMaxAttempts() == 1 || app.Submission.GetDiscardContainers()
 		if nodeSilent && costly || j.brake.on && (nodeSilent || attempt.Node == "") {
+			continue
+		}
+		if j.masters.advance(phase{attempt.ID, attempt.State}, heard.FromMaster(attempt.ID), passed) < timeout {
 			continue
 		}
 		expire := &statev1.ExpireMaster{Attempt: string(attempt.ID), Diagnostics: fmt.Sprintf(complaint, timeout), NodeSilent: nodeSilent}

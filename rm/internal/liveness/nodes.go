@@ -20,10 +20,12 @@ const (
 
 // The brake is on while most nodes are silent. Machines seldom die together: more likely the leader
 // is cut off from them, their tasks still run, and writing them off would run each a second time.
+// When the network heals they come back one by one, so it stays on for the rest for one more timeout.
 type brake struct {
 	on            bool
 	silent, nodes int
 	waited        time.Duration // since it came on, or last let nodes go
+	easing        time.Duration // since most nodes were last silent
 	// released are the nodes that it let go. They still count as silent: otherwise each would bring
 	// the rest nearer to being written off at once.
 	released []ids.Node
@@ -65,7 +67,7 @@ func (j *Judge) judgeNodes(state *fsm.State, heard Heard, passed time.Duration) 
 			due = append(due, n.Name)
 		}
 	}
-	j.brake.update(state, nodes, silent, passed)
+	j.brake.update(state, nodes, silent, passed, j.timeouts.Node)
 	for _, name := range slices.Concat(retired, j.brake.release(due, brakeTimeouts*j.timeouts.Node)) {
 		lose := &statev1.LoseNode{Node: string(name), Silence: durationpb.New(j.nodes.read(name))}
 		verdicts = append(verdicts, &statev1.Command{Operation: &statev1.Command_LoseNode{LoseNode: lose}})
@@ -73,15 +75,18 @@ func (j *Judge) judgeNodes(state *fsm.State, heard Heard, passed time.Duration) 
 	return verdicts
 }
 
-func (b *brake) update(state *fsm.State, nodes, silent int, passed time.Duration) {
+func (b *brake) update(state *fsm.State, nodes, silent int, passed, timeout time.Duration) {
 	b.released = slices.DeleteFunc(b.released, func(name ids.Node) bool {
 		n := state.Node(name)
 		return n == nil || !n.Lost
 	})
 	b.nodes, b.silent = nodes+len(b.released), silent+len(b.released)
-	if b.on = silent > 0 && b.silent > 1 && 2*b.silent > b.nodes; b.on {
-		b.waited += passed
-	} else {
+	b.waited += passed
+	b.easing += passed
+	if b.silent > 1 && 2*b.silent > b.nodes {
+		b.on, b.easing = true, 0
+	}
+	if !b.on || silent == 0 || b.easing >= timeout {
 		*b = brake{}
 	}
 }
