@@ -24,7 +24,8 @@ const keptAudits = 8
 // A Machine is one replica's copy of the replicated state. An entry's result is its refusal, or nil.
 type Machine struct {
 	halt    func(error)
-	working *fsm.State // belongs to Raft's goroutine; nil once halted
+	working *fsm.State // belongs to Raft's goroutine
+	halted  bool       // likewise
 	latest  atomic.Pointer[published]
 	watches watches
 
@@ -62,16 +63,15 @@ func (m *Machine) Apply(entries []replica.Entry) []error {
 	for i, entry := range entries {
 		results[i] = m.apply(entry)
 	}
-	if m.working != nil {
-		m.watches.wake(m.publish, m.working.TakeChanges())
-	}
+	// Even after a halt: the entries before it took effect, and their proposers are told so.
+	m.watches.wake(m.publish, m.working.TakeChanges())
 	return results
 }
 
 var errHalted = errors.New("this replica has halted")
 
 func (m *Machine) apply(entry replica.Entry) error {
-	if m.working == nil {
+	if m.halted {
 		return errHalted
 	}
 	var cmd *statev1.Command
@@ -94,7 +94,7 @@ func (m *Machine) apply(entry replica.Entry) error {
 }
 
 func (m *Machine) stop(err error) error {
-	m.working = nil
+	m.halted = true
 	m.halt(err)
 	return err
 }
@@ -109,7 +109,7 @@ func (m *Machine) publish() {
 
 // Snapshot is Raft's to call.
 func (m *Machine) Snapshot() func(io.Writer) error {
-	if m.working == nil {
+	if m.halted {
 		// It would claim entries that were never applied.
 		return func(io.Writer) error { return errHalted }
 	}
@@ -118,13 +118,15 @@ func (m *Machine) Snapshot() func(io.Writer) error {
 
 // Restore is Raft's to call.
 func (m *Machine) Restore(r io.Reader) error {
+	if m.halted {
+		return errHalted
+	}
 	state, err := fsm.ReadSnapshot(r)
 	if err != nil {
 		return err
 	}
 	m.working = state
-	m.publish()
-	m.watches.wakeAll()
+	m.watches.wakeAll(m.publish, state)
 	return nil
 }
 

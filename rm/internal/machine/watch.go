@@ -127,10 +127,19 @@ func (ws *watches) wake(publish func(), changes fsm.Changes) {
 	ws.signal(topic{})
 }
 
-func (ws *watches) wakeAll() {
+// wakeAll follows a snapshot, which does not say what has changed.
+func (ws *watches) wakeAll(publish func(), state *fsm.State) {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
-	for t := range ws.byTopic {
+	publish()
+	for t, watching := range ws.byTopic {
+		if t.containers {
+			for c := range state.Containers(t.app) {
+				for w := range watching {
+					w.containers[c.ID] = true
+				}
+			}
+		}
 		ws.signal(t)
 	}
 }
