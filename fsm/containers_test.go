@@ -163,3 +163,19 @@ func TestResizeThatCannotBeDoneIsRefused(t *testing.T) {
 	c.refuses(resize(task, mib(2*taskMiB), ""), fsm.Conflict, "takes no new work")
 	c.do(resize(task, mib(1), ""))
 }
+
+func TestResizeUnderWaySurvivesAFailoverAndTheNodesReturn(t *testing.T) {
+	c := newCluster(t)
+	a := c.running()
+	task := a.runTask("n2")
+	c.do(resize(task, mib(4096), a.attempt()))
+	c.failOver()
+	c.ignores(registerNode("n2", mib(nodeMiB)))
+	c.wantHeld("n2", 4096)
+
+	done := c.tellOf(task, &pb.ContainerReport{Started: true, ResizeVersion: 1})
+	c.do(done)
+	c.ignores(done)
+	want(t, "its size", c.Container(task).Size.MemoryMiB, 4096)
+	a.wantEvents(resized(task))
+}

@@ -52,13 +52,7 @@ func TestSnapshotThatThisCodeCannotHoldWholeIsRefused(t *testing.T) {
 		"has no attempt":     {header(1, 1), {Record: &statev1.Record_App{}}},
 		"has no application": {header(1, 1), {Record: &statev1.Record_Container{}}},
 	} {
-		var stored []byte
-		for _, record := range content {
-			stored = protowire.AppendBytes(stored, marshal(t, record))
-		}
-		sum := sha256.Sum256(stored)
-		trailer := &statev1.Record{Record: &statev1.Record_Trailer{Trailer: &statev1.Trailer{Sha256: sum[:]}}}
-		wantUnreadable(t, protowire.AppendBytes(stored, marshal(t, trailer)), words)
+		wantUnreadable(t, seal(t, content), words)
 	}
 }
 
@@ -84,6 +78,30 @@ func smallSnapshot(t *testing.T) []byte {
 	c := newCluster(t)
 	c.running().grantTask("n2")
 	return snapshot(t, c.State)
+}
+
+// seal makes a snapshot of any records.
+func seal(t tester, content []*statev1.Record) (stored []byte) {
+	for _, record := range content {
+		stored = protowire.AppendBytes(stored, marshal(t, record))
+	}
+	sum := sha256.Sum256(stored)
+	return protowire.AppendBytes(stored, marshal(t, &statev1.Record{Record: &statev1.Record_Trailer{Trailer: &statev1.Trailer{Sha256: sum[:]}}}))
+}
+
+// split reads a sequence of length-prefixed messages.
+func split[M any, P interface {
+	*M
+	proto.Message
+}](t tester, stored []byte) (messages []P) {
+	t.Helper()
+	for len(stored) > 0 {
+		data, n := protowire.ConsumeBytes(stored)
+		must(t, protowire.ParseError(n))
+		messages, stored = append(messages, new(M)), stored[n:]
+		must(t, proto.Unmarshal(data, messages[len(messages)-1]))
+	}
+	return messages
 }
 
 func wantUnreadable(t *testing.T, stored []byte, words string) {

@@ -1,0 +1,168 @@
+package fsm_test
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// A fuzzer makes up commands. Most are about records that exist, so that a history gets somewhere.
+type fuzzer struct {
+	*cluster
+	*rand.Rand
+}
+
+func newFuzzer(t tester, seed uint64) fuzzer {
+	return fuzzer{newCluster(t), rand.New(rand.NewPCG(seed, 0))}
+}
+
+func pick[T any](f fuzzer, items ...T) (item T) {
+	if len(items) == 0 {
+		return item
+	}
+	return items[f.IntN(len(items))]
+}
+
+// next returns a stamped command, of which one in eight is malformed.
+func (f fuzzer) next() *command {
+	f.now = f.now.Add(pick(f, 0, 0, time.Millisecond, time.Second, 5*time.Second))
+	cmd := f.stamp(f.command())
+	if cmd.GetRequestId() == "" && f.IntN(10) == 0 {
+		cmd.RequestId = fmt.Sprint(f.IntN(20))
+	}
+	if f.IntN(8) == 0 {
+		f.spoil(cmd.ProtoReflect())
+	}
+	return cmd
+}
+
+func (f fuzzer) command() *command {
+	node, span := pick[ids.Node](f, "n1", "n2", "n3"), pick(f, 0, time.Second, time.Minute, time.Hour)
+	size := &pb.Resources{MemoryMib: pick[int64](f, 512, 1024, 4096), Named: pick(f, nil, nil, map[string]int64{"gpu": 1})}
+	file := f.Int64N(3)
+	apps := slices.Collect(f.LiveApps())
+	if f.IntN(10) == 0 {
+		apps = slices.Collect(f.Apps())
+	}
+	switch n := f.IntN(100); {
+	case n < 4 || len(apps) == 0:
+		options := []option{
+			discarding, unmanaged, masterSize(size), priority(f.Int32N(3)), timeLimit(span), attempts(f.Uint32N(4), span), withFile(digest(int(file)), file),
+		}
+		return submit(fmt.Sprint(f.IntN(100)), pick(f, options...), pick(f, options[2:]...))
+	case n < 8:
+		return lease(pick(f, user, fsm.NodeCaller(node)), digest(int(file)), file, span)
+	case n < 14:
+		return registerNode(node, &pb.Resources{MemoryMib: pick[int64](f, 1024, nodeMiB, nodeMiB), Named: map[string]int64{"gpu": 2}})
+	case n < 20:
+		return pick(f, loseNode(node), removeNode(node), drain(node, span), undrain(node), undrain(node), undrain(node), health(node, pb.HealthState(f.IntN(3))))
+	case n < 25:
+		return tick(&statev1.Tick{KeepApps: f.Uint64N(3), KeepFor: durationpb.New(span), KeepFileBytes: 2})
+	case n < 27:
+		return pick(f, audit(), beginEpoch(), putReplica(fmt.Sprint("rm", file), 1))
+	default:
+		return f.about(application{f.cluster, pick(f, apps...).ID}, node, size)
+	}
+}
+
+func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command {
+	attempt, container, ask := pick(f, a.attempt(), a.attempt(), pick(f, a.record().Attempts...).ID), pick(f, a.live()...), pick(f, "a", "b")
+	switch n := f.IntN(100); {
+	case n < 2:
+		return pick(f, kill(a.id), finish(attempt, pb.FinalStatus(f.IntN(4))))
+	case n < 5:
+		return expireMaster(attempt, n == 2)
+	case n < 70 && a.record().NeedsMaster():
+		return grant(a.id, "", node, 1)
+	case n < 60 && a.record().Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING:
+		return register(attempt)
+	case n < 20:
+		return a.next(asking(ask, f.Uint64N(10), size))
+	case n < 32:
+		return a.next(pick(f,
+			&pb.CommitRequest{Acknowledge: f.Uint64N(a.record().LastEvent + 2), Withdraw: []string{ask}},
+			&pb.CommitRequest{Put: map[string][]byte{ask: {byte(n)}}, Delete: []string{"a"}},
+			&pb.CommitRequest{Assign: map[string]string{string(container): "task"}},
+			&pb.CommitRequest{Release: []string{string(container)}},
+		))
+	case n < 55 || container == "":
+		return grant(a.id, ask, node, 1+f.IntN(3))
+	case n < 58:
+		return expireGrant(container)
+	case n < 70:
+		return resize(container, mib(size.GetMemoryMib()), pick(f, "", attempt))
+	case n < 88:
+		return f.tellOf(container, &pb.ContainerReport{Started: true, ResizeVersion: f.Container(container).ResizeVersion, ResizeError: pick(f, "", "no")})
+	default:
+		file := &pb.StoredFile{Digest: digest(n % 3), SizeBytes: int64(n % 3)}
+		ending := pick(f, exited(0), exited(1), &pb.Ending{Cause: pb.Cause(f.IntN(len(pb.Cause_name)))})
+		return f.tellOf(container, &pb.ContainerReport{Ending: ending, Results: pick(f, nil, &pb.Results{Stdout: file, Outputs: file})})
+	}
+}
+
+// spoil clears one field at some depth, repeats an item of it, or gives it a value at an extreme.
+func (f fuzzer) spoil(m protoreflect.Message) {
+	var present, nested []protoreflect.FieldDescriptor
+	for i := range m.Descriptor().Fields().Len() {
+		field := m.Descriptor().Fields().Get(i)
+		if m.Has(field) || field.Message() == nil && !field.IsList() {
+			present = append(present, field)
+		}
+		if m.Has(field) && field.Message() != nil && !field.IsMap() {
+			nested = append(nested, field)
+		}
+	}
+	if len(nested) > 0 && f.IntN(3) > 0 {
+		present = nested
+	}
+	switch field := pick(f, present...); {
+	case field == nil:
+	case field.IsMap() || f.IntN(8) == 0:
+		m.Clear(field)
+	case field.IsList():
+		list := m.Mutable(field).List()
+		if field.Message() != nil && f.IntN(2) == 0 {
+			f.spoil(list.Get(0).Message())
+		} else {
+			list.Append(list.Get(0))
+		}
+	case field.Message() != nil:
+		f.spoil(m.Mutable(field).Message())
+	default:
+		m.Set(field, f.extreme(field))
+	}
+}
+
+func (f fuzzer) extreme(field protoreflect.FieldDescriptor) protoreflect.Value {
+	n := pick[int64](f, -1, 0, 1, 99, math.MaxInt32, math.MinInt64, math.MaxInt64)
+	switch field.Kind() {
+	case protoreflect.StringKind:
+		names := slices.Sorted(maps.Keys(maps.Collect(f.Files())))
+		return protoreflect.ValueOf(pick(f, "", "n1", "é\x00", string(pick(f, names...)), "application_1700000000_1", "container_1700000000_0001_01_000001"))
+	case protoreflect.BoolKind:
+		return protoreflect.ValueOf(true)
+	case protoreflect.EnumKind:
+		return protoreflect.ValueOf(protoreflect.EnumNumber(n))
+	case protoreflect.Int32Kind:
+		return protoreflect.ValueOf(int32(n))
+	case protoreflect.Uint32Kind:
+		return protoreflect.ValueOf(uint32(n))
+	case protoreflect.Int64Kind:
+		return protoreflect.ValueOf(n)
+	case protoreflect.Uint64Kind:
+		return protoreflect.ValueOf(uint64(n))
+	default:
+		return field.Default()
+	}
+}
