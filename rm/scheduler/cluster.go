@@ -10,7 +10,7 @@ import (
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-// A node is one that takes work, as a pass has left it so far.
+// A node is as a pass has left it so far.
 type node struct {
 	name     ids.Node
 	capacity resources.Resources
@@ -26,6 +26,7 @@ type cluster struct {
 	byName      map[ids.Node]*node
 	byRack      map[string][]*node
 	capacity    resources.Resources // of every node that is not lost, drained or unhealthy
+	absent      []*node             // those that take no work now, and may again
 	reservation *reservation
 }
 
@@ -39,15 +40,15 @@ type reservation struct {
 func newCluster(state *fsm.State, ready func(ids.Node) bool) *cluster {
 	c := &cluster{byName: map[ids.Node]*node{}, byRack: map[string][]*node{}}
 	for record := range state.Nodes() {
-		if !record.Open() {
-			continue
-		}
-		c.capacity = c.capacity.Add(record.Capacity)
-		if !ready(record.Name) {
-			continue
-		}
 		load := state.NodeLoad(record.Name)
 		n := &node{record.Name, record.Capacity, record.Capacity.Sub(load.Allocated), record.Capacity.Sub(load.Masters)}
+		if record.Open() {
+			c.capacity = c.capacity.Add(record.Capacity)
+		}
+		if !record.Open() || !ready(record.Name) {
+			c.absent = append(c.absent, n)
+			continue
+		}
 		c.all.nodes = append(c.all.nodes, n)
 		c.byName[n.name] = n
 		c.byRack[record.Info.GetRack()] = append(c.byRack[record.Info.GetRack()], n)

@@ -97,11 +97,16 @@ func (p *pass) harmlessNodes(app *fsm.App, others []resources.Resources) []*node
 	}
 	// Waiting cannot help a task that never fits beside its master. That master starts, and is told.
 	own := slices.DeleteFunc(addTaskSizes(nil, p.State, app), func(task resources.Resources) bool {
-		return !c.couldHold(task) || CheckPair(p.State, size, task) != nil
+		return cmp.Or(CheckSize(p.State, "a task", task), CheckPair(p.State, size, task)) != nil
 	})
 	harmless := slices.DeleteFunc(slices.Clone(c.all.nodes), func(n *node) bool { return !size.FitsIn(room(n)) })
 	for i, task := range slices.Concat(own, others) {
-		switch homes := firstTwo(c.all.nodes, func(n *node) bool { return task.FitsIn(room(n)) }); {
+		isHome := func(n *node) bool { return task.FitsIn(room(n)) }
+		homes := firstTwo(c.all.nodes, isHome)
+		if len(homes) == 0 && !c.couldHold(task) {
+			homes = firstTwo(c.absent, isHome)
+		}
+		switch {
 		case len(homes) == 0 && i < len(own) && task.Equal(shellTaskSize(app)):
 			return nil // Other masters are in its way, and this one might settle where they leave.
 		case len(homes) == 1 && !task.FitsIn(room(homes[0]).Sub(size)):

@@ -126,3 +126,14 @@ func TestSuccessorReturnsToTheFailedNodeRatherThanTakeItsTasksOnlyOne(t *testing
 	c.Exit(silent, 137)
 	c.wantPlaced("1 on n1")
 }
+
+func TestTwoMastersNeverSitOnEachOthersOnlyNodeThoughOneNodeIsAway(t *testing.T) {
+	c := newCluster(t, 9, 10, 2)
+	first := c.Run(job(2, 9), "n2")
+	c.Run(job(2, 10), "n3")
+	c.Lose("n3")
+	c.away["n2"] = true
+	c.wantPlaced()
+	c.Finish(first)
+	c.wantPlaced("2 on n1")
+}

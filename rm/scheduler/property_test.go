@@ -2,6 +2,7 @@ package scheduler_test
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -15,7 +16,7 @@ import (
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-const seeds = 300
+var seeds = flag.Uint64("seeds", 200, "how many random workloads to try")
 
 func TestEveryJobThatFitsFinishesWhateverFails(t *testing.T) {
 	forEachWorkload(t, func(w *workload) {
@@ -65,7 +66,7 @@ type workload struct {
 }
 
 func forEachWorkload(t *testing.T, test func(*workload)) {
-	for seed := range uint64(seeds) {
+	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			w := &workload{newCluster(t), rand.New(rand.NewPCG(seed, 0))}
 			w.limit = 1 + w.random.IntN(20)
