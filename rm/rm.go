@@ -1,7 +1,180 @@
-// Package rm is the ResourceManager.
+// Package rm is a ResourceManager replica. It owns one data folder and four ports, applies the Raft
+// log and, while it leads, schedules and serves. It is not API.
+//
+// This package puts the parts together. The decisions are made in fsm, scheduler and liveness.
 package rm
 
-import "context"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"slices"
 
-// Run serves as a replica until ctx ends.
-func Run(ctx context.Context, config Config) error { return ctx.Err() }
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/gossip"
+	"github.com/plyard/plyard/rm/blobs"
+	"github.com/plyard/plyard/rm/internal/dialer"
+	"github.com/plyard/plyard/rm/internal/files"
+	"github.com/plyard/plyard/rm/internal/gate"
+	"github.com/plyard/plyard/rm/internal/machine"
+	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// Run serves as a replica until ctx ends. A leader hands over before it returns.
+func Run(ctx context.Context, config Config) error {
+	config, err := config.complete()
+	if err != nil {
+		return err
+	}
+	// The parts outlive ctx by the time that handing over takes.
+	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
+	defer fail(nil)
+	m := &manager{config: config, life: life, fail: fail, scheduler: scheduler.FIFO{}}
+	if err = m.open(); err == nil {
+		err = m.serve(ctx)
+	}
+	return errors.Join(err, m.close())
+}
+
+// A manager is one running replica.
+type manager struct {
+	config    Config
+	life      context.Context
+	fail      context.CancelCauseFunc
+	scheduler scheduler.Scheduler
+
+	credentials  *auth.Credentials
+	authority    *auth.Authority
+	machine      *machine.Machine
+	log          *replica.Replica[error]
+	self         *pb.Replica
+	rpc, metrics net.Listener
+	gossip       *gossip.Member
+	dialer       *dialer.Dialer
+	files        *files.Store
+	gate         *gate.Gate
+
+	closers []func() error
+}
+
+// open takes all that could be refused. The log comes before the files, since it holds the lock.
+func (m *manager) open() error {
+	for _, step := range []func() error{m.loadCredentials, m.listen, m.openLog, m.openFiles} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	m.gate = gate.New(func() bool { return m.log.Status().State == replica.Leader }, m.directions)
+	return nil
+}
+
+func (m *manager) close() (err error) {
+	for _, closer := range slices.Backward(m.closers) {
+		if failure := closer(); !errors.Is(failure, net.ErrClosed) {
+			err = errors.Join(err, failure)
+		}
+	}
+	return err
+}
+
+func (m *manager) loadCredentials() (err error) {
+	if m.credentials, err = auth.Load(filepath.Join(m.config.DataDir, credentialsFolder)); err != nil {
+		return fmt.Errorf("load the replica's credentials: %w", err)
+	}
+	id := m.credentials.Identity()
+	if id.Role != auth.RoleRM {
+		return fmt.Errorf("the credentials in %s are those of %s, which is no replica", m.config.DataDir, id)
+	}
+	if m.config.Name != "" && m.config.Name != ids.Replica(id.Name) {
+		return fmt.Errorf("the replica is to be called %s, but the credentials in %s are those of %s", m.config.Name, m.config.DataDir, id.Name)
+	}
+	m.config.Name = ids.Replica(id.Name)
+	m.authority, err = m.credentials.Authority()
+	return err
+}
+
+func (m *manager) listen() (err error) {
+	c := m.config
+	// A second process on one data folder mostly has the first's ports too, and the folder is the cause.
+	if err := replica.CheckUnlocked(filepath.Join(c.DataDir, raftFolder)); err != nil {
+		return err
+	}
+	if m.rpc, err = m.listenOn("gRPC", c.Port); err != nil {
+		return err
+	}
+	if m.metrics, err = m.listenOn("metrics", c.MetricsPort); err != nil {
+		return err
+	}
+	m.gossip, err = gossip.Start(gossip.Config{
+		Name:       string(c.Name),
+		Role:       auth.RoleRM,
+		Bind:       c.bound(c.GossipPort),
+		Advertise:  c.advertised(c.GossipPort),
+		Key:        m.credentials.GossipKey(),
+		RPCAddress: c.advertised(c.Port),
+		Logger:     c.Logger,
+	})
+	if err == nil {
+		m.closers = append(m.closers, m.gossip.Close)
+	}
+	return err
+}
+
+func (m *manager) listenOn(purpose string, port int) (net.Listener, error) {
+	listener, err := net.Listen("tcp", m.config.bound(port))
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve %s: %w; free that address, or choose another", purpose, err)
+	}
+	m.closers = append(m.closers, listener.Close)
+	return listener, nil
+}
+
+func (m *manager) openLog() error {
+	c := m.config
+	listener, err := m.listenOn("Raft", c.RaftPort)
+	if err != nil {
+		return err
+	}
+	m.machine = machine.New(m.fail)
+	m.log, err = replica.Open(replica.Config{
+		Dir:             filepath.Join(c.DataDir, raftFolder),
+		Listener:        listener,
+		Advertise:       c.advertised(c.RaftPort),
+		TLS:             m.credentials.RaftTLS(),
+		ElectionTimeout: c.ElectionTimeout,
+		SnapshotEvery:   c.SnapshotEvery,
+		TrailingEntries: c.TrailingEntries,
+		Logger:          c.Logger,
+	}, m.machine)
+	if err != nil {
+		return err
+	}
+	m.closers = append(m.closers, m.log.Close)
+	if len(m.log.Members()) == 0 && len(c.Join) == 0 {
+		return fmt.Errorf("the replica in %s belongs to no cluster yet: pass --join with the address of one that does", c.DataDir)
+	}
+	m.self = &pb.Replica{
+		Name: string(c.Name), Id: string(m.log.ID()), MaxVersion: fsm.Version,
+		Address: c.advertised(c.Port), RaftAddress: c.advertised(c.RaftPort), GossipAddress: m.gossip.Address(),
+	}
+	return nil
+}
+
+func (m *manager) openFiles() error {
+	disk, err := blobs.Open(filepath.Join(m.config.DataDir, filesFolder))
+	if err != nil {
+		return err
+	}
+	m.dialer = dialer.New(m.credentials)
+	m.files = files.New(m.life, files.Config{
+		Disk: disk, Machine: m.machine, Log: m.log, Dialer: m.dialer, Logger: m.config.Logger,
+		QuotaBytes: m.config.FileQuotaBytes, MinFreeBytes: m.config.MinFreeDiskBytes,
+	})
+	return nil
+}

@@ -72,6 +72,15 @@ func HasState(dir string) bool {
 	return f.has(idFile) || f.has(logFile) || f.has(snapshotFile)
 }
 
+// CheckUnlocked returns ErrLocked if another process holds dir now. Only Open's own lock is binding.
+func CheckUnlocked(dir string) error {
+	f, err := lockFolder(dir)
+	if err == nil {
+		f.unlock()
+	}
+	return err
+}
+
 // A folder is a data folder that this process holds.
 type folder struct {
 	dir  string

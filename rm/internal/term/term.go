@@ -39,6 +39,9 @@ func (t *Term) Leadership() ids.Leadership {
 	return ids.Leadership{Epoch: t.State().Epoch(), Term: t.number}
 }
 
+// Began returns when the term began.
+func (t *Term) Began() time.Time { return t.began }
+
 // Now reads both clocks. The cluster's follows this machine's monotonic clock, which does not jump.
 func (t *Term) Now() fsm.Moment {
 	now := time.Now()
@@ -89,6 +92,21 @@ func (t *Term) Propose(ctx context.Context, cmd *statev1.Command) (*fsm.State, e
 		return nil, err
 	}
 	return t.State(), refusal
+}
+
+// AwaitContainer returns the first state in which a container has ended, is gone, or is as wanted.
+func (t *Term) AwaitContainer(ctx context.Context, id ids.Container, wanted func(*fsm.Container) bool) (*fsm.State, error) {
+	changes := t.WatchContainer(id)
+	defer changes.Close()
+	for {
+		state := t.State()
+		if c := state.Container(id); c == nil || !c.Live() || wanted(c) {
+			return state, nil
+		}
+		if err := changes.Wait(ctx); err != nil {
+			return nil, err
+		}
+	}
 }
 
 type contextKey struct{}

@@ -1,0 +1,180 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/plyard/plyard/rm/blobs"
+	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// stallLimit is how long another daemon may send nothing. A frozen one closes no connection.
+const stallLimit = 3 * time.Second
+
+// A member is a replica of the current configuration.
+type member struct {
+	*pb.Replica
+	voter, self bool
+}
+
+// members returns the replicas, the leader first, and how many voters make a quorum.
+func (s *Store) members() (members []member, quorum int) {
+	known, leader, voters := slices.Collect(s.Machine.State().Replicas()), s.Log.Status().Leader, 0
+	for _, m := range s.Log.Members() {
+		if m.Voter {
+			voters++
+		}
+		i := slices.IndexFunc(known, func(r *pb.Replica) bool { return replica.ID(r.GetId()) == m.ID })
+		if i < 0 {
+			continue
+		}
+		place := len(members)
+		if m.ID == leader {
+			place = 0
+		}
+		members = slices.Insert(members, place, member{known[i], m.Voter, m.ID == s.Log.ID()})
+	}
+	return members, voters/2 + 1
+}
+
+// hold returns once this replica has a listed file. It fails with NOT_FOUND if a quorum lacks it,
+// which shows that it was never stored, or is lost.
+func (s *Store) hold(ctx context.Context, digest ids.Digest) error {
+	for first := true; !s.Disk.Has(digest); first = false {
+		select {
+		case done := <-s.fetches.DoChan(string(digest), func() (any, error) { return nil, s.fetch(digest) }):
+			// A fetch that was under way may have looked before the file was there.
+			if done.Err == nil || !done.Shared || !first {
+				return done.Err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (s *Store) fetch(digest ids.Digest) error {
+	size, listed := s.Machine.State().File(digest)
+	if !listed {
+		return status.Errorf(codes.NotFound, "file %s is no longer kept", digest)
+	}
+	release, err := s.reserve(digest, size)
+	if err != nil {
+		return err
+	}
+	defer release()
+
+	members, quorum := s.members()
+	var lacking int
+	var failures []string
+	for _, m := range members {
+		err := status.Error(codes.NotFound, blobs.ErrNotFound.Error())
+		if !m.self {
+			err = s.copyFrom(m.Replica, digest, size)
+		}
+		if err == nil || errors.Is(err, blobs.ErrDiskFull) {
+			return err
+		}
+		if m.voter && status.Code(err) == codes.NotFound {
+			lacking++
+		}
+		failures = append(failures, fmt.Sprintf("%s: %s", m.GetName(), status.Convert(err).Message()))
+	}
+	if s.Disk.Has(digest) {
+		return nil // It was uploaded meanwhile.
+	}
+	code := codes.Unavailable
+	if lacking >= quorum {
+		code = codes.NotFound
+	}
+	return status.Errorf(code, "no replica in reach has file %s (%s)", digest, strings.Join(failures, "; "))
+}
+
+func (s *Store) copyFrom(peer *pb.Replica, digest ids.Digest, size int64) error {
+	conn, err := s.Dialer.Replica(peer)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(s.life)
+	defer cancel()
+	stalled := time.AfterFunc(stallLimit, cancel)
+	defer stalled.Stop()
+	stream, err := pb.NewPeerFileServiceClient(conn).CopyFile(ctx, &pb.CopyFileRequest{Digest: string(digest)})
+	if err != nil {
+		return err
+	}
+	pending, err := s.Disk.Receive(&chunkReader{next: func() ([]byte, error) {
+		stalled.Reset(stallLimit)
+		defer stalled.Stop() // This replica's own disk may be slow.
+		part, err := stream.Recv()
+		return part.GetData(), err
+	}}, digest, size)
+	if err != nil {
+		return err
+	}
+	return pending.Commit()
+}
+
+// Secure returns once a quorum holds a file that this replica's state lists. The other replicas go
+// on fetching it. It fails with NOT_FOUND if the file's upload never finished.
+func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
+	// The others copy from here, and would each look for it in vain.
+	if err := s.hold(ctx, digest); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	members, missing := s.members()
+	request := &pb.HoldFileRequest{Digest: string(digest), Index: s.Machine.State().Index()}
+	answers, asked := make(chan error, len(members)), 0
+	for _, m := range members {
+		switch {
+		case !m.voter:
+		case m.self:
+			missing--
+		default:
+			asked++
+			go func() { answers <- s.askToHold(ctx, m.Replica, request) }()
+		}
+	}
+	code := codes.Unavailable
+	var failures []string
+	for ; missing > 0 && asked >= missing; asked-- {
+		if err := <-answers; err == nil {
+			missing--
+		} else if failures = append(failures, err.Error()); status.Code(err) == codes.ResourceExhausted {
+			code = codes.ResourceExhausted
+		}
+	}
+	if missing > 0 {
+		return status.Errorf(code, "too few replicas could store file %s (%s)", digest, strings.Join(failures, "; "))
+	}
+	return nil
+}
+
+func (s *Store) askToHold(ctx context.Context, peer *pb.Replica, request *pb.HoldFileRequest) error {
+	conn, err := s.Dialer.Replica(peer)
+	if err == nil {
+		_, err = pb.NewPeerFileServiceClient(conn).HoldFile(ctx, request)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", peer.GetName(), plainStatus{status.Convert(err)})
+	}
+	return nil
+}
+
+// A plainStatus keeps its code, and prints as its message alone.
+type plainStatus struct{ status *status.Status }
+
+func (p plainStatus) Error() string              { return p.status.Message() }
+func (p plainStatus) GRPCStatus() *status.Status { return p.status }

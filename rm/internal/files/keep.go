@@ -1,0 +1,79 @@
+package files
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// A pass looks at every file, so passes are spaced to take a small share of a core.
+const (
+	shortestRest = 2 * time.Second
+	restFactor   = 20
+	longestRest  = time.Minute // also finds copies that were dropped as corrupt
+	catchUpPoll  = 10 * time.Millisecond
+)
+
+// Synced reports whether this replica has fetched what the state listed when it caught up.
+func (s *Store) Synced() bool { return s.synced.Load() }
+
+// Keep makes the disk match the state's list, until the store's context ends.
+func (s *Store) Keep() {
+	// While the log is replayed, the state is older than the disk, and would have good files swept.
+	for !s.Log.CaughtUp() {
+		if !rest(s.life, catchUpPoll) {
+			return
+		}
+	}
+	changes := s.Machine.WatchFiles()
+	defer changes.Close()
+	for failing := false; ; {
+		began := time.Now()
+		err := s.pass()
+		if err == nil {
+			s.synced.Store(true)
+		} else if !failing && s.life.Err() == nil {
+			s.Logger.Warn("cannot bring this replica's files up to date; trying again", "error", status.Convert(err).Message())
+		}
+		failing = err != nil
+		if !rest(s.life, min(max(shortestRest, restFactor*time.Since(began)), longestRest)) {
+			return
+		}
+		if !failing {
+			idle, cancel := context.WithTimeout(s.life, longestRest)
+			_ = changes.Wait(idle) // Either way, another pass is due.
+			cancel()
+		}
+	}
+}
+
+// pass sweeps first, to make room. It returns the last thing that went wrong.
+func (s *Store) pass() error {
+	_, failure := s.Disk.Sweep(func(digest ids.Digest) bool {
+		_, listed := s.Machine.State().File(digest)
+		return listed
+	})
+	for digest := range s.Machine.State().Files() {
+		// A file that nobody has is one whose upload was cut off. Its lease runs out.
+		if err := s.hold(s.life, digest); err != nil && status.Code(err) != codes.NotFound {
+			failure = err
+		}
+		if s.life.Err() != nil {
+			return s.life.Err()
+		}
+	}
+	return failure
+}
+
+func rest(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,146 @@
+package files
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rm/internal/access"
+	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/leader"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+const (
+	// nodePatience is how long a reader that does not follow waits for a node, which may be restarting.
+	nodePatience = 5 * time.Second
+	nodeRetry    = 100 * time.Millisecond
+)
+
+var logNames = map[pb.LogStream]string{pb.LogStream_LOG_STREAM_STDOUT: "stdout", pb.LogStream_LOG_STREAM_STDERR: "stderr"}
+
+// A logReader sends one log, from its node while the container lives and from the store after that.
+// Both count offsets alike, so it can change over at any byte.
+type logReader struct {
+	store  *Store
+	cursor *pb.LogCursor // moves on with each chunk
+	stream pb.FileService_ReadLogServer
+}
+
+func (f service) ReadLog(request *pb.ReadLogRequest, stream pb.FileService_ReadLogServer) error {
+	ctx, cursor := stream.Context(), request.GetCursor()
+	if logNames[cursor.GetStream()] == "" || cursor.GetOffset() < 0 {
+		return status.Error(codes.InvalidArgument, "a log's cursor needs stdout or stderr, and an offset that is not negative")
+	}
+	c, err := term.Find(ctx, func(state *fsm.State) (*fsm.Container, error) {
+		return access.OwnContainer(ctx, state, cursor.GetContainerId())
+	})
+	if err != nil {
+		return err
+	}
+	r := logReader{store: f.store, cursor: proto.CloneOf(cursor), stream: stream}
+	if c.Live() {
+		if err = r.readLive(ctx, c); err == nil {
+			return nil
+		}
+		if c = term.Of(ctx).State().Container(c.ID); c == nil || c.Live() {
+			return err
+		}
+	}
+	return r.readStored(ctx, c)
+}
+
+// readLive reads from the container's node, through any restart of its NodeManager. It fails as
+// soon as the container's ending is committed.
+func (r logReader) readLive(ctx context.Context, c *fsm.Container) error {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watcher.Go(func() {
+		defer cancel()
+		_, _ = term.Of(ctx).AwaitContainer(ctx, c.ID, func(*fsm.Container) bool { return false })
+	})
+	for heard := time.Now(); ; {
+		before := r.cursor.GetOffset()
+		err := r.tail(ctx, c.Node)
+		if r.cursor.GetOffset() > before {
+			heard = time.Now()
+		}
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil
+		case !r.cursor.GetFollow() && time.Since(heard) >= nodePatience:
+			return status.Errorf(codes.FailedPrecondition, "the log of %s is on %s, which cannot be reached: %s", c.ID, c.Node, leader.Describe(err))
+		case !rest(ctx, nodeRetry):
+			return ctx.Err()
+		}
+	}
+}
+
+// tail returns io.EOF at the end of the log.
+func (r logReader) tail(ctx context.Context, name ids.Node) error {
+	node, err := term.Of(ctx).State().FindNode(name)
+	if err != nil {
+		return err
+	}
+	client, err := r.store.Dialer.Node(node.Info)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stalled := time.AfterFunc(nodePatience, func() {
+		if !r.cursor.GetFollow() { // A log that is followed may be quiet for hours.
+			cancel()
+		}
+	})
+	defer stalled.Stop()
+	chunks, err := client.TailLog(ctx, &pb.TailLogRequest{Cursor: proto.CloneOf(r.cursor)})
+	for err == nil {
+		var reply *pb.TailLogResponse
+		if reply, err = chunks.Recv(); err == nil {
+			stalled.Stop() // The reader may be slow.
+			err = r.send(reply.GetChunk())
+			stalled.Reset(nodePatience)
+		}
+	}
+	if status.Code(err) == codes.Canceled {
+		return status.FromContextError(context.DeadlineExceeded).Err()
+	}
+	return err
+}
+
+func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
+	name, log := logNames[r.cursor.GetStream()], c.Results.GetStdout()
+	if r.cursor.GetStream() == pb.LogStream_LOG_STREAM_STDERR {
+		log = c.Results.GetStderr()
+	}
+	switch problem := c.Results.GetProblem(); {
+	case log != nil:
+	case c.Results == nil && !c.Started.IsZero():
+		return status.Errorf(codes.DataLoss, "the %s of %s went with its node, %s", name, c.ID, c.Node)
+	case problem != "" && !strings.HasPrefix(problem, "outputs: "):
+		return status.Errorf(codes.DataLoss, "the %s of %s may not have been stored: %s", name, c.ID, problem)
+	default:
+		return nil
+	}
+	r.cursor.Offset = max(r.cursor.GetOffset(), log.GetSkippedBytes())
+	return r.store.read(ctx, ids.Digest(log.GetDigest()), r.cursor.GetOffset()-log.GetSkippedBytes(), func(data []byte) error {
+		return r.send(&pb.LogChunk{Offset: r.cursor.GetOffset(), Data: data})
+	})
+}
+
+func (r logReader) send(chunk *pb.LogChunk) error {
+	r.cursor.Offset = chunk.GetOffset() + int64(len(chunk.GetData()))
+	return r.stream.Send(&pb.ReadLogResponse{Chunk: chunk})
+}

@@ -1,0 +1,88 @@
+// Package service answers the gRPC calls of users, admins, masters and nodes. A handler runs under
+// the term that the gate let it in with. It checks its request, proposes a command or reads the
+// state, and keeps nothing that the next leader would miss.
+package service
+
+import (
+	"context"
+	"iter"
+	"log/slog"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/internal/access"
+	"github.com/plyard/plyard/rm/internal/dialer"
+	"github.com/plyard/plyard/rm/internal/files"
+	"github.com/plyard/plyard/rm/internal/machine"
+	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/auth"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/validate"
+)
+
+// Parts are what the services use of their replica.
+type Parts struct {
+	Log       *replica.Replica[error]
+	Machine   *machine.Machine
+	Files     *files.Store
+	Dialer    *dialer.Dialer
+	Authority *auth.Authority
+	Scheduler scheduler.Scheduler
+	Logger    *slog.Logger
+}
+
+// Register adds the services to a server, which must have the gate's interceptors.
+func Register(server grpc.ServiceRegistrar, parts Parts) {
+	pb.RegisterClientServiceServer(server, &clients{Parts: parts})
+	pb.RegisterAdminServiceServer(server, &admins{Parts: parts})
+	pb.RegisterMasterServiceServer(server, &masters{Parts: parts})
+	pb.RegisterNodeServiceServer(server, &nodes{Parts: parts})
+	pb.RegisterPeerServiceServer(server, &peers{Parts: parts})
+}
+
+// propose commits a command on behalf of the caller. With a request id it takes effect once.
+func propose(ctx context.Context, requestID string, cmd *statev1.Command) (*fsm.State, error) {
+	if err := validate.Name("the request id", requestID); err != nil {
+		return nil, access.Invalid(err)
+	}
+	cmd.Caller, cmd.RequestId = string(access.Caller(ctx)), requestID
+	return term.Of(ctx).Propose(ctx, cmd)
+}
+
+// read asks a question of a state that holds everything committed before the call.
+func read[T any](ctx context.Context, ask func(*fsm.State) (T, error)) (state *fsm.State, answer T, err error) {
+	if state, err = term.Of(ctx).Read(ctx); err == nil {
+		answer, err = ask(state)
+	}
+	return state, answer, err
+}
+
+// pageBytes keeps a message of a list, with one more item of any size, well within what gRPC's
+// clients accept by default and within a log entry.
+const pageBytes = 256 << 10
+
+// sendPages sends the views of records, as many to a message as fit a page. It sends no empty page.
+func sendPages[R any, V proto.Message](records iter.Seq[R], view func(R) V, send func([]V) error) error {
+	var page []V
+	size := 0
+	for record := range records {
+		page = append(page, view(record))
+		if size += proto.Size(page[len(page)-1]); size >= pageBytes {
+			if err := send(page); err != nil {
+				return err
+			}
+			page, size = nil, 0
+		}
+	}
+	if len(page) == 0 {
+		return nil
+	}
+	return send(page)
+}
+
+func same[T any](value T) T { return value }

@@ -1,0 +1,54 @@
+package rm
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/status"
+
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/leader"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+const (
+	catchUpPause = 20 * time.Millisecond
+	refusedPause = 500 * time.Millisecond
+	joinPatience = 10 * time.Second
+)
+
+// join tells the leader of this replica until it has caught up and votes. It does so at every start,
+// since its addresses or its binary may have changed. A leader that knows all that writes nothing.
+func (m *manager) join() {
+	conn := leader.Dial(leader.Config{
+		Addresses:   slices.Concat(m.config.Join, []string{m.self.GetAddress()}),
+		TLS:         m.credentials.ClientTLS(auth.RoleRM, ""),
+		GiveUpAfter: joinPatience,
+		Discover:    func(context.Context) []string { return slices.Concat(m.replicaAddresses(), m.gossip.Replicas()) },
+	})
+	defer conn.Close()
+	for complaint := ""; ; {
+		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Synced()}
+		reply, err := pb.NewPeerServiceClient(conn).JoinCluster(m.life, request)
+		if reply.GetVoter() && m.log.CaughtUp() {
+			break
+		}
+		pause := catchUpPause
+		if err != nil {
+			pause = refusedPause
+			if message := status.Convert(err).Message(); message != complaint && m.life.Err() == nil {
+				complaint = message
+				m.config.Logger.Warn("cannot join the cluster yet; trying again", "error", message)
+			}
+		}
+		select {
+		case <-time.After(pause):
+		case <-m.life.Done():
+			return
+		}
+	}
+	for r := range m.machine.State().Replicas() {
+		m.gossip.AddSeeds(r.GetGossipAddress())
+	}
+}

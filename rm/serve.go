@@ -1,0 +1,84 @@
+package rm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/health"
+	"google.golang.org/grpc/health/grpc_health_v1"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/plyard/plyard/rm/internal/service"
+	"github.com/plyard/plyard/rpc/auth"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// serve runs every part until ctx ends or one of them fails.
+func (m *manager) serve(ctx context.Context) error {
+	checks := health.NewServer()
+	announce(checks, false)
+	rpc := m.newRPCServer(checks)
+	metrics := &http.Server{Handler: m.metricsHandler(), ReadHeaderTimeout: 10 * time.Second}
+
+	var workers sync.WaitGroup
+	workers.Go(func() { m.fail(fmt.Errorf("serve gRPC: %w", rpc.Serve(m.rpc))) })
+	workers.Go(func() { m.fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
+	workers.Go(m.files.Keep)
+	workers.Go(m.join)
+	workers.Go(func() {
+		m.log.Lead(m.life, func(ctx context.Context, number uint64) error { return m.lead(ctx, number, checks) })
+	})
+	m.config.Logger.Info("the replica is serving", "replica", m.self.GetName(), "address", m.self.GetAddress(), "id", m.self.GetId())
+
+	var failure error
+	select {
+	case <-ctx.Done():
+	case <-m.life.Done():
+		failure = context.Cause(m.life)
+	}
+	_ = m.log.Close() // It hands over while callers are still served. Its error is close's to report.
+	m.fail(nil)
+	rpc.Stop()
+	failure = errors.Join(failure, metrics.Close())
+	workers.Wait()
+	m.dialer.Close()
+	return failure
+}
+
+func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
+	guard := auth.NewGuard(auth.Methods(), m.credentials)
+	server := grpc.NewServer(
+		grpc.Creds(credentials.NewTLS(m.credentials.ServerTLS())),
+		grpc.ChainUnaryInterceptor(guard.Unary, m.gate.Unary),
+		grpc.ChainStreamInterceptor(guard.Stream, m.gate.Stream),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+		grpc.WaitForHandlers(true),
+	)
+	service.Register(server, service.Parts{
+		Log: m.log, Machine: m.machine, Files: m.files, Dialer: m.dialer,
+		Authority: m.authority, Scheduler: m.scheduler, Logger: m.config.Logger,
+	})
+	pb.RegisterClusterServiceServer(server, clusterService{manager: m})
+	pb.RegisterFileServiceServer(server, m.files.Service())
+	pb.RegisterPeerFileServiceServer(server, m.files.PeerService())
+	grpc_health_v1.RegisterHealthServer(server, checks)
+	reflection.Register(server)
+	return server
+}
+
+// announce lets a load balancer find the leader: only there is ClientService healthy.
+func announce(checks *health.Server, leading bool) {
+	status := grpc_health_v1.HealthCheckResponse_NOT_SERVING
+	if leading {
+		status = grpc_health_v1.HealthCheckResponse_SERVING
+	}
+	checks.SetServingStatus(pb.ClientService_ServiceDesc.ServiceName, status)
+}
