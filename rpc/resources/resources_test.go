@@ -88,7 +88,7 @@ func TestMessageSharesNothingWithItsResources(t *testing.T) {
 
 func TestSizesAsPeopleWriteThem(t *testing.T) {
 	for text, want := range map[string]int64{
-		"512": 512, "512m": 512, "512Mi": 512, " 512 MiB\r\n": 512, "1.5g": 1536, "2GB": 2048, "1t": 1 << 20, "0": 0, "010": 10, "010.5": 11,
+		"512": 512, "512m": 512, "512Mi": 512, "\t512 MiB\r\n": 512, "1.5g": 1536, "2GB": 2048, "1t": 1 << 20, "0": 0, "010": 10, "010.5": 11,
 		"1k": 1, "1025KiB": 2, "0.1g": 103, "65536t": limits.Amount,
 	} {
 		if got, err := resources.ParseMiB(text); got != want || err != nil {

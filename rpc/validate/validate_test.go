@@ -137,7 +137,7 @@ func TestRegistrationAndFinish(t *testing.T) {
 }
 
 func TestSignalsAsPeopleNameThem(t *testing.T) {
-	for name, want := range map[string]syscall.Signal{"TERM": syscall.SIGTERM, " sigkill\n": syscall.SIGKILL, "Usr1": syscall.SIGUSR1, "": 0, "SIG": 0, "NOPE": 0} {
+	for name, want := range map[string]syscall.Signal{"TERM": syscall.SIGTERM, "\tsigkill\n": syscall.SIGKILL, "Usr1": syscall.SIGUSR1, "": 0, "SIG": 0, "NOPE": 0} {
 		if got, err := validate.Signal(name); got != want || (err != nil) != (want == 0) {
 			t.Errorf("%q: got %d, %v; want %d", name, got, err, want)
 		}
