@@ -22,7 +22,9 @@ func TestMain(m *testing.M) {
 	dir := must(os.MkdirTemp("", "plyard-local-"))
 	binary = filepath.Join(dir, "plyard")
 	status := 1
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, "../../cmd/plyard").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, "../../cmd/plyard")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if out, err := build.CombinedOutput(); err != nil {
 		fmt.Fprintf(os.Stderr, "build plyard: %v\n%s", err, out)
 	} else {
 		status = m.Run()
