@@ -25,8 +25,9 @@ func runStarter() int {
 		syscall.CloseOnExec(fd)
 	}
 	failure := becomeTask()
-	fmt.Fprintln(os.Stderr, "plyard:", failure.Message)
-	_ = json.NewEncoder(os.NewFile(failureFD, "failure")).Encode(failure) // Without a shim, the log and the code remain.
+	if json.NewEncoder(os.NewFile(failureFD, "failure")).Encode(failure) != nil {
+		fmt.Fprintln(os.Stderr, "plyard:", failure.Message) // Without a shim, only the log can say why.
+	}
 	return failure.Code
 }
 

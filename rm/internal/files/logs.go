@@ -127,7 +127,7 @@ func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
 	}
 	switch problem := c.Results.GetProblem(); {
 	case log != nil:
-	case c.Results == nil && !c.Started.IsZero():
+	case c.Results == nil && !c.Started.IsZero() && !c.Ending.GetNeverRan():
 		return status.Errorf(codes.DataLoss, "the %s of %s went with its node, %s", name, c.ID, c.Node)
 	case problem != "" && !strings.HasPrefix(problem, "outputs: "):
 		return status.Errorf(codes.DataLoss, "the %s of %s may not have been stored: %s", name, c.ID, problem)
