@@ -47,6 +47,9 @@ type taskOutputsView struct {
 }
 
 func (f fetchView) text(page *render.Page) {
+	if len(f.Outputs) == 0 {
+		return
+	}
 	page.Row("TASK", "CONTAINER", "FOLDER", "PROBLEM")
 	for _, o := range f.Outputs {
 		page.Row(o.Task, string(o.Container), o.Dir, o.Problem)

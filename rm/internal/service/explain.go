@@ -31,7 +31,7 @@ func summarise(state *fsm.State, app *fsm.App, waits []*pb.Wait, now time.Durati
 	attempt, view := app.Attempt(), state.AppView(app)
 	switch {
 	case app.State.Ended():
-		return fmt.Sprintf("It has ended as %s, and waits for nothing.", strings.TrimPrefix(app.State.String(), "APPLICATION_STATE_"))
+		return fmt.Sprintf("It has ended with final status %s, and waits for nothing.", strings.TrimPrefix(view.GetFinalStatus().String(), "FINAL_STATUS_"))
 	case app.BackoffUntil > 0:
 		return fmt.Sprintf("Its master has failed, and attempt %d begins in %s.", attempt.ID.Number(), max(app.BackoffUntil-now, 0).Round(100*time.Millisecond))
 	case attempt.State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED && len(waits) > 0:
