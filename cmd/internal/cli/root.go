@@ -59,6 +59,7 @@ usage.`
 		inGroup(groupOperate, newDevCommand()),
 		inGroup(groupOperate, newRMCommand()),
 		inGroup(groupOperate, newNMCommand()),
+		inGroup(groupOperate, newBenchCommand()),
 		newCompletionCommand(),
 		newVersionCommand(),
 	)

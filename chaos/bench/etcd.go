@@ -1,0 +1,165 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"net/http"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	etcdMembers = 3
+	// A write that went to the dead leader is never answered, so a new one is sent all the while.
+	etcdWriteEvery = 10 * time.Millisecond
+	etcdCallLimit  = time.Second
+)
+
+// An etcd is a cluster of the peer, on loopback and with its default timers.
+type etcd struct {
+	program string
+	members []*etcdMember
+	http    http.Client
+}
+
+type etcdMember struct {
+	url       string
+	arguments []string
+	process   *exec.Cmd
+}
+
+func startEtcd(ctx context.Context, program, dir string) (*etcd, error) {
+	urls, err := freeURLs(2 * etcdMembers)
+	if err != nil {
+		return nil, err
+	}
+	e := &etcd{program: program, http: http.Client{Timeout: etcdCallLimit, Transport: &http.Transport{}}}
+	var peers []string
+	for i := range etcdMembers {
+		name, clients, peer := fmt.Sprint("etcd-", i+1), urls[2*i], urls[2*i+1]
+		peers = append(peers, name+"="+peer)
+		e.members = append(e.members, &etcdMember{url: clients, arguments: []string{
+			"--name", name, "--data-dir", filepath.Join(dir, name),
+			"--listen-client-urls", clients, "--advertise-client-urls", clients,
+			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
+		}})
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, trialPatience, fmt.Errorf("%s took no write within %s", program, trialPatience))
+	defer cancel()
+	for _, m := range e.members {
+		if m.arguments = append(m.arguments, "--initial-cluster", strings.Join(peers, ",")); err == nil {
+			err = e.spawn(m)
+		}
+	}
+	if err == nil {
+		err = e.awaitWrite(ctx, e.members)
+	}
+	if err != nil {
+		e.stop()
+		return nil, err
+	}
+	return e, nil
+}
+
+func freeURLs(n int) (urls []string, err error) {
+	for range n {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			return nil, err
+		}
+		defer listener.Close()
+		urls = append(urls, "http://"+listener.Addr().String())
+	}
+	return urls, nil
+}
+
+func (e *etcd) spawn(m *etcdMember) error {
+	process := exec.Command(e.program, m.arguments...)
+	err := process.Start()
+	if err == nil {
+		m.process = process
+	}
+	return err
+}
+
+func (m *etcdMember) kill() {
+	if m.process != nil {
+		_ = m.process.Process.Kill() // It may have ended by itself.
+		_ = m.process.Wait()
+		m.process = nil
+	}
+}
+
+func (e *etcd) stop() {
+	for _, m := range e.members {
+		m.kill()
+	}
+	e.http.CloseIdleConnections()
+}
+
+func (e *etcd) killLeader(ctx context.Context) (time.Duration, error) {
+	leader := -1
+	err := poll(ctx, etcdWriteEvery, func() (bool, error) {
+		leader = slices.IndexFunc(e.members, func(m *etcdMember) bool { return e.leads(ctx, m) })
+		return leader >= 0, nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	victim, began := e.members[leader], time.Now()
+	victim.kill()
+	if err := e.awaitWrite(ctx, slices.Concat(e.members[:leader], e.members[leader+1:])); err != nil {
+		return 0, err
+	}
+	took := time.Since(began)
+	if err := e.spawn(victim); err != nil {
+		return 0, err
+	}
+	return took, e.awaitWrite(ctx, []*etcdMember{victim})
+}
+
+func (e *etcd) leads(ctx context.Context, m *etcdMember) bool {
+	var status struct {
+		Header struct {
+			Member string `json:"member_id"`
+		}
+		Leader string
+	}
+	return e.call(ctx, m, "/v3/maintenance/status", "{}", &status) && status.Leader == status.Header.Member
+}
+
+// awaitWrite returns as soon as a write through one of the members has succeeded.
+func (e *etcd) awaitWrite(ctx context.Context, members []*etcdMember) error {
+	var writers sync.WaitGroup
+	defer writers.Wait()
+	writing, written := context.WithCancel(ctx)
+	defer written()
+	for i := 0; writing.Err() == nil; i++ {
+		writers.Go(func() {
+			if e.call(writing, members[i%len(members)], "/v3/kv/put", `{"key":"aw==","value":"dg=="}`, &struct{}{}) {
+				written()
+			}
+		})
+		_ = pause(writing, etcdWriteEvery) // The loop's condition tells.
+	}
+	return context.Cause(ctx)
+}
+
+func (e *etcd) call(ctx context.Context, m *etcdMember, path, body string, answer any) (ok bool) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, m.url+path, strings.NewReader(body))
+	if err != nil {
+		return false
+	}
+	response, err := e.http.Do(request)
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK && json.NewDecoder(response.Body).Decode(answer) == nil
+}
