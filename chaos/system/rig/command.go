@@ -30,29 +30,35 @@ func (c *Cluster) Plyard(args ...string) *Command {
 // Exec starts any program in a folder, with PLYARD_CONFIG naming the cluster's admin.
 func (c *Cluster) Exec(dir, program string, args ...string) *Command {
 	c.t.Helper()
+	return Launch(c.t, dir, []string{"PLYARD_CONFIG=" + c.ConfigPath()}, program, args...)
+}
+
+// Launch starts any program in a folder, with more variables in its environment. It needs no cluster.
+func Launch(t testing.TB, dir string, env []string, program string, args ...string) *Command {
+	t.Helper()
 	// The test's own context has ended by the time that its cluster is checked.
 	ctx, cancel := context.WithTimeout(context.Background(), 2*Patience)
 	output := Must(os.MkdirTemp("", "plyard-output-"))
 	r := &Command{
-		t: c.t, cmd: exec.CommandContext(ctx, program, args...), done: make(chan struct{}),
+		t: t, cmd: exec.CommandContext(ctx, program, args...), done: make(chan struct{}),
 		stdout: filepath.Join(output, "stdout"), stderr: filepath.Join(output, "stderr"),
 	}
 	stdout, stderr := Must(os.Create(r.stdout)), Must(os.Create(r.stderr))
 	defer stdout.Close()
 	defer stderr.Close()
 	r.cmd.Dir, r.cmd.Stdout, r.cmd.Stderr = dir, stdout, stderr
-	r.cmd.Env = append(os.Environ(), "PLYARD_CONFIG="+c.ConfigPath())
+	r.cmd.Env = append(os.Environ(), env...)
 	err := r.cmd.Start()
 	go func() {
 		defer close(r.done)
 		_ = r.cmd.Wait() // Status tells.
 	}()
-	c.t.Cleanup(func() {
+	t.Cleanup(func() {
 		cancel()
 		<-r.done
 		os.RemoveAll(output)
 	})
-	OK(c.t, err)
+	OK(t, err)
 	return r
 }
 
