@@ -72,15 +72,18 @@ outlasts failovers and outages. Ctrl-C leaves the application running.`,
 
 // whyUnsuccessful returns nil for an ended application that succeeded.
 func whyUnsuccessful(app *plyardv1.Application) error {
-	how := "failed"
+	why := cmp.Or(strings.TrimSpace(app.GetDiagnostics()), "no reason was given")
 	switch app.GetFinalStatus() {
 	case plyardv1.FinalStatus_FINAL_STATUS_SUCCEEDED:
 		return nil
 	case plyardv1.FinalStatus_FINAL_STATUS_KILLED:
-		how = "was killed"
+		if strings.HasPrefix(why, "killed by ") {
+			return fmt.Errorf("%s was %s", app.GetId(), why)
+		}
+		return fmt.Errorf("%s was killed: %s", app.GetId(), why)
 	default:
+		return fmt.Errorf("%s failed: %s", app.GetId(), why)
 	}
-	return fmt.Errorf("%s %s: %s", app.GetId(), how, cmp.Or(strings.TrimSpace(app.GetDiagnostics()), "no reason was given"))
 }
 
 func newAppKillCommand() *cobra.Command {
