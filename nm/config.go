@@ -48,6 +48,8 @@ type Config struct {
 
 	CacheBytes int64 // Past this size, the file cache drops what no container uses.
 	LogBytes   int64 // What is kept of each of a container's two logs. 0 means all.
+	// LogPatience is how long an ended container's log waits for room in a full file store.
+	LogPatience time.Duration
 
 	HealthScripts    []string      // Programs that check the machine.
 	HealthInterval   time.Duration // Between runs of the scripts.
@@ -70,6 +72,7 @@ func Defaults() Config {
 		MaxProcesses:     4096,
 		CacheBytes:       10 << 30,
 		LogBytes:         256 << 20,
+		LogPatience:      90 * time.Second, // An ended application can be pruned after a minute.
 		HealthInterval:   time.Minute,
 		HealthTimeout:    time.Minute,
 		MinFreeDiskBytes: 256 << 20,

@@ -137,7 +137,9 @@ func TestUseAndHealthAreReported(t *testing.T) {
 }
 
 func TestAFullStoreCostsLogsButNotOutputs(t *testing.T) {
-	n := newNode(t).up()
+	n := newNode(t)
+	n.config.LogPatience = 0
+	n.up()
 	n.with(func() { n.storeFull = true })
 	expectText(t, n.ended(n.run(n.script("echo lost")), "exited with status 0").GetResults().GetProblem(), "stdout", "the quota is used up")
 

@@ -39,8 +39,8 @@ func (a *agent) store(t *transfer, do reconcile.Store) reconcile.Kept {
 	folder, results := a.dir.Folder(do.ID), &plyardv1.Results{}
 	var stdoutErr, stderrErr, outputsErr error
 	var uploads sync.WaitGroup
-	uploads.Go(func() { results.Stdout, stdoutErr = a.storeLog(t.ctx, folder.Stdout()) })
-	uploads.Go(func() { results.Stderr, stderrErr = a.storeLog(t.ctx, folder.Stderr()) })
+	uploads.Go(func() { results.Stdout, stdoutErr = a.storeLog(t, do.ID, folder.Stdout()) })
+	uploads.Go(func() { results.Stderr, stderrErr = a.storeLog(t, do.ID, folder.Stderr()) })
 	if len(do.Outputs) > 0 {
 		results.Outputs, outputsErr = a.storeOutputs(t, do)
 	}
@@ -64,7 +64,11 @@ func (a *agent) store(t *transfer, do reconcile.Store) reconcile.Kept {
 	return kept
 }
 
-func (a *agent) storeLog(ctx context.Context, path string) (*plyardv1.StoredFile, error) {
+// storeLog waits for room in a full store, but not for good: the container's ending waits too, and
+// a store in which no application can end is never pruned.
+func (a *agent) storeLog(t *transfer, id ids.Container, path string) (*plyardv1.StoredFile, error) {
+	forRoom, cancel := context.WithTimeout(t.patience, a.config.LogPatience)
+	defer cancel()
 	var skipped int64
 	tail := func(w io.Writer) error {
 		log, err := logfile.Open(path, 0, a.config.LogBytes)
@@ -79,15 +83,22 @@ func (a *agent) storeLog(ctx context.Context, path string) (*plyardv1.StoredFile
 		return err
 	}
 	for try := 1; ; try++ {
-		file, err := describe(ctx, tail)
+		file, err := describe(t.ctx, tail)
 		if err != nil || file.GetSizeBytes() == 0 {
 			return nil, err
 		}
 		file.SkippedBytes = skipped
-		if err = a.upload(ctx, file, tail); err == nil {
+		switch err = a.upload(t.ctx, file, tail); {
+		case err == nil:
 			return file, nil
-		}
-		if status.Code(err) == codes.ResourceExhausted || try == transferTries || !pause(ctx, backOff(try)) {
+		case status.Code(err) == codes.ResourceExhausted:
+			if try == 1 {
+				a.warn(err, "cannot store a container's log yet", "container", id)
+			}
+			if !pause(forRoom, backOff(try)) {
+				return nil, err
+			}
+		case try >= transferTries || !pause(t.ctx, backOff(try)):
 			return nil, err
 		}
 	}

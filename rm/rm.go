@@ -173,7 +173,7 @@ func (m *manager) openFiles() error {
 	}
 	m.dialer = dialer.New(m.credentials)
 	m.files = files.New(m.life, files.Config{
-		Disk: disk, Machine: m.machine, Log: m.log, Dialer: m.dialer, Logger: m.config.Logger,
+		Name: m.config.Name, Disk: disk, Machine: m.machine, Log: m.log, Dialer: m.dialer, Logger: m.config.Logger,
 		QuotaBytes: m.config.FileQuotaBytes, MinFreeBytes: m.config.MinFreeDiskBytes,
 	})
 	return nil

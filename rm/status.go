@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rpc/auth"
@@ -41,10 +40,11 @@ func (c clusterService) GetReplicaStatus(context.Context, *pb.GetReplicaStatusRe
 		}
 	}
 	if raft.DiskError != nil {
-		report.Warnings = append(report.Warnings, "its disk refuses writes: "+raft.DiskError.Error())
+		report.Problem = "its disk takes no writes"
+		report.Warnings = append(report.Warnings, raft.DiskError.Error())
 	}
-	if err := c.files.CheckRoom(); err != nil {
-		report.Warnings = append(report.Warnings, status.Convert(err).Message())
+	if shortage := c.files.Shortage(); shortage != "" {
+		report.Warnings = append(report.Warnings, shortage)
 	}
 	if t != nil && t.Heard.Warning() != "" {
 		report.Warnings = append(report.Warnings, t.Heard.Warning())

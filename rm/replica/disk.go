@@ -7,7 +7,11 @@ import (
 	"time"
 )
 
-const writeRetryInterval = 100 * time.Millisecond
+const (
+	writeRetryInterval = 100 * time.Millisecond
+	// stalledWrite is how long a write takes before the disk is reported as stalled.
+	stalledWrite = 5 * time.Second
+)
 
 // A disk carries out writes. It holds a failing write and repeats it until it succeeds, so that
 // raft, which copes with a slow disk but not with a failing one, only ever meets the first.
@@ -16,6 +20,7 @@ type disk struct {
 	log         *slog.Logger
 	sealed      chan struct{} // closed once the replica is cut off; every write then fails
 	failure     atomic.Pointer[error]
+	stalled     atomic.Int32 // writes
 }
 
 func newDisk(cfg Config) *disk {
@@ -40,7 +45,11 @@ func (d *disk) try(write func() error) error {
 // insist returns when the write has succeeded, or with errClosed.
 func (d *disk) insist(path string, write func() error) error {
 	for {
+		stall := time.AfterFunc(stalledWrite, func() { d.stalled.Add(1) })
 		err := d.try(write)
+		if !stall.Stop() {
+			d.stalled.Add(-1)
+		}
 		if err == nil {
 			if d.failure.Swap(nil) != nil {
 				d.log.Info("the disk takes writes again", "file", path)
@@ -63,6 +72,9 @@ func (d *disk) insist(path string, write func() error) error {
 func (d *disk) trouble() error {
 	if err := d.failure.Load(); err != nil {
 		return *err
+	}
+	if d.stalled.Load() > 0 {
+		return fmt.Errorf("its disk has stalled: a write has taken more than %s", stalledWrite)
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"io"
+	"log/slog"
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
@@ -32,6 +33,7 @@ type applier[R any] struct {
 	machine   Machine[R]
 	logs      *logStore
 	snapshots *snapshotStore
+	log       *slog.Logger
 
 	applied  atomic.Uint64
 	busy     atomic.Bool
@@ -64,7 +66,7 @@ func (a *applier[R]) advance(index uint64) {
 }
 
 // reached reports whether the machine has applied all it will see of the log up to a committed
-// index that this replica holds. It never sees the no-ops and barriers that open a term.
+// index that this replica holds. It never sees no-ops and barriers.
 func (a *applier[R]) reached(index uint64) bool {
 	for ; index > a.applied.Load(); index-- {
 		var entry raft.Log
@@ -87,6 +89,7 @@ func (a *applier[R]) Restore(state io.ReadCloser) error {
 		return damaged(a.snapshots.folder.path(snapshotFile), "%w", err)
 	}
 	crashpoint.Reach("rm.snapshot.restored")
+	a.log.Info("loaded a snapshot", "index", meta.Index, "from", a.applied.Load())
 	a.advance(meta.Index)
 	return a.logs.adopt(meta.Index, meta.Term)
 }

@@ -28,7 +28,7 @@ type Status struct {
 	SnapshotIndex uint64
 
 	LastContact time.Time // with a leader: now on the leader itself, zero if there was none
-	DiskError   error     // why the disk refuses writes, if it does
+	DiskError   error     // why the disk takes no writes, if it refuses or stalls
 }
 
 // Status never waits for the disk or for raft.

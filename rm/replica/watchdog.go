@@ -1,6 +1,10 @@
 package replica
 
-import "context"
+import (
+	"context"
+
+	"github.com/hashicorp/raft"
+)
 
 // stallTicks is how many looks in a row must find no progress. Counting looks rather than time
 // keeps a process that was itself frozen from blaming its disk.
@@ -29,6 +33,15 @@ func (r *Replica[R]) watchCommits(ctx context.Context) {
 			r.cfg.Logger.Error("nothing commits; stepping aside", "term", term, "after", r.cfg.stallLimit(), "disk", r.disk.trouble())
 		}
 	}
+}
+
+// Probe commits an entry that the machine never sees. A leader that cannot do so steps aside.
+func (r *Replica[R]) Probe(ctx context.Context) error {
+	t := r.roles.tenure()
+	if t == nil {
+		return ErrNotLeader
+	}
+	return r.submit(ctx, t, func() raft.Future { return r.raft.Barrier(0) }, nil)
 }
 
 type stallWatch struct {

@@ -36,7 +36,7 @@ type ReplicaStatus struct {
 	Name    ids.Replica
 	Address string
 	Voter   bool
-	// Healthy says that it answers and, if there is a leader, follows it.
+	// Healthy says that it answers, can write and, if there is a leader, follows it.
 	Healthy bool
 	// Err says why it is not healthy.
 	Err error
@@ -99,7 +99,9 @@ func summarise(answers []ReplicaStatus) *ClusterStatus {
 	for i := range s.Replicas {
 		r := &s.Replicas[i]
 		r.Voter = slices.Contains(best.GetVoters(), string(r.Name))
-		if r.Report != nil && s.Leader != "" && r.Report.GetLeader() != string(s.Leader) {
+		if problem := r.Report.GetProblem(); problem != "" {
+			r.Err = errors.New(problem)
+		} else if r.Report != nil && s.Leader != "" && r.Report.GetLeader() != string(s.Leader) {
 			r.Err = fmt.Errorf("does not follow %s", s.Leader)
 		}
 		r.Healthy = r.Err == nil

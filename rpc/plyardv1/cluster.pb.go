@@ -430,7 +430,9 @@ type GetReplicaStatusResponse struct {
 	// The release of its binary.
 	Version string `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
 	// What an operator should know, such as that the brake on mass node loss is on.
-	Warnings      []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	Warnings []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// Why it cannot do its part of a quorum though it answers, or empty.
+	Problem       string `protobuf:"bytes,12,opt,name=problem,proto3" json:"problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,6 +542,13 @@ func (x *GetReplicaStatusResponse) GetWarnings() []string {
 		return x.Warnings
 	}
 	return nil
+}
+
+func (x *GetReplicaStatusResponse) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
 }
 
 type Health struct {
@@ -851,7 +860,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"leadership\x18\x02 \x01(\v2\x15.plyard.v1.LeadershipR\n" +
 	"leadership\x12.\n" +
 	"\breplicas\x18\x03 \x03(\v2\x12.plyard.v1.ReplicaR\breplicas\"\x19\n" +
-	"\x17GetReplicaStatusRequest\"\x8a\x03\n" +
+	"\x17GetReplicaStatusRequest\"\xa4\x03\n" +
 	"\x18GetReplicaStatusResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aleading\x18\x02 \x01(\bR\aleading\x12\x16\n" +
@@ -866,7 +875,8 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\x0fcluster_version\x18\t \x01(\rR\x0eclusterVersion\x12\x18\n" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x12\x1a\n" +
-	"\bwarnings\x18\v \x03(\tR\bwarnings\"N\n" +
+	"\bwarnings\x18\v \x03(\tR\bwarnings\x12\x18\n" +
+	"\aproblem\x18\f \x01(\tR\aproblem\"N\n" +
 	"\x06Health\x12,\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x16.plyard.v1.HealthStateR\x05state\x12\x16\n" +
 	"\x06report\x18\x02 \x01(\tR\x06report\"\xef\x01\n" +

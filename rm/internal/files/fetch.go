@@ -68,7 +68,7 @@ func (s *Store) fetch(digest ids.Digest) error {
 	if !listed {
 		return status.Errorf(codes.NotFound, "file %s is no longer kept", digest)
 	}
-	release, err := s.reserve(digest, size)
+	release, err := s.reserve(digest, size, s.forAcceptedWork())
 	if err != nil {
 		return err
 	}
@@ -128,6 +128,7 @@ func (s *Store) copyFrom(peer *pb.Replica, digest ids.Digest, size int64) error 
 // Secure returns once a quorum holds a file that this replica's state lists. The other replicas go
 // on fetching it. It fails with NOT_FOUND if the file's upload never finished.
 func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
+	defer s.mindDisk(ctx)()
 	// The others copy from here, and would each look for it in vain.
 	if err := s.hold(ctx, digest); err != nil {
 		return err

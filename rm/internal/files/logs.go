@@ -128,16 +128,26 @@ func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
 	switch problem := c.Results.GetProblem(); {
 	case log != nil:
 	case c.Results == nil && !c.Started.IsZero() && !c.Ending.GetNeverRan():
-		return status.Errorf(codes.DataLoss, "the %s of %s went with its node, %s", name, c.ID, c.Node)
-	case problem != "" && !strings.HasPrefix(problem, "outputs: "):
+		return status.Errorf(codes.DataLoss, "the logs of %s went with its node, %s", c.ID, c.Node)
+	case concerns(problem, name):
 		return status.Errorf(codes.DataLoss, "the %s of %s may not have been stored: %s", name, c.ID, problem)
 	default:
 		return nil
 	}
 	r.cursor.Offset = max(r.cursor.GetOffset(), log.GetSkippedBytes())
-	return r.store.read(ctx, ids.Digest(log.GetDigest()), r.cursor.GetOffset()-log.GetSkippedBytes(), func(data []byte) error {
+	return r.store.readSound(ctx, ids.Digest(log.GetDigest()), r.cursor.GetOffset()-log.GetSkippedBytes(), func(data []byte) error {
 		return r.send(&pb.LogChunk{Offset: r.cursor.GetOffset(), Data: data})
 	})
+}
+
+// concerns reports whether a problem with results may be about a log. A node names each part that it
+// could not store, and a problem that names none is about all.
+func concerns(problem, log string) bool {
+	part, _, _ := strings.Cut(problem, ": ")
+	if part == "stdout" || part == "stderr" || part == "outputs" {
+		return part == log || strings.Contains(problem, "; "+log+": ")
+	}
+	return problem != ""
 }
 
 func (r logReader) send(chunk *pb.LogChunk) error {

@@ -49,6 +49,10 @@ func (f service) UploadFile(stream pb.FileService_UploadFileServer) error {
 		return access.Invalid(err)
 	}
 	digest, size := ids.Digest(header.GetDigest()), header.GetSizeBytes()
+	defer f.store.mindDisk(ctx)()
+	if err := f.store.makeWay(ctx); err != nil {
+		return err
+	}
 
 	// Knowing a digest is no permission to use the file, so only its own holder is spared the bytes.
 	if term.Of(ctx).State().Leased(digest, size, access.Caller(ctx)) && f.store.Disk.Has(digest) {
@@ -68,7 +72,11 @@ func (f service) UploadFile(stream pb.FileService_UploadFileServer) error {
 }
 
 func (f service) receive(stream pb.FileService_UploadFileServer, digest ids.Digest, size int64) error {
-	release, err := f.store.reserve(digest, size)
+	allowed := f.store.forNewWork()
+	if auth.Caller(stream.Context()).Role == auth.RoleNM {
+		allowed = f.store.forAcceptedWork()
+	}
+	release, err := f.store.reserve(digest, size, allowed)
 	if err != nil {
 		return err
 	}

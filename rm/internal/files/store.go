@@ -25,13 +25,13 @@ import (
 	"github.com/plyard/plyard/rm/internal/machine"
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
 const chunkBytes = 256 << 10
 
 // Config holds a store's parts and limits.
 type Config struct {
+	Name    ids.Replica
 	Disk    *blobs.Store
 	Machine *machine.Machine
 	Log     *replica.Replica[error]
@@ -49,6 +49,7 @@ type Store struct {
 	life    context.Context // A fetch goes on when whoever asked for it has left.
 	fetches singleflight.Group
 	synced  atomic.Bool
+	probing atomic.Bool
 
 	mu            sync.Mutex
 	incomingBytes int64
@@ -57,52 +58,23 @@ type Store struct {
 // New returns a store that works until ctx ends. Call Keep to have it follow the state.
 func New(ctx context.Context, config Config) *Store { return &Store{Config: config, life: ctx} }
 
-// reserve sets room aside for bytes that are on their way. Those that the state does not list yet
-// also count against the quota.
-func (s *Store) reserve(digest ids.Digest, size int64) (release func(), err error) {
-	free, err := s.Disk.FreeBytes()
-	if err != nil {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	state := s.Machine.State()
-	_, listed := state.File(digest)
-	switch used := state.FileBytes() + s.incomingBytes; {
-	case !listed && used+size > s.QuotaBytes:
-		return nil, status.Errorf(codes.ResourceExhausted, "%d more bytes would take the file store past its quota of %s, of which %d bytes are used: "+
-			"wait for ended applications to be pruned, or raise --file-quota", size, mib(s.QuotaBytes), used)
-	case free-s.incomingBytes-size < s.MinFreeBytes:
-		return nil, status.Errorf(codes.ResourceExhausted, "a replica's disk is too full for %d more bytes: it has %s free, and must leave %s (--min-free-disk)",
-			size, mib(free), mib(s.MinFreeBytes))
-	}
-	s.incomingBytes += size
-	return func() {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.incomingBytes -= size
-	}, nil
-}
-
-// CheckRoom returns an error once something else has used up half of the room that files leave to
-// the log. What is left is for the work that was accepted.
-func (s *Store) CheckRoom() error {
-	free, err := s.Disk.FreeBytes()
-	if err == nil && free < s.MinFreeBytes/2 {
-		return status.Errorf(codes.ResourceExhausted, "this replica's disk is nearly full, so it accepts no applications: it has %s free, and needs %s",
-			mib(free), mib(s.MinFreeBytes/2))
-	}
-	return err
-}
-
-func mib(bytes int64) string { return resources.FormatMiB(bytes >> 20) }
-
 // read sends a listed file from an offset on, after fetching it if this replica lacks it.
 func (s *Store) read(ctx context.Context, digest ids.Digest, offset int64, send func([]byte) error) error {
-	if err := s.hold(ctx, digest); err != nil {
+	done := s.mindDisk(ctx)
+	err := s.hold(ctx, digest)
+	if done(); err != nil {
 		return err
 	}
 	return s.readCopy(ctx, digest, offset, send)
+}
+
+// readSound is read for a reader that cannot take back what it has been sent, or check it.
+func (s *Store) readSound(ctx context.Context, digest ids.Digest, offset int64, send func([]byte) error) error {
+	// A copy that fails this is dropped, so the second read fetches another, which is verified on its way.
+	if err := s.read(ctx, digest, 0, func([]byte) error { return nil }); err != nil && status.Code(err) != codes.DataLoss {
+		return err
+	}
+	return s.read(ctx, digest, offset, send)
 }
 
 // readCopy sends this replica's copy. One that is read from its start is verified before its last

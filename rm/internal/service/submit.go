@@ -63,7 +63,7 @@ func (c *clients) SubmitApplication(ctx context.Context, request *pb.SubmitAppli
 }
 
 func (c *clients) accept(ctx context.Context, requestID ids.Request, submission *pb.Submission) (*fsm.App, error) {
-	if err := c.Files.CheckRoom(); err != nil {
+	if err := c.Files.CheckRoom(ctx); err != nil {
 		return nil, err
 	}
 	// A lease is committed before the bytes have spread, and its upload may have stopped there.
