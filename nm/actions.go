@@ -89,7 +89,12 @@ func (a *agent) save(do reconcile.Save) {
 
 func (a *agent) resize(do reconcile.Resize) {
 	err := a.runner.Resize(do.ID, runner.Limits(do.To))
-	if err != nil && !errors.Is(err, runner.ErrMemoryInUse) && !errors.Is(err, runner.ErrNotRunning) {
+	if errors.Is(err, runner.ErrMemoryInUse) {
+		err = runner.ErrMemoryInUse // Whoever reads this is told the container's id already.
+		if usage, _ := a.runner.Usage(do.ID); usage.MemoryBytes != nil {
+			err = fmt.Errorf("%w: it uses %dMiB", err, *usage.MemoryBytes>>20)
+		}
+	} else if err != nil && !errors.Is(err, runner.ErrNotRunning) {
 		// Memory may have changed before the CPU refused.
 		a.warn(a.runner.Resize(do.ID, runner.Limits(do.From)), "cannot undo a failed resize", "container", do.ID)
 	}

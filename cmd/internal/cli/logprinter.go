@@ -35,6 +35,7 @@ type logPrinter struct {
 	lost   int                                   // how many logs could not be read to their end
 
 	writers map[logID]logWriter
+	told    map[string]bool // losses, by container and reason
 }
 
 type logID struct {
@@ -62,6 +63,7 @@ func newLogPrinter(c console) *logPrinter {
 		console: c,
 		routes:  map[plyardv1.LogStream]*render.Stream{bothLogs[0]: c.stdout, bothLogs[1]: c.stderr},
 		writers: map[logID]logWriter{},
+		told:    map[string]bool{},
 	}
 }
 
@@ -92,7 +94,11 @@ func (p *logPrinter) print(chunk client.LogChunk) error {
 	}
 	if chunk.Lost != "" {
 		p.lost++
-		p.noticef("the rest of the %s of %s cannot be read: %s", logName(chunk.Stream), whose(chunk.Container), chunk.Lost)
+		loss := chunk.Container.GetId() + chunk.Lost
+		if !p.told[loss] { // Both logs of a container mostly go for one reason.
+			p.noticef("some output of %s cannot be read: %s", whose(chunk.Container), chunk.Lost)
+		}
+		p.told[loss] = true
 	}
 	return nil
 }
