@@ -172,12 +172,11 @@ func (c cluster) tells(command string, words ...string) {
 // says requires words of a text, in order. The widths of columns do not count.
 func says(t *testing.T, text string, words ...string) {
 	t.Helper()
-	t.Log("\n" + text)
 	rest := strings.Join(strings.Fields(text), " ")
 	for _, word := range words {
 		var found bool
 		if _, rest, found = strings.Cut(rest, word); !found {
-			t.Fatalf("%q is missing, or out of order", word)
+			t.Fatalf("%q is missing, or out of order, in:\n%s", word, text)
 		}
 	}
 }

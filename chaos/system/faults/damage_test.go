@@ -20,10 +20,10 @@ func tear(t *testing.T, path string) {
 	rig.OK(t, os.Truncate(path, rig.Must(os.Stat(path)).Size()/3))
 }
 
-// flipBits changes a bit in each 512 bytes, as much of a database's file may be unused.
+// flipBits changes a bit in each 64 bytes past the first few, as much of a database's file is unused.
 func flipBits(t *testing.T, path string) {
 	content := rig.Must(os.ReadFile(path))
-	for i := min(len(content)/2, 256); i < len(content); i += 512 {
+	for i := min(len(content)/2, 100); i < len(content); i += 64 {
 		content[i] ^= 1
 	}
 	rig.OK(t, os.Chmod(path, 0o600))

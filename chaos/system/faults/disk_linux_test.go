@@ -73,7 +73,8 @@ func TestAFollowersFullDiskHoldsNobodyUp(t *testing.T) {
 	empty, file := d.fill(), newDataFile(t, 2)
 	c.runsAJob("--file", file.path, "--env", "BALLAST="+strings.Repeat("x", 100<<10))
 	job.SucceedsOnce()
-	c.tells("cluster status", "Warning from rm-2", "disk")
+	rig.Eventually(t, "rm-2 has had to write", func() bool { return c.report("rm-2").GetProblem() != "" })
+	c.tells("cluster status", "Failure tolerance: 0", "its disk takes no writes", "Warning from rm-2", "no space left")
 
 	empty()
 	c.awaitCopyOn("rm-2", file)
@@ -104,10 +105,10 @@ func TestTheOnlyReplicasFullDiskRefusesNewWorkAndLosesNothing(t *testing.T) {
 	job := c.Job(1)
 	task := job.AwaitStarts(1)[0]
 	c.awaitContainer(task.Container, "runs", func(c *pb.Container) bool { return c.GetStartTime() != nil })
-	says(t, c.Plyard("run", "--file", newDataFile(t, 44).path, "--", "true").Exits(1).Stderr(), "disk is too full")
+	says(t, c.Plyard("run", "--file", newDataFile(t, 44).path, "--", "true").Exits(1).Stderr(), "the disk of rm-1 is too full for 44MiB more")
 
 	empty := d.fill()
-	says(t, c.Plyard("run", "--", "true").Exits(1).Stderr(), "rm-1", "disk")
+	says(t, c.Plyard("run", "--", "true").Exits(1).Stderr(), "the disk of the leader, rm-1, is too full")
 	job.ReleaseAll()
 	awaitDeath(t, "the task", task.PID)
 	rig.Eventually(t, "its log is refused", func() bool { return strings.Contains(c.Log("node-1"), "cannot store") })
@@ -154,6 +155,8 @@ func TestALeaderWhoseDiskStallsIsReplaced(t *testing.T) {
 	c.runsAJob("--file", newDataFile(t, 1).path)
 	c.awaitLeaderOtherThan("rm-2")
 	job.SucceedsOnce()
+	rig.Eventually(t, "rm-2 blames its disk", func() bool { return c.report("rm-2").GetProblem() != "" })
+	c.tells("cluster status", "Failure tolerance: 0", "Warning from rm-2: its disk has stalled")
 
 	thaw()
 	c.lead("rm-2")

@@ -56,6 +56,9 @@ func TestALostNodesTasksRunElsewhereAndItsStaleOnesDie(t *testing.T) {
 			job.ReleaseAll()
 			job.Succeeds()
 			says(t, job.Stderr(), "node-2 was silent for", "runs again on")
+			if strings.Count(job.Stderr(), "went with its node") > 2 {
+				t.Errorf("the loss of two tasks' logs is told more than twice:\n%s", job.Stderr())
+			}
 			c.tells("app events "+string(job.ID()), "CONTAINER_ENDED", "node-2 was silent for")
 			if len(job.Starts()) != 4 || len(careful.Starts()) != 1 {
 				t.Errorf("the starts are %v and, at most once, %v", job.Starts(), careful.Starts())

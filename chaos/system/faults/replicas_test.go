@@ -93,7 +93,7 @@ func TestALaggingReplicaCatchesUpBySnapshotWithItsFiles(t *testing.T) {
 
 	rig.OK(t, c.Start(t.Context(), lagging))
 	c.awaitCopyOn(lagging, file)
-	if !strings.Contains(strings.ToLower(c.Log(lagging)), "snapshot") {
+	if !strings.Contains(c.Log(lagging), "loaded a snapshot") {
 		t.Errorf("%s does not say that it was sent a snapshot:\n%s", lagging, c.Log(lagging))
 	}
 	c.lead(lagging)

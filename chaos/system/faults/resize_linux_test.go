@@ -93,7 +93,7 @@ func TestARefusedResizeLeaksNothing(t *testing.T) {
 	says(t, c.resize(task, "--memory=2g").Exits(1).Stderr(), "cannot grow", "node-2 has")
 	c.hasSize(task, 128, 1)
 	// Only the node can refuse this one, by when the vcores are set aside.
-	says(t, c.resize(task, "--memory=16m", "--vcores=4").Exits(1).Stderr(), "keeps its size")
+	says(t, c.resize(task, "--memory=16m", "--vcores=4").Exits(1).Stderr(), "keeps its size", "it uses")
 	c.hasSize(task, 128, 1)
 	c.resize(task, "--memory=1g").Succeeds()
 	c.hasSize(task, 1024, 1)
