@@ -27,7 +27,7 @@ func Methods() Policy {
 		grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: anyone,
 
 		pb.ClusterService_FindLeader_FullMethodName:       anyone,
-		pb.ClusterService_GetReplicaStatus_FullMethodName: people,
+		pb.ClusterService_GetReplicaStatus_FullMethodName: {RoleAdmin, RoleUser, RoleRM},
 
 		pb.ClientService_SubmitApplication_FullMethodName:  people,
 		pb.ClientService_GetApplication_FullMethodName:     people,
