@@ -38,7 +38,7 @@ func Launch(t testing.TB, dir string, env []string, program string, args ...stri
 	t.Helper()
 	// The test's own context has ended by the time that its cluster is checked.
 	ctx, cancel := context.WithTimeout(context.Background(), 2*Patience)
-	output := Must(os.MkdirTemp("", "plyard-output-"))
+	output := t.TempDir()
 	r := &Command{
 		t: t, cmd: exec.CommandContext(ctx, program, args...), done: make(chan struct{}),
 		stdout: filepath.Join(output, "stdout"), stderr: filepath.Join(output, "stderr"),
@@ -56,7 +56,6 @@ func Launch(t testing.TB, dir string, env []string, program string, args ...stri
 	t.Cleanup(func() {
 		cancel()
 		<-r.done
-		os.RemoveAll(output)
 	})
 	OK(t, err)
 	return r
