@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -128,7 +129,11 @@ func (r *Replica[R]) Close() error { return r.close() }
 func (r *Replica[R]) shutDown() error {
 	if len(voters(r.Members(), r.id)) > 0 {
 		ctx, cancel := context.WithTimeout(r.ctx, r.cfg.answerLimit())
-		_ = r.Transfer(ctx, "") // failing that, the followers notice the closed port
+		if err := r.Transfer(ctx, ""); err == nil {
+			r.cfg.Logger.Info("handed over before stopping", "leader", r.Status().Leader)
+		} else if !errors.Is(err, ErrNotLeader) {
+			r.cfg.Logger.Warn("stopping with no successor; the other replicas will hold an election", "error", err)
+		}
 		cancel()
 	}
 	r.roles.close()
