@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -134,9 +135,10 @@ func (c *Cluster) Log(name string) string { return string(Must(os.ReadFile(c.Log
 func (c *Cluster) Residents() map[int]string {
 	found := map[int]string{}
 	for _, p := range Must(process.Processes()) {
-		line, _ := p.Cmdline() // Both are empty for a process that has ended.
+		line, _ := p.Cmdline() // All are empty for a process that has ended.
 		cwd, _ := p.Cwd()
-		if strings.Contains(line+cwd, c.Dir()+"/") {
+		stderr, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/2", p.Pid)) // A shim has no other tie to the folder.
+		if strings.Contains(line+cwd+stderr, c.Dir()+"/") {
 			found[int(p.Pid)] = line
 		}
 	}
