@@ -1,12 +1,12 @@
 package fsm
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
-	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
 // Apply applies the log entry of the given index and term. A nil command stands for an entry of
@@ -17,6 +17,9 @@ func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
 	needs := cmd.GetVersion()
 	if put := cmd.GetPutReplica(); put != nil {
 		needs = max(needs, s.versionWith(put.GetReplica()))
+	}
+	if remove := cmd.GetRemoveReplica(); remove != nil {
+		needs = max(needs, s.versionWithout(remove.GetName()))
 	}
 	if needs > Version {
 		return refuse(TooNew, "log entry %d needs cluster version %d, and this binary supports %d: upgrade it", index, needs, Version)
@@ -35,8 +38,10 @@ func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
 	at := cmd.GetAt()
 	s.now = Moment{Wall: time.Unix(0, at.GetUnixNanos()).UTC(), Clock: max(s.now.Clock, time.Duration(at.GetClockNanos()))}
 
+	s.caller = Caller(cmd.GetCaller())
+
 	// A submission's request id is kept with its application, and outlasts these.
-	request := pairOf(Caller(cmd.GetCaller()), ids.Request(cmd.GetRequestId()))
+	request := pairOf(s.caller, ids.Request(cmd.GetRequestId()))
 	remembered := request.item != "" && cmd.GetSubmit() == nil
 	if remembered && s.requests.has(request) {
 		return nil
@@ -56,13 +61,17 @@ func (s *State) operate(cmd *statev1.Command) error {
 		s.beginEpoch(cmd.GetVersion())
 	case *statev1.Command_PutReplica:
 		return s.putReplica(op.PutReplica.GetReplica())
+	case *statev1.Command_RemoveReplica:
+		return s.removeReplica(ids.Replica(op.RemoveReplica.GetName()))
+	case *statev1.Command_Note:
+		return s.takeNote(op.Note)
 	case *statev1.Command_Tick:
 		s.tick(op.Tick)
 	case *statev1.Command_Audit:
 	case *statev1.Command_LeaseFile:
-		return s.leaseFile(Caller(cmd.GetCaller()), op.LeaseFile)
+		return s.leaseFile(s.caller, op.LeaseFile)
 	case *statev1.Command_Submit:
-		return s.submit(ids.User(cmd.GetCaller()), ids.Request(cmd.GetRequestId()), op.Submit.GetSubmission())
+		return s.submit(ids.User(s.caller), ids.Request(cmd.GetRequestId()), op.Submit.GetSubmission())
 	case *statev1.Command_Kill:
 		return s.kill(op.Kill)
 	case *statev1.Command_RegisterMaster:
@@ -91,6 +100,12 @@ func (s *State) operate(cmd *statev1.Command) error {
 		return s.undrainNode(op.UndrainNode)
 	case *statev1.Command_RemoveNode:
 		return s.removeNode(op.RemoveNode)
+	case *statev1.Command_AddIdentity:
+		return s.addIdentity(op.AddIdentity)
+	case *statev1.Command_RenewIdentity:
+		return s.renewIdentity(op.RenewIdentity.GetIdentity())
+	case *statev1.Command_RevokeIdentity:
+		return s.revokeIdentity(op.RevokeIdentity)
 	}
 	return nil
 }
@@ -112,36 +127,7 @@ func (s *State) beginEpoch(version uint32) {
 	s.epoch = uint64(max(s.now.Wall.Unix(), 1))
 	s.version = max(s.version, version)
 	s.queues.set(DefaultQueue, &Queue{Path: DefaultQueue, MasterPercent: 50})
-}
-
-// putReplica records a replica, and raises the cluster version to what all of them support.
-func (s *State) putReplica(r *pb.Replica) error {
-	name := ids.Replica(r.GetName())
-	if name == "" {
-		return refuse(Invalid, "a replica needs a name")
-	}
-	if r.GetMaxVersion() < s.version {
-		return refuse(Conflict, "replica %s supports cluster version %d, and the cluster is at %d: upgrade it", name, r.GetMaxVersion(), s.version)
-	}
-	if !s.replicas.has(name) {
-		if err := limits.Check("replicas", s.replicas.len()+1, limits.Replicas); err != nil {
-			return exhausted(err)
-		}
-	}
-	s.replicas.set(name, r)
-	s.version = s.versionWith(r)
-	return nil
-}
-
-// versionWith returns the highest cluster version that r and the other replicas all support.
-func (s *State) versionWith(r *pb.Replica) uint32 {
-	version := r.GetMaxVersion()
-	for other := range s.Replicas() {
-		if other.GetName() != r.GetName() {
-			version = min(version, other.GetMaxVersion())
-		}
-	}
-	return version
+	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began", s.epoch))
 }
 
 func (s *State) leaseFile(holder Caller, op *statev1.LeaseFile) error {

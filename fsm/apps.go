@@ -67,6 +67,9 @@ func (s *State) kill(op *statev1.Kill) error {
 	app, err := s.FindApp(ids.App(op.GetApp()))
 	if err == nil && !app.State.Ended() {
 		s.killApp(*app, op.GetDiagnostics())
+		if s.caller != Caller(app.User) { // Users could otherwise crowd everything else out.
+			s.record("APPLICATION_KILLED", string(app.ID), fmt.Sprintf("%s of %s was %s", app.ID, app.User, op.GetDiagnostics()))
+		}
 	}
 	return err
 }

@@ -66,10 +66,9 @@ func (c *cluster) stamp(cmd *command) *command {
 func (c *cluster) apply(cmd *command) error {
 	c.t.Helper()
 	index := c.Index() + 1
-	if c.trusting {
+	if c.log = append(c.log, cmd); c.trusting {
 		return c.Apply(index, c.term, cmd)
 	}
-	c.log = append(c.log, cmd)
 	before, stored := c.Clone(), snapshot(c.t, c.State)
 	restarted := restore(c.t, stored)
 	c.TakeChanges()

@@ -168,3 +168,23 @@ func undrain(node ids.Node) *command {
 func removeNode(node ids.Node) *command {
 	return &command{Operation: &statev1.Command_RemoveNode{RemoveNode: &statev1.RemoveNode{Node: string(node)}}}
 }
+
+func removeReplica(name string) *command {
+	return &command{Operation: &statev1.Command_RemoveReplica{RemoveReplica: &statev1.RemoveReplica{Name: name}}}
+}
+
+func note(container ids.Container) *command {
+	return &command{Operation: &statev1.Command_Note{Note: &statev1.Note{Kind: "NOTED", Message: "noted", Container: string(container)}}}
+}
+
+func addIdentity(id *pb.Identity, replace bool) *command {
+	return &command{Operation: &statev1.Command_AddIdentity{AddIdentity: &statev1.AddIdentity{Identity: id, Replace: replace}}}
+}
+
+func renewIdentity(id *pb.Identity) *command {
+	return &command{Operation: &statev1.Command_RenewIdentity{RenewIdentity: &statev1.RenewIdentity{Identity: id}}}
+}
+
+func revoke(role, name string) *command {
+	return &command{Operation: &statev1.Command_RevokeIdentity{RevokeIdentity: &statev1.RevokeIdentity{Role: role, Name: name}}}
+}

@@ -54,6 +54,10 @@ func (s *State) restore(record *statev1.Record) error {
 		s.history.set(pairOf(ids.App(r.HistoryEntry.GetApp()), r.HistoryEntry.GetSequence()), r.HistoryEntry.GetEntry())
 	case *statev1.Record_Request:
 		s.putRequest(pairOf(Caller(r.Request.GetCaller()), ids.Request(r.Request.GetId())), r.Request.GetIndex())
+	case *statev1.Record_Identity:
+		s.putIdentity(r.Identity)
+	case *statev1.Record_ClusterEvent:
+		s.journal.set(r.ClusterEvent.GetSequence(), r.ClusterEvent)
 	default:
 		return errors.New("it is of a kind that this binary does not know")
 	}

@@ -23,7 +23,9 @@ func (s *State) records(yield func(*statev1.Record) bool) {
 		encode(s.events.all(), encodeEvent, yield) &&
 		encode(s.checkpoint.all(), encodeCheckpointEntry, yield) &&
 		encode(s.history.all(), encodeHistoryEntry, yield) &&
-		encode(s.requests.all(), encodeRequest, yield)
+		encode(s.requests.all(), encodeRequest, yield) &&
+		encode(s.identities.all(), encodeIdentity, yield) &&
+		encode(s.journal.all(), encodeClusterEvent, yield)
 }
 
 func encode[K, V any](rows iter.Seq2[K, V], record func(K, V) *statev1.Record, yield func(*statev1.Record) bool) bool {
@@ -120,4 +122,12 @@ func encodeRequest(key pair[Caller, ids.Request], index uint64) *statev1.Record 
 	return &statev1.Record{Record: &statev1.Record_Request{Request: &statev1.Request{
 		Caller: string(key.owner), Id: string(key.item), Index: index,
 	}}}
+}
+
+func encodeIdentity(_ Caller, id *pb.Identity) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Identity{Identity: id}}
+}
+
+func encodeClusterEvent(_ uint64, e *pb.ClusterEvent) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_ClusterEvent{ClusterEvent: e}}
 }

@@ -35,6 +35,12 @@ func (s *State) registerNode(op *statev1.RegisterNode) error {
 		return refuse(Exists, "node %s has %d live containers under another data folder, at %s: give this NodeManager another name, "+
 			"or wait until that one is lost or removed", node.Name, live, node.Info.GetAddress())
 	}
+	switch {
+	case node.Info == nil:
+		s.record("NODE_JOINED", string(node.Name), fmt.Sprintf("%s joined at %s with %s", node.Name, info.GetAddress(), resources.FromProto(info.GetCapacity())))
+	case node.Lost:
+		s.record("NODE_RETURNED", string(node.Name), fmt.Sprintf("%s is back", node.Name))
+	}
 	node.Info, node.Capacity, node.Lost = info, resources.FromProto(info.GetCapacity()), false
 	node.ceiling = node.Capacity.Max(s.NodeLoad(node.Name).Allocated)
 	s.setHealth(node, op.GetHealth())
@@ -42,6 +48,13 @@ func (s *State) registerNode(op *statev1.RegisterNode) error {
 }
 
 func (s *State) setHealth(node Node, health *pb.Health) {
+	switch state := health.GetState(); state {
+	case node.Health.GetState():
+	case pb.HealthState_HEALTH_STATE_UNSPECIFIED:
+		s.record("NODE_HEALTHY", string(node.Name), fmt.Sprintf("%s is healthy again", node.Name))
+	default:
+		s.record("NODE_UNHEALTHY", string(node.Name), fmt.Sprintf("%s is unhealthy: %s", node.Name, health.GetReport()))
+	}
 	node.Health = health
 	s.putNode(node)
 	if health.GetState() == pb.HealthState_HEALTH_STATE_FAILED {
@@ -112,7 +125,7 @@ func (s *State) endWithResults(c Container, ending *pb.Ending, reported *pb.Resu
 func (s *State) loseNode(op *statev1.LoseNode) error {
 	node, err := s.FindNode(ids.Node(op.GetNode()))
 	if err == nil {
-		s.writeOff(*node, fmt.Sprintf("%s was silent for %s", node.Name, op.GetSilence().AsDuration().Round(time.Second)))
+		s.writeOff(*node, "NODE_LOST", fmt.Sprintf("%s was silent for %s", node.Name, op.GetSilence().AsDuration().Round(time.Second)))
 	}
 	return err
 }
@@ -120,14 +133,15 @@ func (s *State) loseNode(op *statev1.LoseNode) error {
 func (s *State) removeNode(op *statev1.RemoveNode) error {
 	node, err := s.FindNode(ids.Node(op.GetNode()))
 	if err == nil {
-		s.writeOff(*node, fmt.Sprintf("%s was removed", node.Name))
+		s.writeOff(*node, "NODE_REMOVED", fmt.Sprintf("%s was removed", node.Name))
 		s.replaceNode(node.Name, nil)
 	}
 	return err
 }
 
 // writeOff marks a node lost and ends its containers without its word.
-func (s *State) writeOff(node Node, why string) {
+func (s *State) writeOff(node Node, kind, why string) {
+	s.record(kind, string(node.Name), fmt.Sprintf("%s (live containers: %d)", why, s.NodeLoad(node.Name).Containers))
 	node.Lost = true
 	s.putNode(node)
 	for _, id := range slices.Collect(keys(under(s.liveOnNode, node.Name))) {
@@ -155,6 +169,7 @@ func (s *State) drainNode(op *statev1.DrainNode) error {
 	node := *found
 	node.DrainDeadline, node.evicted = s.now.Add(op.GetTimeout().AsDuration()), false
 	s.putNode(node)
+	s.record("NODE_DRAINING", string(node.Name), fmt.Sprintf("%s is to be drained within %s", node.Name, op.GetTimeout().AsDuration()))
 	for _, c := range slices.Collect(s.ContainersOn(node.Name)) {
 		app := *s.App(c.App)
 		s.tell(&app, c, event{kind: pb.EventKind_EVENT_KIND_DRAINING, deadline: node.DrainDeadline})
@@ -169,6 +184,7 @@ func (s *State) undrainNode(op *statev1.UndrainNode) error {
 		node := *found
 		node.DrainDeadline, node.evicted = Moment{}, false
 		s.putNode(node)
+		s.record("NODE_UNDRAINED", string(node.Name), fmt.Sprintf("%s takes work again", node.Name))
 	}
 	return err
 }

@@ -71,6 +71,10 @@ func (f fuzzer) command() *command {
 		return tick(&statev1.Tick{KeepApps: f.Uint64N(3), KeepFor: durationpb.New(span), KeepFileBytes: 2})
 	case n < 27:
 		return pick(f, audit(), beginEpoch(), putReplica(fmt.Sprint("rm", file), 1))
+	case n < 30:
+		who := &pb.Identity{Role: pick(f, "user", "admin", "nm", "rm"), Name: pick(f, "n1", "rm1", "ana"), Generation: f.Uint64N(3)}
+		return pick(f, addIdentity(who, f.IntN(2) == 0), renewIdentity(who), revoke(who.GetRole(), who.GetName()),
+			removeReplica(fmt.Sprint("rm", file)), note(pick(f, "", pick(f, apps...).Attempt().Container)))
 	default:
 		return f.about(application{f.cluster, pick(f, apps...).ID}, node, size)
 	}

@@ -43,6 +43,9 @@ func (s *State) resize(op *statev1.Resize) error {
 	if !size.Equal(c.Size) {
 		c.ResizingTo = size
 		c.ResizeVersion++
+		if op.GetAttempt() == "" {
+			s.noteOn(&c, "RESIZE_ASKED", fmt.Sprintf("%s asked to resize %s to %s", s.caller, c.describe(), size))
+		}
 	}
 	s.putContainer(c)
 	return nil

@@ -24,6 +24,7 @@ type State struct {
 	stored
 	derived
 	changes Changes
+	caller  Caller // of the command being applied
 }
 
 // stored holds the records that a snapshot stores.
@@ -39,6 +40,8 @@ type stored struct {
 	checkpoint table[pair[ids.App, string], []byte]
 	history    table[pair[ids.App, uint64], *pb.HistoryEntry]
 	requests   table[pair[Caller, ids.Request], uint64] // the index at which each took effect
+	identities table[Caller, *pb.Identity]
+	journal    table[uint64, *pb.ClusterEvent]
 }
 
 // derived holds what follows from the records.
@@ -65,12 +68,6 @@ type derived struct {
 	timers        table[timer, none]
 	requestsByAge table[uint64, pair[Caller, ids.Request]]
 }
-
-// A Caller is who a command was made for: a user's name, or "node/" and a node's.
-type Caller string
-
-// NodeCaller returns the caller that stands for a node. No user's name has a slash.
-func NodeCaller(node ids.Node) Caller { return Caller("node/" + node) }
 
 // ranked orders ids by priority, highest first.
 type ranked[ID any] struct {
@@ -102,6 +99,8 @@ func New() *State {
 			checkpoint: newTable[pair[ids.App, string], []byte](byOrderedPair),
 			history:    newTable[pair[ids.App, uint64], *pb.HistoryEntry](byOrderedPair),
 			requests:   newTable[pair[Caller, ids.Request], uint64](byOrderedPair),
+			identities: newTable[Caller, *pb.Identity](cmp.Compare),
+			journal:    newTable[uint64, *pb.ClusterEvent](cmp.Compare),
 		},
 		derived: derived{
 			nodeLoads:  newTable[ids.Node, Load](cmp.Compare),
@@ -136,6 +135,7 @@ func (s *State) Clone() *State {
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.apps.clone(), s.asks.clone(),
 			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
+			s.identities.clone(), s.journal.clone(),
 		},
 		derived: derived{
 			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes,
@@ -153,6 +153,7 @@ type Changes struct {
 	Nodes      []ids.Node // the node, or one of its grants
 	Containers []*Container
 	Files      bool
+	Identities bool
 }
 
 // TakeChanges returns what has changed since it was last called.

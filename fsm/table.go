@@ -32,6 +32,12 @@ func (t table[K, V]) len() int           { return t.tree.Len() }
 func (t table[K, V]) set(key K, value V) { t.tree.Set(row[K, V]{key, value}) }
 func (t table[K, V]) delete(key K)       { t.tree.Delete(row[K, V]{key: key}) }
 
+// last returns the greatest key, or the zero key if there is none.
+func (t table[K, V]) last() K {
+	r, _ := t.tree.Max()
+	return r.key
+}
+
 // get returns the zero value for a key that is absent.
 func (t table[K, V]) get(key K) V {
 	r, _ := t.tree.Get(row[K, V]{key: key})

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -21,7 +22,7 @@ import (
 type Config struct {
 	// DataDir is on a local disk, and holds the node's credentials in the folder "credentials".
 	DataDir string
-	// Name must be the name in the credentials. Empty means that name.
+	// Name must be the name in the credentials. Empty means that name or, before there is one, the host's.
 	Name ids.Node
 
 	Bind      string // The host to listen on.
@@ -33,6 +34,7 @@ type Config struct {
 
 	Join  []string // Replicas' gRPC addresses.
 	Seeds []string // Gossip addresses, of replicas or of other nodes.
+	Token string   // A join token, with which a node that has no credentials gets them.
 
 	// Capacity is what containers may hold. Memory or vcores left at zero are detected.
 	Capacity resources.Resources
@@ -78,6 +80,8 @@ func Defaults() Config {
 		MinFreeDiskBytes: 256 << 20,
 	}
 }
+
+func (c *Config) credentialsDir() string { return filepath.Join(c.DataDir, "credentials") }
 
 // resolve checks the settings, and fills in those that stand for something else when empty.
 func (c *Config) resolve(holder auth.Identity) error {

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -21,6 +20,7 @@ import (
 	"github.com/plyard/plyard/nm/internal/shim"
 	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/limits"
 )
 
@@ -33,9 +33,11 @@ func Run(ctx context.Context, config Config) error {
 	if config.DataDir == "" {
 		return errors.New("a NodeManager needs a data folder")
 	}
-	credentials, err := auth.Load(filepath.Join(config.DataDir, "credentials"))
+	credentials, err := enroll.Daemon{
+		Dir: config.credentialsDir(), Role: auth.RoleNM, Name: string(config.Name), Join: config.Join, Token: config.Token, Logger: config.Logger,
+	}.Credentials(ctx)
 	if err != nil {
-		return fmt.Errorf("load the node's credentials: %w", err)
+		return err
 	}
 	if err := config.resolve(credentials.Identity()); err != nil {
 		return err

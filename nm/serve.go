@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/leader"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -54,6 +55,11 @@ func serve(parent context.Context, m *machine) error {
 	a.workers.Go(func() { checks.Run(ctx) })
 	a.workers.Go(a.measure)
 	a.workers.Go(a.followLeader)
+	a.workers.Go(func() {
+		enroll.KeepRenewed(ctx, m.credentials, m.config.credentialsDir(), a.log, func(ctx context.Context) (*auth.Credentials, error) {
+			return enroll.Renew(ctx, conn)
+		})
+	})
 	a.workers.Go(func() { a.followGossip(peers) })
 	a.workers.Go(func() { a.warn(m.dir.EmptyTrash(), "cannot delete all that earlier containers left") })
 	a.log.Info("the NodeManager is serving", "node", m.config.Name, "address", m.address,
@@ -76,7 +82,7 @@ func newRPCServer(a *agent) *grpc.Server {
 		grpc.UnaryInterceptor(guard.Unary),
 		grpc.StreamInterceptor(guard.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: enroll.ConnectionAge(a.credentials.Lifetime())}),
 		grpc.WaitForHandlers(true),
 	)
 	plyardv1.RegisterContainerServiceServer(server, newService(a))

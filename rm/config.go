@@ -18,7 +18,7 @@ import (
 type Config struct {
 	// DataDir is on a local disk, and holds the replica's credentials in the folder "credentials".
 	DataDir string
-	// Name must be the name in the credentials. Empty means that name.
+	// Name must be the name in the credentials. Empty means that name or, before there is one, the host's.
 	Name ids.Replica
 
 	Bind      string // The host to listen on.
@@ -31,6 +31,8 @@ type Config struct {
 
 	// Join holds gRPC addresses of other replicas. A replica needs them until it has joined.
 	Join []string
+	// Token is a join token, with which a replica that has no credentials gets them.
+	Token string
 	// Redirects lets a follower tell callers who leads and who the replicas are.
 	Redirects bool
 
@@ -39,6 +41,9 @@ type Config struct {
 	MasterTimeout   time.Duration // How long a registered master may be silent before it is replaced.
 	RegisterTimeout time.Duration // How long a master may run before it registers.
 	GrantTimeout    time.Duration // How long a granted container may wait to be started.
+
+	DaemonCertLifetime time.Duration // How long a replica's or a node's certificate is valid.
+	UserCertLifetime   time.Duration // How long a person's is.
 
 	KeepApps int           // How many ended applications are kept.
 	KeepFor  time.Duration // How long an ended application is kept.
@@ -57,23 +62,28 @@ type Config struct {
 func Defaults() Config {
 	return Config{
 		Bind: "0.0.0.0", Port: 7310, RaftPort: 7311, GossipPort: 7312, MetricsPort: 7313,
-		Redirects:        true,
-		ElectionTimeout:  replica.DefaultElectionTimeout,
-		NodeTimeout:      30 * time.Second,
-		MasterTimeout:    10 * time.Second,
-		RegisterTimeout:  2 * time.Minute,
-		GrantTimeout:     time.Minute,
-		KeepApps:         1000,
-		KeepFor:          7 * 24 * time.Hour,
-		FileQuotaBytes:   100 << 30,
-		MinFreeDiskBytes: 512 << 20,
-		SnapshotEvery:    16384,
-		TrailingEntries:  8192,
+		Redirects:          true,
+		ElectionTimeout:    replica.DefaultElectionTimeout,
+		NodeTimeout:        30 * time.Second,
+		MasterTimeout:      10 * time.Second,
+		RegisterTimeout:    2 * time.Minute,
+		GrantTimeout:       time.Minute,
+		DaemonCertLifetime: 90 * 24 * time.Hour,
+		UserCertLifetime:   365 * 24 * time.Hour,
+		KeepApps:           1000,
+		KeepFor:            7 * 24 * time.Hour,
+		FileQuotaBytes:     100 << 30,
+		MinFreeDiskBytes:   512 << 20,
+		SnapshotEvery:      16384,
+		TrailingEntries:    8192,
 	}
 }
 
 // shortestTimeout is two heartbeats, which nodes and masters send each second.
 const shortestTimeout = 2 * time.Second
+
+// shortestLifetime leaves time to renew, given that certificates count whole seconds.
+const shortestLifetime = 10 * time.Second
 
 // Check returns the first thing that is wrong with the settings.
 func (c Config) Check() error {
@@ -100,6 +110,8 @@ func (c Config) Check() error {
 		atLeast("master timeout", c.MasterTimeout, shortestTimeout),
 		atLeast("register timeout", c.RegisterTimeout, shortestTimeout),
 		atLeast("grant timeout", c.GrantTimeout, shortestTimeout),
+		atLeast("lifetime of daemons' certificates", c.DaemonCertLifetime, shortestLifetime),
+		atLeast("lifetime of users' certificates", c.UserCertLifetime, shortestLifetime),
 		atLeast("time to keep applications", c.KeepFor, time.Second),
 	)
 }

@@ -36,7 +36,7 @@ func Init(config Config, authority *auth.Authority, validity time.Duration) erro
 	if err != nil {
 		return err
 	}
-	if err := credentials.Save(filepath.Join(config.DataDir, credentialsFolder)); err != nil {
+	if err := credentials.Save(config.credentialsDir()); err != nil {
 		return err
 	}
 	return replica.Bootstrap(raftDir, config.advertised(config.RaftPort))

@@ -21,12 +21,7 @@ const (
 // join tells the leader of this replica until it has caught up and votes. It does so at every start,
 // since its addresses or its binary may have changed. A leader that knows all that writes nothing.
 func (m *manager) join() {
-	conn := leader.Dial(leader.Config{
-		Addresses:   slices.Concat(m.config.Join, []string{m.self.GetAddress()}),
-		TLS:         m.credentials.ClientTLS(auth.RoleRM, ""),
-		GiveUpAfter: joinPatience,
-		Discover:    func(context.Context) []string { return slices.Concat(m.replicaAddresses(), m.gossip.Replicas()) },
-	})
+	conn := m.dialLeader()
 	defer conn.Close()
 	for complaint := ""; ; {
 		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Synced()}
@@ -51,4 +46,13 @@ func (m *manager) join() {
 	for r := range m.machine.State().Replicas() {
 		m.gossip.AddSeeds(r.GetGossipAddress())
 	}
+}
+
+func (m *manager) dialLeader() *leader.Conn {
+	return leader.Dial(leader.Config{
+		Addresses:   slices.Concat(m.config.Join, []string{m.self.GetAddress()}),
+		TLS:         m.credentials.ClientTLS(auth.RoleRM, ""),
+		GiveUpAfter: joinPatience,
+		Discover:    func(context.Context) []string { return slices.Concat(m.replicaAddresses(), m.gossip.Replicas()) },
+	})
 }

@@ -2,6 +2,7 @@ package rm
 
 import (
 	"context"
+	"fmt"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/health"
@@ -31,6 +32,11 @@ func (m *manager) lead(ctx context.Context, number uint64, checks *health.Server
 	defer m.config.Logger.Info("this replica no longer leads", "term", number)
 
 	work.Go(func() error { return duties.Run(ctx, t, m.dutiesConfig()) })
+	work.Go(func() error {
+		elected := &statev1.Note{Kind: "LEADER_ELECTED", Subject: m.self.GetName(), Message: fmt.Sprintf("%s leads in term %d", m.self.GetName(), number)}
+		_, err := t.Propose(ctx, &statev1.Command{Operation: &statev1.Command_Note{Note: elected}})
+		return err
+	})
 	work.Go(func() error {
 		for {
 			t.Heard.Suspect(m.gossip.Suspects())

@@ -22,7 +22,6 @@ import (
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/auth"
-	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -36,6 +35,9 @@ func Run(ctx context.Context, config Config) error {
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)
 	m := &manager{config: config, life: life, fail: fail, scheduler: scheduler.FIFO{}}
+	if err = m.loadCredentials(ctx); err != nil {
+		return err
+	}
 	if err = m.open(); err == nil {
 		err = m.serve(ctx)
 	}
@@ -65,7 +67,7 @@ type manager struct {
 
 // open takes all that could be refused. The log comes before the files, since it holds the lock.
 func (m *manager) open() error {
-	for _, step := range []func() error{m.loadCredentials, m.listen, m.openLog, m.openFiles} {
+	for _, step := range []func() error{m.listen, m.openLog, m.openFiles} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -80,22 +82,6 @@ func (m *manager) close() (err error) {
 			err = errors.Join(err, failure)
 		}
 	}
-	return err
-}
-
-func (m *manager) loadCredentials() (err error) {
-	if m.credentials, err = auth.Load(filepath.Join(m.config.DataDir, credentialsFolder)); err != nil {
-		return fmt.Errorf("load the replica's credentials: %w", err)
-	}
-	id := m.credentials.Identity()
-	if id.Role != auth.RoleRM {
-		return fmt.Errorf("the credentials in %s are those of %s, which is no replica", m.config.DataDir, id)
-	}
-	if m.config.Name != "" && m.config.Name != ids.Replica(id.Name) {
-		return fmt.Errorf("the replica is to be called %s, but the credentials in %s are those of %s", m.config.Name, m.config.DataDir, id.Name)
-	}
-	m.config.Name = ids.Replica(id.Name)
-	m.authority, err = m.credentials.Authority()
 	return err
 }
 
@@ -146,7 +132,7 @@ func (m *manager) openLog() error {
 		Dir:             filepath.Join(c.DataDir, raftFolder),
 		Listener:        listener,
 		Advertise:       c.advertised(c.RaftPort),
-		TLS:             m.credentials.RaftTLS(),
+		TLS:             m.raftTLS(),
 		ElectionTimeout: c.ElectionTimeout,
 		SnapshotEvery:   c.SnapshotEvery,
 		TrailingEntries: c.TrailingEntries,

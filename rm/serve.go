@@ -17,6 +17,7 @@ import (
 
 	"github.com/plyard/plyard/rm/internal/service"
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/enroll"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -24,7 +25,9 @@ import (
 func (m *manager) serve(ctx context.Context) error {
 	checks := health.NewServer()
 	announce(checks, false)
-	rpc := m.newRPCServer(checks)
+	guard := auth.NewGuard(auth.Methods(), m.credentials)
+	guard.Revoked = m.revoked
+	rpc := m.newRPCServer(guard, checks)
 	metrics := &http.Server{Handler: m.metricsHandler(), ReadHeaderTimeout: 10 * time.Second}
 
 	var workers sync.WaitGroup
@@ -32,6 +35,8 @@ func (m *manager) serve(ctx context.Context) error {
 	workers.Go(func() { m.fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
 	workers.Go(m.files.Keep)
 	workers.Go(m.join)
+	workers.Go(m.keepRenewed)
+	workers.Go(func() { m.shutOutRevoked(guard) })
 	workers.Go(func() {
 		m.log.Lead(m.life, func(ctx context.Context, number uint64) error { return m.lead(ctx, number, checks) })
 	})
@@ -52,19 +57,19 @@ func (m *manager) serve(ctx context.Context) error {
 	return failure
 }
 
-func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
-	guard := auth.NewGuard(auth.Methods(), m.credentials)
+func (m *manager) newRPCServer(guard *auth.Guard, checks *health.Server) *grpc.Server {
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(m.credentials.ServerTLS())),
 		grpc.ChainUnaryInterceptor(guard.Unary, m.gate.Unary),
 		grpc.ChainStreamInterceptor(guard.Stream, m.gate.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: enroll.ConnectionAge(m.config.DaemonCertLifetime)}),
 		grpc.WaitForHandlers(true),
 	)
 	service.Register(server, service.Parts{
 		Log: m.log, Machine: m.machine, Files: m.files, Dialer: m.dialer,
 		Authority: m.authority, Scheduler: m.scheduler, Logger: m.config.Logger,
+		DaemonLifetime: m.config.DaemonCertLifetime, UserLifetime: m.config.UserCertLifetime,
 	})
 	pb.RegisterClusterServiceServer(server, clusterService{manager: m})
 	pb.RegisterFileServiceServer(server, m.files.Service())

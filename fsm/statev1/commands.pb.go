@@ -99,6 +99,8 @@ type Command struct {
 	//	*Command_Tick
 	//	*Command_Audit
 	//	*Command_LeaseFile
+	//	*Command_RemoveReplica
+	//	*Command_Note
 	//	*Command_Submit
 	//	*Command_Kill
 	//	*Command_RegisterMaster
@@ -114,6 +116,9 @@ type Command struct {
 	//	*Command_DrainNode
 	//	*Command_UndrainNode
 	//	*Command_RemoveNode
+	//	*Command_AddIdentity
+	//	*Command_RenewIdentity
+	//	*Command_RevokeIdentity
 	Operation     isCommand_Operation `protobuf_oneof:"operation"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -231,6 +236,24 @@ func (x *Command) GetLeaseFile() *LeaseFile {
 	if x != nil {
 		if x, ok := x.Operation.(*Command_LeaseFile); ok {
 			return x.LeaseFile
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRemoveReplica() *RemoveReplica {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_RemoveReplica); ok {
+			return x.RemoveReplica
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetNote() *Note {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_Note); ok {
+			return x.Note
 		}
 	}
 	return nil
@@ -371,6 +394,33 @@ func (x *Command) GetRemoveNode() *RemoveNode {
 	return nil
 }
 
+func (x *Command) GetAddIdentity() *AddIdentity {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_AddIdentity); ok {
+			return x.AddIdentity
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRenewIdentity() *RenewIdentity {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_RenewIdentity); ok {
+			return x.RenewIdentity
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetRevokeIdentity() *RevokeIdentity {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_RevokeIdentity); ok {
+			return x.RevokeIdentity
+		}
+	}
+	return nil
+}
+
 type isCommand_Operation interface {
 	isCommand_Operation()
 }
@@ -393,6 +443,14 @@ type Command_Audit struct {
 
 type Command_LeaseFile struct {
 	LeaseFile *LeaseFile `protobuf:"bytes,14,opt,name=lease_file,json=leaseFile,proto3,oneof"`
+}
+
+type Command_RemoveReplica struct {
+	RemoveReplica *RemoveReplica `protobuf:"bytes,15,opt,name=remove_replica,json=removeReplica,proto3,oneof"`
+}
+
+type Command_Note struct {
+	Note *Note `protobuf:"bytes,16,opt,name=note,proto3,oneof"`
 }
 
 type Command_Submit struct {
@@ -455,6 +513,18 @@ type Command_RemoveNode struct {
 	RemoveNode *RemoveNode `protobuf:"bytes,45,opt,name=remove_node,json=removeNode,proto3,oneof"`
 }
 
+type Command_AddIdentity struct {
+	AddIdentity *AddIdentity `protobuf:"bytes,50,opt,name=add_identity,json=addIdentity,proto3,oneof"`
+}
+
+type Command_RenewIdentity struct {
+	RenewIdentity *RenewIdentity `protobuf:"bytes,51,opt,name=renew_identity,json=renewIdentity,proto3,oneof"`
+}
+
+type Command_RevokeIdentity struct {
+	RevokeIdentity *RevokeIdentity `protobuf:"bytes,52,opt,name=revoke_identity,json=revokeIdentity,proto3,oneof"`
+}
+
 func (*Command_BeginEpoch) isCommand_Operation() {}
 
 func (*Command_PutReplica) isCommand_Operation() {}
@@ -464,6 +534,10 @@ func (*Command_Tick) isCommand_Operation() {}
 func (*Command_Audit) isCommand_Operation() {}
 
 func (*Command_LeaseFile) isCommand_Operation() {}
+
+func (*Command_RemoveReplica) isCommand_Operation() {}
+
+func (*Command_Note) isCommand_Operation() {}
 
 func (*Command_Submit) isCommand_Operation() {}
 
@@ -494,6 +568,12 @@ func (*Command_DrainNode) isCommand_Operation() {}
 func (*Command_UndrainNode) isCommand_Operation() {}
 
 func (*Command_RemoveNode) isCommand_Operation() {}
+
+func (*Command_AddIdentity) isCommand_Operation() {}
+
+func (*Command_RenewIdentity) isCommand_Operation() {}
+
+func (*Command_RevokeIdentity) isCommand_Operation() {}
 
 // Starts a cluster's first epoch, with the queue root.default.
 type BeginEpoch struct {
@@ -576,6 +656,121 @@ func (x *PutReplica) GetReplica() *plyardv1.Replica {
 	return nil
 }
 
+// Forgets and revokes a replica that Raft no longer counts.
+type RemoveReplica struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveReplica) Reset() {
+	*x = RemoveReplica{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveReplica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveReplica) ProtoMessage() {}
+
+func (x *RemoveReplica) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveReplica.ProtoReflect.Descriptor instead.
+func (*RemoveReplica) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RemoveReplica) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+// Writes down something that changes no other record, such as an election.
+type Note struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Kind    string                 `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Subject string                 `protobuf:"bytes,2,opt,name=subject,proto3" json:"subject,omitempty"`
+	Message string                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// If set, the note goes into the story of this container's application, not the cluster's.
+	Container     string `protobuf:"bytes,4,opt,name=container,proto3" json:"container,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Note) Reset() {
+	*x = Note{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Note) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Note) ProtoMessage() {}
+
+func (x *Note) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Note.ProtoReflect.Descriptor instead.
+func (*Note) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Note) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Note) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *Note) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Note) GetContainer() string {
+	if x != nil {
+		return x.Container
+	}
+	return ""
+}
+
 // Advances the clock, acts on the deadlines that have passed, and prunes finished applications.
 type Tick struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -588,7 +783,7 @@ type Tick struct {
 
 func (x *Tick) Reset() {
 	*x = Tick{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[4]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +795,7 @@ func (x *Tick) String() string {
 func (*Tick) ProtoMessage() {}
 
 func (x *Tick) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[4]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +808,7 @@ func (x *Tick) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tick.ProtoReflect.Descriptor instead.
 func (*Tick) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{4}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Tick) GetKeepApps() uint64 {
@@ -646,7 +841,7 @@ type Audit struct {
 
 func (x *Audit) Reset() {
 	*x = Audit{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[5]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -658,7 +853,7 @@ func (x *Audit) String() string {
 func (*Audit) ProtoMessage() {}
 
 func (x *Audit) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[5]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -671,7 +866,7 @@ func (x *Audit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Audit.ProtoReflect.Descriptor instead.
 func (*Audit) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{5}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{7}
 }
 
 // Records that the caller has shown the bytes of a file.
@@ -686,7 +881,7 @@ type LeaseFile struct {
 
 func (x *LeaseFile) Reset() {
 	*x = LeaseFile{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +893,7 @@ func (x *LeaseFile) String() string {
 func (*LeaseFile) ProtoMessage() {}
 
 func (x *LeaseFile) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +906,7 @@ func (x *LeaseFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseFile.ProtoReflect.Descriptor instead.
 func (*LeaseFile) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{6}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LeaseFile) GetDigest() string {
@@ -745,7 +940,7 @@ type Submit struct {
 
 func (x *Submit) Reset() {
 	*x = Submit{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +952,7 @@ func (x *Submit) String() string {
 func (*Submit) ProtoMessage() {}
 
 func (x *Submit) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +965,7 @@ func (x *Submit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submit.ProtoReflect.Descriptor instead.
 func (*Submit) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{7}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Submit) GetSubmission() *plyardv1.Submission {
@@ -790,7 +985,7 @@ type Kill struct {
 
 func (x *Kill) Reset() {
 	*x = Kill{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -802,7 +997,7 @@ func (x *Kill) String() string {
 func (*Kill) ProtoMessage() {}
 
 func (x *Kill) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -815,7 +1010,7 @@ func (x *Kill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kill.ProtoReflect.Descriptor instead.
 func (*Kill) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{8}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Kill) GetApp() string {
@@ -842,7 +1037,7 @@ type RegisterMaster struct {
 
 func (x *RegisterMaster) Reset() {
 	*x = RegisterMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +1049,7 @@ func (x *RegisterMaster) String() string {
 func (*RegisterMaster) ProtoMessage() {}
 
 func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +1062,7 @@ func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterMaster.ProtoReflect.Descriptor instead.
 func (*RegisterMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{9}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RegisterMaster) GetAttempt() string {
@@ -894,7 +1089,7 @@ type CommitMaster struct {
 
 func (x *CommitMaster) Reset() {
 	*x = CommitMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +1101,7 @@ func (x *CommitMaster) String() string {
 func (*CommitMaster) ProtoMessage() {}
 
 func (x *CommitMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +1114,7 @@ func (x *CommitMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMaster.ProtoReflect.Descriptor instead.
 func (*CommitMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{10}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CommitMaster) GetAttempt() string {
@@ -946,7 +1141,7 @@ type FinishMaster struct {
 
 func (x *FinishMaster) Reset() {
 	*x = FinishMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -958,7 +1153,7 @@ func (x *FinishMaster) String() string {
 func (*FinishMaster) ProtoMessage() {}
 
 func (x *FinishMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -971,7 +1166,7 @@ func (x *FinishMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishMaster.ProtoReflect.Descriptor instead.
 func (*FinishMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FinishMaster) GetAttempt() string {
@@ -1001,7 +1196,7 @@ type ExpireMaster struct {
 
 func (x *ExpireMaster) Reset() {
 	*x = ExpireMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1208,7 @@ func (x *ExpireMaster) String() string {
 func (*ExpireMaster) ProtoMessage() {}
 
 func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1221,7 @@ func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireMaster.ProtoReflect.Descriptor instead.
 func (*ExpireMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExpireMaster) GetAttempt() string {
@@ -1060,7 +1255,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1267,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1280,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Grant) GetPlacements() []*Placement {
@@ -1107,7 +1302,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1314,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1327,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Placement) GetApp() string {
@@ -1165,7 +1360,7 @@ type ExpireGrants struct {
 
 func (x *ExpireGrants) Reset() {
 	*x = ExpireGrants{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1177,7 +1372,7 @@ func (x *ExpireGrants) String() string {
 func (*ExpireGrants) ProtoMessage() {}
 
 func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1190,7 +1385,7 @@ func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireGrants.ProtoReflect.Descriptor instead.
 func (*ExpireGrants) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ExpireGrants) GetContainers() []string {
@@ -1212,7 +1407,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1419,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1432,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Resize) GetContainer() string {
@@ -1271,7 +1466,7 @@ type RegisterNode struct {
 
 func (x *RegisterNode) Reset() {
 	*x = RegisterNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1283,7 +1478,7 @@ func (x *RegisterNode) String() string {
 func (*RegisterNode) ProtoMessage() {}
 
 func (x *RegisterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1296,7 +1491,7 @@ func (x *RegisterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterNode.ProtoReflect.Descriptor instead.
 func (*RegisterNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RegisterNode) GetInfo() *plyardv1.NodeInfo {
@@ -1326,7 +1521,7 @@ type ReportNode struct {
 
 func (x *ReportNode) Reset() {
 	*x = ReportNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1338,7 +1533,7 @@ func (x *ReportNode) String() string {
 func (*ReportNode) ProtoMessage() {}
 
 func (x *ReportNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1351,7 +1546,7 @@ func (x *ReportNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportNode.ProtoReflect.Descriptor instead.
 func (*ReportNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ReportNode) GetNode() string {
@@ -1392,7 +1587,7 @@ type LoseNode struct {
 
 func (x *LoseNode) Reset() {
 	*x = LoseNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1599,7 @@ func (x *LoseNode) String() string {
 func (*LoseNode) ProtoMessage() {}
 
 func (x *LoseNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1612,7 @@ func (x *LoseNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoseNode.ProtoReflect.Descriptor instead.
 func (*LoseNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LoseNode) GetNode() string {
@@ -1444,7 +1639,7 @@ type DrainNode struct {
 
 func (x *DrainNode) Reset() {
 	*x = DrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1651,7 @@ func (x *DrainNode) String() string {
 func (*DrainNode) ProtoMessage() {}
 
 func (x *DrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +1664,7 @@ func (x *DrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNode.ProtoReflect.Descriptor instead.
 func (*DrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *DrainNode) GetNode() string {
@@ -1495,7 +1690,7 @@ type UndrainNode struct {
 
 func (x *UndrainNode) Reset() {
 	*x = UndrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1507,7 +1702,7 @@ func (x *UndrainNode) String() string {
 func (*UndrainNode) ProtoMessage() {}
 
 func (x *UndrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1520,7 +1715,7 @@ func (x *UndrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNode.ProtoReflect.Descriptor instead.
 func (*UndrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *UndrainNode) GetNode() string {
@@ -1539,7 +1734,7 @@ type RemoveNode struct {
 
 func (x *RemoveNode) Reset() {
 	*x = RemoveNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1551,7 +1746,7 @@ func (x *RemoveNode) String() string {
 func (*RemoveNode) ProtoMessage() {}
 
 func (x *RemoveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1564,7 +1759,7 @@ func (x *RemoveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNode.ProtoReflect.Descriptor instead.
 func (*RemoveNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RemoveNode) GetNode() string {
@@ -1574,17 +1769,167 @@ func (x *RemoveNode) GetNode() string {
 	return ""
 }
 
+// Records who is about to be given a first certificate. Its generation is the state's to choose.
+type AddIdentity struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Identity *plyardv1.Identity     `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	// Begins a new generation if the name is in use, which is otherwise refused.
+	Replace       bool `protobuf:"varint,2,opt,name=replace,proto3" json:"replace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AddIdentity) Reset() {
+	*x = AddIdentity{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AddIdentity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AddIdentity) ProtoMessage() {}
+
+func (x *AddIdentity) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AddIdentity.ProtoReflect.Descriptor instead.
+func (*AddIdentity) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *AddIdentity) GetIdentity() *plyardv1.Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *AddIdentity) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
+}
+
+// Records the expiry of a new certificate for the holder of an earlier one.
+type RenewIdentity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Identity      *plyardv1.Identity     `protobuf:"bytes,1,opt,name=identity,proto3" json:"identity,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenewIdentity) Reset() {
+	*x = RenewIdentity{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenewIdentity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenewIdentity) ProtoMessage() {}
+
+func (x *RenewIdentity) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenewIdentity.ProtoReflect.Descriptor instead.
+func (*RenewIdentity) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *RenewIdentity) GetIdentity() *plyardv1.Identity {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+type RevokeIdentity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Role          string                 `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeIdentity) Reset() {
+	*x = RevokeIdentity{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeIdentity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeIdentity) ProtoMessage() {}
+
+func (x *RevokeIdentity) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeIdentity.ProtoReflect.Descriptor instead.
+func (*RevokeIdentity) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *RevokeIdentity) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *RevokeIdentity) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
 var File_plyard_state_v1_commands_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/commands.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x16plyard/v1/master.proto\x1a\x14plyard/v1/node.proto\x1a\x19plyard/v1/resources.proto\"H\n" +
+	"\x1eplyard/state/v1/commands.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x14plyard/v1/node.proto\x1a\x19plyard/v1/resources.proto\"H\n" +
 	"\x06Moment\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12\x1f\n" +
 	"\vclock_nanos\x18\x02 \x01(\x03R\n" +
-	"clockNanos\"\xe5\n" +
-	"\n" +
+	"clockNanos\"\xb3\r\n" +
 	"\aCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12'\n" +
@@ -1600,7 +1945,9 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\x04tick\x18\f \x01(\v2\x15.plyard.state.v1.TickH\x00R\x04tick\x12.\n" +
 	"\x05audit\x18\r \x01(\v2\x16.plyard.state.v1.AuditH\x00R\x05audit\x12;\n" +
 	"\n" +
-	"lease_file\x18\x0e \x01(\v2\x1a.plyard.state.v1.LeaseFileH\x00R\tleaseFile\x121\n" +
+	"lease_file\x18\x0e \x01(\v2\x1a.plyard.state.v1.LeaseFileH\x00R\tleaseFile\x12G\n" +
+	"\x0eremove_replica\x18\x0f \x01(\v2\x1e.plyard.state.v1.RemoveReplicaH\x00R\rremoveReplica\x12+\n" +
+	"\x04note\x18\x10 \x01(\v2\x15.plyard.state.v1.NoteH\x00R\x04note\x121\n" +
 	"\x06submit\x18\x14 \x01(\v2\x17.plyard.state.v1.SubmitH\x00R\x06submit\x12+\n" +
 	"\x04kill\x18\x15 \x01(\v2\x15.plyard.state.v1.KillH\x00R\x04kill\x12J\n" +
 	"\x0fregister_master\x18\x16 \x01(\v2\x1f.plyard.state.v1.RegisterMasterH\x00R\x0eregisterMaster\x12D\n" +
@@ -1618,13 +1965,23 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"drain_node\x18+ \x01(\v2\x1a.plyard.state.v1.DrainNodeH\x00R\tdrainNode\x12A\n" +
 	"\fundrain_node\x18, \x01(\v2\x1c.plyard.state.v1.UndrainNodeH\x00R\vundrainNode\x12>\n" +
 	"\vremove_node\x18- \x01(\v2\x1b.plyard.state.v1.RemoveNodeH\x00R\n" +
-	"removeNodeB\v\n" +
+	"removeNode\x12A\n" +
+	"\fadd_identity\x182 \x01(\v2\x1c.plyard.state.v1.AddIdentityH\x00R\vaddIdentity\x12G\n" +
+	"\x0erenew_identity\x183 \x01(\v2\x1e.plyard.state.v1.RenewIdentityH\x00R\rrenewIdentity\x12J\n" +
+	"\x0frevoke_identity\x184 \x01(\v2\x1f.plyard.state.v1.RevokeIdentityH\x00R\x0erevokeIdentityB\v\n" +
 	"\toperation\"\f\n" +
 	"\n" +
 	"BeginEpoch\":\n" +
 	"\n" +
 	"PutReplica\x12,\n" +
-	"\areplica\x18\x01 \x01(\v2\x12.plyard.v1.ReplicaR\areplica\"\x81\x01\n" +
+	"\areplica\x18\x01 \x01(\v2\x12.plyard.v1.ReplicaR\areplica\"#\n" +
+	"\rRemoveReplica\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"l\n" +
+	"\x04Note\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x18\n" +
+	"\asubject\x18\x02 \x01(\tR\asubject\x12\x18\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1c\n" +
+	"\tcontainer\x18\x04 \x01(\tR\tcontainer\"\x81\x01\n" +
 	"\x04Tick\x12\x1b\n" +
 	"\tkeep_apps\x18\x01 \x01(\x04R\bkeepApps\x124\n" +
 	"\bkeep_for\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\akeepFor\x12&\n" +
@@ -1692,7 +2049,15 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\" \n" +
 	"\n" +
 	"RemoveNode\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04nodeB&Z$github.com/plyard/plyard/fsm/statev1b\x06proto3"
+	"\x04node\x18\x01 \x01(\tR\x04node\"X\n" +
+	"\vAddIdentity\x12/\n" +
+	"\bidentity\x18\x01 \x01(\v2\x13.plyard.v1.IdentityR\bidentity\x12\x18\n" +
+	"\areplace\x18\x02 \x01(\bR\areplace\"@\n" +
+	"\rRenewIdentity\x12/\n" +
+	"\bidentity\x18\x01 \x01(\v2\x13.plyard.v1.IdentityR\bidentity\"8\n" +
+	"\x0eRevokeIdentity\x12\x12\n" +
+	"\x04role\x18\x01 \x01(\tR\x04role\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04nameB&Z$github.com/plyard/plyard/fsm/statev1b\x06proto3"
 
 var (
 	file_plyard_state_v1_commands_proto_rawDescOnce sync.Once
@@ -1706,84 +2071,97 @@ func file_plyard_state_v1_commands_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_commands_proto_rawDescData
 }
 
-var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*Moment)(nil),                   // 0: plyard.state.v1.Moment
 	(*Command)(nil),                  // 1: plyard.state.v1.Command
 	(*BeginEpoch)(nil),               // 2: plyard.state.v1.BeginEpoch
 	(*PutReplica)(nil),               // 3: plyard.state.v1.PutReplica
-	(*Tick)(nil),                     // 4: plyard.state.v1.Tick
-	(*Audit)(nil),                    // 5: plyard.state.v1.Audit
-	(*LeaseFile)(nil),                // 6: plyard.state.v1.LeaseFile
-	(*Submit)(nil),                   // 7: plyard.state.v1.Submit
-	(*Kill)(nil),                     // 8: plyard.state.v1.Kill
-	(*RegisterMaster)(nil),           // 9: plyard.state.v1.RegisterMaster
-	(*CommitMaster)(nil),             // 10: plyard.state.v1.CommitMaster
-	(*FinishMaster)(nil),             // 11: plyard.state.v1.FinishMaster
-	(*ExpireMaster)(nil),             // 12: plyard.state.v1.ExpireMaster
-	(*Grant)(nil),                    // 13: plyard.state.v1.Grant
-	(*Placement)(nil),                // 14: plyard.state.v1.Placement
-	(*ExpireGrants)(nil),             // 15: plyard.state.v1.ExpireGrants
-	(*Resize)(nil),                   // 16: plyard.state.v1.Resize
-	(*RegisterNode)(nil),             // 17: plyard.state.v1.RegisterNode
-	(*ReportNode)(nil),               // 18: plyard.state.v1.ReportNode
-	(*LoseNode)(nil),                 // 19: plyard.state.v1.LoseNode
-	(*DrainNode)(nil),                // 20: plyard.state.v1.DrainNode
-	(*UndrainNode)(nil),              // 21: plyard.state.v1.UndrainNode
-	(*RemoveNode)(nil),               // 22: plyard.state.v1.RemoveNode
-	(*plyardv1.Replica)(nil),         // 23: plyard.v1.Replica
-	(*durationpb.Duration)(nil),      // 24: google.protobuf.Duration
-	(*plyardv1.Submission)(nil),      // 25: plyard.v1.Submission
-	(*plyardv1.RegisterRequest)(nil), // 26: plyard.v1.RegisterRequest
-	(*plyardv1.CommitRequest)(nil),   // 27: plyard.v1.CommitRequest
-	(*plyardv1.FinishRequest)(nil),   // 28: plyard.v1.FinishRequest
-	(*plyardv1.Resources)(nil),       // 29: plyard.v1.Resources
-	(*plyardv1.NodeInfo)(nil),        // 30: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),          // 31: plyard.v1.Health
-	(*plyardv1.ContainerReport)(nil), // 32: plyard.v1.ContainerReport
+	(*RemoveReplica)(nil),            // 4: plyard.state.v1.RemoveReplica
+	(*Note)(nil),                     // 5: plyard.state.v1.Note
+	(*Tick)(nil),                     // 6: plyard.state.v1.Tick
+	(*Audit)(nil),                    // 7: plyard.state.v1.Audit
+	(*LeaseFile)(nil),                // 8: plyard.state.v1.LeaseFile
+	(*Submit)(nil),                   // 9: plyard.state.v1.Submit
+	(*Kill)(nil),                     // 10: plyard.state.v1.Kill
+	(*RegisterMaster)(nil),           // 11: plyard.state.v1.RegisterMaster
+	(*CommitMaster)(nil),             // 12: plyard.state.v1.CommitMaster
+	(*FinishMaster)(nil),             // 13: plyard.state.v1.FinishMaster
+	(*ExpireMaster)(nil),             // 14: plyard.state.v1.ExpireMaster
+	(*Grant)(nil),                    // 15: plyard.state.v1.Grant
+	(*Placement)(nil),                // 16: plyard.state.v1.Placement
+	(*ExpireGrants)(nil),             // 17: plyard.state.v1.ExpireGrants
+	(*Resize)(nil),                   // 18: plyard.state.v1.Resize
+	(*RegisterNode)(nil),             // 19: plyard.state.v1.RegisterNode
+	(*ReportNode)(nil),               // 20: plyard.state.v1.ReportNode
+	(*LoseNode)(nil),                 // 21: plyard.state.v1.LoseNode
+	(*DrainNode)(nil),                // 22: plyard.state.v1.DrainNode
+	(*UndrainNode)(nil),              // 23: plyard.state.v1.UndrainNode
+	(*RemoveNode)(nil),               // 24: plyard.state.v1.RemoveNode
+	(*AddIdentity)(nil),              // 25: plyard.state.v1.AddIdentity
+	(*RenewIdentity)(nil),            // 26: plyard.state.v1.RenewIdentity
+	(*RevokeIdentity)(nil),           // 27: plyard.state.v1.RevokeIdentity
+	(*plyardv1.Replica)(nil),         // 28: plyard.v1.Replica
+	(*durationpb.Duration)(nil),      // 29: google.protobuf.Duration
+	(*plyardv1.Submission)(nil),      // 30: plyard.v1.Submission
+	(*plyardv1.RegisterRequest)(nil), // 31: plyard.v1.RegisterRequest
+	(*plyardv1.CommitRequest)(nil),   // 32: plyard.v1.CommitRequest
+	(*plyardv1.FinishRequest)(nil),   // 33: plyard.v1.FinishRequest
+	(*plyardv1.Resources)(nil),       // 34: plyard.v1.Resources
+	(*plyardv1.NodeInfo)(nil),        // 35: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),          // 36: plyard.v1.Health
+	(*plyardv1.ContainerReport)(nil), // 37: plyard.v1.ContainerReport
+	(*plyardv1.Identity)(nil),        // 38: plyard.v1.Identity
 }
 var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	0,  // 0: plyard.state.v1.Command.at:type_name -> plyard.state.v1.Moment
 	2,  // 1: plyard.state.v1.Command.begin_epoch:type_name -> plyard.state.v1.BeginEpoch
 	3,  // 2: plyard.state.v1.Command.put_replica:type_name -> plyard.state.v1.PutReplica
-	4,  // 3: plyard.state.v1.Command.tick:type_name -> plyard.state.v1.Tick
-	5,  // 4: plyard.state.v1.Command.audit:type_name -> plyard.state.v1.Audit
-	6,  // 5: plyard.state.v1.Command.lease_file:type_name -> plyard.state.v1.LeaseFile
-	7,  // 6: plyard.state.v1.Command.submit:type_name -> plyard.state.v1.Submit
-	8,  // 7: plyard.state.v1.Command.kill:type_name -> plyard.state.v1.Kill
-	9,  // 8: plyard.state.v1.Command.register_master:type_name -> plyard.state.v1.RegisterMaster
-	10, // 9: plyard.state.v1.Command.commit_master:type_name -> plyard.state.v1.CommitMaster
-	11, // 10: plyard.state.v1.Command.finish_master:type_name -> plyard.state.v1.FinishMaster
-	12, // 11: plyard.state.v1.Command.expire_master:type_name -> plyard.state.v1.ExpireMaster
-	13, // 12: plyard.state.v1.Command.grant:type_name -> plyard.state.v1.Grant
-	15, // 13: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
-	16, // 14: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
-	17, // 15: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
-	18, // 16: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
-	19, // 17: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
-	20, // 18: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
-	21, // 19: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
-	22, // 20: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
-	23, // 21: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
-	24, // 22: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
-	24, // 23: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
-	25, // 24: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
-	26, // 25: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
-	27, // 26: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
-	28, // 27: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
-	14, // 28: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
-	29, // 29: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
-	30, // 30: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
-	31, // 31: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
-	31, // 32: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
-	32, // 33: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
-	24, // 34: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
-	24, // 35: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	6,  // 3: plyard.state.v1.Command.tick:type_name -> plyard.state.v1.Tick
+	7,  // 4: plyard.state.v1.Command.audit:type_name -> plyard.state.v1.Audit
+	8,  // 5: plyard.state.v1.Command.lease_file:type_name -> plyard.state.v1.LeaseFile
+	4,  // 6: plyard.state.v1.Command.remove_replica:type_name -> plyard.state.v1.RemoveReplica
+	5,  // 7: plyard.state.v1.Command.note:type_name -> plyard.state.v1.Note
+	9,  // 8: plyard.state.v1.Command.submit:type_name -> plyard.state.v1.Submit
+	10, // 9: plyard.state.v1.Command.kill:type_name -> plyard.state.v1.Kill
+	11, // 10: plyard.state.v1.Command.register_master:type_name -> plyard.state.v1.RegisterMaster
+	12, // 11: plyard.state.v1.Command.commit_master:type_name -> plyard.state.v1.CommitMaster
+	13, // 12: plyard.state.v1.Command.finish_master:type_name -> plyard.state.v1.FinishMaster
+	14, // 13: plyard.state.v1.Command.expire_master:type_name -> plyard.state.v1.ExpireMaster
+	15, // 14: plyard.state.v1.Command.grant:type_name -> plyard.state.v1.Grant
+	17, // 15: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
+	18, // 16: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
+	19, // 17: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
+	20, // 18: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
+	21, // 19: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
+	22, // 20: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
+	23, // 21: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
+	24, // 22: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
+	25, // 23: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
+	26, // 24: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
+	27, // 25: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
+	28, // 26: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
+	29, // 27: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
+	29, // 28: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
+	30, // 29: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
+	31, // 30: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
+	32, // 31: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
+	33, // 32: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
+	16, // 33: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
+	34, // 34: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
+	35, // 35: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
+	36, // 36: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
+	36, // 37: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
+	37, // 38: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
+	29, // 39: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
+	29, // 40: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
+	38, // 41: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
+	38, // 42: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_commands_proto_init() }
@@ -1797,6 +2175,8 @@ func file_plyard_state_v1_commands_proto_init() {
 		(*Command_Tick)(nil),
 		(*Command_Audit)(nil),
 		(*Command_LeaseFile)(nil),
+		(*Command_RemoveReplica)(nil),
+		(*Command_Note)(nil),
 		(*Command_Submit)(nil),
 		(*Command_Kill)(nil),
 		(*Command_RegisterMaster)(nil),
@@ -1812,6 +2192,9 @@ func file_plyard_state_v1_commands_proto_init() {
 		(*Command_DrainNode)(nil),
 		(*Command_UndrainNode)(nil),
 		(*Command_RemoveNode)(nil),
+		(*Command_AddIdentity)(nil),
+		(*Command_RenewIdentity)(nil),
+		(*Command_RevokeIdentity)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1819,7 +2202,7 @@ func file_plyard_state_v1_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_commands_proto_rawDesc), len(file_plyard_state_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

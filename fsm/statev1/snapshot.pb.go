@@ -41,6 +41,8 @@ type Record struct {
 	//	*Record_CheckpointEntry
 	//	*Record_HistoryEntry
 	//	*Record_Request
+	//	*Record_Identity
+	//	*Record_ClusterEvent
 	Record        isRecord_Record `protobuf_oneof:"record"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -200,6 +202,24 @@ func (x *Record) GetRequest() *Request {
 	return nil
 }
 
+func (x *Record) GetIdentity() *plyardv1.Identity {
+	if x != nil {
+		if x, ok := x.Record.(*Record_Identity); ok {
+			return x.Identity
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetClusterEvent() *plyardv1.ClusterEvent {
+	if x != nil {
+		if x, ok := x.Record.(*Record_ClusterEvent); ok {
+			return x.ClusterEvent
+		}
+	}
+	return nil
+}
+
 type isRecord_Record interface {
 	isRecord_Record()
 }
@@ -256,6 +276,14 @@ type Record_Request struct {
 	Request *Request `protobuf:"bytes,13,opt,name=request,proto3,oneof"`
 }
 
+type Record_Identity struct {
+	Identity *plyardv1.Identity `protobuf:"bytes,14,opt,name=identity,proto3,oneof"`
+}
+
+type Record_ClusterEvent struct {
+	ClusterEvent *plyardv1.ClusterEvent `protobuf:"bytes,15,opt,name=cluster_event,json=clusterEvent,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Record() {}
 
 func (*Record_Trailer) isRecord_Record() {}
@@ -281,6 +309,10 @@ func (*Record_CheckpointEntry) isRecord_Record() {}
 func (*Record_HistoryEntry) isRecord_Record() {}
 
 func (*Record_Request) isRecord_Record() {}
+
+func (*Record_Identity) isRecord_Record() {}
+
+func (*Record_ClusterEvent) isRecord_Record() {}
 
 type Header struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1419,7 +1451,7 @@ var File_plyard_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x16plyard/v1/master.proto\x1a\x19plyard/v1/resources.proto\"\xc3\x05\n" +
+	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x19plyard/v1/resources.proto\"\xb6\x06\n" +
 	"\x06Record\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.plyard.state.v1.HeaderH\x00R\x06header\x124\n" +
 	"\atrailer\x18\x02 \x01(\v2\x18.plyard.state.v1.TrailerH\x00R\atrailer\x12.\n" +
@@ -1434,7 +1466,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	" \x01(\v2\x16.plyard.state.v1.EventH\x00R\x05event\x12M\n" +
 	"\x10checkpoint_entry\x18\v \x01(\v2 .plyard.state.v1.CheckpointEntryH\x00R\x0fcheckpointEntry\x12D\n" +
 	"\rhistory_entry\x18\f \x01(\v2\x1d.plyard.state.v1.HistoryEntryH\x00R\fhistoryEntry\x124\n" +
-	"\arequest\x18\r \x01(\v2\x18.plyard.state.v1.RequestH\x00R\arequestB\b\n" +
+	"\arequest\x18\r \x01(\v2\x18.plyard.state.v1.RequestH\x00R\arequest\x121\n" +
+	"\bidentity\x18\x0e \x01(\v2\x13.plyard.v1.IdentityH\x00R\bidentity\x12>\n" +
+	"\rcluster_event\x18\x0f \x01(\v2\x17.plyard.v1.ClusterEventH\x00R\fclusterEventB\b\n" +
 	"\x06record\"\xac\x01\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
@@ -1575,20 +1609,22 @@ var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*HistoryEntry)(nil),           // 12: plyard.state.v1.HistoryEntry
 	(*Request)(nil),                // 13: plyard.state.v1.Request
 	(*plyardv1.Replica)(nil),       // 14: plyard.v1.Replica
-	(*Moment)(nil),                 // 15: plyard.state.v1.Moment
-	(*plyardv1.NodeInfo)(nil),      // 16: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 17: plyard.v1.Health
-	(*plyardv1.Resources)(nil),     // 18: plyard.v1.Resources
-	(*plyardv1.Submission)(nil),    // 19: plyard.v1.Submission
-	(plyardv1.ApplicationState)(0), // 20: plyard.v1.ApplicationState
-	(plyardv1.FinalStatus)(0),      // 21: plyard.v1.FinalStatus
-	(plyardv1.AttemptState)(0),     // 22: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 23: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 24: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 25: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 26: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 27: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 28: plyard.v1.HistoryEntry
+	(*plyardv1.Identity)(nil),      // 15: plyard.v1.Identity
+	(*plyardv1.ClusterEvent)(nil),  // 16: plyard.v1.ClusterEvent
+	(*Moment)(nil),                 // 17: plyard.state.v1.Moment
+	(*plyardv1.NodeInfo)(nil),      // 18: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 19: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 20: plyard.v1.Resources
+	(*plyardv1.Submission)(nil),    // 21: plyard.v1.Submission
+	(plyardv1.ApplicationState)(0), // 22: plyard.v1.ApplicationState
+	(plyardv1.FinalStatus)(0),      // 23: plyard.v1.FinalStatus
+	(plyardv1.AttemptState)(0),     // 24: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 25: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 26: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 27: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 28: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 29: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 30: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
@@ -1604,37 +1640,39 @@ var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	11, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
 	12, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
 	13, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
-	15, // 13: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	16, // 14: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	17, // 15: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	15, // 16: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
-	18, // 17: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
-	19, // 18: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
-	20, // 19: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
-	21, // 20: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	15, // 21: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	15, // 22: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
-	7,  // 23: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	22, // 24: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	15, // 25: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	15, // 26: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	23, // 27: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	18, // 28: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	24, // 29: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	25, // 30: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	26, // 31: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	15, // 32: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	15, // 33: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	15, // 34: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	18, // 35: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	27, // 36: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	15, // 37: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	28, // 38: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	15, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
+	16, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
+	17, // 15: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	18, // 16: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	19, // 17: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	17, // 18: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	20, // 19: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
+	21, // 20: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
+	22, // 21: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
+	23, // 22: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
+	17, // 23: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	17, // 24: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	7,  // 25: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
+	24, // 26: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	17, // 27: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	17, // 28: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	25, // 29: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	20, // 30: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	26, // 31: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	27, // 32: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	28, // 33: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	17, // 34: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	17, // 35: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	17, // 36: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	20, // 37: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	29, // 38: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	17, // 39: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	30, // 40: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }
@@ -1657,6 +1695,8 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_CheckpointEntry)(nil),
 		(*Record_HistoryEntry)(nil),
 		(*Record_Request)(nil),
+		(*Record_Identity)(nil),
+		(*Record_ClusterEvent)(nil),
 	}
 	file_plyard_state_v1_snapshot_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}

@@ -73,7 +73,32 @@ func deriveAuthority(cert *x509.Certificate, key *ecdsa.PrivateKey) (*Authority,
 // Issue makes a key and a certificate for id that is valid until now plus validity. A daemon's
 // credentials also hold the gossip key and the key that verifies tokens; a replica's hold the authority.
 func (a *Authority) Issue(id Identity, now time.Time, validity time.Duration) (*Credentials, error) {
-	if err := id.certifiable(); err != nil {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
+		return nil, fmt.Errorf("make a key for %s: %w", id, err)
+	}
+	cert, err := a.certificate(id, &key.PublicKey, now, validity)
+	if err != nil {
+		return nil, err
+	}
+	keyPEM, err := encodeKey(key)
+	if err != nil {
+		return nil, err
+	}
+	id.Groups = sortedSet(id.Groups)
+	c := &Credentials{identity: id, ca: a.cert}
+	c.leaf.Store(&leaf{cert, key, keyPEM})
+	if id.Role.isDaemon() {
+		c.daemon = a.daemonKeys()
+	}
+	if id.Role == RoleRM {
+		c.authority = a
+	}
+	return c, nil
+}
+
+func (a *Authority) certificate(id Identity, key *ecdsa.PublicKey, now time.Time, validity time.Duration) (*x509.Certificate, error) {
+	if err := id.Certifiable(); err != nil {
 		return nil, fmt.Errorf("issue a certificate: %w", err)
 	}
 	if validity <= 0 {
@@ -91,27 +116,11 @@ func (a *Authority) Issue(id Identity, now time.Time, validity time.Duration) (*
 		template.DNSNames = []string{id.Role.serverName()}
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		return nil, fmt.Errorf("make a key for %s: %w", id, err)
-	}
-	cert, err := sign(template, &key.PublicKey, a.cert, a.key)
+	cert, err := sign(template, key, a.cert, a.key)
 	if err != nil {
 		return nil, fmt.Errorf("issue a certificate for %s: %w", id, err)
 	}
-	keyPEM, err := encodeKey(key)
-	if err != nil {
-		return nil, err
-	}
-	id.Groups = sortedSet(id.Groups)
-	c := &Credentials{identity: id, ca: a.cert, cert: cert, key: key, keyPEM: keyPEM}
-	if id.Role.isDaemon() {
-		c.daemon = a.daemonKeys()
-	}
-	if id.Role == RoleRM {
-		c.authority = a
-	}
-	return c, nil
+	return cert, nil
 }
 
 // String names the authority, and keeps its keys out of anything that prints it.

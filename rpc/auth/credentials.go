@@ -4,8 +4,10 @@ import (
 	"crypto/ecdsa"
 	"crypto/ed25519"
 	"crypto/x509"
+	"errors"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
@@ -14,13 +16,21 @@ import (
 type Credentials struct {
 	identity Identity
 	ca       *x509.Certificate
-	cert     *x509.Certificate
-	key      *ecdsa.PrivateKey
-	keyPEM   []byte
+	leaf     atomic.Pointer[leaf]
 
 	daemon    daemonKeys // zero for a person
 	authority *Authority // nil but for a replica
 }
+
+// A leaf is the part of credentials that a renewal replaces.
+type leaf struct {
+	cert   *x509.Certificate
+	key    *ecdsa.PrivateKey
+	keyPEM []byte
+}
+
+// ErrExpired marks credentials that are whole, but past their time.
+var ErrExpired = errors.New("expired")
 
 // daemonKeys are the same on all of a cluster's daemons. Neither can sign a certificate or a token.
 type daemonKeys struct {
@@ -37,37 +47,73 @@ func FromPEM(ca, cert, key []byte) (*Credentials, error) {
 
 // assemble checks that the three parts belong together and can be used now.
 func assemble(ca, cert, key source) (*Credentials, error) {
+	c, err := assembleAtAnyTime(ca, cert, key)
+	if err != nil {
+		return nil, err
+	}
+	if err := c.checkDates(cert.name); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func assembleAtAnyTime(ca, cert, key source) (*Credentials, error) {
 	var c Credentials
+	var l leaf
 	var err error
 	if c.ca, err = ca.caCertificate(); err != nil {
 		return nil, err
 	}
-	if c.cert, err = cert.certificate(); err != nil {
+	if l.cert, err = cert.certificate(); err != nil {
 		return nil, err
 	}
-	if c.cert.CheckSignatureFrom(c.ca) != nil {
+	if l.cert.CheckSignatureFrom(c.ca) != nil {
 		return nil, fmt.Errorf("%s is not signed by %s: one is damaged, or they belong to different clusters; %s", cert.name, ca.name, wayOut)
 	}
-	if c.identity, err = identityOf(c.cert); err != nil {
+	if c.identity, err = identityOf(l.cert); err != nil {
 		return nil, fmt.Errorf("%s: %w; %s", cert.name, err, wayOut)
 	}
-	if c.key, err = key.keyOf(c.cert, cert.name); err != nil {
+	if l.key, err = key.keyOf(l.cert, cert.name); err != nil {
 		return nil, err
 	}
-	if c.keyPEM, err = encodeKey(c.key); err != nil {
+	if l.keyPEM, err = encodeKey(l.key); err != nil {
 		return nil, err
 	}
-	if err := checkDates(c.cert, time.Now()); err != nil {
-		return nil, fmt.Errorf("%s (%s) %w", cert.name, c.identity, err)
-	}
+	c.leaf.Store(&l)
 	return &c, nil
+}
+
+// equip adds the keys that a daemon has beside its own. It reads the one source that its role needs.
+func (c *Credentials) equip(authorityKey, daemonKeys source) (err error) {
+	switch c.identity.Role {
+	case RoleRM:
+		key, err := authorityKey.keyOf(c.ca, "the CA certificate beside it")
+		if err != nil {
+			return err
+		}
+		if c.authority, err = deriveAuthority(c.ca, key); err != nil {
+			return fmt.Errorf("%s: %w", authorityKey.name, err)
+		}
+		c.daemon = c.authority.daemonKeys()
+	case RoleNM:
+		c.daemon, err = daemonKeys.daemonKeys(c.ca)
+	default:
+	}
+	return err
+}
+
+func (c *Credentials) checkDates(certName string) error {
+	if err := checkDates(c.leaf.Load().cert, time.Now()); err != nil {
+		return fmt.Errorf("%s (%s) %w", certName, c.identity, err)
+	}
+	return nil
 }
 
 // checkDates returns an error that continues a sentence about the certificate.
 func checkDates(cert *x509.Certificate, now time.Time) error {
 	switch {
 	case now.After(cert.NotAfter):
-		return fmt.Errorf("expired at %s: have new credentials issued", cert.NotAfter.Format(time.RFC3339))
+		return fmt.Errorf("%w at %s: have new credentials issued", ErrExpired, cert.NotAfter.Format(time.RFC3339))
 	case now.Before(cert.NotBefore):
 		return fmt.Errorf("is not valid until %s: check the clocks of this machine and of the replicas", cert.NotBefore.Format(time.RFC3339))
 	}
@@ -82,16 +128,32 @@ func (c *Credentials) Identity() Identity {
 }
 
 // Expiry returns when the certificate stops being valid.
-func (c *Credentials) Expiry() time.Time { return c.cert.NotAfter }
+func (c *Credentials) Expiry() time.Time { return c.leaf.Load().cert.NotAfter }
+
+// Lifetime returns how long the certificate was issued for.
+func (c *Credentials) Lifetime() time.Duration {
+	cert := c.leaf.Load().cert
+	return cert.NotAfter.Sub(cert.NotBefore) - clockSkew
+}
+
+// Renew takes over the certificate and key of newer credentials of the same holder. TLS
+// configurations that c has already given out use them from their next handshake on.
+func (c *Credentials) Renew(newer *Credentials) error {
+	if !newer.ca.Equal(c.ca) || newer.identity.subject().String() != c.identity.subject().String() {
+		return fmt.Errorf("the %s cannot renew the %s", newer, c)
+	}
+	c.leaf.Store(newer.leaf.Load())
+	return nil
+}
 
 // CAPEM returns the cluster's CA certificate, which is no secret.
 func (c *Credentials) CAPEM() []byte { return encodeBlock(certificateBlock, c.ca.Raw) }
 
 // CertPEM returns the holder's certificate.
-func (c *Credentials) CertPEM() []byte { return encodeBlock(certificateBlock, c.cert.Raw) }
+func (c *Credentials) CertPEM() []byte { return encodeBlock(certificateBlock, c.leaf.Load().cert.Raw) }
 
 // KeyPEM returns the holder's private key.
-func (c *Credentials) KeyPEM() []byte { return slices.Clone(c.keyPEM) }
+func (c *Credentials) KeyPEM() []byte { return slices.Clone(c.leaf.Load().keyPEM) }
 
 // GossipKey returns the key that encrypts the cluster's gossip, or nil for a person's credentials.
 func (c *Credentials) GossipKey() []byte { return slices.Clone(c.daemon.gossip) }

@@ -68,10 +68,11 @@ func (c *Credentials) saveSteps(f folder) ([]func() error, error) {
 	case c.identity.Role.isDaemon():
 		return nil, errors.New("they come from PEM and lack a daemon's other keys: copy the daemon's folder instead")
 	}
+	l := c.leaf.Load()
 	return append(steps,
 		// The new key waits beside the old one until the certificate has changed.
-		write(nextKeyFile, c.keyPEM, secretMode),
-		write(certFile, c.CertPEM(), publicMode),
+		write(nextKeyFile, l.keyPEM, secretMode),
+		write(certFile, encodeBlock(certificateBlock, l.cert.Raw), publicMode),
 		f.settle,
 		write(formatFile, []byte(format+"\n"), publicMode),
 	), nil
@@ -81,6 +82,19 @@ func (c *Credentials) saveSteps(f folder) ([]func() error, error) {
 // together and have not expired. The error matches [fs.ErrNotExist] only if no Save into dir ever
 // finished: a folder that lost one of its files is damaged, not new.
 func Load(dir string) (*Credentials, error) {
+	c, err := LoadAtAnyTime(dir)
+	if err == nil {
+		err = c.checkDates(folder(dir).path(certFile))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// LoadAtAnyTime is [Load] for credentials that may have expired. No peer accepts those, but a
+// replica's still hold the authority.
+func LoadAtAnyTime(dir string) (*Credentials, error) {
 	f := folder(dir)
 	if err := f.checkFormat(); err != nil {
 		return nil, err
@@ -91,19 +105,18 @@ func Load(dir string) (*Credentials, error) {
 	if err := errors.Join(caErr, certErr, keyErr); err != nil {
 		return nil, err
 	}
-	c, err := assemble(ca, cert, key)
+	c, err := assembleAtAnyTime(ca, cert, key)
 	if err != nil {
 		return nil, err
 	}
-	switch c.identity.Role {
-	case RoleRM:
-		err = f.loadAuthority(c)
-	case RoleNM:
-		err = f.loadDaemonKeys(c)
-	default:
-	}
-	if err != nil {
-		return nil, err
+	if name, ok := map[Role]string{RoleRM: caKeyFile, RoleNM: daemonKeysFile}[c.identity.Role]; ok {
+		keys, err := f.read(name)
+		if err == nil {
+			err = c.equip(keys, keys)
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
 	return c, nil
 }
@@ -131,31 +144,6 @@ func (f folder) checkFormat() error {
 	default:
 		return fmt.Errorf("%s says %.40q, and this Plyard reads only %q: run the version that wrote it, or restore the file", f.path(formatFile), found, format)
 	}
-}
-
-func (f folder) loadAuthority(c *Credentials) error {
-	file, err := f.read(caKeyFile)
-	if err != nil {
-		return err
-	}
-	key, err := file.keyOf(c.ca, f.path(caFile))
-	if err != nil {
-		return err
-	}
-	if c.authority, err = deriveAuthority(c.ca, key); err != nil {
-		return fmt.Errorf("%s: %w", file.name, err)
-	}
-	c.daemon = c.authority.daemonKeys()
-	return nil
-}
-
-func (f folder) loadDaemonKeys(c *Credentials) error {
-	file, err := f.read(daemonKeysFile)
-	if err != nil {
-		return err
-	}
-	c.daemon, err = file.daemonKeys(c.ca)
-	return err
 }
 
 // claim marks a new folder as unfinished, and refuses one of another cluster or role.

@@ -30,7 +30,7 @@ func load(t *testing.T, dir string) *Credentials {
 }
 
 func same(a, b *Credentials) bool {
-	return a.cert.Equal(b.cert) && a.key.Equal(b.key) && a.ca.Equal(b.ca) &&
+	return a.leaf.Load().cert.Equal(b.leaf.Load().cert) && a.leaf.Load().key.Equal(b.leaf.Load().key) && a.ca.Equal(b.ca) &&
 		bytes.Equal(a.GossipKey(), b.GossipKey()) && a.daemon.token.Equal(b.daemon.token)
 }
 

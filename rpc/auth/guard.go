@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc"
@@ -26,14 +27,21 @@ type Policy map[string][]Role
 //
 // A caller who sends a token is judged by that token alone, even if it also has a certificate.
 type Guard struct {
+	// Revoked, if set before the server starts, names the identities that are refused though their
+	// proof holds. Call [Guard.Recheck] when its answers may have changed.
+	Revoked func(Identity) bool
+
 	policy   Policy
 	tokenKey ed25519.PublicKey
+
+	mu      sync.Mutex
+	streams map[*admittedStream]context.CancelCauseFunc
 }
 
 // NewGuard returns the guard of a server that uses server.ServerTLS. The policy must not change
 // afterwards. Install both of its interceptors.
 func NewGuard(policy Policy, server *Credentials) *Guard {
-	return &Guard{policy: policy, tokenKey: server.daemon.token}
+	return &Guard{policy: policy, tokenKey: server.daemon.token, streams: map[*admittedStream]context.CancelCauseFunc{}}
 }
 
 // Unary is a [grpc.UnaryServerInterceptor].
@@ -51,7 +59,46 @@ func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamSe
 	if err != nil {
 		return err
 	}
-	return handler(server, admittedStream{stream, ctx})
+	ctx, end := context.WithCancelCause(ctx)
+	admitted := &admittedStream{stream, ctx}
+	g.mu.Lock()
+	g.streams[admitted] = end
+	g.mu.Unlock()
+	defer func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.streams, admitted)
+		end(nil)
+	}()
+	// A revocation between admit and the lines above would have found no stream to end.
+	if err = g.checkRevoked(Caller(ctx)); err == nil {
+		err = handler(server, admitted)
+	}
+	if cause := context.Cause(ctx); status.Code(cause) == codes.Unauthenticated {
+		return cause
+	}
+	return err
+}
+
+// Recheck ends the open streams of callers who are now revoked.
+func (g *Guard) Recheck() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for stream, end := range g.streams {
+		if err := g.checkRevoked(Caller(stream.ctx)); err != nil {
+			end(err)
+		}
+	}
+}
+
+func (g *Guard) checkRevoked(id Identity) error {
+	switch {
+	case g.Revoked == nil || !g.Revoked(id):
+		return nil
+	case id.Role == RoleJoiner:
+		return status.Errorf(codes.Unauthenticated, "the join token ended when a daemon of role %s was revoked: make a new one with plyard cluster token", id.Name)
+	}
+	return status.Errorf(codes.Unauthenticated, "the certificate of %s has been revoked: have new credentials issued", id)
 }
 
 // Caller returns who made the call that ctx belongs to. Where no [Guard] admitted the call, it
@@ -68,12 +115,15 @@ type admittedStream struct {
 	ctx context.Context
 }
 
-func (s admittedStream) Context() context.Context { return s.ctx }
+func (s *admittedStream) Context() context.Context { return s.ctx }
 
 func (g *Guard) admit(ctx context.Context, method string) (context.Context, error) {
 	id, err := g.authenticate(ctx)
 	if err != nil {
-		return nil, status.Errorf(codes.Unauthenticated, "a caller with no role may not call %s: %v", method, err)
+		return nil, status.Error(codes.Unauthenticated, err.Error())
+	}
+	if err := g.checkRevoked(id); err != nil {
+		return nil, err
 	}
 	if allowed := g.policy[method]; !slices.Contains(allowed, id.Role) {
 		return nil, status.Errorf(codes.PermissionDenied, "role %s may not call %s, which is open to %s (the caller is %s)",
@@ -95,10 +145,13 @@ func (g *Guard) authenticate(ctx context.Context) (Identity, error) {
 		if len(headers) > 1 || !strings.EqualFold(scheme, tokenScheme) {
 			return Identity{}, fmt.Errorf("send one %s header, of the form %s TOKEN", tokenHeader, tokenScheme)
 		}
-		return verifyToken(g.tokenKey, strings.TrimSpace(token))
+		if token = strings.TrimSpace(token); strings.HasPrefix(token, joinTokenVersion) {
+			return verifyJoinToken(g.tokenKey, token, time.Now())
+		}
+		return verifyToken(g.tokenKey, token)
 	}
 	if len(link.State.VerifiedChains) == 0 {
-		return Identity{}, errors.New("present a certificate of this cluster, or a token")
+		return Identity{}, errors.New("the caller has no role: present a certificate of this cluster, or a token")
 	}
 	cert := link.State.VerifiedChains[0][0]
 	// A connection can outlive the certificate that opened it.

@@ -160,7 +160,7 @@ func TestGuardRefusesACertificateThatExpiredAfterItsHandshake(t *testing.T) {
 	a := newAuthority(t)
 	user, err := a.Issue(Identity{Role: RoleUser, Name: "u"}, time.Now().Add(-time.Hour), time.Minute)
 	check(t, err)
-	state := tls.ConnectionState{HandshakeComplete: true, VerifiedChains: [][]*x509.Certificate{{user.cert, user.ca}}}
+	state := tls.ConnectionState{HandshakeComplete: true, VerifiedChains: [][]*x509.Certificate{{user.leaf.Load().cert, user.ca}}}
 	ctx := peer.NewContext(t.Context(), &peer.Peer{AuthInfo: credentials.TLSInfo{State: state}})
 
 	_, err = NewGuard(Policy{unaryMethod: {RoleUser}}, issue(t, a, RoleRM, "rm-1")).admit(ctx, unaryMethod)

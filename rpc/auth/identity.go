@@ -4,15 +4,17 @@
 // mutual TLS, and signs tokens for masters and tasks, which hold no certificate. A [Guard] turns
 // either proof into an [Identity] and holds it against a [Policy]. There is no insecure mode.
 //
-// The package knows nothing of the cluster's state. Whether a user owns an application, and whether
-// a token's attempt and epoch are still current, is for the service behind the Guard to decide.
+// The package knows nothing of the cluster's state. Who is revoked, whether a user owns an
+// application, and whether a token's attempt and epoch are still current, is for the server to say.
 package auth
 
 import (
+	"cmp"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/plyard/plyard/rpc/ids"
 )
@@ -32,6 +34,7 @@ const (
 const (
 	RoleMaster Role = "master" // the ApplicationMaster of one attempt
 	RoleTask   Role = "task"   // a task that one attempt started
+	RoleJoiner Role = "joiner" // the holder of a [JoinToken]
 )
 
 func (r Role) isDaemon() bool       { return r == RoleRM || r == RoleNM }
@@ -44,11 +47,13 @@ const maxGroups = 64
 // An Identity is who a certificate or a token says its holder is.
 type Identity struct {
 	Role   Role
-	Name   string   // of the replica, node or user; empty for a token
+	Name   string   // of the replica, node or user; for a joiner, the role that it may take; else empty
 	Groups []string // sorted; empty for a token
+	// Generation tells a certificate or join token from those that were revoked before it was issued.
+	Generation uint64
 
-	Attempt ids.Attempt // only for a token
-	Epoch   uint64      // only for a token: the cluster's epoch when it was signed
+	Attempt ids.Attempt // only for a master or task
+	Epoch   uint64      // likewise: the cluster's epoch when it was signed
 }
 
 // String returns the role and the name or attempt, such as "nm node-1".
@@ -59,8 +64,8 @@ func (id Identity) String() string {
 	return fmt.Sprintf("%s %s", id.Role, id.Name)
 }
 
-// certifiable reports why a certificate cannot carry the identity, if it cannot.
-func (id Identity) certifiable() error {
+// Certifiable reports why a certificate cannot carry the identity, if it cannot.
+func (id Identity) Certifiable() error {
 	if !id.Role.hasCertificate() {
 		return fmt.Errorf("%.80q is not a role that a certificate can have: use rm, nm, admin or user", id.Role)
 	}
@@ -81,13 +86,14 @@ func (id Identity) certifiable() error {
 	return nil
 }
 
-// subject spells the identity in the fields that openssl prints: CN, OU and one O for each group.
+// subject spells the identity in the fields that openssl prints: CN, OU, one O for each group and,
+// after the first generation, serialNumber.
 func (id Identity) subject() pkix.Name {
-	return pkix.Name{
-		CommonName:         id.Name,
-		OrganizationalUnit: []string{string(id.Role)},
-		Organization:       sortedSet(id.Groups),
+	name := pkix.Name{CommonName: id.Name, OrganizationalUnit: []string{string(id.Role)}, Organization: sortedSet(id.Groups)}
+	if id.Generation > 0 {
+		name.SerialNumber = strconv.FormatUint(id.Generation, 10)
 	}
+	return name
 }
 
 // identityOf reads a certificate's subject. It does not check who signed the certificate.
@@ -97,7 +103,11 @@ func identityOf(cert *x509.Certificate) (Identity, error) {
 		return Identity{}, fmt.Errorf("the certificate of %.80q names %d roles, not one", cert.Subject.CommonName, len(roles))
 	}
 	id := Identity{Role: Role(roles[0]), Name: cert.Subject.CommonName, Groups: sortedSet(cert.Subject.Organization)}
-	if err := id.certifiable(); err != nil {
+	var err error
+	if id.Generation, err = strconv.ParseUint(cmp.Or(cert.Subject.SerialNumber, "0"), 10, 64); err != nil {
+		return Identity{}, fmt.Errorf("the certificate of %.80q has no number for its generation", id.Name)
+	}
+	if err := id.Certifiable(); err != nil {
 		return Identity{}, err
 	}
 	return id, nil

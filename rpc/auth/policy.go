@@ -26,7 +26,7 @@ func Methods() Policy {
 		grpc_reflection_v1.ServerReflection_ServerReflectionInfo_FullMethodName:      anyone,
 		grpc_reflection_v1alpha.ServerReflection_ServerReflectionInfo_FullMethodName: anyone,
 
-		pb.ClusterService_FindLeader_FullMethodName:       anyone,
+		pb.ClusterService_FindLeader_FullMethodName:       append([]Role{RoleJoiner}, anyone...),
 		pb.ClusterService_GetReplicaStatus_FullMethodName: {RoleAdmin, RoleUser, RoleRM},
 
 		pb.ClientService_SubmitApplication_FullMethodName:  people,
@@ -51,14 +51,24 @@ func Methods() Policy {
 
 		pb.AdminService_CheckCluster_FullMethodName:       admins,
 		pb.AdminService_TransferLeadership_FullMethodName: admins,
+		pb.AdminService_RemoveReplica_FullMethodName:      admins,
+		pb.AdminService_CreateJoinToken_FullMethodName:    admins,
+		pb.AdminService_ListClusterEvents_FullMethodName:  admins,
 		pb.AdminService_DrainNode_FullMethodName:          admins,
 		pb.AdminService_UndrainNode_FullMethodName:        admins,
 		pb.AdminService_RemoveNode_FullMethodName:         admins,
 
-		pb.PeerService_JoinCluster_FullMethodName:  replicas,
-		pb.PeerService_AuditState_FullMethodName:   replicas,
-		pb.PeerFileService_HoldFile_FullMethodName: replicas,
-		pb.PeerFileService_CopyFile_FullMethodName: replicas,
+		pb.IdentityService_Enroll_FullMethodName:           {RoleJoiner},
+		pb.IdentityService_RenewCertificate_FullMethodName: {RoleNM, RoleAdmin, RoleUser},
+		pb.IdentityService_AddUser_FullMethodName:          {RoleAdmin, RoleRM},
+		pb.IdentityService_ListIdentities_FullMethodName:   admins,
+		pb.IdentityService_RevokeIdentity_FullMethodName:   admins,
+
+		pb.PeerService_JoinCluster_FullMethodName:      replicas,
+		pb.PeerService_AuditState_FullMethodName:       replicas,
+		pb.PeerFileService_HoldFile_FullMethodName:     replicas,
+		pb.PeerFileService_HoldAllFiles_FullMethodName: replicas,
+		pb.PeerFileService_CopyFile_FullMethodName:     replicas,
 
 		pb.MasterService_Register_FullMethodName:    masters,
 		pb.MasterService_WatchEvents_FullMethodName: masters,

@@ -21,10 +21,10 @@ func (r Role) serverName() string { return string(r) + ".plyard" }
 // if there is one, and lets in a client with none, which may hold a token: serve it behind a [Guard].
 func (c *Credentials) ServerTLS() *tls.Config {
 	return &tls.Config{
-		MinVersion:   tls.VersionTLS13,
-		Certificates: c.chain(),
-		ClientCAs:    poolOf(c.ca),
-		ClientAuth:   tls.VerifyClientCertIfGiven,
+		MinVersion:     tls.VersionTLS13,
+		GetCertificate: c.serverChain,
+		ClientCAs:      poolOf(c.ca),
+		ClientAuth:     tls.VerifyClientCertIfGiven,
 	}
 }
 
@@ -32,7 +32,7 @@ func (c *Credentials) ServerTLS() *tls.Config {
 // only a replica of the same cluster.
 func (c *Credentials) RaftTLS() *tls.Config {
 	config := c.ClientTLS(RoleRM, "")
-	config.ClientCAs = config.RootCAs
+	config.GetCertificate, config.ClientCAs = c.serverChain, config.RootCAs
 	config.ClientAuth = tls.RequireAndVerifyClientCert
 	return config
 }
@@ -41,7 +41,7 @@ func (c *Credentials) RaftTLS() *tls.Config {
 // name is empty, only the replica or node of that name is accepted.
 func (c *Credentials) ClientTLS(peer Role, name string) *tls.Config {
 	config := clientTLS(c.ca, peer, name)
-	config.Certificates = c.chain()
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.chain(), nil }
 	return config
 }
 
@@ -66,10 +66,7 @@ func clientTLS(ca *x509.Certificate, peer Role, name string) *tls.Config {
 }
 
 func checkPeer(state tls.ConnectionState, role Role, name string) error {
-	if len(state.VerifiedChains) == 0 {
-		return errors.New("the peer has no verified certificate")
-	}
-	id, err := identityOf(state.VerifiedChains[0][0])
+	id, err := Peer(state)
 	switch {
 	case err != nil:
 		return err
@@ -81,8 +78,24 @@ func checkPeer(state tls.ConnectionState, role Role, name string) error {
 	return nil
 }
 
-func (c *Credentials) chain() []tls.Certificate {
-	return []tls.Certificate{{Certificate: [][]byte{c.cert.Raw}, PrivateKey: c.key, Leaf: c.cert}}
+// Peer returns whom the verified certificate of a connection names.
+func Peer(state tls.ConnectionState) (Identity, error) {
+	if len(state.VerifiedChains) == 0 {
+		return Identity{}, errors.New("the peer has no verified certificate")
+	}
+	return identityOf(state.VerifiedChains[0][0])
+}
+
+func (c *Credentials) chain() *tls.Certificate {
+	l := c.leaf.Load()
+	return &tls.Certificate{Certificate: [][]byte{l.cert.Raw}, PrivateKey: l.key, Leaf: l.cert}
+}
+
+// serverChain ends with the CA, of which a machine that joins knows only the fingerprint.
+func (c *Credentials) serverChain(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	chain := c.chain()
+	chain.Certificate = append(chain.Certificate, c.ca.Raw)
+	return chain, nil
 }
 
 func poolOf(ca *x509.Certificate) *x509.CertPool {

@@ -71,7 +71,7 @@ func TestRaftIsOnlyBetweenReplicas(t *testing.T) {
 		wantError(t, handshake(t, raft, other.RaftTLS()), "failed to verify certificate")
 	}
 	anonymous := raft.Clone()
-	anonymous.Certificates = nil
+	anonymous.GetClientCertificate = nil
 	wantError(t, handshake(t, anonymous, raft), "didn't provide a certificate")
 	wantError(t, handshake(t, issue(t, newAuthority(t), RoleRM, "rm-2").RaftTLS(), raft), "unknown authority")
 }

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
@@ -65,4 +66,19 @@ func (c *Client) TransferLeadership(ctx context.Context, to ids.Replica) error {
 func (c *Client) Check(ctx context.Context) (*plyardv1.CheckClusterResponse, error) {
 	reply, err := c.admin.CheckCluster(ctx, &plyardv1.CheckClusterRequest{})
 	return reply, plain(err)
+}
+
+// RemoveReplica takes a replica out of the cluster and revokes it, which also ends all join tokens
+// for replicas. It is refused if the rest would have no quorum.
+func (c *Client) RemoveReplica(ctx context.Context, name ids.Replica) error {
+	_, err := c.admin.RemoveReplica(ctx, &plyardv1.RemoveReplicaRequest{RequestId: newRequestID(), Name: string(name)})
+	return plain(err)
+}
+
+// Events lists what has happened to the cluster since a time, oldest first.
+func (c *Client) Events(ctx context.Context, since time.Time) ([]*plyardv1.ClusterEvent, error) {
+	return collect(ctx, c, (*plyardv1.ListClusterEventsResponse).GetEvents,
+		func(ctx context.Context, cc grpc.ClientConnInterface) (plyardv1.AdminService_ListClusterEventsClient, error) {
+			return plyardv1.NewAdminServiceClient(cc).ListClusterEvents(ctx, &plyardv1.ListClusterEventsRequest{Since: timestamppb.New(since)})
+		})
 }

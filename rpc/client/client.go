@@ -34,6 +34,7 @@ type Client struct {
 	conn       *leader.Conn
 	apps       plyardv1.ClientServiceClient
 	admin      plyardv1.AdminServiceClient
+	identities plyardv1.IdentityServiceClient
 }
 
 // An Option changes how a [Client] reaches its cluster.
@@ -70,15 +71,17 @@ func New(config *Config, opts ...Option) (*Client, error) {
 	conn := leader.Dial(o.leader)
 	return &Client{
 		creds:      creds,
-		configured: slices.Clone(config.Replicas),
+		configured: slices.Clone(o.leader.Addresses),
 		conn:       conn,
 		apps:       plyardv1.NewClientServiceClient(conn),
 		admin:      plyardv1.NewAdminServiceClient(conn),
+		identities: plyardv1.NewIdentityServiceClient(conn),
 	}, nil
 }
 
 // Open returns a Client for the configuration file at path or, if path is empty, for the one that
-// [FindConfig] finds.
+// [FindConfig] finds. It notes the replicas' addresses in the user's cache folder, so that the file
+// goes on working as the replicas that it names are replaced.
 func Open(path string, opts ...Option) (*Client, error) {
 	path, err := FindConfig(path)
 	if err != nil {
@@ -88,7 +91,7 @@ func Open(path string, opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return New(config, opts...)
+	return New(config, append([]Option{rememberingReplicas(config)}, opts...)...)
 }
 
 // Close ends all calls and closes the connections.

@@ -27,6 +27,7 @@ const (
 const (
 	LiveApps          = 100_000   // applications that have not ended
 	Nodes             = 50_000    // nodes that the cluster knows
+	Identities        = 200_000   // people and daemons that were ever given a certificate
 	Replicas          = 7         // replicas, those still joining included
 	Files             = 256       // staged files of one application
 	Leases            = 1_000_000 // files staged in the last hour
@@ -48,6 +49,7 @@ const (
 	KeptHistory          = 500       // history entries of one application
 	KeptContainersPerApp = 200_000   // ended containers of one application
 	KeptContainers       = 1_000_000 // containers in all, beyond which finished applications are pruned
+	KeptClusterEvents    = 10_000    // entries of the cluster's own story
 	KeptRequests         = 10_000    // request ids, other than those of submissions and commits
 )
 

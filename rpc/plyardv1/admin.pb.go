@@ -10,6 +10,7 @@ import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -272,6 +273,289 @@ func (*TransferLeadershipResponse) Descriptor() ([]byte, []int) {
 	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
+type RemoveReplicaRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveReplicaRequest) Reset() {
+	*x = RemoveReplicaRequest{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveReplicaRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveReplicaRequest) ProtoMessage() {}
+
+func (x *RemoveReplicaRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveReplicaRequest.ProtoReflect.Descriptor instead.
+func (*RemoveReplicaRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RemoveReplicaRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *RemoveReplicaRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+type RemoveReplicaResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveReplicaResponse) Reset() {
+	*x = RemoveReplicaResponse{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveReplicaResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveReplicaResponse) ProtoMessage() {}
+
+func (x *RemoveReplicaResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveReplicaResponse.ProtoReflect.Descriptor instead.
+func (*RemoveReplicaResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{6}
+}
+
+type CreateJoinTokenRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// "rm" or "nm".
+	Role string `protobuf:"bytes,1,opt,name=role,proto3" json:"role,omitempty"`
+	// An hour if absent. Revoking a daemon ends its role's tokens sooner.
+	Lifetime      *durationpb.Duration `protobuf:"bytes,2,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateJoinTokenRequest) Reset() {
+	*x = CreateJoinTokenRequest{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateJoinTokenRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateJoinTokenRequest) ProtoMessage() {}
+
+func (x *CreateJoinTokenRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateJoinTokenRequest.ProtoReflect.Descriptor instead.
+func (*CreateJoinTokenRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *CreateJoinTokenRequest) GetRole() string {
+	if x != nil {
+		return x.Role
+	}
+	return ""
+}
+
+func (x *CreateJoinTokenRequest) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+type CreateJoinTokenResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	ExpiryTime    *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=expiry_time,json=expiryTime,proto3" json:"expiry_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateJoinTokenResponse) Reset() {
+	*x = CreateJoinTokenResponse{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateJoinTokenResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateJoinTokenResponse) ProtoMessage() {}
+
+func (x *CreateJoinTokenResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateJoinTokenResponse.ProtoReflect.Descriptor instead.
+func (*CreateJoinTokenResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *CreateJoinTokenResponse) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *CreateJoinTokenResponse) GetExpiryTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ExpiryTime
+	}
+	return nil
+}
+
+type ListClusterEventsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Leaves out what is older.
+	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClusterEventsRequest) Reset() {
+	*x = ListClusterEventsRequest{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClusterEventsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClusterEventsRequest) ProtoMessage() {}
+
+func (x *ListClusterEventsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClusterEventsRequest.ProtoReflect.Descriptor instead.
+func (*ListClusterEventsRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ListClusterEventsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+type ListClusterEventsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Events        []*ClusterEvent        `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListClusterEventsResponse) Reset() {
+	*x = ListClusterEventsResponse{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListClusterEventsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListClusterEventsResponse) ProtoMessage() {}
+
+func (x *ListClusterEventsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListClusterEventsResponse.ProtoReflect.Descriptor instead.
+func (*ListClusterEventsResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ListClusterEventsResponse) GetEvents() []*ClusterEvent {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
 type DrainNodeRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -284,7 +568,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[5]
+	mi := &file_plyard_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +580,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[5]
+	mi := &file_plyard_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +593,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DrainNodeRequest) GetRequestId() string {
@@ -342,7 +626,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[6]
+	mi := &file_plyard_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -354,7 +638,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[6]
+	mi := &file_plyard_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -367,7 +651,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DrainNodeResponse) GetNode() *Node {
@@ -387,7 +671,7 @@ type UndrainNodeRequest struct {
 
 func (x *UndrainNodeRequest) Reset() {
 	*x = UndrainNodeRequest{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[7]
+	mi := &file_plyard_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +683,7 @@ func (x *UndrainNodeRequest) String() string {
 func (*UndrainNodeRequest) ProtoMessage() {}
 
 func (x *UndrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[7]
+	mi := &file_plyard_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +696,7 @@ func (x *UndrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*UndrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *UndrainNodeRequest) GetRequestId() string {
@@ -438,7 +722,7 @@ type UndrainNodeResponse struct {
 
 func (x *UndrainNodeResponse) Reset() {
 	*x = UndrainNodeResponse{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[8]
+	mi := &file_plyard_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -450,7 +734,7 @@ func (x *UndrainNodeResponse) String() string {
 func (*UndrainNodeResponse) ProtoMessage() {}
 
 func (x *UndrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[8]
+	mi := &file_plyard_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -463,7 +747,7 @@ func (x *UndrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*UndrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *UndrainNodeResponse) GetNode() *Node {
@@ -483,7 +767,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[9]
+	mi := &file_plyard_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +779,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[9]
+	mi := &file_plyard_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +792,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RemoveNodeRequest) GetRequestId() string {
@@ -533,7 +817,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[10]
+	mi := &file_plyard_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -545,7 +829,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[10]
+	mi := &file_plyard_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -558,14 +842,14 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 var File_plyard_v1_admin_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15plyard/v1/admin.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x17plyard/v1/cluster.proto\"\x15\n" +
+	"\x15plyard/v1/admin.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17plyard/v1/cluster.proto\"\x15\n" +
 	"\x13CheckClusterRequest\"\x80\x01\n" +
 	"\x14CheckClusterResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1e\n" +
@@ -580,7 +864,23 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\x19TransferLeadershipRequest\x12\x0e\n" +
 	"\x02to\x18\x01 \x01(\tR\x02to\x12)\n" +
 	"\x04from\x18\x02 \x01(\v2\x15.plyard.v1.LeadershipR\x04from\"\x1c\n" +
-	"\x1aTransferLeadershipResponse\"z\n" +
+	"\x1aTransferLeadershipResponse\"I\n" +
+	"\x14RemoveReplicaRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\"\x17\n" +
+	"\x15RemoveReplicaResponse\"c\n" +
+	"\x16CreateJoinTokenRequest\x12\x12\n" +
+	"\x04role\x18\x01 \x01(\tR\x04role\x125\n" +
+	"\blifetime\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"l\n" +
+	"\x17CreateJoinTokenResponse\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12;\n" +
+	"\vexpiry_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"expiryTime\"L\n" +
+	"\x18ListClusterEventsRequest\x120\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"L\n" +
+	"\x19ListClusterEventsResponse\x12/\n" +
+	"\x06events\x18\x01 \x03(\v2\x17.plyard.v1.ClusterEventR\x06events\"z\n" +
 	"\x10DrainNodeRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
@@ -598,10 +898,13 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x14\n" +
-	"\x12RemoveNodeResponse2\xa3\x03\n" +
+	"\x12RemoveNodeResponse2\xb3\x05\n" +
 	"\fAdminService\x12O\n" +
 	"\fCheckCluster\x12\x1e.plyard.v1.CheckClusterRequest\x1a\x1f.plyard.v1.CheckClusterResponse\x12a\n" +
-	"\x12TransferLeadership\x12$.plyard.v1.TransferLeadershipRequest\x1a%.plyard.v1.TransferLeadershipResponse\x12F\n" +
+	"\x12TransferLeadership\x12$.plyard.v1.TransferLeadershipRequest\x1a%.plyard.v1.TransferLeadershipResponse\x12R\n" +
+	"\rRemoveReplica\x12\x1f.plyard.v1.RemoveReplicaRequest\x1a .plyard.v1.RemoveReplicaResponse\x12X\n" +
+	"\x0fCreateJoinToken\x12!.plyard.v1.CreateJoinTokenRequest\x1a\".plyard.v1.CreateJoinTokenResponse\x12`\n" +
+	"\x11ListClusterEvents\x12#.plyard.v1.ListClusterEventsRequest\x1a$.plyard.v1.ListClusterEventsResponse0\x01\x12F\n" +
 	"\tDrainNode\x12\x1b.plyard.v1.DrainNodeRequest\x1a\x1c.plyard.v1.DrainNodeResponse\x12L\n" +
 	"\vUndrainNode\x12\x1d.plyard.v1.UndrainNodeRequest\x1a\x1e.plyard.v1.UndrainNodeResponse\x12I\n" +
 	"\n" +
@@ -619,44 +922,62 @@ func file_plyard_v1_admin_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_admin_proto_rawDescData
 }
 
-var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plyard_v1_admin_proto_goTypes = []any{
 	(*CheckClusterRequest)(nil),        // 0: plyard.v1.CheckClusterRequest
 	(*CheckClusterResponse)(nil),       // 1: plyard.v1.CheckClusterResponse
 	(*ReplicaHash)(nil),                // 2: plyard.v1.ReplicaHash
 	(*TransferLeadershipRequest)(nil),  // 3: plyard.v1.TransferLeadershipRequest
 	(*TransferLeadershipResponse)(nil), // 4: plyard.v1.TransferLeadershipResponse
-	(*DrainNodeRequest)(nil),           // 5: plyard.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),          // 6: plyard.v1.DrainNodeResponse
-	(*UndrainNodeRequest)(nil),         // 7: plyard.v1.UndrainNodeRequest
-	(*UndrainNodeResponse)(nil),        // 8: plyard.v1.UndrainNodeResponse
-	(*RemoveNodeRequest)(nil),          // 9: plyard.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 10: plyard.v1.RemoveNodeResponse
-	(*Leadership)(nil),                 // 11: plyard.v1.Leadership
-	(*durationpb.Duration)(nil),        // 12: google.protobuf.Duration
-	(*Node)(nil),                       // 13: plyard.v1.Node
+	(*RemoveReplicaRequest)(nil),       // 5: plyard.v1.RemoveReplicaRequest
+	(*RemoveReplicaResponse)(nil),      // 6: plyard.v1.RemoveReplicaResponse
+	(*CreateJoinTokenRequest)(nil),     // 7: plyard.v1.CreateJoinTokenRequest
+	(*CreateJoinTokenResponse)(nil),    // 8: plyard.v1.CreateJoinTokenResponse
+	(*ListClusterEventsRequest)(nil),   // 9: plyard.v1.ListClusterEventsRequest
+	(*ListClusterEventsResponse)(nil),  // 10: plyard.v1.ListClusterEventsResponse
+	(*DrainNodeRequest)(nil),           // 11: plyard.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),          // 12: plyard.v1.DrainNodeResponse
+	(*UndrainNodeRequest)(nil),         // 13: plyard.v1.UndrainNodeRequest
+	(*UndrainNodeResponse)(nil),        // 14: plyard.v1.UndrainNodeResponse
+	(*RemoveNodeRequest)(nil),          // 15: plyard.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 16: plyard.v1.RemoveNodeResponse
+	(*Leadership)(nil),                 // 17: plyard.v1.Leadership
+	(*durationpb.Duration)(nil),        // 18: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 19: google.protobuf.Timestamp
+	(*ClusterEvent)(nil),               // 20: plyard.v1.ClusterEvent
+	(*Node)(nil),                       // 21: plyard.v1.Node
 }
 var file_plyard_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: plyard.v1.CheckClusterResponse.replicas:type_name -> plyard.v1.ReplicaHash
-	11, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
-	12, // 2: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
-	13, // 3: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
-	13, // 4: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
-	0,  // 5: plyard.v1.AdminService.CheckCluster:input_type -> plyard.v1.CheckClusterRequest
-	3,  // 6: plyard.v1.AdminService.TransferLeadership:input_type -> plyard.v1.TransferLeadershipRequest
-	5,  // 7: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
-	7,  // 8: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
-	9,  // 9: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
-	1,  // 10: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
-	4,  // 11: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
-	6,  // 12: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
-	8,  // 13: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
-	10, // 14: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
-	10, // [10:15] is the sub-list for method output_type
-	5,  // [5:10] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	17, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
+	18, // 2: plyard.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	19, // 3: plyard.v1.CreateJoinTokenResponse.expiry_time:type_name -> google.protobuf.Timestamp
+	19, // 4: plyard.v1.ListClusterEventsRequest.since:type_name -> google.protobuf.Timestamp
+	20, // 5: plyard.v1.ListClusterEventsResponse.events:type_name -> plyard.v1.ClusterEvent
+	18, // 6: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
+	21, // 7: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
+	21, // 8: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
+	0,  // 9: plyard.v1.AdminService.CheckCluster:input_type -> plyard.v1.CheckClusterRequest
+	3,  // 10: plyard.v1.AdminService.TransferLeadership:input_type -> plyard.v1.TransferLeadershipRequest
+	5,  // 11: plyard.v1.AdminService.RemoveReplica:input_type -> plyard.v1.RemoveReplicaRequest
+	7,  // 12: plyard.v1.AdminService.CreateJoinToken:input_type -> plyard.v1.CreateJoinTokenRequest
+	9,  // 13: plyard.v1.AdminService.ListClusterEvents:input_type -> plyard.v1.ListClusterEventsRequest
+	11, // 14: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
+	13, // 15: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
+	15, // 16: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
+	1,  // 17: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
+	4,  // 18: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
+	6,  // 19: plyard.v1.AdminService.RemoveReplica:output_type -> plyard.v1.RemoveReplicaResponse
+	8,  // 20: plyard.v1.AdminService.CreateJoinToken:output_type -> plyard.v1.CreateJoinTokenResponse
+	10, // 21: plyard.v1.AdminService.ListClusterEvents:output_type -> plyard.v1.ListClusterEventsResponse
+	12, // 22: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
+	14, // 23: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
+	16, // 24: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
+	17, // [17:25] is the sub-list for method output_type
+	9,  // [9:17] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_admin_proto_init() }
@@ -671,7 +992,7 @@ func file_plyard_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_admin_proto_rawDesc), len(file_plyard_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,9 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	AdminService_CheckCluster_FullMethodName       = "/plyard.v1.AdminService/CheckCluster"
 	AdminService_TransferLeadership_FullMethodName = "/plyard.v1.AdminService/TransferLeadership"
+	AdminService_RemoveReplica_FullMethodName      = "/plyard.v1.AdminService/RemoveReplica"
+	AdminService_CreateJoinToken_FullMethodName    = "/plyard.v1.AdminService/CreateJoinToken"
+	AdminService_ListClusterEvents_FullMethodName  = "/plyard.v1.AdminService/ListClusterEvents"
 	AdminService_DrainNode_FullMethodName          = "/plyard.v1.AdminService/DrainNode"
 	AdminService_UndrainNode_FullMethodName        = "/plyard.v1.AdminService/UndrainNode"
 	AdminService_RemoveNode_FullMethodName         = "/plyard.v1.AdminService/RemoveNode"
@@ -37,6 +40,13 @@ type AdminServiceClient interface {
 	CheckCluster(ctx context.Context, in *CheckClusterRequest, opts ...grpc.CallOption) (*CheckClusterResponse, error)
 	// Hands leadership to another replica.
 	TransferLeadership(ctx context.Context, in *TransferLeadershipRequest, opts ...grpc.CallOption) (*TransferLeadershipResponse, error)
+	// Takes a replica out of the cluster and revokes it, once the others hold its files. It is refused
+	// if too few of the others answer to make a quorum.
+	RemoveReplica(ctx context.Context, in *RemoveReplicaRequest, opts ...grpc.CallOption) (*RemoveReplicaResponse, error)
+	// Makes a token with which replicas or nodes can join.
+	CreateJoinToken(ctx context.Context, in *CreateJoinTokenRequest, opts ...grpc.CallOption) (*CreateJoinTokenResponse, error)
+	// Lists what has happened to the cluster and who did it, oldest first.
+	ListClusterEvents(ctx context.Context, in *ListClusterEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListClusterEventsResponse], error)
 	// Stops new placements on a node, and stops its containers at a deadline.
 	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error)
 	// Lets a draining or drained node take work again.
@@ -72,6 +82,45 @@ func (c *adminServiceClient) TransferLeadership(ctx context.Context, in *Transfe
 	}
 	return out, nil
 }
+
+func (c *adminServiceClient) RemoveReplica(ctx context.Context, in *RemoveReplicaRequest, opts ...grpc.CallOption) (*RemoveReplicaResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RemoveReplicaResponse)
+	err := c.cc.Invoke(ctx, AdminService_RemoveReplica_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) CreateJoinToken(ctx context.Context, in *CreateJoinTokenRequest, opts ...grpc.CallOption) (*CreateJoinTokenResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CreateJoinTokenResponse)
+	err := c.cc.Invoke(ctx, AdminService_CreateJoinToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ListClusterEvents(ctx context.Context, in *ListClusterEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListClusterEventsResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[0], AdminService_ListClusterEvents_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListClusterEventsRequest, ListClusterEventsResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ListClusterEventsClient = grpc.ServerStreamingClient[ListClusterEventsResponse]
 
 func (c *adminServiceClient) DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -114,6 +163,13 @@ type AdminServiceServer interface {
 	CheckCluster(context.Context, *CheckClusterRequest) (*CheckClusterResponse, error)
 	// Hands leadership to another replica.
 	TransferLeadership(context.Context, *TransferLeadershipRequest) (*TransferLeadershipResponse, error)
+	// Takes a replica out of the cluster and revokes it, once the others hold its files. It is refused
+	// if too few of the others answer to make a quorum.
+	RemoveReplica(context.Context, *RemoveReplicaRequest) (*RemoveReplicaResponse, error)
+	// Makes a token with which replicas or nodes can join.
+	CreateJoinToken(context.Context, *CreateJoinTokenRequest) (*CreateJoinTokenResponse, error)
+	// Lists what has happened to the cluster and who did it, oldest first.
+	ListClusterEvents(*ListClusterEventsRequest, grpc.ServerStreamingServer[ListClusterEventsResponse]) error
 	// Stops new placements on a node, and stops its containers at a deadline.
 	DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error)
 	// Lets a draining or drained node take work again.
@@ -135,6 +191,15 @@ func (UnimplementedAdminServiceServer) CheckCluster(context.Context, *CheckClust
 }
 func (UnimplementedAdminServiceServer) TransferLeadership(context.Context, *TransferLeadershipRequest) (*TransferLeadershipResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method TransferLeadership not implemented")
+}
+func (UnimplementedAdminServiceServer) RemoveReplica(context.Context, *RemoveReplicaRequest) (*RemoveReplicaResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveReplica not implemented")
+}
+func (UnimplementedAdminServiceServer) CreateJoinToken(context.Context, *CreateJoinTokenRequest) (*CreateJoinTokenResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CreateJoinToken not implemented")
+}
+func (UnimplementedAdminServiceServer) ListClusterEvents(*ListClusterEventsRequest, grpc.ServerStreamingServer[ListClusterEventsResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListClusterEvents not implemented")
 }
 func (UnimplementedAdminServiceServer) DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DrainNode not implemented")
@@ -201,6 +266,53 @@ func _AdminService_TransferLeadership_Handler(srv interface{}, ctx context.Conte
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _AdminService_RemoveReplica_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RemoveReplicaRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).RemoveReplica(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_RemoveReplica_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).RemoveReplica(ctx, req.(*RemoveReplicaRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_CreateJoinToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CreateJoinTokenRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).CreateJoinToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_CreateJoinToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).CreateJoinToken(ctx, req.(*CreateJoinTokenRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ListClusterEvents_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListClusterEventsRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).ListClusterEvents(m, &grpc.GenericServerStream[ListClusterEventsRequest, ListClusterEventsResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ListClusterEventsServer = grpc.ServerStreamingServer[ListClusterEventsResponse]
 
 func _AdminService_DrainNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DrainNodeRequest)
@@ -272,6 +384,14 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AdminService_TransferLeadership_Handler,
 		},
 		{
+			MethodName: "RemoveReplica",
+			Handler:    _AdminService_RemoveReplica_Handler,
+		},
+		{
+			MethodName: "CreateJoinToken",
+			Handler:    _AdminService_CreateJoinToken_Handler,
+		},
+		{
 			MethodName: "DrainNode",
 			Handler:    _AdminService_DrainNode_Handler,
 		},
@@ -284,6 +404,12 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AdminService_RemoveNode_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "ListClusterEvents",
+			Handler:       _AdminService_ListClusterEvents_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "plyard/v1/admin.proto",
 }

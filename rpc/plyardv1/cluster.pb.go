@@ -551,6 +551,95 @@ func (x *GetReplicaStatusResponse) GetProblem() string {
 	return ""
 }
 
+// One line of the cluster's story.
+type ClusterEvent struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Counts from 1, with no gaps.
+	Sequence uint64                 `protobuf:"varint,1,opt,name=sequence,proto3" json:"sequence,omitempty"`
+	Time     *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// A stable name for what happened, such as NODE_LOST.
+	Kind string `protobuf:"bytes,3,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The replica, node, person or application that it happened to.
+	Subject string `protobuf:"bytes,4,opt,name=subject,proto3" json:"subject,omitempty"`
+	// Who asked for it: a person's name, or "node/" or "replica/" and a daemon's. Empty if the leader decided.
+	By            string `protobuf:"bytes,5,opt,name=by,proto3" json:"by,omitempty"`
+	Message       string `protobuf:"bytes,6,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterEvent) Reset() {
+	*x = ClusterEvent{}
+	mi := &file_plyard_v1_cluster_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterEvent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterEvent) ProtoMessage() {}
+
+func (x *ClusterEvent) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_cluster_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterEvent.ProtoReflect.Descriptor instead.
+func (*ClusterEvent) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ClusterEvent) GetSequence() uint64 {
+	if x != nil {
+		return x.Sequence
+	}
+	return 0
+}
+
+func (x *ClusterEvent) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *ClusterEvent) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *ClusterEvent) GetSubject() string {
+	if x != nil {
+		return x.Subject
+	}
+	return ""
+}
+
+func (x *ClusterEvent) GetBy() string {
+	if x != nil {
+		return x.By
+	}
+	return ""
+}
+
+func (x *ClusterEvent) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 type Health struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         HealthState            `protobuf:"varint,1,opt,name=state,proto3,enum=plyard.v1.HealthState" json:"state,omitempty"`
@@ -561,7 +650,7 @@ type Health struct {
 
 func (x *Health) Reset() {
 	*x = Health{}
-	mi := &file_plyard_v1_cluster_proto_msgTypes[6]
+	mi := &file_plyard_v1_cluster_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -573,7 +662,7 @@ func (x *Health) String() string {
 func (*Health) ProtoMessage() {}
 
 func (x *Health) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_cluster_proto_msgTypes[6]
+	mi := &file_plyard_v1_cluster_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -586,7 +675,7 @@ func (x *Health) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Health.ProtoReflect.Descriptor instead.
 func (*Health) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_cluster_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_cluster_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Health) GetState() HealthState {
@@ -624,7 +713,7 @@ type NodeInfo struct {
 
 func (x *NodeInfo) Reset() {
 	*x = NodeInfo{}
-	mi := &file_plyard_v1_cluster_proto_msgTypes[7]
+	mi := &file_plyard_v1_cluster_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -636,7 +725,7 @@ func (x *NodeInfo) String() string {
 func (*NodeInfo) ProtoMessage() {}
 
 func (x *NodeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_cluster_proto_msgTypes[7]
+	mi := &file_plyard_v1_cluster_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -649,7 +738,7 @@ func (x *NodeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo.ProtoReflect.Descriptor instead.
 func (*NodeInfo) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_cluster_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_cluster_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeInfo) GetName() string {
@@ -731,7 +820,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_plyard_v1_cluster_proto_msgTypes[8]
+	mi := &file_plyard_v1_cluster_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -743,7 +832,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_cluster_proto_msgTypes[8]
+	mi := &file_plyard_v1_cluster_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -756,7 +845,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_cluster_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_cluster_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Node) GetInfo() *NodeInfo {
@@ -876,7 +965,14 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x12\x1a\n" +
 	"\bwarnings\x18\v \x03(\tR\bwarnings\x12\x18\n" +
-	"\aproblem\x18\f \x01(\tR\aproblem\"N\n" +
+	"\aproblem\x18\f \x01(\tR\aproblem\"\xb2\x01\n" +
+	"\fClusterEvent\x12\x1a\n" +
+	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
+	"\x04kind\x18\x03 \x01(\tR\x04kind\x12\x18\n" +
+	"\asubject\x18\x04 \x01(\tR\asubject\x12\x0e\n" +
+	"\x02by\x18\x05 \x01(\tR\x02by\x12\x18\n" +
+	"\amessage\x18\x06 \x01(\tR\amessage\"N\n" +
 	"\x06Health\x12,\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x16.plyard.v1.HealthStateR\x05state\x12\x16\n" +
 	"\x06report\x18\x02 \x01(\tR\x06report\"\xef\x01\n" +
@@ -933,7 +1029,7 @@ func file_plyard_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plyard_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_plyard_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_plyard_v1_cluster_proto_goTypes = []any{
 	(NodeState)(0),                   // 0: plyard.v1.NodeState
 	(HealthState)(0),                 // 1: plyard.v1.HealthState
@@ -943,37 +1039,39 @@ var file_plyard_v1_cluster_proto_goTypes = []any{
 	(*FindLeaderResponse)(nil),       // 5: plyard.v1.FindLeaderResponse
 	(*GetReplicaStatusRequest)(nil),  // 6: plyard.v1.GetReplicaStatusRequest
 	(*GetReplicaStatusResponse)(nil), // 7: plyard.v1.GetReplicaStatusResponse
-	(*Health)(nil),                   // 8: plyard.v1.Health
-	(*NodeInfo)(nil),                 // 9: plyard.v1.NodeInfo
-	(*Node)(nil),                     // 10: plyard.v1.Node
-	(*Resources)(nil),                // 11: plyard.v1.Resources
+	(*ClusterEvent)(nil),             // 8: plyard.v1.ClusterEvent
+	(*Health)(nil),                   // 9: plyard.v1.Health
+	(*NodeInfo)(nil),                 // 10: plyard.v1.NodeInfo
+	(*Node)(nil),                     // 11: plyard.v1.Node
 	(*timestamppb.Timestamp)(nil),    // 12: google.protobuf.Timestamp
-	(*Usage)(nil),                    // 13: plyard.v1.Usage
+	(*Resources)(nil),                // 13: plyard.v1.Resources
+	(*Usage)(nil),                    // 14: plyard.v1.Usage
 }
 var file_plyard_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: plyard.v1.FindLeaderResponse.leadership:type_name -> plyard.v1.Leadership
 	3,  // 1: plyard.v1.FindLeaderResponse.replicas:type_name -> plyard.v1.Replica
 	2,  // 2: plyard.v1.GetReplicaStatusResponse.leadership:type_name -> plyard.v1.Leadership
 	3,  // 3: plyard.v1.GetReplicaStatusResponse.replicas:type_name -> plyard.v1.Replica
-	1,  // 4: plyard.v1.Health.state:type_name -> plyard.v1.HealthState
-	11, // 5: plyard.v1.NodeInfo.capacity:type_name -> plyard.v1.Resources
-	9,  // 6: plyard.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	0,  // 7: plyard.v1.Node.state:type_name -> plyard.v1.NodeState
-	8,  // 8: plyard.v1.Node.health:type_name -> plyard.v1.Health
-	11, // 9: plyard.v1.Node.allocated:type_name -> plyard.v1.Resources
-	12, // 10: plyard.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
-	12, // 11: plyard.v1.Node.last_heard:type_name -> google.protobuf.Timestamp
-	13, // 12: plyard.v1.Node.usage:type_name -> plyard.v1.Usage
-	13, // 13: plyard.v1.Node.container_usage:type_name -> plyard.v1.Usage
-	4,  // 14: plyard.v1.ClusterService.FindLeader:input_type -> plyard.v1.FindLeaderRequest
-	6,  // 15: plyard.v1.ClusterService.GetReplicaStatus:input_type -> plyard.v1.GetReplicaStatusRequest
-	5,  // 16: plyard.v1.ClusterService.FindLeader:output_type -> plyard.v1.FindLeaderResponse
-	7,  // 17: plyard.v1.ClusterService.GetReplicaStatus:output_type -> plyard.v1.GetReplicaStatusResponse
-	16, // [16:18] is the sub-list for method output_type
-	14, // [14:16] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	12, // 4: plyard.v1.ClusterEvent.time:type_name -> google.protobuf.Timestamp
+	1,  // 5: plyard.v1.Health.state:type_name -> plyard.v1.HealthState
+	13, // 6: plyard.v1.NodeInfo.capacity:type_name -> plyard.v1.Resources
+	10, // 7: plyard.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	0,  // 8: plyard.v1.Node.state:type_name -> plyard.v1.NodeState
+	9,  // 9: plyard.v1.Node.health:type_name -> plyard.v1.Health
+	13, // 10: plyard.v1.Node.allocated:type_name -> plyard.v1.Resources
+	12, // 11: plyard.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	12, // 12: plyard.v1.Node.last_heard:type_name -> google.protobuf.Timestamp
+	14, // 13: plyard.v1.Node.usage:type_name -> plyard.v1.Usage
+	14, // 14: plyard.v1.Node.container_usage:type_name -> plyard.v1.Usage
+	4,  // 15: plyard.v1.ClusterService.FindLeader:input_type -> plyard.v1.FindLeaderRequest
+	6,  // 16: plyard.v1.ClusterService.GetReplicaStatus:input_type -> plyard.v1.GetReplicaStatusRequest
+	5,  // 17: plyard.v1.ClusterService.FindLeader:output_type -> plyard.v1.FindLeaderResponse
+	7,  // 18: plyard.v1.ClusterService.GetReplicaStatus:output_type -> plyard.v1.GetReplicaStatusResponse
+	17, // [17:19] is the sub-list for method output_type
+	15, // [15:17] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_cluster_proto_init() }
@@ -988,7 +1086,7 @@ func file_plyard_v1_cluster_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_cluster_proto_rawDesc), len(file_plyard_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   9,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

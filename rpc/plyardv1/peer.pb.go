@@ -303,6 +303,87 @@ func (*HoldFileResponse) Descriptor() ([]byte, []int) {
 	return file_plyard_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
+type HoldAllFilesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The list must be at least as new as this log index.
+	Index         uint64 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldAllFilesRequest) Reset() {
+	*x = HoldAllFilesRequest{}
+	mi := &file_plyard_v1_peer_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldAllFilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldAllFilesRequest) ProtoMessage() {}
+
+func (x *HoldAllFilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_peer_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldAllFilesRequest.ProtoReflect.Descriptor instead.
+func (*HoldAllFilesRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_peer_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *HoldAllFilesRequest) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+type HoldAllFilesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldAllFilesResponse) Reset() {
+	*x = HoldAllFilesResponse{}
+	mi := &file_plyard_v1_peer_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldAllFilesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldAllFilesResponse) ProtoMessage() {}
+
+func (x *HoldAllFilesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_peer_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldAllFilesResponse.ProtoReflect.Descriptor instead.
+func (*HoldAllFilesResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_peer_proto_rawDescGZIP(), []int{7}
+}
+
 type CopyFileRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
@@ -312,7 +393,7 @@ type CopyFileRequest struct {
 
 func (x *CopyFileRequest) Reset() {
 	*x = CopyFileRequest{}
-	mi := &file_plyard_v1_peer_proto_msgTypes[6]
+	mi := &file_plyard_v1_peer_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -324,7 +405,7 @@ func (x *CopyFileRequest) String() string {
 func (*CopyFileRequest) ProtoMessage() {}
 
 func (x *CopyFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_peer_proto_msgTypes[6]
+	mi := &file_plyard_v1_peer_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -337,7 +418,7 @@ func (x *CopyFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyFileRequest.ProtoReflect.Descriptor instead.
 func (*CopyFileRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_peer_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_peer_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CopyFileRequest) GetDigest() string {
@@ -356,7 +437,7 @@ type CopyFileResponse struct {
 
 func (x *CopyFileResponse) Reset() {
 	*x = CopyFileResponse{}
-	mi := &file_plyard_v1_peer_proto_msgTypes[7]
+	mi := &file_plyard_v1_peer_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -368,7 +449,7 @@ func (x *CopyFileResponse) String() string {
 func (*CopyFileResponse) ProtoMessage() {}
 
 func (x *CopyFileResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_peer_proto_msgTypes[7]
+	mi := &file_plyard_v1_peer_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -381,7 +462,7 @@ func (x *CopyFileResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyFileResponse.ProtoReflect.Descriptor instead.
 func (*CopyFileResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_peer_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_peer_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CopyFileResponse) GetData() []byte {
@@ -411,7 +492,10 @@ const file_plyard_v1_peer_proto_rawDesc = "" +
 	"\x0fHoldFileRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\"\x12\n" +
-	"\x10HoldFileResponse\")\n" +
+	"\x10HoldFileResponse\"+\n" +
+	"\x13HoldAllFilesRequest\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\"\x16\n" +
+	"\x14HoldAllFilesResponse\")\n" +
 	"\x0fCopyFileRequest\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\"&\n" +
 	"\x10CopyFileResponse\x12\x12\n" +
@@ -419,9 +503,10 @@ const file_plyard_v1_peer_proto_rawDesc = "" +
 	"\vPeerService\x12L\n" +
 	"\vJoinCluster\x12\x1d.plyard.v1.JoinClusterRequest\x1a\x1e.plyard.v1.JoinClusterResponse\x12I\n" +
 	"\n" +
-	"AuditState\x12\x1c.plyard.v1.AuditStateRequest\x1a\x1d.plyard.v1.AuditStateResponse2\x9d\x01\n" +
+	"AuditState\x12\x1c.plyard.v1.AuditStateRequest\x1a\x1d.plyard.v1.AuditStateResponse2\xee\x01\n" +
 	"\x0fPeerFileService\x12C\n" +
-	"\bHoldFile\x12\x1a.plyard.v1.HoldFileRequest\x1a\x1b.plyard.v1.HoldFileResponse\x12E\n" +
+	"\bHoldFile\x12\x1a.plyard.v1.HoldFileRequest\x1a\x1b.plyard.v1.HoldFileResponse\x12O\n" +
+	"\fHoldAllFiles\x12\x1e.plyard.v1.HoldAllFilesRequest\x1a\x1f.plyard.v1.HoldAllFilesResponse\x12E\n" +
 	"\bCopyFile\x12\x1a.plyard.v1.CopyFileRequest\x1a\x1b.plyard.v1.CopyFileResponse0\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
 var (
@@ -436,33 +521,37 @@ func file_plyard_v1_peer_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_peer_proto_rawDescData
 }
 
-var file_plyard_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_plyard_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_plyard_v1_peer_proto_goTypes = []any{
-	(*JoinClusterRequest)(nil),  // 0: plyard.v1.JoinClusterRequest
-	(*JoinClusterResponse)(nil), // 1: plyard.v1.JoinClusterResponse
-	(*AuditStateRequest)(nil),   // 2: plyard.v1.AuditStateRequest
-	(*AuditStateResponse)(nil),  // 3: plyard.v1.AuditStateResponse
-	(*HoldFileRequest)(nil),     // 4: plyard.v1.HoldFileRequest
-	(*HoldFileResponse)(nil),    // 5: plyard.v1.HoldFileResponse
-	(*CopyFileRequest)(nil),     // 6: plyard.v1.CopyFileRequest
-	(*CopyFileResponse)(nil),    // 7: plyard.v1.CopyFileResponse
-	(*Replica)(nil),             // 8: plyard.v1.Replica
+	(*JoinClusterRequest)(nil),   // 0: plyard.v1.JoinClusterRequest
+	(*JoinClusterResponse)(nil),  // 1: plyard.v1.JoinClusterResponse
+	(*AuditStateRequest)(nil),    // 2: plyard.v1.AuditStateRequest
+	(*AuditStateResponse)(nil),   // 3: plyard.v1.AuditStateResponse
+	(*HoldFileRequest)(nil),      // 4: plyard.v1.HoldFileRequest
+	(*HoldFileResponse)(nil),     // 5: plyard.v1.HoldFileResponse
+	(*HoldAllFilesRequest)(nil),  // 6: plyard.v1.HoldAllFilesRequest
+	(*HoldAllFilesResponse)(nil), // 7: plyard.v1.HoldAllFilesResponse
+	(*CopyFileRequest)(nil),      // 8: plyard.v1.CopyFileRequest
+	(*CopyFileResponse)(nil),     // 9: plyard.v1.CopyFileResponse
+	(*Replica)(nil),              // 10: plyard.v1.Replica
 }
 var file_plyard_v1_peer_proto_depIdxs = []int32{
-	8, // 0: plyard.v1.JoinClusterRequest.replica:type_name -> plyard.v1.Replica
-	0, // 1: plyard.v1.PeerService.JoinCluster:input_type -> plyard.v1.JoinClusterRequest
-	2, // 2: plyard.v1.PeerService.AuditState:input_type -> plyard.v1.AuditStateRequest
-	4, // 3: plyard.v1.PeerFileService.HoldFile:input_type -> plyard.v1.HoldFileRequest
-	6, // 4: plyard.v1.PeerFileService.CopyFile:input_type -> plyard.v1.CopyFileRequest
-	1, // 5: plyard.v1.PeerService.JoinCluster:output_type -> plyard.v1.JoinClusterResponse
-	3, // 6: plyard.v1.PeerService.AuditState:output_type -> plyard.v1.AuditStateResponse
-	5, // 7: plyard.v1.PeerFileService.HoldFile:output_type -> plyard.v1.HoldFileResponse
-	7, // 8: plyard.v1.PeerFileService.CopyFile:output_type -> plyard.v1.CopyFileResponse
-	5, // [5:9] is the sub-list for method output_type
-	1, // [1:5] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	10, // 0: plyard.v1.JoinClusterRequest.replica:type_name -> plyard.v1.Replica
+	0,  // 1: plyard.v1.PeerService.JoinCluster:input_type -> plyard.v1.JoinClusterRequest
+	2,  // 2: plyard.v1.PeerService.AuditState:input_type -> plyard.v1.AuditStateRequest
+	4,  // 3: plyard.v1.PeerFileService.HoldFile:input_type -> plyard.v1.HoldFileRequest
+	6,  // 4: plyard.v1.PeerFileService.HoldAllFiles:input_type -> plyard.v1.HoldAllFilesRequest
+	8,  // 5: plyard.v1.PeerFileService.CopyFile:input_type -> plyard.v1.CopyFileRequest
+	1,  // 6: plyard.v1.PeerService.JoinCluster:output_type -> plyard.v1.JoinClusterResponse
+	3,  // 7: plyard.v1.PeerService.AuditState:output_type -> plyard.v1.AuditStateResponse
+	5,  // 8: plyard.v1.PeerFileService.HoldFile:output_type -> plyard.v1.HoldFileResponse
+	7,  // 9: plyard.v1.PeerFileService.HoldAllFiles:output_type -> plyard.v1.HoldAllFilesResponse
+	9,  // 10: plyard.v1.PeerFileService.CopyFile:output_type -> plyard.v1.CopyFileResponse
+	6,  // [6:11] is the sub-list for method output_type
+	1,  // [1:6] is the sub-list for method input_type
+	1,  // [1:1] is the sub-list for extension type_name
+	1,  // [1:1] is the sub-list for extension extendee
+	0,  // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_peer_proto_init() }
@@ -477,7 +566,7 @@ func file_plyard_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_peer_proto_rawDesc), len(file_plyard_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

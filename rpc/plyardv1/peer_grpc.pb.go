@@ -169,8 +169,9 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	PeerFileService_HoldFile_FullMethodName = "/plyard.v1.PeerFileService/HoldFile"
-	PeerFileService_CopyFile_FullMethodName = "/plyard.v1.PeerFileService/CopyFile"
+	PeerFileService_HoldFile_FullMethodName     = "/plyard.v1.PeerFileService/HoldFile"
+	PeerFileService_HoldAllFiles_FullMethodName = "/plyard.v1.PeerFileService/HoldAllFiles"
+	PeerFileService_CopyFile_FullMethodName     = "/plyard.v1.PeerFileService/CopyFile"
 )
 
 // PeerFileServiceClient is the client API for PeerFileService service.
@@ -181,6 +182,8 @@ const (
 type PeerFileServiceClient interface {
 	// Returns once this replica holds a file, fetching it from the others if it must.
 	HoldFile(ctx context.Context, in *HoldFileRequest, opts ...grpc.CallOption) (*HoldFileResponse, error)
+	// Returns once this replica holds every file that is listed and that any replica has.
+	HoldAllFiles(ctx context.Context, in *HoldAllFilesRequest, opts ...grpc.CallOption) (*HoldAllFilesResponse, error)
 	// Reads this replica's copy of a file.
 	CopyFile(ctx context.Context, in *CopyFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CopyFileResponse], error)
 }
@@ -197,6 +200,16 @@ func (c *peerFileServiceClient) HoldFile(ctx context.Context, in *HoldFileReques
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(HoldFileResponse)
 	err := c.cc.Invoke(ctx, PeerFileService_HoldFile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerFileServiceClient) HoldAllFiles(ctx context.Context, in *HoldAllFilesRequest, opts ...grpc.CallOption) (*HoldAllFilesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HoldAllFilesResponse)
+	err := c.cc.Invoke(ctx, PeerFileService_HoldAllFiles_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -230,6 +243,8 @@ type PeerFileService_CopyFileClient = grpc.ServerStreamingClient[CopyFileRespons
 type PeerFileServiceServer interface {
 	// Returns once this replica holds a file, fetching it from the others if it must.
 	HoldFile(context.Context, *HoldFileRequest) (*HoldFileResponse, error)
+	// Returns once this replica holds every file that is listed and that any replica has.
+	HoldAllFiles(context.Context, *HoldAllFilesRequest) (*HoldAllFilesResponse, error)
 	// Reads this replica's copy of a file.
 	CopyFile(*CopyFileRequest, grpc.ServerStreamingServer[CopyFileResponse]) error
 	mustEmbedUnimplementedPeerFileServiceServer()
@@ -244,6 +259,9 @@ type UnimplementedPeerFileServiceServer struct{}
 
 func (UnimplementedPeerFileServiceServer) HoldFile(context.Context, *HoldFileRequest) (*HoldFileResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method HoldFile not implemented")
+}
+func (UnimplementedPeerFileServiceServer) HoldAllFiles(context.Context, *HoldAllFilesRequest) (*HoldAllFilesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HoldAllFiles not implemented")
 }
 func (UnimplementedPeerFileServiceServer) CopyFile(*CopyFileRequest, grpc.ServerStreamingServer[CopyFileResponse]) error {
 	return status.Error(codes.Unimplemented, "method CopyFile not implemented")
@@ -287,6 +305,24 @@ func _PeerFileService_HoldFile_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerFileService_HoldAllFiles_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HoldAllFilesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerFileServiceServer).HoldAllFiles(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerFileService_HoldAllFiles_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerFileServiceServer).HoldAllFiles(ctx, req.(*HoldAllFilesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerFileService_CopyFile_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(CopyFileRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -308,6 +344,10 @@ var PeerFileService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "HoldFile",
 			Handler:    _PeerFileService_HoldFile_Handler,
+		},
+		{
+			MethodName: "HoldAllFiles",
+			Handler:    _PeerFileService_HoldAllFiles_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

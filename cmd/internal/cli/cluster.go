@@ -16,7 +16,8 @@ const handoverTimeout = 30 * time.Second
 
 func newClusterCommand() *cobra.Command {
 	return noun("cluster", "Inspect and operate the ResourceManager's replicas",
-		newClusterStatusCommand(), newClusterCheckCommand(), newTransferLeaderCommand())
+		newClusterInitCommand(), newClusterTokenCommand(), newClusterStatusCommand(), newClusterEventsCommand(),
+		newClusterCheckCommand(), newTransferLeaderCommand(), newRemoveReplicaCommand())
 }
 
 func newClusterStatusCommand() *cobra.Command {

@@ -53,6 +53,8 @@ var (
 	liveAppArgument   = argument[ids.App]{"the application's id", ids.ParseApp, appChoices(false)}
 	containerArgument = argument[ids.Container]{"the container's id", ids.ParseContainer, containerChoices}
 	nodeArgument      = argument[ids.Node]{"the node's name", ids.ParseName[ids.Node], nodeChoices}
+	replicaArgument   = argument[ids.Replica]{"the replica's name", ids.ParseName[ids.Replica], replicaChoices}
+	userArgument      = argument[ids.User]{"the person's name", ids.ParseName[ids.User], userChoices}
 )
 
 // choices lists what a shell may offer for a word that begins with typed. A cluster that does not
@@ -117,4 +119,9 @@ func replicaChoices(ctx context.Context, c *client.Client, _ string) []cobra.Com
 		return nil
 	}
 	return viewsOf(status.Replicas, func(r client.ReplicaStatus) string { return string(r.Name) })
+}
+
+func userChoices(ctx context.Context, c *client.Client, _ string) []cobra.Completion {
+	people, _ := listPeople(ctx, c)
+	return viewsOf(people, (*plyardv1.Identity).GetName)
 }

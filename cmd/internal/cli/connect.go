@@ -14,6 +14,9 @@ import (
 // quietSearch is how long a search for a leader goes unmentioned. An ordinary failover is shorter.
 const quietSearch = 2 * time.Second
 
+// expiryNotice is how long before a certificate's end its holder is reminded.
+const expiryNotice = 14 * 24 * time.Hour
+
 // A console is a command's two outputs, which its goroutines may share.
 type console struct {
 	stdout, stderr *render.Stream
@@ -53,6 +56,9 @@ func connected(cmd *cobra.Command, work func(session) error) error {
 		return err
 	}
 	defer s.Close()
+	if time.Until(s.Expiry()) < expiryNotice && cmd.Name() != "renew" {
+		s.noticef(`your certificate expires at %s: run "plyard user renew"`, timeText(s.Expiry()))
+	}
 	if err = work(s); err != nil {
 		_ = s.stderr.EndLine() // The error comes next, and a task may have left a line unfinished.
 	}

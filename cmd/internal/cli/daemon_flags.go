@@ -31,6 +31,12 @@ func (s settings) toggle(field *bool, name, help string) {
 	s.VarPF((*toggleFlag)(field), name, "", help).NoOptDefVal = "true"
 }
 
+const nameHelp = "join under this `NAME`, and later insist on it (default: the host name up to its first dot)"
+
+func (s settings) token(field *string) {
+	s.text(field, "token", "get credentials with this join `TOKEN`, if there are none; other accounts can read a flag, but not PLYARD_TOKEN")
+}
+
 func (s settings) addresses(field *[]string, name, help string) {
 	s.Var(&listFlag{kind: "HOST:PORT", separator: ",", add: func(address string) error {
 		host, port, _ := net.SplitHostPort(address)

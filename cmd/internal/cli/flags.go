@@ -109,6 +109,28 @@ func (r *resourceFlag) Set(text string) error {
 	return nil
 }
 
+// A momentFlag is a time in the past: a duration ago, or a date with or without its time, which is
+// local unless it names a zone.
+type momentFlag time.Time
+
+func (m *momentFlag) Type() string   { return "WHEN" }
+func (m *momentFlag) String() string { return timeText(time.Time(*m)) }
+
+func (m *momentFlag) Set(text string) error {
+	text = strings.TrimSpace(text)
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		*m = momentFlag(time.Now().Add(-ago))
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			*m = momentFlag(at)
+			return nil
+		}
+	}
+	return errors.New(`give a duration such as 90m, a date such as 2026-03-01, or both date and time as "2026-03-01 08:00"`)
+}
+
 // completeFlag says how a shell completes a flag's value.
 func completeFlag(cmd *cobra.Command, flag string, complete cobra.CompletionFunc) {
 	if err := cmd.RegisterFlagCompletionFunc(flag, complete); err != nil {

@@ -53,3 +53,11 @@ func (f *format) print(cmd *cobra.Command, r result) error {
 	_, err := page.WriteTo(cmd.OutOrStdout())
 	return err
 }
+
+// A doneView is the result of a command that leaves nothing to show but its subject.
+type doneView struct {
+	Name  string `json:"name"`
+	state string
+}
+
+func (v doneView) text(page *render.Page) { page.Line(v.Name + " is " + v.state) }

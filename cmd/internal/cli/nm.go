@@ -15,8 +15,8 @@ func newNMCommand() *cobra.Command {
 		Short: "Serve as this machine's NodeManager",
 		Long: `A NodeManager runs the containers that the leader grants on its machine. It runs
 until SIGTERM or SIGINT; its containers run on, and its next start adopts them.
-Its data folder holds its credentials, in "credentials".`,
-		Example: `  plyard nm --data-dir /var/lib/plyard/nm --join rm-1.example.com:7310 --memory 60GiB --resource gpu=2
+Its first start needs --join and a --token, with which it gets its credentials.`,
+		Example: `  plyard nm --data-dir /var/lib/plyard/nm --join rm-1.example.com:7310 --token "$TOKEN" --resource gpu=2
   plyard nm --config /etc/plyard/nm.yaml`,
 	}
 	config := nm.Defaults()
@@ -29,13 +29,14 @@ Its data folder holds its credentials, in "credentials".`,
 func nmSettings(c *nm.Config) settings {
 	s := newSettings()
 	s.text(&c.DataDir, dataDirFlag, "keep containers' folders, logs and the file cache in this `FOLDER`, on a local disk")
-	s.text((*string)(&c.Name), "name", "refuse to start unless the credentials bear this `NAME`")
+	s.text((*string)(&c.Name), "name", nameHelp)
 	s.text(&c.Bind, "bind", "listen on this `HOST`")
 	s.text(&c.Advertise, "advertise", "have others dial this `HOST` (default: --bind or, if that is every interface, the host name)")
 	s.port(&c.Port, "grpc-port", "serve masters and replicas here")
 	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
 	s.port(&c.MetricsPort, "metrics-port", "serve /metrics here, over plain HTTP")
 	s.addresses(&c.Join, "join", "find the leader through these replicas' gRPC addresses")
+	s.token(&c.Token)
 	s.addresses(&c.Seeds, "seeds", "find the leader through these gossip addresses, of replicas or nodes")
 
 	s.Var((*sizeFlag)(&c.Capacity.MemoryMiB), "memory", "offer this much memory to containers (default: the machine's)")

@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
@@ -16,7 +15,7 @@ import (
 
 func newNodeCommand() *cobra.Command {
 	return noun("node", "Inspect, drain and remove nodes",
-		newNodeListCommand(), newNodeStatusCommand(), newNodeDrainCommand(), newNodeUndrainCommand(), newNodeRemoveCommand())
+		newNodeListCommand(), newNodeStatusCommand(), newNodeDrainCommand(), newNodeUndrainCommand(), newNodeRemoveCommand(), newNodeRevokeCommand())
 }
 
 func newNodeListCommand() *cobra.Command {
@@ -116,12 +115,6 @@ func newNodeUndrainCommand() *cobra.Command {
 	})
 }
 
-type removedNodeView struct {
-	Name ids.Node `json:"name"`
-}
-
-func (v removedNodeView) text(page *render.Page) { page.Line(string(v.Name) + " is removed") }
-
 func newNodeRemoveCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "remove NAME",
@@ -133,6 +126,22 @@ func newNodeRemoveCommand() *cobra.Command {
 		if err := s.RemoveNode(ctx, name); err != nil {
 			return nil, err
 		}
-		return removedNodeView{name}, nil
+		return doneView{string(name), "removed"}, nil
+	})
+}
+
+func newNodeRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "Shut out a node whose machine can no longer be trusted",
+		Long: `Its stream ends and its certificates are refused. It is lost after the node timeout,
+or at once with "plyard node remove". Join tokens for nodes end with it.`,
+		Example: "  plyard node revoke node-1",
+	}
+	return reportOn(cmd, nodeArgument, func(ctx context.Context, s session, name ids.Node) (result, error) {
+		if err := s.RevokeNode(ctx, name); err != nil {
+			return nil, err
+		}
+		return doneView{string(name), "revoked"}, nil
 	})
 }

@@ -14,8 +14,9 @@ func newRMCommand() *cobra.Command {
 		Use:   "rm",
 		Short: "Serve as a ResourceManager replica",
 		Long: `A replica holds the cluster's state and, while it leads, schedules. It runs until
-SIGTERM or SIGINT. Its data folder holds its credentials, in "credentials".`,
-		Example: `  plyard rm --data-dir /var/lib/plyard/rm --join rm-1.example.com:7310
+SIGTERM or SIGINT. The first replica's data folder comes from "plyard cluster init".
+Any other's first start needs --join and a --token.`,
+		Example: `  plyard rm --data-dir /var/lib/plyard/rm --join rm-1.example.com:7310 --token "$TOKEN"
   plyard rm --config /etc/plyard/rm.yaml`,
 	}
 	config := rm.Defaults()
@@ -31,7 +32,7 @@ SIGTERM or SIGINT. Its data folder holds its credentials, in "credentials".`,
 func rmSettings(c *rm.Config) settings {
 	s := newSettings()
 	s.text(&c.DataDir, dataDirFlag, "keep the log, snapshots and staged files in this `FOLDER`, on a local disk")
-	s.text((*string)(&c.Name), "name", "refuse to start unless the credentials bear this `NAME`")
+	s.text((*string)(&c.Name), "name", nameHelp)
 	s.text(&c.Bind, "bind", "listen on this `HOST`")
 	s.text(&c.Advertise, "advertise", "have others dial this `HOST` (default: --bind or, if that is every interface, the host name)")
 	s.port(&c.Port, "grpc-port", "serve clients, masters, nodes and other replicas here")
@@ -39,6 +40,7 @@ func rmSettings(c *rm.Config) settings {
 	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
 	s.port(&c.MetricsPort, "metrics-port", "serve /metrics here, over plain HTTP")
 	s.addresses(&c.Join, "join", "join the cluster through these replicas' gRPC addresses")
+	s.token(&c.Token)
 	s.toggle(&c.Redirects, "redirects", "as a follower, tell callers who leads")
 
 	s.span(&c.ElectionTimeout, "election-timeout", "call an election when the leader is silent for this long")
@@ -46,6 +48,9 @@ func rmSettings(c *rm.Config) settings {
 	s.span(&c.MasterTimeout, "master-timeout", "replace a master that is silent for this long")
 	s.span(&c.RegisterTimeout, "register-timeout", "replace a master that runs this long and has not registered")
 	s.span(&c.GrantTimeout, "grant-timeout", "take back a container that is not started within this time")
+
+	s.span(&c.DaemonCertLifetime, "daemon-cert-lifetime", "make replicas' and nodes' certificates valid for this long; they renew halfway")
+	s.span(&c.UserCertLifetime, "user-cert-lifetime", "make people's certificates valid for this long")
 
 	s.Var(number(&c.KeepApps, 0), "keep-apps", "keep this many ended applications")
 	s.span(&c.KeepFor, "keep-for", "keep an ended application for this long")

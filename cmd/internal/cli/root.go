@@ -56,6 +56,7 @@ usage.`
 		inGroup(groupWork, newLogsCommand()),
 		inGroup(groupOperate, newNodeCommand()),
 		inGroup(groupOperate, newClusterCommand()),
+		inGroup(groupOperate, newUserCommand()),
 		inGroup(groupOperate, newDevCommand()),
 		inGroup(groupOperate, newRMCommand()),
 		inGroup(groupOperate, newNMCommand()),

@@ -23,14 +23,15 @@ func Invalid(err error) error {
 
 // Caller returns the name under which the state knows who made a call.
 func Caller(ctx context.Context) fsm.Caller {
-	switch id := auth.Caller(ctx); id.Role {
-	case auth.RoleNM:
-		return fsm.NodeCaller(ids.Node(id.Name))
-	case auth.RoleMaster:
+	return CallerOf(auth.Caller(ctx))
+}
+
+// CallerOf returns the name under which the state knows an identity.
+func CallerOf(id auth.Identity) fsm.Caller {
+	if id.Attempt != "" {
 		return fsm.Caller("attempt/" + id.Attempt)
-	default:
-		return fsm.Caller(id.Name)
 	}
+	return fsm.CallerOf(fsm.Role(id.Role), id.Name)
 }
 
 // App finds an application. Every user may see every application's report.

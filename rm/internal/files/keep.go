@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -51,19 +52,24 @@ func (s *Store) Keep() {
 	}
 }
 
-// pass sweeps first, to make room. It returns the last thing that went wrong.
+// pass sweeps first, to make room.
 func (s *Store) pass() error {
-	_, failure := s.Disk.Sweep(func(digest ids.Digest) bool {
+	_, err := s.Disk.Sweep(func(digest ids.Digest) bool {
 		_, listed := s.Machine.State().File(digest)
 		return listed
 	})
+	return cmp.Or(s.holdAll(s.life), err)
+}
+
+// holdAll fetches what it can, and returns the last thing that went wrong.
+func (s *Store) holdAll(ctx context.Context) (failure error) {
 	for digest := range s.Machine.State().Files() {
 		// A file that nobody has is one whose upload was cut off. Its lease runs out.
-		if err := s.hold(s.life, digest); err != nil && status.Code(err) != codes.NotFound {
+		if err := s.hold(ctx, digest); err != nil && status.Code(err) != codes.NotFound {
 			failure = err
 		}
-		if s.life.Err() != nil {
-			return s.life.Err()
+		if ctx.Err() != nil {
+			return ctx.Err()
 		}
 	}
 	return failure

@@ -28,6 +28,13 @@ func (p peerService) HoldFile(ctx context.Context, request *pb.HoldFileRequest) 
 	return &pb.HoldFileResponse{}, p.store.hold(ctx, digest)
 }
 
+func (p peerService) HoldAllFiles(ctx context.Context, request *pb.HoldAllFilesRequest) (*pb.HoldAllFilesResponse, error) {
+	if _, err := p.store.Machine.Await(ctx, request.GetIndex()); err != nil {
+		return nil, err
+	}
+	return &pb.HoldAllFilesResponse{}, p.store.holdAll(ctx)
+}
+
 func (p peerService) CopyFile(request *pb.CopyFileRequest, stream pb.PeerFileService_CopyFileServer) error {
 	digest, err := ids.ParseDigest(request.GetDigest())
 	if err != nil {

@@ -28,6 +28,7 @@ type topic struct {
 	node       ids.Node
 	container  ids.Container
 	files      bool
+	identities bool
 	containers bool // of app
 }
 
@@ -52,6 +53,9 @@ func (m *Machine) WatchNode(node ids.Node) *Watch { return m.watches.open(topic{
 
 // WatchFiles watches the list of files that the store must hold.
 func (m *Machine) WatchFiles() *Watch { return m.watches.open(topic{files: true}) }
+
+// WatchIdentities watches who holds a certificate, and who is revoked.
+func (m *Machine) WatchIdentities() *Watch { return m.watches.open(topic{identities: true}) }
 
 // Wait returns after a change, or with ctx's error.
 func (w *Watch) Wait(ctx context.Context) error {
@@ -123,6 +127,9 @@ func (ws *watches) wake(publish func(), changes fsm.Changes) {
 	}
 	if changes.Files {
 		ws.signal(topic{files: true})
+	}
+	if changes.Identities {
+		ws.signal(topic{identities: true})
 	}
 	ws.signal(topic{})
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -97,7 +99,7 @@ func (c *clients) SignalContainer(ctx context.Context, request *pb.SignalContain
 		// The node is asked about a container that has ended too: this may repeat the signal that ended it.
 		switch err := c.deliver(ctx, state, container.Node, delivery); {
 		case err == nil:
-			return &pb.SignalContainerResponse{}, nil
+			return &pb.SignalContainerResponse{}, noteSignal(ctx, delivery)
 		case !container.Live():
 			return nil, status.Errorf(codes.FailedPrecondition, "%s is not running: it %s", container.ID, container.Ending.Describe())
 		case ctx.Err() != nil:
@@ -110,6 +112,15 @@ func (c *clients) SignalContainer(ctx context.Context, request *pb.SignalContain
 		case <-ctx.Done():
 		}
 	}
+}
+
+// noteSignal tells the application's story who sent a signal.
+func noteSignal(ctx context.Context, delivery *pb.DeliverSignalRequest) error {
+	signal, _ := validate.Signal(delivery.GetSignal()) // It was delivered.
+	message := fmt.Sprintf("%s sent %s to %s", auth.Caller(ctx).Name, unix.SignalName(signal), delivery.GetContainerId())
+	note := &statev1.Note{Kind: "SIGNAL_SENT", Container: delivery.GetContainerId(), Message: message}
+	_, err := propose(ctx, delivery.GetRequestId(), &statev1.Command{Operation: &statev1.Command_Note{Note: note}})
+	return err
 }
 
 func (c *clients) deliver(ctx context.Context, state *fsm.State, to ids.Node, delivery *pb.DeliverSignalRequest) error {

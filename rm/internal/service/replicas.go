@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
@@ -44,9 +45,43 @@ func (a *admins) TransferLeadership(ctx context.Context, request *pb.TransferLea
 	if from := request.GetFrom(); from != nil && t.Leadership() != (ids.Leadership{Epoch: from.GetEpoch(), Term: from.GetTerm()}) {
 		return &pb.TransferLeadershipResponse{}, nil
 	}
+	if err := note(ctx, &statev1.Note{Kind: "LEADER_TRANSFER", Subject: request.GetTo(), Message: "the leader was asked to hand over to " + cmp.Or(request.GetTo(), "any replica")}); err != nil {
+		return nil, err
+	}
 	// Success ends the term, and with it this call's context.
 	err := a.Log.Transfer(context.WithoutCancel(ctx), replica.ID(heir.GetId()))
 	return &pb.TransferLeadershipResponse{}, refusedByRaft(err)
+}
+
+// RemoveReplica revokes last: a replica that Raft still counts must not be shut out of it.
+func (a *admins) RemoveReplica(ctx context.Context, request *pb.RemoveReplicaRequest) (*pb.RemoveReplicaResponse, error) {
+	name, err := ids.ParseName[ids.Replica](request.GetName())
+	if err != nil {
+		return nil, access.Invalid(err)
+	}
+	// Without a record this is a repeat or a mistake, and the state knows which.
+	if leaving := term.Of(ctx).State().Replica(name); leaving != nil {
+		if err := a.unseat(ctx, leaving); err != nil {
+			return nil, err
+		}
+	}
+	remove := &statev1.RemoveReplica{Name: string(name)}
+	_, err = propose(ctx, request.GetRequestId(), &statev1.Command{Operation: &statev1.Command_RemoveReplica{RemoveReplica: remove}})
+	return &pb.RemoveReplicaResponse{}, err
+}
+
+func (a *admins) unseat(ctx context.Context, leaving *pb.Replica) error {
+	id := replica.ID(leaving.GetId())
+	if err := a.Files.SecureWithout(ctx, id); err != nil {
+		return status.Errorf(codes.FailedPrecondition, "cannot remove %s: %s", leaving.GetName(), status.Convert(err).Message())
+	}
+	if id != a.Log.ID() {
+		err := a.Log.Remove(ctx, id)
+		crashpoint.Reach("rm.remove.unseated")
+		return refusedByRaft(err)
+	}
+	// The caller repeats itself to the successor, which can then see the removal through.
+	return cmp.Or(refusedByRaft(a.Log.Transfer(context.WithoutCancel(ctx), "")), replica.ErrNotLeader)
 }
 
 // JoinCluster takes the caller one step towards being a voter. Each step may be repeated.

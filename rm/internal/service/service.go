@@ -7,6 +7,7 @@ import (
 	"context"
 	"iter"
 	"log/slog"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -34,12 +35,16 @@ type Parts struct {
 	Authority *auth.Authority
 	Scheduler scheduler.Scheduler
 	Logger    *slog.Logger
+
+	// How long new certificates are valid.
+	DaemonLifetime, UserLifetime time.Duration
 }
 
 // Register adds the services to a server, which must have the gate's interceptors.
 func Register(server grpc.ServiceRegistrar, parts Parts) {
 	pb.RegisterClientServiceServer(server, &clients{Parts: parts})
 	pb.RegisterAdminServiceServer(server, &admins{Parts: parts})
+	pb.RegisterIdentityServiceServer(server, &identities{Parts: parts})
 	pb.RegisterMasterServiceServer(server, &masters{Parts: parts})
 	pb.RegisterNodeServiceServer(server, &nodes{Parts: parts})
 	pb.RegisterPeerServiceServer(server, &peers{Parts: parts})

@@ -1,0 +1,208 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/rm"
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+func newUserCommand() *cobra.Command {
+	return noun("user", "Give people credentials, and take them away", newUserAddCommand(), newUserListCommand(), newUserRenewCommand(), newUserRevokeCommand())
+}
+
+func newUserAddCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "add NAME",
+		Short: "Write a complete client configuration for a person",
+		Long: `The file holds a private key: hand it over as you would a password. Its owner
+saves it as ~/.config/plyard/client.yaml, or names it with --config.
+
+If every admin's file is lost, run this on a replica's machine with --as-replica.`,
+		Example: `  plyard user add ana --groups research,gpu --out ana.yaml
+  plyard user add ops --admin --replace --out ops.yaml --as-replica /var/lib/plyard/rm`,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var user client.NewUser
+	format, out := addFormatFlag(cmd), cmd.Flags().String("out", "", "write the configuration to this new `FILE`")
+	cmd.Flags().Var(&listFlag{kind: "GROUP", separator: ",", add: func(group string) error {
+		user.Groups = append(user.Groups, group)
+		return nil
+	}}, "groups", "put the person in these groups")
+	cmd.Flags().BoolVar(&user.Admin, "admin", false, "let the person operate the cluster")
+	cmd.Flags().BoolVar(&user.Replace, "replace", false, "revoke what the name was given before, and overwrite --out")
+	dataDir := cmd.Flags().String("as-replica", "", "ask with the credentials in a replica's data `FOLDER`, not an admin's")
+	address := cmd.Flags().String("address", fmt.Sprint("localhost:", rm.Defaults().Port), "with --as-replica, ask the replica at this `HOST:PORT`")
+	cmd.Args = func(cmd *cobra.Command, args []string) (err error) {
+		if err = takes("the person's name")(cmd, args); err != nil {
+			return err
+		}
+		user.Name = ids.User(args[0])
+		return auth.Identity{Role: auth.RoleUser, Name: args[0], Groups: user.Groups}.Certifiable()
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		err := writeConfig(*out, user.Replace, func() (config *client.Config, err error) {
+			if *dataDir != "" {
+				return rm.AddUser(cmd.Context(), *dataDir, *address, user)
+			}
+			err = connected(cmd, func(s session) error {
+				config, err = s.AddUser(cmd.Context(), user)
+				return err
+			})
+			return config, err
+		})
+		if err != nil {
+			return err
+		}
+		return printWritten(cmd, format, *out)
+	}
+	return cmd
+}
+
+// writeConfig claims the path first, so that no certificate is issued which has nowhere to go.
+func writeConfig(path string, overwrite bool, issue func() (*client.Config, error)) error {
+	if path == "" {
+		return usage(errors.New("--out is missing"))
+	}
+	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	switch exists := errors.Is(err, fs.ErrExist); {
+	case exists && !overwrite:
+		return fmt.Errorf("%s exists, and may hold someone's key: choose another --out", path)
+	case err != nil && !exists:
+		return fmt.Errorf("cannot write the configuration: %w", err)
+	}
+	config, err := issue()
+	if err == nil {
+		err = config.Save(path)
+	}
+	if claim != nil {
+		if claim.Close(); err != nil {
+			os.Remove(path)
+		}
+	}
+	return err
+}
+
+type writtenView struct {
+	Name    string    `json:"name"`
+	Role    auth.Role `json:"role"`
+	File    string    `json:"file"`
+	Expires time.Time `json:"expires"`
+}
+
+func (v writtenView) text(page *render.Page) {
+	page.Line(fmt.Sprintf("%s holds the credentials of %s %s, valid until %s", v.File, v.Role, v.Name, timeText(v.Expires)))
+}
+
+// printWritten reads the file back, as its owner will.
+func printWritten(cmd *cobra.Command, format *format, path string) error {
+	config, err := client.LoadConfig(path)
+	if err != nil {
+		return err
+	}
+	holder, err := auth.FromPEM([]byte(config.CA), []byte(config.Cert), []byte(config.Key))
+	if err != nil {
+		return err
+	}
+	return format.print(cmd, writtenView{holder.Identity().Name, holder.Identity().Role, path, holder.Expiry()})
+}
+
+func newUserRenewCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "renew",
+		Short: "Renew your own certificate",
+		Long: `Rewrites your client configuration with a new key, a new certificate and the
+replicas' present addresses. Do it before the old one expires; after that an admin
+must add you again, with --replace.`,
+		Example:           "  plyard user renew",
+		Args:              takes(),
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	format := addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		path, err := client.FindConfig(cmd.Flag(configFlag).Value.String())
+		if err != nil {
+			return err
+		}
+		return connected(cmd, func(s session) error {
+			config, err := s.Renew(cmd.Context())
+			if err == nil {
+				err = config.Save(path)
+			}
+			if err != nil {
+				return err
+			}
+			return printWritten(cmd, format, path)
+		})
+	}
+	return cmd
+}
+
+func newUserRevokeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "Refuse a person's certificates from now on",
+		Long: `Their open calls end at once. Their applications run on: find them with "plyard app
+list". The name can be added again, which revives none of its old certificates.`,
+		Example: "  plyard user revoke ana",
+	}
+	return reportOn(cmd, userArgument, func(ctx context.Context, s session, name ids.User) (result, error) {
+		if err := s.RevokeUser(ctx, name); err != nil {
+			return nil, err
+		}
+		return doneView{string(name), "revoked"}, nil
+	})
+}
+
+func newUserListCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: "List the people who were given credentials", Example: "  plyard user list"}
+	return report(cmd, func(ctx context.Context, s session) (result, error) {
+		people, err := listPeople(ctx, s.Client)
+		if err != nil {
+			return nil, err
+		}
+		return userListView{viewsOf(people, func(id *plyardv1.Identity) userView {
+			return userView{id.GetName(), id.GetRole(), append([]string{}, id.GetGroups()...), id.GetRevoked(), timeOf(id.GetChangeTime()), timeOf(id.GetExpiryTime())}
+		})}, nil
+	})
+}
+
+func listPeople(ctx context.Context, c *client.Client) ([]*plyardv1.Identity, error) {
+	all, err := c.Identities(ctx)
+	return slices.DeleteFunc(all, func(id *plyardv1.Identity) bool {
+		return auth.Role(id.GetRole()) != auth.RoleUser && auth.Role(id.GetRole()) != auth.RoleAdmin
+	}), err
+}
+
+type userListView struct {
+	Users []userView `json:"users"`
+}
+
+type userView struct {
+	Name    string    `json:"name"`
+	Role    string    `json:"role"`
+	Groups  []string  `json:"groups"`
+	Revoked bool      `json:"revoked"`
+	Changed time.Time `json:"changed"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+func (v userListView) text(page *render.Page) {
+	page.Row("NAME", "ROLE", "GROUPS", "REVOKED", "CHANGED", "EXPIRES")
+	for _, u := range v.Users {
+		page.Row(u.Name, u.Role, strings.Join(u.Groups, ","), yesNo(u.Revoked), timeText(u.Changed), timeText(u.Expires))
+	}
+}
