@@ -42,15 +42,20 @@ func start(t *testing.T, o local.Options, replicaSettings ...string) cluster {
 
 func (c cluster) in(t *testing.T) cluster { return cluster{c.For(t), t} }
 
-// jobOn returns a running job whose tasks are on a node, and whose master is on node-1.
-func (c cluster) jobOn(node string, tasks int, flags ...string) *rig.Job {
+// jobOn returns a running job whose tasks are on a node, and whose master is on node-1. A preference
+// counts for nothing while a loaded machine has the node in doubt, so this may take several tries.
+func (c cluster) jobOn(node string, tasks int, flags ...string) (job *rig.Job) {
 	c.t.Helper()
-	job := c.Job(tasks, slices.Concat([]string{largeMaster, "--memory=64MiB", "--prefer-node", node}, flags)...)
-	for _, task := range job.AwaitStarts(tasks) {
-		if task.Node != node {
-			c.t.Fatalf("task %d runs on %s, not on the node that it prefers, %s", task.Task, task.Node, node)
+	rig.Eventually(c.t, "a job's tasks are placed on "+node, func() bool {
+		job = c.Job(tasks, slices.Concat([]string{largeMaster, "--memory=64MiB", "--prefer-node", node}, flags)...)
+		astray := slices.ContainsFunc(job.AwaitStarts(tasks), func(task rig.TaskStart) bool { return task.Node != node })
+		if astray {
+			job.SucceedsOnce()
 		}
-		c.awaitContainer(task.Container, "runs", func(c *pb.Container) bool { return c.GetStartTime() != nil })
+		return !astray
+	})
+	for _, task := range job.Starts() {
+		c.awaitRunning(task.Container)
 	}
 	return job
 }
@@ -80,6 +85,17 @@ func (c cluster) failover() {
 	rig.OK(c.t, c.Kill(old))
 	c.awaitLeaderOtherThan(old)
 	rig.OK(c.t, c.Start(c.t.Context(), old))
+}
+
+// changeLeadersUntil moves the leadership again and again. A timer that began anew with each leader
+// would never run out.
+func (c cluster) changeLeadersUntil(what string, holds func() bool) {
+	c.t.Helper()
+	rig.Eventually(c.t, what, func() bool {
+		c.Plyard("cluster", "transfer-leader").Status() // If this one fails, the next is enough.
+		time.Sleep(time.Second)
+		return holds()
+	})
 }
 
 func (c cluster) awaitLeaderOtherThan(old string) {
@@ -136,6 +152,12 @@ func (c cluster) awaitContainer(id ids.Container, what string, holds func(*pb.Co
 	return found
 }
 
+// awaitRunning waits until the leader knows of a container's start.
+func (c cluster) awaitRunning(id ids.Container) {
+	c.t.Helper()
+	c.awaitContainer(id, "runs", func(c *pb.Container) bool { return c.GetStartTime() != nil })
+}
+
 // endsBy waits for a container's ending, which must have a cause.
 func (c cluster) endsBy(id ids.Container, cause pb.Cause) *pb.Container {
 	c.t.Helper()
@@ -144,54 +166,6 @@ func (c cluster) endsBy(id ids.Container, cause pb.Cause) *pb.Container {
 		c.t.Fatalf("%s ended as %v, want %s", id, ended.GetEnding(), cause)
 	}
 	return ended
-}
-
-// An app is what "plyard app status" prints.
-type app struct {
-	State, FinalStatus, Diagnostics  string
-	SubmitTime, FinishTime, Deadline time.Time
-	LiveContainers                   int
-	Attempts                         []struct {
-		State, Node, Diagnostics string
-		StartTime, FinishTime    time.Time
-		Counted                  bool
-	}
-}
-
-func (c cluster) app(id ids.App) app {
-	c.t.Helper()
-	return rig.JSON[app](c.Plyard("app", "status", string(id), "-o", "json"))
-}
-
-// tells runs a command, which must succeed and print these words in this order.
-func (c cluster) tells(command string, words ...string) {
-	c.t.Helper()
-	says(c.t, c.Plyard(strings.Fields(command)...).Succeeds(), words...)
-}
-
-// says requires words of a text, in order. The widths of columns do not count.
-func says(t *testing.T, text string, words ...string) {
-	t.Helper()
-	rest := strings.Join(strings.Fields(text), " ")
-	for _, word := range words {
-		var found bool
-		if _, rest, found = strings.Cut(rest, word); !found {
-			t.Fatalf("%q is missing, or out of order, in:\n%s", word, text)
-		}
-	}
-}
-
-// status is empty for a process that is gone.
-func status(pid int) string {
-	states, _ := (&process.Process{Pid: int32(pid)}).Status()
-	return strings.Join(states, "")
-}
-
-func alive(pid int) bool { return status(pid) != "" && status(pid) != process.Zombie }
-
-func awaitDeath(t *testing.T, what string, pid int) {
-	t.Helper()
-	rig.Eventually(t, what+" is dead", func() bool { return !alive(pid) })
 }
 
 // write makes an executable file in a folder of its own.

@@ -18,13 +18,14 @@ func TestATimeLimitSurvivesAFailover(t *testing.T) {
 	job := c.Job(1, "--timeout", limit.String())
 	task, deadline := job.AwaitStarts(1)[0], job.App().GetDeadline().AsTime()
 	c.failover()
+	c.changeLeadersUntil("the job has ended", job.Ended)
 
 	if job.Status() == 0 {
 		t.Error("a job that ran out of time succeeded")
 	}
 	says(t, job.Stderr(), "time limit of 12s")
 	awaitDeath(t, "the task", task.PID)
-	if a := c.app(job.ID()); a.State != "KILLED" || !a.Deadline.Equal(deadline.Truncate(time.Millisecond)) && !a.Deadline.Equal(deadline) || a.FinishTime.Sub(a.SubmitTime) < limit {
+	if a := c.app(job.ID()); a.State != "KILLED" || a.Deadline.Sub(deadline).Abs() > time.Millisecond || a.FinishTime.Sub(a.SubmitTime) < limit {
 		t.Errorf("with a deadline of %v, it ended as %+v", deadline, a)
 	}
 }

@@ -5,6 +5,7 @@ package faults_test
 import (
 	"os"
 	"testing"
+	"time"
 
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
@@ -44,20 +45,21 @@ func TestADrainsDeadlineSurvivesAFailover(t *testing.T) {
 	first := job.Starts()[0]
 
 	// The deadline of node-3 comes first, so it has passed when that of node-2 has.
-	c.tells("node drain node-3 --timeout 7s", "DECOMMISSIONING")
-	c.tells("node undrain node-3", "RUNNING")
-	c.tells("node drain node-2 --timeout 7s", "DECOMMISSIONING")
+	rig.Must(c.Admin.Drain(t.Context(), "node-3", 10*time.Second))
+	rig.Must(c.Admin.Undrain(t.Context(), "node-3"))
+	c.tells("node drain node-2 --timeout 10s", "DECOMMISSIONING")
 	deadline := c.node("node-2").GetDrainDeadline().AsTime()
 	c.failover()
 	if now := c.node("node-2").GetDrainDeadline().AsTime(); !now.Equal(deadline) {
 		t.Errorf("the deadline moved from %v to %v", deadline, now)
 	}
 
+	c.changeLeadersUntil("the task is stopped", func() bool { return !alive(first.PID) })
 	if ended := c.endsBy(first.Container, pb.Cause_CAUSE_NODE_DRAINED).GetFinishTime().AsTime(); ended.Before(deadline) {
 		t.Errorf("the task was stopped at %v, before the deadline of %v", ended, deadline)
 	}
-	if again := job.AwaitStarts(2)[1]; again.Node == "node-2" || alive(first.PID) {
-		t.Errorf("the task runs again on %s, and its first run is alive: %v", again.Node, alive(first.PID))
+	if again := job.AwaitStarts(2)[1]; again.Node == "node-2" {
+		t.Error("the task runs again on the drained node")
 	}
 	c.awaitNode("node-2", "DECOMMISSIONED")
 	job.ReleaseAll()

@@ -102,7 +102,7 @@ func TestTheBrakeHoldsWhenMostNodesFallSilent(t *testing.T) {
 	rig.Eventually(t, "both nodes are well past their timeout", func() bool {
 		return time.Since(c.node("node-3").GetLastHeard().AsTime()) > nodeTimeout*3/2 && braking()
 	})
-	c.tells("cluster status", "2 of 3 nodes are silent, so the brake on node loss is on")
+	c.statusComesToTell("2 of 3 nodes are silent, so the brake on node loss is on")
 	c.tells("node list", "node-2 RUNNING", "node-3 RUNNING")
 
 	thaw2()

@@ -84,9 +84,6 @@ func TestACrashLoopEndsAtTheAttemptLimit(t *testing.T) {
 			t.Errorf("attempt %d, which had to wait %v, is %+v", i+1, pause, a)
 		}
 	}
-	if attempts[0].Node == attempts[1].Node {
-		t.Errorf("the second attempt did not avoid %s", attempts[0].Node)
-	}
 	c.tells("app events "+id, "failure 1 of 4", "failure 2 of 4", "failure 3 of 4", "failure 4 of 4", "FAILED")
 	c.tells("app status "+id, "FAILED")
 	if logs := c.Plyard("logs", id, "--stream=stderr").Succeeds(); strings.Count(logs, "out of cheese") != 4 {

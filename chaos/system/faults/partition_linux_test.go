@@ -74,7 +74,7 @@ func TestALeaderThatIsCutOffIsReplaced(t *testing.T) {
 	heal := cut()
 	job.Release(0, 0)
 	c.runsAJob("--file", newDataFile(t, 1).path)
-	c.tells("cluster status", "Failure tolerance: 0")
+	c.statusComesToTell("Failure tolerance: 0")
 	rig.Eventually(t, "the user sees the task's end", func() bool { return strings.Contains(job.Stdout(), "task 0 ends") })
 
 	heal()

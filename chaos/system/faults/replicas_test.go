@@ -125,7 +125,7 @@ func TestEachReplicaInTurnLosesItsDataAndJoinsAnew(t *testing.T) {
 		rig.OK(t, c.Wipe(name))
 		rig.OK(t, c.Start(t.Context(), name))
 	}
-	c.tells("cluster status", "Failure tolerance: 1")
+	c.statusComesToTell("Failure tolerance: 1")
 	finish()
 	job.SucceedsOnce()
 }
@@ -142,8 +142,9 @@ func TestACorruptCopyOfAFileIsReplaced(t *testing.T) {
 	// One sound copy is left.
 	flipBits(t, c.copyOn(leader, file))
 	tear(t, c.copyOn(followers[0], file))
+	c.lead(leader)
 	finish()
-	c.awaitCopyOn(c.Leader(), file)
+	c.awaitCopyOn(leader, file)
 }
 
 func TestACorruptCopyOfALogIsNeverShown(t *testing.T) {

@@ -82,13 +82,13 @@ func TestAResizeSurvivesAFailoverInItsMiddle(t *testing.T) {
 
 func TestARefusedResizeLeaksNothing(t *testing.T) {
 	needRoot(t, "count on cgroups")
-	c := start(t, local.Options{Nodes: 2})
-	// The first dd's buffer stays in memory, as nothing reads past the first byte.
-	run := c.Plyard("run", largeMaster, "--prefer-node=node-2", "--memory=128m", "--", "sh", "-c",
+	c := start(t, rig.With(local.Options{Nodes: 2}, "node-2", "resource", "seat=1"))
+	// dd's buffer stays in memory, as nothing reads past the first byte.
+	run := c.Plyard("run", largeMaster, "--resource=seat=1", "--memory=128m", "--", "sh", "-c",
 		"dd if=/dev/zero bs=48M count=1 | (head -c 1 >/dev/null; echo $PLYARD_CONTAINER_ID; exec sleep 600)")
 	rig.Eventually(t, "the task holds its memory", func() bool { return strings.HasSuffix(run.Stdout(), "\n") })
 	task := ids.Container(strings.TrimSpace(run.Stdout()))
-	c.awaitContainer(task, "runs", func(c *pb.Container) bool { return c.GetStartTime() != nil })
+	c.awaitRunning(task)
 
 	says(t, c.resize(task, "--memory=2g").Exits(1).Stderr(), "cannot grow", "node-2 has")
 	c.hasSize(task, 128, 1)
@@ -102,6 +102,7 @@ func TestARefusedResizeLeaksNothing(t *testing.T) {
 func TestAMasterResizesItsTask(t *testing.T) {
 	needRoot(t, "count on cgroups")
 	c := start(t, local.Options{Nodes: 2})
+	c.Plyard("node", "drain", "node-1").Succeeds()
 	m := c.steer()
 	task := m.task()
 	c.hasSize(task, 64, 1)

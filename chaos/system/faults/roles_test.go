@@ -40,7 +40,7 @@ func runMaster(argv []string) {
 	config := rig.Must(am.FromEnv())
 	config.Address = fmt.Sprintf("pid-%d.invalid:80", os.Getpid())
 	err := am.Run(context.Background(), config, func(app *am.App) (am.Handler, error) {
-		table, err := am.NewTable(app, tasks(1, argv...))
+		table, err := am.NewTable(app, oneTask(argv...))
 		return tableMaster{table, app}, err
 	})
 	if err != nil {
@@ -59,10 +59,10 @@ func (m tableMaster) Handle(event *pb.Event) {
 	}
 }
 
-func tasks(count int, argv ...string) am.Tasks {
+func oneTask(argv ...string) am.Tasks {
 	return am.Tasks{
-		Ask:     &pb.Ask{Id: "tasks", Resources: &pb.Resources{MemoryMib: 64, Vcores: 1}, PreferredNodes: []string{"node-2"}},
-		Count:   count,
+		Ask:     &pb.Ask{Id: "tasks", Resources: &pb.Resources{MemoryMib: 64, Vcores: 1}},
+		Count:   1,
 		Command: func(int) *pb.Command { return &pb.Command{Argv: argv} },
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-// A steered master runs in the test's process, with one task on node-2, and does as the test says.
+// A steered master runs in the test's process, with one task, and does as the test says.
 type steered struct {
 	*am.Table
 	c       cluster
@@ -31,7 +31,7 @@ func (c cluster) steer() *steered {
 		defer close(links)
 		_ = am.Run(c.t.Context(), config, func(app *am.App) (_ am.Handler, err error) {
 			app.Go(func(_ context.Context, link *am.Link) { links <- link })
-			m.Table, err = am.NewTable(app, tasks(1, "sleep", "600"))
+			m.Table, err = am.NewTable(app, oneTask("sleep", "600"))
 			return m, err
 		})
 	})
@@ -53,7 +53,7 @@ func (m *steered) task() (id ids.Container) {
 		rig.OK(m.c.t, m.link.Do(m.c.t.Context(), func() { id, granted = m.Container(0) }))
 		return granted
 	})
-	m.c.awaitContainer(id, "runs", func(c *pb.Container) bool { return c.GetStartTime() != nil })
+	m.c.awaitRunning(id)
 	return id
 }
 
