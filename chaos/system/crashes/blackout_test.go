@@ -80,6 +80,5 @@ func blackOut(t *testing.T, c *rig.Cluster, beforehand func()) {
 	for job, attempts := range map[*rig.Job]int{good: 1, mixed: 2, long: 1} {
 		wantAttempts(t, c, job.ID(), attempts)
 	}
-	t.Log(mixed.Stderr())
 	awaitIdle(t, c)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/shirou/gopsutil/v4/process"
 
+	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -132,3 +133,15 @@ func cgroupFiles(c *rig.Cluster, pattern string) (paths []string) {
 }
 
 func contentOf(path string) string { return string(rig.Must(os.ReadFile(path))) }
+
+// runOrStop runs one of the cases that share a cluster. A failure leaves that in no state for the next.
+func runOrStop(t *testing.T, name string, test func(*testing.T)) {
+	if !t.Run(name, test) {
+		t.FailNow()
+	}
+}
+
+// patient is for a test that holds a master or a node still, and is not about their timeouts.
+func patient(o local.Options) local.Options {
+	return rig.With(o, local.Replicas, "master-timeout", "10m", "register-timeout", "10m", "grant-timeout", "10m", "node-timeout", "10m")
+}

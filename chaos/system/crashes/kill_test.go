@@ -119,13 +119,6 @@ func TestAnyOneOrTwoProcessesDieUnderAJob(t *testing.T) {
 	}
 }
 
-// runOrStop runs one of the cases that share a cluster. A failure leaves that in no state for the next.
-func runOrStop(t *testing.T, name string, test func(*testing.T)) {
-	if !t.Run(name, test) {
-		t.FailNow()
-	}
-}
-
 func TestAMasterOutlivesItsShimAndItsNodeManager(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, rig.Start(t, local.Options{}))
@@ -165,7 +158,6 @@ func TestAnExitStatusIsLostWithTheShimAndItsNodeManager(t *testing.T) {
 		if events := s.Plyard("app", "events", string(task.App)).Succeeds(); !strings.Contains(events, lost) {
 			s.t.Errorf("the events do not tell of it:\n%s", events)
 		}
-		s.t.Log(s.job.Stderr())
 		awaitIdle(s.t, s.Cluster)
 	}
 	for when, endsUnwatched := range map[string]bool{"before": true, "after": false} {

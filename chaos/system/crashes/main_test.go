@@ -4,9 +4,13 @@
 package crashes_test
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/plyard/plyard/chaos/system/rig"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	rig.Must(0, flag.Set("test.parallel", "4")) // These tests mostly wait. The command line, parsed later, wins.
+	rig.Main(m)
+}
