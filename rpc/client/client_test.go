@@ -103,7 +103,12 @@ func TestWaitAndFollowOutlastAnOutageThatOtherCallsGiveUpOn(t *testing.T) {
 	waits := []func(*testing.T){
 		background(func() (err error) { app, err = cl.Wait(ctx, appID); return err }),
 		background(func() error { return cl.Logs(ctx, appID, client.LogOptions{Follow: true}, all.add) }),
-		background(func() error { return cl.ReadLog(ctx, appID.Attempt(1).Container(1), stdout, true, &one) }),
+		background(func() error {
+			return cl.ReadLog(ctx, appID.Attempt(1).Container(1), stdout, true, func(data []byte, _ int64) error {
+				_, err := one.Write(data)
+				return err
+			})
+		}),
 	}
 	eventually(t, "all three have reached the leader", func() bool { return c.callsOf("WatchApplication") == 2 && c.callsOf("ReadLog") == 3 })
 

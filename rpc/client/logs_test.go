@@ -136,7 +136,7 @@ func TestWithoutFollowLogsReturnsWhatThereIs(t *testing.T) {
 	tasks.want(t, "", stderr, "")
 	check(cl.Logs(t.Context(), appID, client.LogOptions{Masters: true}, all.add))
 	all.want(t, "", stderr, "the master speaks$")
-	wantError(t, cl.ReadLog(t.Context(), ids.Container(lost), stdout, false, &strings.Builder{}), codes.DataLoss, "went with its node")
+	wantError(t, cl.ReadLog(t.Context(), ids.Container(lost), stdout, false, func([]byte, int64) error { return nil }), codes.DataLoss, "went with its node")
 }
 
 func TestManyEndedContainersTakeFewStreams(t *testing.T) {

@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"io"
 
 	"google.golang.org/grpc"
 
@@ -10,12 +9,12 @@ import (
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// ReadLog copies one of a container's logs to w: what there is now or, with follow, all of it until
-// the container has ended. What the log's size cap dropped is left out without a mark; [Client.Logs]
-// reports it. The error is DATA_LOSS if the log went with its node.
+// ReadLog hands one of a container's logs to sink: what there is now or, with follow, all of it until
+// the container has ended. Each piece comes with the count of the bytes before it that the log's size
+// cap dropped. The error is DATA_LOSS if the log went with its node.
 //
 // With follow, once it has reached a leader, it outlasts any outage until ctx ends.
-func (c *Client) ReadLog(ctx context.Context, id ids.Container, stream plyardv1.LogStream, follow bool, w io.Writer) error {
+func (c *Client) ReadLog(ctx context.Context, id ids.Container, stream plyardv1.LogStream, follow bool, sink func(data []byte, dropped int64) error) error {
 	// A log may stay empty for hours, so it cannot show that the cluster was ever within reach.
 	if follow {
 		if _, err := c.Container(ctx, id); err != nil {
@@ -23,10 +22,7 @@ func (c *Client) ReadLog(ctx context.Context, id ids.Container, stream plyardv1.
 		}
 	}
 	cursor := logCursor{container: id, stream: stream, follow: follow, outlast: follow}
-	return c.readLog(ctx, cursor, func(data []byte, _ int64) error {
-		_, err := w.Write(data)
-		return err
-	})
+	return c.readLog(ctx, cursor, sink)
 }
 
 type logCursor struct {

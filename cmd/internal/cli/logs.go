@@ -118,13 +118,13 @@ func (o logsOptions) printContainer(ctx context.Context, s session, id ids.Conta
 		if p.routes[stream] == nil {
 			continue
 		}
-		stored := container.GetResults().GetStdout()
-		if stream == plyardv1.LogStream_LOG_STREAM_STDERR {
-			stored = container.GetResults().GetStderr()
-		}
-		p.mentionDropped(container, stream, stored.GetSkippedBytes())
 		w := p.open(container, stream)
-		group.Go(func() error { return errors.Join(s.ReadLog(ctx, id, stream, o.follow, w), w.Flush()) })
+		write := func(data []byte, dropped int64) error {
+			p.mentionDropped(container, stream, dropped)
+			_, err := w.Write(data)
+			return err
+		}
+		group.Go(func() error { return errors.Join(s.ReadLog(ctx, id, stream, o.follow, write), w.Flush()) })
 	}
 	return group.Wait()
 }
