@@ -76,22 +76,27 @@ func (c *Client) FetchOutputs(ctx context.Context, app ids.App, dir string) ([]T
 		report = append(report, entry)
 	}
 
-	// Without a leader the remaining tasks fail at once, instead of each waiting for one in turn.
+	// Without a leader or without permission the remaining tasks fail at once, and not each in turn.
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(outputReaders)
 	for _, fetch := range fetches {
 		group.Go(func() error {
-			if err := fetch(ctx); gaveUp(err) {
+			if err := fetch(ctx); gaveUp(err) || denied(err) {
 				return err
 			}
 			return nil
 		})
 	}
-	if err := group.Wait(); err != nil {
+	switch err := group.Wait(); {
+	case denied(err):
+		return nil, err
+	case err != nil:
 		return report, err
 	}
 	return report, firstFailure(report)
 }
+
+func denied(err error) bool { return status.Code(err) == codes.PermissionDenied }
 
 func firstFailure(report []TaskOutputs) error {
 	failed := slices.DeleteFunc(slices.Clone(report), func(t TaskOutputs) bool { return t.Err == nil })
