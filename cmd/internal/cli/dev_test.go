@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -102,8 +103,11 @@ func TestADaemonRefusesAFolderOrAPortInUse(t *testing.T) {
 	processes := devProcesses(t)
 	refused := func(p devProcessView, want, port string) {
 		t.Helper()
-		got := expect(t, 1, want, p.Role, "--data-dir", p.DataDir, "--bind=127.0.0.1", "--grpc-port", port, "--log-level=error",
-			"--metrics-port", port, "--gossip-port", port)
+		own := map[string][]string{"rm": {"--raft-port", port}, "nm": {"--allow-no-cgroups", "--run-as", strconv.Itoa(os.Geteuid())}}
+		got := expect(t, 1, want, append([]string{
+			p.Role, "--data-dir", p.DataDir, "--log-level=error",
+			"--bind=127.0.0.1", "--grpc-port", port, "--metrics-port", port, "--gossip-port", port,
+		}, own[p.Role]...)...)
 		if strings.Count(got.Stderr, "\n") != 1 {
 			t.Errorf("want one line, got %q", got.Stderr)
 		}
@@ -115,7 +119,7 @@ func TestADaemonRefusesAFolderOrAPortInUse(t *testing.T) {
 	defer stranger.Close()
 	_, port, _ := net.SplitHostPort(stranger.Addr().String())
 	for _, p := range processes {
-		refused(p, "in use", port)
+		refused(p, "in use by another process", port)
 	}
 	expect(t, 0, "", "dev", "down")
 	for _, p := range processes {
