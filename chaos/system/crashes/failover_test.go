@@ -58,15 +58,20 @@ func metric(t *testing.T, c *rig.Cluster, daemon, name string) int {
 	return rig.Must(strconv.Atoi(value))
 }
 
-// leadWith insists, because an election that the machine's load sets off may undo a transfer.
+// transferred waits for a transfer of leadership. One may fail only because its heir was slow or lost the election.
+func transferred(t *testing.T, transfer *rig.Command) bool {
+	t.Helper()
+	if transfer.Status() != 0 && !strings.Contains(transfer.Stderr(), "try again") {
+		transfer.Exits(1, "hand over")
+	}
+	return transfer.Status() == 0
+}
+
+// leadWith insists, because the machine's load may foil or undo a transfer.
 func leadWith(t *testing.T, c *rig.Cluster, replica string) {
 	t.Helper()
 	rig.Eventually(t, replica+" leads", func() bool {
-		transfer := c.Plyard("cluster", "transfer-leader", replica)
-		if transfer.Status() != 0 {
-			t.Log(transfer.Stderr())
-		}
-		return transfer.Status() == 0 && c.Leader() == replica
+		return transferred(t, c.Plyard("cluster", "transfer-leader", replica)) && c.Leader() == replica
 	})
 }
 
@@ -122,9 +127,7 @@ func TestStepDownsThatOverlapAllEnd(t *testing.T) {
 		rig.Eventually(t, "a transfer has ended", func() bool { return slices.ContainsFunc(transfers, (*rig.Command).Ended) })
 		rig.OK(t, c.Stop(c.Leader()))
 		for _, transfer := range transfers {
-			if transfer.Status() != 0 {
-				t.Log(transfer.Exits(1, "hand over").Stderr())
-			}
+			transferred(t, transfer)
 		}
 		c.Revive()
 	}

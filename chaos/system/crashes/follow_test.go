@@ -54,7 +54,7 @@ func TestLogsAndWaitsCarryOnThroughEveryKindOfFailover(t *testing.T) {
 	flows("after a stop")
 	c.Revive()
 
-	c.Plyard("cluster", "transfer-leader").Succeeds()
+	leadWith(t, c, c.Followers()[0])
 	flows("after a transfer")
 
 	rig.OK(t, c.Kill("node-1"))

@@ -174,7 +174,7 @@ func TestANodeDiesAsItMeetsANewLeader(t *testing.T) {
 	job := c.Job(4, wholeNode)
 	job.AwaitStarts(3)
 	for _, point := range failoverPoints {
-		crashAt(t, c, point, func() { c.Plyard("cluster", "transfer-leader").Succeeds() }, func() bool { return true })
+		crashAt(t, c, point, func() { leadWith(t, c, c.Followers()[0]) }, func() bool { return true })
 	}
 	job.SucceedsOnce()
 	awaitIdle(t, c)

@@ -65,10 +65,9 @@ func (s *storm) strike(pids []int) bool {
 	return killed
 }
 
-// running returns the cluster's processes whose command lines end in a suffix.
-func (s *storm) running(suffix string) []int {
+func (s *storm) masters() []int {
 	residents := s.Residents()
-	maps.DeleteFunc(residents, func(_ int, line string) bool { return !strings.HasSuffix(line, suffix) })
+	maps.DeleteFunc(residents, func(_ int, line string) bool { return !strings.HasSuffix(line, " master shell") })
 	return slices.Sorted(maps.Keys(residents))
 }
 
@@ -100,6 +99,14 @@ func (s *storm) fault(victim string, submitter *rig.Command) (killed bool) {
 		s.Revive()
 		return true
 	}
+	// Submitting more instead of waiting would only slow a slow machine further.
+	await := func(find func() []int) (pids []int) {
+		rig.Eventually(s.t, "there is a "+victim+", or no job", func() bool {
+			pids = find()
+			return len(pids) > 0 || submitter.Ended() && len(rig.Must(s.Admin.Apps(s.t.Context(), false))) == 0
+		})
+		return pids
+	}
 	switch victim {
 	case "leader":
 		killed = daemon(s.Leader())
@@ -108,10 +115,9 @@ func (s *storm) fault(victim string, submitter *rig.Command) (killed bool) {
 	case "nm":
 		killed = daemon(daemons(s.Cluster, "node")...)
 	case "master":
-		killed = s.strike(s.running(" master shell"))
+		killed = s.strike(await(s.masters))
 	case "shim":
-		shims, _ := s.children()
-		killed = s.strike(shims)
+		killed = s.strike(await(func() []int { shims, _ := s.children(); return shims }))
 		rig.Eventually(s.t, "the orphan has been collected", func() bool { _, orphans := s.children(); return len(orphans) == 0 })
 	case "submitter":
 		killed = !submitter.Ended() && s.strike([]int{submitter.PID()})
