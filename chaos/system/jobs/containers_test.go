@@ -20,6 +20,8 @@ func TestATaskThatOutgrowsItsMemoryIsToldItsLimit(t *testing.T) {
 	c.Plyard("run", "--memory", "48m", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=16M", "count=1").Succeeds()
 	refused(t, c.Plyard("run", "--memory", "48m", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=96M", "count=1"), 137, "ran out of memory", "48MiB")
 	same(t, "the cause", tasksOf(c, allApps(c)[1].ID)[0].Ending.Cause, "OUT_OF_MEMORY")
+	// A child that outgrows the limit takes the whole container along.
+	c.Plyard("run", "--memory", "48m", "--", "sh", "-c", "dd if=/dev/zero of=/dev/null bs=96M count=1; sleep 600").Exits(137, "ran out of memory", "48MiB")
 	awaitEmpty(t, c)
 }
 

@@ -21,9 +21,9 @@ type account struct {
 }
 
 func newAccount(t *testing.T, uid int, prefix ...string) account {
-	a := account{t: t, home: rig.Must(os.MkdirTemp("", "plyard-home-"))} // t.TempDir is closed to other users.
+	a := account{t: t, home: rig.Must(os.MkdirTemp("", "plyard-home-"))} //nolint:usetesting // t.TempDir is closed to other users.
 	binary := filepath.Join(a.home, "plyard")
-	a.prefix = append(prefix, binary)
+	a.prefix = slices.Concat(prefix, []string{binary})
 	t.Cleanup(func() {
 		a.plyard("dev", "down", "--purge").Status()
 		rig.OK(t, os.RemoveAll(a.home))

@@ -97,7 +97,8 @@ func TestOnlyTheLeaderExportsThatItLeads(t *testing.T) {
 	t.Parallel()
 	c := rig.Start(t, local.Options{Nodes: 1})
 	exports := func(name string, value int) bool {
-		reply := rig.Must(http.Get(rig.Must(c.Process(name)).MetricsURL))
+		reply, err := http.Get(rig.Must(c.Process(name)).MetricsURL)
+		rig.OK(t, err)
 		defer reply.Body.Close()
 		return strings.Contains(string(rig.Must(io.ReadAll(reply.Body))), fmt.Sprintf("\nplyard_rm_is_leader %d\n", value))
 	}
