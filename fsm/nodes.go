@@ -124,7 +124,7 @@ func (s *State) endWithResults(c Container, ending *pb.Ending, reported *pb.Resu
 
 func (s *State) loseNode(op *statev1.LoseNode) error {
 	node, err := s.FindNode(ids.Node(op.GetNode()))
-	if err == nil {
+	if err == nil && !node.Lost {
 		s.writeOff(*node, "NODE_LOST", fmt.Sprintf("%s was silent for %s", node.Name, op.GetSilence().AsDuration().Round(time.Second)))
 	}
 	return err

@@ -126,11 +126,11 @@ func TestAReplicaSaysWhyItCannotStart(t *testing.T) {
 	renamed, crowded := fresh(auth.RoleRM), fresh(auth.RoleRM)
 	renamed.Name, crowded.RaftPort = "rm-3", c.replicas[0].config.RaftPort
 	for words, config := range map[string]rm.Config{
-		"in use by another process": c.replicas[0].config,
-		"which is no replica":       fresh(auth.RoleNM),
-		"those of rm-2":             renamed,
-		"cannot serve Raft":         crowded,
-		"pass --join":               fresh(auth.RoleRM),
+		"in use by another process":  c.replicas[0].config,
+		"of nm rm-2, not of rm rm-2": fresh(auth.RoleNM),
+		"not of rm rm-3":             renamed,
+		"cannot serve Raft":          crowded,
+		"pass --join":                fresh(auth.RoleRM),
 	} {
 		if err := rm.Run(t.Context(), config); err == nil || !strings.Contains(err.Error(), words) {
 			t.Errorf("got the error %v, want one with %q", err, words)

@@ -77,7 +77,9 @@ func (s *guardedServer) call(ctx context.Context, t *testing.T, config *tls.Conf
 func (s *guardedServer) wantRefused(t *testing.T, results map[string]error, code codes.Code, reason string) {
 	t.Helper()
 	for method, err := range results {
-		wantError(t, err, code.String(), method, reason)
+		if wantError(t, err, code.String(), reason); code == codes.PermissionDenied {
+			wantError(t, err, method)
+		}
 	}
 	if len(s.callers) > 0 {
 		t.Errorf("%s reached a handler", <-s.callers)

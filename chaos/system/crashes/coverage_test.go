@@ -23,7 +23,7 @@ const repository = "../../.."
 var reachCall = regexp.MustCompile(`crashpoint\.Reach\("?([^")]*)`)
 
 func TestEveryCrashPointHasATest(t *testing.T) {
-	here := slices.Concat(slices.Collect(maps.Keys(jobPoints)), stopPoints, resizePoints, failoverPoints)
+	here := slices.Concat(slices.Collect(maps.Keys(jobPoints)), stopPoints, resizePoints, failoverPoints, []crashpoint.Point{removalPoint})
 	inSource := pointsInSource(t)
 	for _, point := range here {
 		if inSource[point] == "" {
