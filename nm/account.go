@@ -39,12 +39,16 @@ func findAccount(name string) (account, error) {
 	case os.Geteuid() != 0:
 		return account{}, fmt.Errorf("cannot run containers as %q: only root can use another account than its own", name)
 	}
+	return otherAccount(found), nil
+}
+
+func otherAccount(found *user.User) account {
 	groups, _ := found.GroupIds() // Without them it has less access, never more.
 	other := &runner.Account{UID: idNumber(found.Uid), GID: idNumber(found.Gid)}
 	for _, group := range groups {
 		other.Groups = append(other.Groups, idNumber(group))
 	}
-	return account{name: found.Username, other: other}, nil
+	return account{name: found.Username, other: other}
 }
 
 // lookUpUser accepts a number that has no name, as is usual in an image.
@@ -62,7 +66,7 @@ func lookUpUser(name string) (*user.User, error) {
 func idNumber(id string) uint32 {
 	n, err := strconv.ParseInt(id, 10, 64)
 	if err != nil {
-		return 65534 // Nobody's: anything but root's.
+		return nobodyID // Anything but root's.
 	}
 	return uint32(n)
 }

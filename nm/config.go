@@ -47,6 +47,9 @@ type Config struct {
 	// RunAs names the account of all containers, or gives its number. Empty means "nobody" for
 	// root, and for anyone else their own, which is the only one that they can use.
 	RunAs string
+	// RunAsSubmitter has root run each container as the account of its submitter's name, in place of RunAs.
+	RunAsSubmitter bool
+	MinUID         int64 // The lowest user id that a submitter's account may have. Root's never will do.
 
 	CacheBytes int64 // Past this size, the file cache drops what no container uses.
 	LogBytes   int64 // What is kept of each of a container's two logs. 0 means all.
@@ -72,6 +75,7 @@ func Defaults() Config {
 		MetricsPort:      7323,
 		Rack:             "/default-rack",
 		MaxProcesses:     4096,
+		MinUID:           1000,
 		CacheBytes:       10 << 30,
 		LogBytes:         256 << 20,
 		LogPatience:      90 * time.Second, // An ended application can be pruned after a minute.

@@ -17,7 +17,9 @@ func (a *agent) currentHealth() *plyardv1.Health { return cmp.Or(a.health, unche
 func (a *agent) newHealthMonitor() (*health.Monitor, error) {
 	config := health.Config{Dir: a.dir.Root(), MinFreeBytes: cmp.Or(a.config.MinFreeDiskBytes, -1)}
 	for _, path := range a.config.HealthScripts {
-		config.Scripts = append(config.Scripts, health.Script{Path: path, Interval: a.config.HealthInterval, Timeout: a.config.HealthTimeout})
+		config.Scripts = append(config.Scripts, health.Script{
+			Path: path, Env: machineEnvironment(), Interval: a.config.HealthInterval, Timeout: a.config.HealthTimeout,
+		})
 	}
 	wasFit := true
 	return health.New(config, func(report health.Report) {

@@ -25,15 +25,19 @@ func (a *agent) launch(do reconcile.Launch) {
 	if do.Start.Builtin != "" {
 		argv = []string{a.program, "master", do.Start.Builtin}
 	}
-	err := a.runner.Start(runner.Spec{
-		ID:      do.ID,
-		Argv:    argv,
-		Env:     a.environment(do),
-		WorkDir: folder.Work(),
-		Stdout:  folder.Stdout(),
-		Stderr:  folder.Stderr(),
-		Limits:  runner.Limits(do.Size),
-	})
+	owner, err := a.accountFor(ids.User(do.Grant.GetUser()))
+	if err == nil {
+		err = a.runner.Start(runner.Spec{
+			ID:      do.ID,
+			Argv:    argv,
+			Env:     a.environment(do, owner),
+			WorkDir: folder.Work(),
+			Stdout:  folder.Stdout(),
+			Stderr:  folder.Stderr(),
+			Limits:  runner.Limits(do.Size),
+			RunAs:   owner.other,
+		})
+	}
 	if err != nil {
 		a.step(func() { a.node.Exited(do.ID, reconcile.NeverRan(plyardv1.Cause_CAUSE_START_FAILED, err.Error())) })
 		return
@@ -42,19 +46,24 @@ func (a *agent) launch(do reconcile.Launch) {
 	a.watch(do.ID)
 }
 
-// environment lets a later entry override an earlier one. Of the NodeManager's own variables, which
-// may hold secrets, only those pass that say how programs and text work on this machine.
-func (a *agent) environment(do reconcile.Launch) []string {
-	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
+// machineEnvironment is what tasks and health scripts inherit. Of the NodeManager's own variables,
+// which may hold secrets, only those pass that say how programs and text work on this machine.
+func machineEnvironment() []string {
+	return slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return name != "PATH" && name != "LANG" && name != "TZ" && !strings.HasPrefix(name, "LC_")
 	})
+}
+
+// environment lets a later entry override an earlier one.
+func (a *agent) environment(do reconcile.Launch, owner account) []string {
+	env := machineEnvironment()
 	set := func(name, value string) { env = append(env, name+"="+value) }
 	folder := a.dir.Folder(do.ID)
 	set("HOME", folder.Work())
 	set("PWD", folder.Work())
 	set("TMPDIR", folder.Temp())
-	set("USER", a.account.name)
+	set("USER", owner.name)
 
 	asked := do.Start.Command.GetEnv()
 	for _, name := range slices.Sorted(maps.Keys(asked)) {

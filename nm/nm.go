@@ -58,8 +58,8 @@ type machine struct {
 	rpc, metrics net.Listener
 	address      string // Where others reach rpc.
 	gossip       *gossip.Member
-	account      account
-	program      string // Runs built-in masters.
+	account      account // See accountFor.
+	program      string  // Runs built-in masters.
 	runner       *runner.Runner
 	cache        *filecache.Cache
 
@@ -86,7 +86,7 @@ func (m *machine) close() (err error) {
 }
 
 func (m *machine) openFolder() (err error) {
-	if m.account, err = findAccount(m.config.RunAs); err != nil {
+	if m.account, err = chooseAccount(m.config); err != nil {
 		return err
 	}
 	if m.dir, err = datadir.Open(m.config.DataDir); err != nil {
@@ -147,7 +147,6 @@ func (m *machine) openRunner() (err error) {
 		CgroupParent: c.CgroupParent,
 		HardCPUCap:   c.HardCPUCap,
 		MaxProcesses: c.MaxProcesses,
-		RunAs:        m.account.other,
 		Logger:       c.Logger,
 	})
 	if errors.Is(err, runner.ErrNoCgroups) {

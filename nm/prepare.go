@@ -38,7 +38,7 @@ func (a *agent) prepare(ctx context.Context, do reconcile.Prepare) *plyardv1.End
 		return nil
 	}
 	cause := plyardv1.Cause_CAUSE_NODE_FAULT
-	if isFilesFault(err) {
+	if isFilesFault(err) || errors.Is(err, errNoAccount) {
 		cause = plyardv1.Cause_CAUSE_START_FAILED
 	} else if ctx.Err() == nil {
 		a.warn(err, "cannot prepare a container", "container", do.ID)
@@ -56,6 +56,10 @@ func isFilesFault(err error) bool {
 }
 
 func (a *agent) fillFolder(ctx context.Context, do reconcile.Prepare) error {
+	owner, err := a.accountFor(do.User)
+	if err != nil {
+		return err
+	}
 	folder := a.dir.Folder(do.ID)
 	if err := folder.Make(); err != nil {
 		return fmt.Errorf("make its folder: %w", err)
@@ -66,7 +70,7 @@ func (a *agent) fillFolder(ctx context.Context, do reconcile.Prepare) error {
 		}
 		crashpoint.Reach("nm.start.placed")
 	}
-	if other := a.account.other; other != nil {
+	if other := owner.other; other != nil {
 		return folder.GiveTo(int(other.UID), int(other.GID))
 	}
 	return nil
@@ -91,8 +95,10 @@ func (a *agent) place(ctx context.Context, id ids.Container, file *plyardv1.File
 		a.workers.Go(func() { to.CloseWithError(a.download(ctx, id, file, to)) })
 		return cancelOnClose{from, cancel}, nil
 	}
+	item := cacheItem(file)
+	item.Private = a.config.RunAsSubmitter
 	for try := 1; ; try++ {
-		err := a.cache.Place(ctx, id, cacheItem(file), dest, fetch)
+		err := a.cache.Place(ctx, id, item, dest, fetch)
 		switch {
 		case errors.Is(err, syscall.ENOSPC) && try == 1:
 			a.cache.Purge()

@@ -13,14 +13,18 @@ import (
 	"time"
 )
 
-var errChanged = errors.New("it changed while it was being packed")
+var (
+	errChanged = errors.New("it changed while it was being packed")
+	errForeign = errors.New("it belongs to another account, which does not let everyone read it")
+)
 
 // Pack writes a tar of what matches any of the globs (see CheckGlob) below dir, in name order, and
 // returns how many files and links it holds. A folder that matches is taken whole. It is no error
 // if nothing matches.
 //
 // Symbolic links are stored as links and never followed, not even on the way to a match, so a
-// privileged caller can pack another user's folder. FIFOs, sockets and devices are left out.
+// privileged caller can pack another user's folder. There it is an error to match what that user
+// neither owns nor could read, such as a hard link to a secret. FIFOs, sockets and devices are left out.
 // Unpack accepts the result under the same limits. After an error, discard what was written.
 func Pack(w io.Writer, dir string, globs []string, limits Limits) (count int, err error) {
 	m, err := newMatcher(globs)
@@ -33,7 +37,11 @@ func Pack(w io.Writer, dir string, globs []string, limits Limits) (count int, er
 	}
 	defer root.Close()
 
-	p := &packer{out: tar.NewWriter(w), limits: limits.withDefaults()}
+	top, err := root.Stat(".")
+	if err != nil {
+		return 0, err
+	}
+	p := &packer{out: tar.NewWriter(w), owner: ownerOf(top), limits: limits.withDefaults()}
 	if err := p.walk(root, "", m); err != nil {
 		return 0, err
 	}
@@ -42,6 +50,7 @@ func Pack(w io.Writer, dir string, globs []string, limits Limits) (count int, er
 
 type packer struct {
 	out     *tar.Writer
+	owner   int // Of the top folder.
 	limits  Limits
 	above   []*tar.Header // Folders on the way here, which are written only if something in them is.
 	files   int
@@ -94,6 +103,11 @@ func (p *packer) descend(parent *os.Root, name string, info fs.FileInfo, m match
 		return cannotPack(name, err)
 	} else if !os.SameFile(info, opened) {
 		return cannotPack(name, errChanged)
+	} else if p.foreign(opened, 0o005) {
+		if !m.whole {
+			return nil // The user's own search would find no match there either.
+		}
+		return cannotPack(name, errForeign)
 	}
 
 	h := header(tar.TypeDir, name+"/", info)
@@ -139,6 +153,9 @@ func (p *packer) file(folder *os.Root, name string, info fs.FileInfo) error {
 	if !os.SameFile(info, opened) || !opened.Mode().IsRegular() {
 		return errChanged
 	}
+	if p.foreign(opened, 0o004) {
+		return errForeign
+	}
 	h := header(tar.TypeReg, name, opened)
 	h.Size = opened.Size()
 	if err := p.add(h); err != nil {
@@ -149,6 +166,13 @@ func (p *packer) file(folder *os.Root, name string, info fs.FileInfo) error {
 	}
 	return err
 }
+
+// foreign reports whether reading something would lend this process's privileges to the folder's owner.
+func (p *packer) foreign(info fs.FileInfo, needed fs.FileMode) bool {
+	return p.owner != os.Geteuid() && p.owner != ownerOf(info) && info.Mode()&needed != needed
+}
+
+func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
 
 // add writes a header, after those of the folders above it that are still missing.
 func (p *packer) add(h *tar.Header) error {

@@ -56,6 +56,8 @@ func nmSettings(c *nm.Config) settings {
 	s.toggle(&c.HardCPUCap, "hard-cpu-cap", "hold containers to their vcores even on an idle machine")
 	s.Var(number(&c.MaxProcesses, 0), "max-processes", "let a container have this many processes and threads; 0 means any number")
 	s.text(&c.RunAs, "run-as", "run containers as this `USER`, a name or a number (default: nobody for root, else the caller)")
+	s.toggle(&c.RunAsSubmitter, "run-as-submitter", "run each container as the account that has its submitter's name; needs root")
+	s.Var(number(&c.MinUID, 1), "min-uid", "with --run-as-submitter, refuse accounts with a lower user id")
 
 	s.bytes(&c.CacheBytes, "cache-size", "keep this much of files that no container uses")
 	s.bytes(&c.LogBytes, "log-size", "keep this much of each of a container's two logs")

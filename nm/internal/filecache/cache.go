@@ -52,6 +52,7 @@ type Item struct {
 	Size       int64
 	Archive    bool // Place it unpacked.
 	Executable bool // Ignored for an archive.
+	Private    bool // Unpack an archive for its holder alone: any account that learns a shared tree's path can read it.
 }
 
 // A Fetch opens a download of an item's bytes. The reader must fail once ctx has ended, and when

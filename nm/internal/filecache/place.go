@@ -18,7 +18,7 @@ import (
 // Release. It replaces a file or link at dest, so it can be repeated after a crash.
 //
 // A plain file becomes a private, writable copy that belongs to the calling account. An archive
-// becomes a symbolic link to a shared, read-only tree.
+// becomes a symbolic link to a shared, read-only tree or, if it is Private, a folder of its own.
 //
 // Of the containers that want one digest, one at a time has the turn to download it, with its own
 // context and fetch. The others find it done, or take over if that one failed or was cancelled.
@@ -43,7 +43,7 @@ func (c *Cache) place(ctx context.Context, holder ids.Container, item Item, dest
 	if c.disk.contains(filepath.Dir(dest)) {
 		return fmt.Errorf("%w: its name lies inside an archive, which is read-only; choose another", ErrItem)
 	}
-	k := key{item.Digest, item.Archive}
+	k := key{item.Digest, item.Archive && !item.Private}
 	var e *entry
 	c.update(func() {
 		c.evicting = true
@@ -57,6 +57,12 @@ func (c *Cache) place(ctx context.Context, holder ids.Container, item Item, dest
 		return err
 	}
 	crashpoint.Reach("nm.cache.stored")
+	if item.Archive && item.Private {
+		if err := os.RemoveAll(dest); err != nil {
+			return err
+		}
+		return archive.Unpack(ctx, source, dest, c.limits)
+	}
 	if err := os.Remove(dest); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

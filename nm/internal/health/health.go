@@ -85,6 +85,7 @@ type Config struct {
 type Script struct {
 	Path     string
 	Args     []string
+	Env      []string      // Its whole environment.
 	Interval time.Duration // The pause between runs.
 	Timeout  time.Duration
 }

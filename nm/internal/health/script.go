@@ -25,6 +25,7 @@ const (
 func (s Script) run(ctx context.Context) Report {
 	var out errorFinder
 	cmd := exec.CommandContext(ctx, s.Path, s.Args...)
+	cmd.Env = append([]string{}, s.Env...) // Nil would hand on this process's own.
 	cmd.Stdout = &out
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }

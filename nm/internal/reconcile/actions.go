@@ -18,6 +18,7 @@ type (
 	// Prepare makes a container's folder afresh and puts its files there. Prepared answers it.
 	Prepare struct {
 		ID    ids.Container
+		User  ids.User
 		Files []*plyardv1.File
 	}
 	// Launch runs a container's command, and goes on as Watch.

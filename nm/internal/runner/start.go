@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -75,7 +74,7 @@ func (r *Runner) launch(c *container, spec Spec) (*os.Process, error) {
 		WorkDir: spec.WorkDir,
 		Stdout:  spec.Stdout,
 		Stderr:  spec.Stderr,
-		RunAs:   cmp.Or(spec.RunAs, r.config.RunAs),
+		RunAs:   spec.RunAs,
 	}
 	if err := os.Mkdir(string(c.folder), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return nil, err

@@ -160,8 +160,8 @@ func TestRunAs(t *testing.T) {
 		t.Skip("needs root to change user")
 	}
 	n := newNode(t, CgroupsRequired)
-	n.config.RunAs = &Account{UID: 65534, GID: 65533, Groups: []uint32{65532}}
 	j := n.job("report")
+	j.RunAs = &Account{UID: 65534, GID: 65533, Groups: []uint32{65532}}
 	for _, dir := range []string{filepath.Dir(n.config.Dir), n.config.Dir} {
 		check(t, os.Chmod(dir, 0o755))
 	}

@@ -73,10 +73,9 @@ type Config struct {
 	Name         ids.Node // Appears in the name of the Runner's cgroup.
 	ShimCommand  []string // Runs shim.Main with the arguments that are appended to it.
 	Cgroups      CgroupMode
-	CgroupParent string   // A delegated cgroup; empty means the process's own.
-	HardCPUCap   bool     // Hold containers to their vcores even on an idle machine.
-	MaxProcesses int64    // Processes and threads per container; zero means no limit.
-	RunAs        *Account // Nil means the process's own.
+	CgroupParent string // A delegated cgroup; empty means the process's own.
+	HardCPUCap   bool   // Hold containers to their vcores even on an idle machine.
+	MaxProcesses int64  // Processes and threads per container; zero means no limit.
 	Logger       *slog.Logger
 }
 
@@ -94,7 +93,7 @@ type Spec struct {
 	WorkDir        string
 	Stdout, Stderr string // Files to append to.
 	Limits         Limits
-	RunAs          *Account // Overrides Config.RunAs.
+	RunAs          *Account // Nil means the process's own.
 }
 
 // A Container is the state of one container.

@@ -132,7 +132,8 @@ func claimStart(plan Plan) (Claim, error) {
 func openLogs(plan Plan) (stdout, stderr *os.File, err error) {
 	open := func(path string) (*os.File, error) {
 		// Another task of the same account may have put a link there for a root shim to follow.
-		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o640)
+		// The group gets no access, since different users' accounts may share one.
+		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
 		if err != nil || plan.RunAs == nil {
 			return f, err
 		}
