@@ -65,11 +65,14 @@ func (s *State) restore(record *statev1.Record) error {
 }
 
 func (s *State) restoreHeader(h *statev1.Header) error {
-	if h.GetFormat() != snapshotFormat || h.GetVersion() > Version {
-		return fmt.Errorf("it has format %d and cluster version %d, and this binary supports %d and %d: upgrade it",
-			h.GetFormat(), h.GetVersion(), snapshotFormat, Version)
+	if h.GetFormat() != snapshotFormat {
+		return refuse(TooNew, "it has format %d, and this binary supports %d: upgrade it", h.GetFormat(), snapshotFormat)
+	}
+	if h.GetVersion() > Version {
+		return refuse(TooNew, "it has cluster version %d, and this binary supports %d: upgrade it", h.GetVersion(), Version)
 	}
 	s.version, s.epoch, s.index, s.now, s.lastApp = h.GetVersion(), h.GetEpoch(), h.GetIndex(), momentFromProto(h.GetNow()), h.GetLastApp()
+	s.generationFloor = h.GetGenerationFloor()
 	return nil
 }
 

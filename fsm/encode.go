@@ -11,7 +11,7 @@ import (
 // records ranges over the stored form of the state. Every record comes after those that it needs
 // in order to be restored.
 func (s *State) records(yield func(*statev1.Record) bool) {
-	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp}
+	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp, GenerationFloor: s.generationFloor}
 	_ = yield(&statev1.Record{Record: &statev1.Record_Header{Header: header}}) &&
 		encode(s.replicas.all(), encodeReplica, yield) &&
 		encode(s.queues.all(), encodeQueue, yield) &&

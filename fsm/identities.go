@@ -93,7 +93,7 @@ func (s *State) addIdentity(op *statev1.AddIdentity) error {
 	}
 	id.Generation, id.Revoked, id.ChangeTime = old.GetGeneration(), false, s.now.timestamp()
 	if op.GetReplace() && !old.GetRevoked() {
-		id.Generation++
+		id.Generation = s.generationAfter(id)
 	}
 	s.putIdentity(id)
 	message := fmt.Sprintf("%s was given a certificate of the role %s", name, id.GetRole())
@@ -148,7 +148,7 @@ func (s *State) revoke(role Role, name string) {
 	if id == nil {
 		id = &pb.Identity{Role: string(role), Name: name}
 	}
-	id.Generation, id.Revoked, id.ChangeTime, id.ExpiryTime = id.GetGeneration()+1, true, s.now.timestamp(), nil
+	id.Generation, id.Revoked, id.ChangeTime, id.ExpiryTime = s.generationAfter(id), true, s.now.timestamp(), nil
 	s.putIdentity(id)
 	if role == RoleRM || role == RoleNM {
 		s.revoke(RoleJoiner, string(role))

@@ -179,7 +179,11 @@ func (s *State) Leased(digest ids.Digest, sizeBytes int64, holder Caller) bool {
 
 // FindApp returns an application, or a refusal that says there is none.
 func (s *State) FindApp(id ids.App) (*App, error) {
-	return found(s.App(id), "application", string(id), "; it may have ended long ago and been pruned")
+	hint := "; it may have ended long ago and been pruned"
+	if s.generationFloor > 0 && id.Compare(ids.NewApp(s.epoch, 0)) < 0 {
+		hint += ", or be newer than the state from which the cluster was restored or recovered"
+	}
+	return found(s.App(id), "application", string(id), hint)
 }
 
 // FindContainer returns a container, or a refusal that says there is none.

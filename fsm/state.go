@@ -20,6 +20,8 @@ type State struct {
 	index   uint64
 	now     Moment
 	lastApp uint64
+	// generationFloor is the least generation that a revocation begins. It is 0 in a first epoch.
+	generationFloor uint64
 
 	stored
 	derived
@@ -131,7 +133,7 @@ func New() *State {
 // Others may read s meanwhile.
 func (s *State) Clone() *State {
 	return &State{
-		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp,
+		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, generationFloor: s.generationFloor,
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.apps.clone(), s.asks.clone(),
 			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),

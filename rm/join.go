@@ -2,6 +2,7 @@ package rm
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -24,8 +25,12 @@ func (m *manager) join() {
 	conn := m.dialLeader()
 	defer conn.Close()
 	for complaint := ""; ; {
-		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Synced()}
+		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Synced(), HasLog: len(m.log.Members()) > 0}
 		reply, err := pb.NewPeerServiceClient(conn).JoinCluster(m.life, request)
+		if refusal := m.shutOut(reply); refusal != nil {
+			m.fail(refusal)
+			return
+		}
 		if reply.GetVoter() && m.log.CaughtUp() {
 			break
 		}
@@ -45,6 +50,18 @@ func (m *manager) join() {
 	}
 	for r := range m.machine.State().Replicas() {
 		m.gossip.AddSeeds(r.GetGossipAddress())
+	}
+}
+
+// shutOut returns why this replica can never join as it is, if the leader says so.
+func (m *manager) shutOut(reply *pb.JoinClusterResponse) error {
+	switch version := reply.GetClusterVersion(); {
+	case reply.GetForeignLog():
+		return m.leftBehind("the leader does not know its log")
+	case version > m.self.GetMaxVersion():
+		return fmt.Errorf("the cluster is at cluster version %d, and this binary supports %d: upgrade it", version, m.self.GetMaxVersion())
+	default:
+		return nil
 	}
 }
 

@@ -35,6 +35,7 @@ func (m *manager) serve(ctx context.Context) error {
 	workers.Go(func() { m.fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
 	workers.Go(m.files.Keep)
 	workers.Go(m.join)
+	workers.Go(m.yieldToNewerEpoch)
 	workers.Go(m.keepRenewed)
 	workers.Go(func() { m.shutOutRevoked(guard) })
 	workers.Go(func() {

@@ -315,15 +315,16 @@ func (*Record_Identity) isRecord_Record() {}
 func (*Record_ClusterEvent) isRecord_Record() {}
 
 type Header struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Format        uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
-	Version       uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
-	Epoch         uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Index         uint64                 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
-	Now           *Moment                `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
-	LastApp       uint64                 `protobuf:"varint,6,opt,name=last_app,json=lastApp,proto3" json:"last_app,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state           protoimpl.MessageState `protogen:"open.v1"`
+	Format          uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
+	Version         uint32                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	Epoch           uint64                 `protobuf:"varint,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Index           uint64                 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Now             *Moment                `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
+	LastApp         uint64                 `protobuf:"varint,6,opt,name=last_app,json=lastApp,proto3" json:"last_app,omitempty"`
+	GenerationFloor uint64                 `protobuf:"varint,7,opt,name=generation_floor,json=generationFloor,proto3" json:"generation_floor,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -394,6 +395,13 @@ func (x *Header) GetNow() *Moment {
 func (x *Header) GetLastApp() uint64 {
 	if x != nil {
 		return x.LastApp
+	}
+	return 0
+}
+
+func (x *Header) GetGenerationFloor() uint64 {
+	if x != nil {
+		return x.GenerationFloor
 	}
 	return 0
 }
@@ -1469,14 +1477,15 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\arequest\x18\r \x01(\v2\x18.plyard.state.v1.RequestH\x00R\arequest\x121\n" +
 	"\bidentity\x18\x0e \x01(\v2\x13.plyard.v1.IdentityH\x00R\bidentity\x12>\n" +
 	"\rcluster_event\x18\x0f \x01(\v2\x17.plyard.v1.ClusterEventH\x00R\fclusterEventB\b\n" +
-	"\x06record\"\xac\x01\n" +
+	"\x06record\"\xd7\x01\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x14\n" +
 	"\x05epoch\x18\x03 \x01(\x04R\x05epoch\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x04R\x05index\x12)\n" +
 	"\x03now\x18\x05 \x01(\v2\x17.plyard.state.v1.MomentR\x03now\x12\x19\n" +
-	"\blast_app\x18\x06 \x01(\x04R\alastApp\"!\n" +
+	"\blast_app\x18\x06 \x01(\x04R\alastApp\x12)\n" +
+	"\x10generation_floor\x18\a \x01(\x04R\x0fgenerationFloor\"!\n" +
 	"\aTrailer\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\"B\n" +
 	"\x05Queue\x12\x12\n" +

@@ -19,6 +19,8 @@ var (
 	ErrHasState = errors.New("already holds a replica's state")
 	// ErrLocked refuses a data folder that another process holds.
 	ErrLocked = errors.New("in use by another process")
+	// ErrTooNew marks a machine's refusal of a snapshot that is sound, and of a later release.
+	ErrTooNew = errors.New("is of a newer Plyard")
 
 	errClosed = errors.New("the replica is closed")
 )
@@ -31,7 +33,7 @@ type DamageError struct {
 
 func (e *DamageError) Error() string {
 	return fmt.Sprintf("%s is damaged: %v; move the data folder %s away and let this replica join the cluster afresh "+
-		"(a cluster's only replica needs a backup of that folder instead)", e.Path, e.Cause, filepath.Dir(e.Path))
+		"(a cluster's only replica needs a backup instead)", e.Path, e.Cause, filepath.Dir(e.Path))
 }
 
 func (e *DamageError) Unwrap() error { return e.Cause }

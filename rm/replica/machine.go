@@ -2,6 +2,7 @@ package replica
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"sync/atomic"
@@ -85,7 +86,9 @@ func (a *applier[R]) Snapshot() (raft.FSMSnapshot, error) { return capture(a.mac
 // Restore is handed the store's newest snapshot, the only one there is.
 func (a *applier[R]) Restore(state io.ReadCloser) error {
 	meta := a.snapshots.newest.Load()
-	if err := a.machine.Restore(state); err != nil {
+	if err := a.machine.Restore(state); errors.Is(err, ErrTooNew) {
+		return fmt.Errorf("%s %w", a.snapshots.folder.path(snapshotFile), err)
+	} else if err != nil {
 		return damaged(a.snapshots.folder.path(snapshotFile), "%w", err)
 	}
 	crashpoint.Reach("rm.snapshot.restored")

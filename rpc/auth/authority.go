@@ -126,6 +126,9 @@ func (a *Authority) certificate(id Identity, key *ecdsa.PublicKey, now time.Time
 // String names the authority, and keeps its keys out of anything that prints it.
 func (a *Authority) String() string { return a.cert.Subject.CommonName }
 
+// Fingerprint returns the SHA-256 of the CA's certificate, in hex.
+func (a *Authority) Fingerprint() string { return fmt.Sprintf("%x", fingerprint(a.cert)) }
+
 func (a *Authority) daemonKeys() daemonKeys {
 	return daemonKeys{gossip: a.gossipKey, token: a.tokenKey.Public().(ed25519.PublicKey)}
 }

@@ -54,6 +54,7 @@ func Methods() Policy {
 		pb.AdminService_RemoveReplica_FullMethodName:      admins,
 		pb.AdminService_CreateJoinToken_FullMethodName:    admins,
 		pb.AdminService_ListClusterEvents_FullMethodName:  admins,
+		pb.AdminService_SaveBackup_FullMethodName:         admins,
 		pb.AdminService_DrainNode_FullMethodName:          admins,
 		pb.AdminService_UndrainNode_FullMethodName:        admins,
 		pb.AdminService_RemoveNode_FullMethodName:         admins,

@@ -23,6 +23,8 @@ type ClusterStatus struct {
 	Leader ids.Replica
 	// Epoch and Term are the leader's or, without one, the newest that any replica has seen.
 	Epoch, Term uint64
+	// ClusterVersion is the one in force: the highest that every replica has supported.
+	ClusterVersion uint32
 	// HasQuorum says that there is a leader and that most voters answer.
 	HasQuorum bool
 	// FailureTolerance is how many more voters may fail before the quorum is gone.
@@ -36,6 +38,8 @@ type ReplicaStatus struct {
 	Name    ids.Replica
 	Address string
 	Voter   bool
+	// MaxClusterVersion is the highest that its binary supported when it last joined.
+	MaxClusterVersion uint32
 	// Healthy says that it answers, can write and, if there is a leader, follows it.
 	Healthy bool
 	// Err says why it is not healthy.
@@ -85,7 +89,7 @@ func (c *Client) askReplica(ctx context.Context, address string) ReplicaStatus {
 // summarise takes the list of members from the best-informed answer.
 func summarise(answers []ReplicaStatus) *ClusterStatus {
 	best := slices.MaxFunc(answers, func(a, b ReplicaStatus) int { return compareReports(a.Report, b.Report) }).Report
-	s := &ClusterStatus{Epoch: best.GetLeadership().GetEpoch(), Term: best.GetLeadership().GetTerm(), Replicas: answers}
+	s := &ClusterStatus{Epoch: best.GetLeadership().GetEpoch(), Term: best.GetLeadership().GetTerm(), ClusterVersion: best.GetClusterVersion(), Replicas: answers}
 	if best.GetLeading() {
 		s.Leader = ids.Replica(best.GetName())
 	}
@@ -132,7 +136,7 @@ func compareReports(a, b *plyardv1.GetReplicaStatusResponse) int {
 
 // answerOf goes by name first, as a configuration may spell a replica's address in its own way.
 func answerOf(member *plyardv1.Replica, answers []ReplicaStatus) ReplicaStatus {
-	r := ReplicaStatus{Name: ids.Replica(member.GetName()), Address: member.GetAddress(), Err: errors.New("has no known address")}
+	r := ReplicaStatus{Name: ids.Replica(member.GetName()), Address: member.GetAddress(), MaxClusterVersion: member.GetMaxVersion(), Err: errors.New("has no known address")}
 	for _, a := range answers {
 		switch {
 		case a.Report != nil && a.Name == r.Name:

@@ -556,6 +556,95 @@ func (x *ListClusterEventsResponse) GetEvents() []*ClusterEvent {
 	return nil
 }
 
+type SaveBackupRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Leaves out the logs and outputs.
+	WithoutFiles  bool `protobuf:"varint,1,opt,name=without_files,json=withoutFiles,proto3" json:"without_files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveBackupRequest) Reset() {
+	*x = SaveBackupRequest{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveBackupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveBackupRequest) ProtoMessage() {}
+
+func (x *SaveBackupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveBackupRequest.ProtoReflect.Descriptor instead.
+func (*SaveBackupRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SaveBackupRequest) GetWithoutFiles() bool {
+	if x != nil {
+		return x.WithoutFiles
+	}
+	return false
+}
+
+type SaveBackupResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SaveBackupResponse) Reset() {
+	*x = SaveBackupResponse{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SaveBackupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SaveBackupResponse) ProtoMessage() {}
+
+func (x *SaveBackupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SaveBackupResponse.ProtoReflect.Descriptor instead.
+func (*SaveBackupResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SaveBackupResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 type DrainNodeRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
@@ -568,7 +657,7 @@ type DrainNodeRequest struct {
 
 func (x *DrainNodeRequest) Reset() {
 	*x = DrainNodeRequest{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[11]
+	mi := &file_plyard_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -580,7 +669,7 @@ func (x *DrainNodeRequest) String() string {
 func (*DrainNodeRequest) ProtoMessage() {}
 
 func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[11]
+	mi := &file_plyard_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -593,7 +682,7 @@ func (x *DrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*DrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DrainNodeRequest) GetRequestId() string {
@@ -626,7 +715,7 @@ type DrainNodeResponse struct {
 
 func (x *DrainNodeResponse) Reset() {
 	*x = DrainNodeResponse{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[12]
+	mi := &file_plyard_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +727,7 @@ func (x *DrainNodeResponse) String() string {
 func (*DrainNodeResponse) ProtoMessage() {}
 
 func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[12]
+	mi := &file_plyard_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +740,7 @@ func (x *DrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*DrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DrainNodeResponse) GetNode() *Node {
@@ -671,7 +760,7 @@ type UndrainNodeRequest struct {
 
 func (x *UndrainNodeRequest) Reset() {
 	*x = UndrainNodeRequest{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[13]
+	mi := &file_plyard_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -683,7 +772,7 @@ func (x *UndrainNodeRequest) String() string {
 func (*UndrainNodeRequest) ProtoMessage() {}
 
 func (x *UndrainNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[13]
+	mi := &file_plyard_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -696,7 +785,7 @@ func (x *UndrainNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNodeRequest.ProtoReflect.Descriptor instead.
 func (*UndrainNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *UndrainNodeRequest) GetRequestId() string {
@@ -722,7 +811,7 @@ type UndrainNodeResponse struct {
 
 func (x *UndrainNodeResponse) Reset() {
 	*x = UndrainNodeResponse{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[14]
+	mi := &file_plyard_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +823,7 @@ func (x *UndrainNodeResponse) String() string {
 func (*UndrainNodeResponse) ProtoMessage() {}
 
 func (x *UndrainNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[14]
+	mi := &file_plyard_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +836,7 @@ func (x *UndrainNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNodeResponse.ProtoReflect.Descriptor instead.
 func (*UndrainNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *UndrainNodeResponse) GetNode() *Node {
@@ -767,7 +856,7 @@ type RemoveNodeRequest struct {
 
 func (x *RemoveNodeRequest) Reset() {
 	*x = RemoveNodeRequest{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[15]
+	mi := &file_plyard_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -779,7 +868,7 @@ func (x *RemoveNodeRequest) String() string {
 func (*RemoveNodeRequest) ProtoMessage() {}
 
 func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[15]
+	mi := &file_plyard_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -792,7 +881,7 @@ func (x *RemoveNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeRequest.ProtoReflect.Descriptor instead.
 func (*RemoveNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RemoveNodeRequest) GetRequestId() string {
@@ -817,7 +906,7 @@ type RemoveNodeResponse struct {
 
 func (x *RemoveNodeResponse) Reset() {
 	*x = RemoveNodeResponse{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[16]
+	mi := &file_plyard_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -829,7 +918,7 @@ func (x *RemoveNodeResponse) String() string {
 func (*RemoveNodeResponse) ProtoMessage() {}
 
 func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[16]
+	mi := &file_plyard_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -842,7 +931,7 @@ func (x *RemoveNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNodeResponse.ProtoReflect.Descriptor instead.
 func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{16}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 var File_plyard_v1_admin_proto protoreflect.FileDescriptor
@@ -880,7 +969,11 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\x18ListClusterEventsRequest\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"L\n" +
 	"\x19ListClusterEventsResponse\x12/\n" +
-	"\x06events\x18\x01 \x03(\v2\x17.plyard.v1.ClusterEventR\x06events\"z\n" +
+	"\x06events\x18\x01 \x03(\v2\x17.plyard.v1.ClusterEventR\x06events\"8\n" +
+	"\x11SaveBackupRequest\x12#\n" +
+	"\rwithout_files\x18\x01 \x01(\bR\fwithoutFiles\"(\n" +
+	"\x12SaveBackupResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"z\n" +
 	"\x10DrainNodeRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
@@ -898,13 +991,15 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x14\n" +
-	"\x12RemoveNodeResponse2\xb3\x05\n" +
+	"\x12RemoveNodeResponse2\x80\x06\n" +
 	"\fAdminService\x12O\n" +
 	"\fCheckCluster\x12\x1e.plyard.v1.CheckClusterRequest\x1a\x1f.plyard.v1.CheckClusterResponse\x12a\n" +
 	"\x12TransferLeadership\x12$.plyard.v1.TransferLeadershipRequest\x1a%.plyard.v1.TransferLeadershipResponse\x12R\n" +
 	"\rRemoveReplica\x12\x1f.plyard.v1.RemoveReplicaRequest\x1a .plyard.v1.RemoveReplicaResponse\x12X\n" +
 	"\x0fCreateJoinToken\x12!.plyard.v1.CreateJoinTokenRequest\x1a\".plyard.v1.CreateJoinTokenResponse\x12`\n" +
-	"\x11ListClusterEvents\x12#.plyard.v1.ListClusterEventsRequest\x1a$.plyard.v1.ListClusterEventsResponse0\x01\x12F\n" +
+	"\x11ListClusterEvents\x12#.plyard.v1.ListClusterEventsRequest\x1a$.plyard.v1.ListClusterEventsResponse0\x01\x12K\n" +
+	"\n" +
+	"SaveBackup\x12\x1c.plyard.v1.SaveBackupRequest\x1a\x1d.plyard.v1.SaveBackupResponse0\x01\x12F\n" +
 	"\tDrainNode\x12\x1b.plyard.v1.DrainNodeRequest\x1a\x1c.plyard.v1.DrainNodeResponse\x12L\n" +
 	"\vUndrainNode\x12\x1d.plyard.v1.UndrainNodeRequest\x1a\x1e.plyard.v1.UndrainNodeResponse\x12I\n" +
 	"\n" +
@@ -922,7 +1017,7 @@ func file_plyard_v1_admin_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_admin_proto_rawDescData
 }
 
-var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_plyard_v1_admin_proto_goTypes = []any{
 	(*CheckClusterRequest)(nil),        // 0: plyard.v1.CheckClusterRequest
 	(*CheckClusterResponse)(nil),       // 1: plyard.v1.CheckClusterResponse
@@ -935,46 +1030,50 @@ var file_plyard_v1_admin_proto_goTypes = []any{
 	(*CreateJoinTokenResponse)(nil),    // 8: plyard.v1.CreateJoinTokenResponse
 	(*ListClusterEventsRequest)(nil),   // 9: plyard.v1.ListClusterEventsRequest
 	(*ListClusterEventsResponse)(nil),  // 10: plyard.v1.ListClusterEventsResponse
-	(*DrainNodeRequest)(nil),           // 11: plyard.v1.DrainNodeRequest
-	(*DrainNodeResponse)(nil),          // 12: plyard.v1.DrainNodeResponse
-	(*UndrainNodeRequest)(nil),         // 13: plyard.v1.UndrainNodeRequest
-	(*UndrainNodeResponse)(nil),        // 14: plyard.v1.UndrainNodeResponse
-	(*RemoveNodeRequest)(nil),          // 15: plyard.v1.RemoveNodeRequest
-	(*RemoveNodeResponse)(nil),         // 16: plyard.v1.RemoveNodeResponse
-	(*Leadership)(nil),                 // 17: plyard.v1.Leadership
-	(*durationpb.Duration)(nil),        // 18: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 19: google.protobuf.Timestamp
-	(*ClusterEvent)(nil),               // 20: plyard.v1.ClusterEvent
-	(*Node)(nil),                       // 21: plyard.v1.Node
+	(*SaveBackupRequest)(nil),          // 11: plyard.v1.SaveBackupRequest
+	(*SaveBackupResponse)(nil),         // 12: plyard.v1.SaveBackupResponse
+	(*DrainNodeRequest)(nil),           // 13: plyard.v1.DrainNodeRequest
+	(*DrainNodeResponse)(nil),          // 14: plyard.v1.DrainNodeResponse
+	(*UndrainNodeRequest)(nil),         // 15: plyard.v1.UndrainNodeRequest
+	(*UndrainNodeResponse)(nil),        // 16: plyard.v1.UndrainNodeResponse
+	(*RemoveNodeRequest)(nil),          // 17: plyard.v1.RemoveNodeRequest
+	(*RemoveNodeResponse)(nil),         // 18: plyard.v1.RemoveNodeResponse
+	(*Leadership)(nil),                 // 19: plyard.v1.Leadership
+	(*durationpb.Duration)(nil),        // 20: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 21: google.protobuf.Timestamp
+	(*ClusterEvent)(nil),               // 22: plyard.v1.ClusterEvent
+	(*Node)(nil),                       // 23: plyard.v1.Node
 }
 var file_plyard_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: plyard.v1.CheckClusterResponse.replicas:type_name -> plyard.v1.ReplicaHash
-	17, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
-	18, // 2: plyard.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	19, // 3: plyard.v1.CreateJoinTokenResponse.expiry_time:type_name -> google.protobuf.Timestamp
-	19, // 4: plyard.v1.ListClusterEventsRequest.since:type_name -> google.protobuf.Timestamp
-	20, // 5: plyard.v1.ListClusterEventsResponse.events:type_name -> plyard.v1.ClusterEvent
-	18, // 6: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
-	21, // 7: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
-	21, // 8: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
+	19, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
+	20, // 2: plyard.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	21, // 3: plyard.v1.CreateJoinTokenResponse.expiry_time:type_name -> google.protobuf.Timestamp
+	21, // 4: plyard.v1.ListClusterEventsRequest.since:type_name -> google.protobuf.Timestamp
+	22, // 5: plyard.v1.ListClusterEventsResponse.events:type_name -> plyard.v1.ClusterEvent
+	20, // 6: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
+	23, // 7: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
+	23, // 8: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
 	0,  // 9: plyard.v1.AdminService.CheckCluster:input_type -> plyard.v1.CheckClusterRequest
 	3,  // 10: plyard.v1.AdminService.TransferLeadership:input_type -> plyard.v1.TransferLeadershipRequest
 	5,  // 11: plyard.v1.AdminService.RemoveReplica:input_type -> plyard.v1.RemoveReplicaRequest
 	7,  // 12: plyard.v1.AdminService.CreateJoinToken:input_type -> plyard.v1.CreateJoinTokenRequest
 	9,  // 13: plyard.v1.AdminService.ListClusterEvents:input_type -> plyard.v1.ListClusterEventsRequest
-	11, // 14: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
-	13, // 15: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
-	15, // 16: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
-	1,  // 17: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
-	4,  // 18: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
-	6,  // 19: plyard.v1.AdminService.RemoveReplica:output_type -> plyard.v1.RemoveReplicaResponse
-	8,  // 20: plyard.v1.AdminService.CreateJoinToken:output_type -> plyard.v1.CreateJoinTokenResponse
-	10, // 21: plyard.v1.AdminService.ListClusterEvents:output_type -> plyard.v1.ListClusterEventsResponse
-	12, // 22: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
-	14, // 23: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
-	16, // 24: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
-	17, // [17:25] is the sub-list for method output_type
-	9,  // [9:17] is the sub-list for method input_type
+	11, // 14: plyard.v1.AdminService.SaveBackup:input_type -> plyard.v1.SaveBackupRequest
+	13, // 15: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
+	15, // 16: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
+	17, // 17: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
+	1,  // 18: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
+	4,  // 19: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
+	6,  // 20: plyard.v1.AdminService.RemoveReplica:output_type -> plyard.v1.RemoveReplicaResponse
+	8,  // 21: plyard.v1.AdminService.CreateJoinToken:output_type -> plyard.v1.CreateJoinTokenResponse
+	10, // 22: plyard.v1.AdminService.ListClusterEvents:output_type -> plyard.v1.ListClusterEventsResponse
+	12, // 23: plyard.v1.AdminService.SaveBackup:output_type -> plyard.v1.SaveBackupResponse
+	14, // 24: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
+	16, // 25: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
+	18, // 26: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
+	18, // [18:27] is the sub-list for method output_type
+	9,  // [9:18] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -992,7 +1091,7 @@ func file_plyard_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_admin_proto_rawDesc), len(file_plyard_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	AdminService_RemoveReplica_FullMethodName      = "/plyard.v1.AdminService/RemoveReplica"
 	AdminService_CreateJoinToken_FullMethodName    = "/plyard.v1.AdminService/CreateJoinToken"
 	AdminService_ListClusterEvents_FullMethodName  = "/plyard.v1.AdminService/ListClusterEvents"
+	AdminService_SaveBackup_FullMethodName         = "/plyard.v1.AdminService/SaveBackup"
 	AdminService_DrainNode_FullMethodName          = "/plyard.v1.AdminService/DrainNode"
 	AdminService_UndrainNode_FullMethodName        = "/plyard.v1.AdminService/UndrainNode"
 	AdminService_RemoveNode_FullMethodName         = "/plyard.v1.AdminService/RemoveNode"
@@ -47,6 +48,8 @@ type AdminServiceClient interface {
 	CreateJoinToken(ctx context.Context, in *CreateJoinTokenRequest, opts ...grpc.CallOption) (*CreateJoinTokenResponse, error)
 	// Lists what has happened to the cluster and who did it, oldest first.
 	ListClusterEvents(ctx context.Context, in *ListClusterEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListClusterEventsResponse], error)
+	// Streams the bytes of a backup file. One that is cut short must be begun afresh.
+	SaveBackup(ctx context.Context, in *SaveBackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SaveBackupResponse], error)
 	// Stops new placements on a node, and stops its containers at a deadline.
 	DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error)
 	// Lets a draining or drained node take work again.
@@ -122,6 +125,25 @@ func (c *adminServiceClient) ListClusterEvents(ctx context.Context, in *ListClus
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_ListClusterEventsClient = grpc.ServerStreamingClient[ListClusterEventsResponse]
 
+func (c *adminServiceClient) SaveBackup(ctx context.Context, in *SaveBackupRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SaveBackupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[1], AdminService_SaveBackup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SaveBackupRequest, SaveBackupResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_SaveBackupClient = grpc.ServerStreamingClient[SaveBackupResponse]
+
 func (c *adminServiceClient) DrainNode(ctx context.Context, in *DrainNodeRequest, opts ...grpc.CallOption) (*DrainNodeResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DrainNodeResponse)
@@ -170,6 +192,8 @@ type AdminServiceServer interface {
 	CreateJoinToken(context.Context, *CreateJoinTokenRequest) (*CreateJoinTokenResponse, error)
 	// Lists what has happened to the cluster and who did it, oldest first.
 	ListClusterEvents(*ListClusterEventsRequest, grpc.ServerStreamingServer[ListClusterEventsResponse]) error
+	// Streams the bytes of a backup file. One that is cut short must be begun afresh.
+	SaveBackup(*SaveBackupRequest, grpc.ServerStreamingServer[SaveBackupResponse]) error
 	// Stops new placements on a node, and stops its containers at a deadline.
 	DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error)
 	// Lets a draining or drained node take work again.
@@ -200,6 +224,9 @@ func (UnimplementedAdminServiceServer) CreateJoinToken(context.Context, *CreateJ
 }
 func (UnimplementedAdminServiceServer) ListClusterEvents(*ListClusterEventsRequest, grpc.ServerStreamingServer[ListClusterEventsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListClusterEvents not implemented")
+}
+func (UnimplementedAdminServiceServer) SaveBackup(*SaveBackupRequest, grpc.ServerStreamingServer[SaveBackupResponse]) error {
+	return status.Error(codes.Unimplemented, "method SaveBackup not implemented")
 }
 func (UnimplementedAdminServiceServer) DrainNode(context.Context, *DrainNodeRequest) (*DrainNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DrainNode not implemented")
@@ -314,6 +341,17 @@ func _AdminService_ListClusterEvents_Handler(srv interface{}, stream grpc.Server
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_ListClusterEventsServer = grpc.ServerStreamingServer[ListClusterEventsResponse]
 
+func _AdminService_SaveBackup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SaveBackupRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).SaveBackup(m, &grpc.GenericServerStream[SaveBackupRequest, SaveBackupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_SaveBackupServer = grpc.ServerStreamingServer[SaveBackupResponse]
+
 func _AdminService_DrainNode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DrainNodeRequest)
 	if err := dec(in); err != nil {
@@ -408,6 +446,11 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ListClusterEvents",
 			Handler:       _AdminService_ListClusterEvents_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "SaveBackup",
+			Handler:       _AdminService_SaveBackup_Handler,
 			ServerStreams: true,
 		},
 	},

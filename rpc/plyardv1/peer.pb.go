@@ -25,7 +25,9 @@ type JoinClusterRequest struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Replica *Replica               `protobuf:"bytes,1,opt,name=replica,proto3" json:"replica,omitempty"`
 	// It has caught up with the log and the file store.
-	Ready         bool `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
+	Ready bool `protobuf:"varint,2,opt,name=ready,proto3" json:"ready,omitempty"`
+	// Its log is not empty, so it has been a member of some cluster.
+	HasLog        bool `protobuf:"varint,3,opt,name=has_log,json=hasLog,proto3" json:"has_log,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -74,11 +76,22 @@ func (x *JoinClusterRequest) GetReady() bool {
 	return false
 }
 
+func (x *JoinClusterRequest) GetHasLog() bool {
+	if x != nil {
+		return x.HasLog
+	}
+	return false
+}
+
 type JoinClusterResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Voter         bool                   `protobuf:"varint,1,opt,name=voter,proto3" json:"voter,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Voter bool                   `protobuf:"varint,1,opt,name=voter,proto3" json:"voter,omitempty"`
+	// Its log is not this cluster's, so it can never join with it.
+	ForeignLog bool `protobuf:"varint,2,opt,name=foreign_log,json=foreignLog,proto3" json:"foreign_log,omitempty"`
+	// It can never join with a binary that supports less.
+	ClusterVersion uint32 `protobuf:"varint,3,opt,name=cluster_version,json=clusterVersion,proto3" json:"cluster_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JoinClusterResponse) Reset() {
@@ -116,6 +129,20 @@ func (x *JoinClusterResponse) GetVoter() bool {
 		return x.Voter
 	}
 	return false
+}
+
+func (x *JoinClusterResponse) GetForeignLog() bool {
+	if x != nil {
+		return x.ForeignLog
+	}
+	return false
+}
+
+func (x *JoinClusterResponse) GetClusterVersion() uint32 {
+	if x != nil {
+		return x.ClusterVersion
+	}
+	return 0
 }
 
 type AuditStateRequest struct {
@@ -476,12 +503,16 @@ var File_plyard_v1_peer_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x14plyard/v1/peer.proto\x12\tplyard.v1\x1a\x17plyard/v1/cluster.proto\"X\n" +
+	"\x14plyard/v1/peer.proto\x12\tplyard.v1\x1a\x17plyard/v1/cluster.proto\"q\n" +
 	"\x12JoinClusterRequest\x12,\n" +
 	"\areplica\x18\x01 \x01(\v2\x12.plyard.v1.ReplicaR\areplica\x12\x14\n" +
-	"\x05ready\x18\x02 \x01(\bR\x05ready\"+\n" +
+	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x17\n" +
+	"\ahas_log\x18\x03 \x01(\bR\x06hasLog\"u\n" +
 	"\x13JoinClusterResponse\x12\x14\n" +
-	"\x05voter\x18\x01 \x01(\bR\x05voter\")\n" +
+	"\x05voter\x18\x01 \x01(\bR\x05voter\x12\x1f\n" +
+	"\vforeign_log\x18\x02 \x01(\bR\n" +
+	"foreignLog\x12'\n" +
+	"\x0fcluster_version\x18\x03 \x01(\rR\x0eclusterVersion\")\n" +
 	"\x11AuditStateRequest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"H\n" +
 	"\x12AuditStateResponse\x12\x12\n" +

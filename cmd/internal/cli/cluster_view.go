@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/rpc/client"
@@ -14,6 +15,7 @@ type clusterView struct {
 	Leader           ids.Replica   `json:"leader"`
 	Epoch            uint64        `json:"epoch"`
 	Term             uint64        `json:"term"`
+	ClusterVersion   uint32        `json:"clusterVersion"`
 	HasQuorum        bool          `json:"hasQuorum"`
 	FailureTolerance int           `json:"failureTolerance"`
 	Replicas         []replicaView `json:"replicas"`
@@ -21,32 +23,34 @@ type clusterView struct {
 
 // A replicaView has no indexes for a replica that does not answer.
 type replicaView struct {
-	Name          ids.Replica `json:"name"`
-	Address       string      `json:"address"`
-	Voter         bool        `json:"voter"`
-	Healthy       bool        `json:"healthy"`
-	Problem       string      `json:"problem,omitempty"`
-	Leader        ids.Replica `json:"leader"`
-	Term          *uint64     `json:"term,omitempty"`
-	AppliedIndex  *uint64     `json:"appliedIndex,omitempty"`
-	SnapshotIndex *uint64     `json:"snapshotIndex,omitempty"`
-	Version       string      `json:"version"`
-	Warnings      []string    `json:"warnings"`
+	Name              ids.Replica `json:"name"`
+	Address           string      `json:"address"`
+	Voter             bool        `json:"voter"`
+	Healthy           bool        `json:"healthy"`
+	Problem           string      `json:"problem,omitempty"`
+	Leader            ids.Replica `json:"leader"`
+	Term              *uint64     `json:"term,omitempty"`
+	AppliedIndex      *uint64     `json:"appliedIndex,omitempty"`
+	SnapshotIndex     *uint64     `json:"snapshotIndex,omitempty"`
+	Version           string      `json:"version"`
+	MaxClusterVersion uint32      `json:"maxClusterVersion"`
+	Warnings          []string    `json:"warnings"`
 }
 
 func viewCluster(s *client.ClusterStatus) clusterView {
-	return clusterView{s.Leader, s.Epoch, s.Term, s.HasQuorum, s.FailureTolerance, viewsOf(s.Replicas, viewReplica)}
+	return clusterView{s.Leader, s.Epoch, s.Term, s.ClusterVersion, s.HasQuorum, s.FailureTolerance, viewsOf(s.Replicas, viewReplica)}
 }
 
 func viewReplica(r client.ReplicaStatus) replicaView {
 	view := replicaView{
-		Name:     r.Name,
-		Address:  r.Address,
-		Voter:    r.Voter,
-		Healthy:  r.Healthy,
-		Leader:   ids.Replica(r.Report.GetLeader()),
-		Version:  r.Report.GetVersion(),
-		Warnings: append([]string{}, r.Report.GetWarnings()...),
+		Name:              r.Name,
+		Address:           r.Address,
+		Voter:             r.Voter,
+		Healthy:           r.Healthy,
+		Leader:            ids.Replica(r.Report.GetLeader()),
+		Version:           r.Report.GetVersion(),
+		MaxClusterVersion: r.MaxClusterVersion,
+		Warnings:          append([]string{}, r.Report.GetWarnings()...),
 	}
 	if r.Err != nil {
 		view.Problem = r.Err.Error()
@@ -61,6 +65,9 @@ func viewReplica(r client.ReplicaStatus) replicaView {
 func (c clusterView) text(page *render.Page) {
 	page.Field("Leader", cmp.Or(string(c.Leader), "none"))
 	page.Field("Term", countText(c.Term))
+	if c.ClusterVersion > 0 {
+		page.Field("Cluster version", c.versionText())
+	}
 	page.Field("Quorum", yesNo(c.HasQuorum))
 	page.Field("Failure tolerance", countText(c.FailureTolerance))
 	page.Line("")
@@ -77,6 +84,20 @@ func (c clusterView) text(page *render.Page) {
 			page.Line(fmt.Sprintf("Warning from %s: %s", r.Name, warning))
 		}
 	}
+}
+
+// versionText names the replicas that an upgrade under way still waits for.
+func (c clusterView) versionText() string {
+	var behind []string
+	for _, r := range c.Replicas {
+		if r.MaxClusterVersion <= c.ClusterVersion {
+			behind = append(behind, string(r.Name))
+		}
+	}
+	if len(behind) == 0 || len(behind) == len(c.Replicas) {
+		return countText(c.ClusterVersion)
+	}
+	return fmt.Sprintf("%d (it rises with the upgrade of %s)", c.ClusterVersion, strings.Join(behind, ", "))
 }
 
 type checkView struct {

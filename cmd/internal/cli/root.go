@@ -57,6 +57,7 @@ usage.`
 		inGroup(groupOperate, newNodeCommand()),
 		inGroup(groupOperate, newClusterCommand()),
 		inGroup(groupOperate, newUserCommand()),
+		inGroup(groupOperate, newSnapshotCommand()),
 		inGroup(groupOperate, newDevCommand()),
 		inGroup(groupOperate, newRMCommand()),
 		inGroup(groupOperate, newNMCommand()),

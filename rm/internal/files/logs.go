@@ -130,7 +130,7 @@ func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
 	case c.Results == nil && !c.Started.IsZero() && !c.Ending.GetNeverRan():
 		return status.Errorf(codes.DataLoss, "the logs of %s went with its node, %s", c.ID, c.Node)
 	case concerns(problem, name):
-		return status.Errorf(codes.DataLoss, "the %s of %s may not have been stored: %s", name, c.ID, problem)
+		return status.Errorf(codes.DataLoss, "the cluster does not have the %s of %s: %s", name, c.ID, strings.TrimPrefix(problem, name+": "))
 	default:
 		return nil
 	}

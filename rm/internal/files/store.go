@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"math"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -75,6 +76,17 @@ func (s *Store) readSound(ctx context.Context, digest ids.Digest, offset int64, 
 		return err
 	}
 	return s.read(ctx, digest, offset, send)
+}
+
+// Open returns a sound copy of a listed file. It fails with NOT_FOUND if the cluster no longer has it.
+func (s *Store) Open(ctx context.Context, digest ids.Digest) (file *os.File, err error) {
+	if err = s.readSound(ctx, digest, math.MaxInt64, nil); err == nil {
+		file, err = s.Disk.Open(digest)
+	}
+	if errors.Is(err, blobs.ErrNotFound) {
+		return nil, status.Errorf(codes.NotFound, "file %s is no longer kept", digest)
+	}
+	return file, err
 }
 
 // readCopy sends this replica's copy. One that is read from its start is verified before its last

@@ -122,7 +122,9 @@ func (m *Machine) Restore(r io.Reader) error {
 		return errHalted
 	}
 	state, err := fsm.ReadSnapshot(r)
-	if err != nil {
+	if refusal, ok := errors.AsType[*fsm.Refusal](err); ok && refusal.Kind == fsm.TooNew {
+		return fmt.Errorf("%w: %w", replica.ErrTooNew, refusal)
+	} else if err != nil {
 		return err
 	}
 	m.working = state

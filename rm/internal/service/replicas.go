@@ -94,6 +94,12 @@ func (p *peers) JoinCluster(ctx context.Context, request *pb.JoinClusterRequest)
 		return nil, access.Invalid(err)
 	}
 	id, known := replica.ID(joiner.GetId()), t.State().Replica(ids.Replica(joiner.GetName()))
+	// A replica is on record before it is sent any entry. Raft would take another log's entries for
+	// this one's wherever their indexes and terms agree.
+	foreign := request.GetHasLog() && known.GetId() != joiner.GetId()
+	if version := t.State().Version(); foreign || joiner.GetMaxVersion() < version {
+		return &pb.JoinClusterResponse{ForeignLog: foreign, ClusterVersion: version}, nil
+	}
 	if known != nil && known.GetId() != joiner.GetId() {
 		if err := p.retire(ctx, known); err != nil {
 			return nil, err

@@ -1,0 +1,112 @@
+package fsm
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// generationsPerSecond is more revocations of one name than a cluster can commit.
+const generationsPerSecond = 1_000_000
+
+// A Rebirth is how a state that has been taken back in time comes to begin a new cluster.
+type Rebirth struct {
+	At time.Time
+	// How ends the sentence "the cluster was ...".
+	How string
+	// Has reports whether the new cluster has the bytes of a file.
+	Has func(ids.Digest) bool
+}
+
+// BeginAnew starts the next epoch. It is no command: it runs once, outside any log, and its result
+// is the first snapshot of a new one.
+//
+// The cluster went on from this state in ways that it does not know, so nothing that was under way
+// can go on: a task may have ended or run again, and a master's checkpoint is out of date.
+func (s *State) BeginAnew(r Rebirth) {
+	s.now.Wall, s.caller = r.At.UTC(), ""
+	s.epoch, s.lastApp = max(s.epoch+1, uint64(max(r.At.Unix(), 0))), 0
+	why, live := "the cluster was "+r.How, slices.Collect(s.LiveApps())
+	for _, found := range live {
+		app := *found
+		s.closeAttempt(&app, pb.AttemptState_ATTEMPT_STATE_FAILED, why)
+		s.endApp(app, pb.ApplicationState_APPLICATION_STATE_FAILED, pb.FinalStatus_FINAL_STATUS_FAILED, why+" while this application was live: submit it again")
+	}
+	// Nodes kill what a newer epoch does not list, and get no grant until it is dead.
+	for _, c := range slices.Collect(values(s.containers.all())) {
+		if c.Live() {
+			s.end(*c, &pb.Ending{Cause: pb.Cause_CAUSE_CLUSTER_RESTORED}, &pb.Results{Problem: why + " before the container ended"})
+		} else {
+			s.dropMissingResults(*c, r)
+		}
+	}
+	for _, key := range slices.Collect(keys(s.leases.all())) {
+		s.replaceLease(key, nil)
+	}
+	for _, name := range slices.Collect(keys(s.replicas.all())) {
+		s.replicas.delete(name)
+	}
+	s.outrunGenerations()
+	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began as %s (live applications failed: %d)", s.epoch, why, len(live)))
+	s.changes = Changes{}
+}
+
+// dropMissingResults leaves a reason in place of each file that no replica could ever fetch.
+func (s *State) dropMissingResults(c Container, r Rebirth) {
+	if c.Results == nil {
+		return
+	}
+	c.Results = proto.CloneOf(c.Results)
+	var problems []string
+	drop := func(part string, f **pb.StoredFile) {
+		if *f != nil && !r.Has(ids.Digest((*f).GetDigest())) {
+			*f, problems = nil, append(problems, part+": missing since the cluster was "+r.How)
+		}
+	}
+	drop("stdout", &c.Results.Stdout)
+	drop("stderr", &c.Results.Stderr)
+	drop("outputs", &c.Results.Outputs)
+	if len(problems) > 0 {
+		c.Results.Problem = strings.TrimPrefix(c.Results.GetProblem()+"; "+strings.Join(problems, "; "), "; ")
+		s.putContainer(c)
+	}
+}
+
+// outrunGenerations makes every revocation, past or to come, cover the certificates that were issued
+// in the time which the state has lost. It ends the join tokens too.
+func (s *State) outrunGenerations() {
+	s.generationFloor = s.epoch * generationsPerSecond
+	for _, id := range slices.Collect(s.Identities()) {
+		if id.GetRevoked() {
+			id = proto.CloneOf(id)
+			id.Generation = s.generationAfter(id)
+			s.putIdentity(id)
+		}
+	}
+	s.revoke(RoleJoiner, string(RoleRM))
+	s.revoke(RoleJoiner, string(RoleNM))
+}
+
+func (s *State) generationAfter(id *pb.Identity) uint64 {
+	return max(id.GetGeneration()+1, s.generationFloor)
+}
+
+// ResultFiles returns the digests of the logs and outputs that are kept, in order. No other file
+// outlasts an epoch.
+func (s *State) ResultFiles() (digests []ids.Digest) {
+	for _, c := range s.containers.all() {
+		for _, f := range []*pb.StoredFile{c.Results.GetStdout(), c.Results.GetStderr(), c.Results.GetOutputs()} {
+			if f != nil {
+				digests = append(digests, ids.Digest(f.GetDigest()))
+			}
+		}
+	}
+	slices.Sort(digests)
+	return slices.Compact(digests)
+}

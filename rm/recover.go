@@ -1,0 +1,117 @@
+package rm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rm/blobs"
+	"github.com/plyard/plyard/rm/internal/access"
+	"github.com/plyard/plyard/rm/internal/machine"
+	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// A Recovery is a [Rebirth] from what one replica had.
+type Recovery struct {
+	Rebirth
+	// LogEnd is where that replica's log ended.
+	LogEnd replica.Position
+}
+
+// Recover makes a stopped replica the only one of a new cluster, which has all that the replica had.
+// It refuses while any other replica answers. The old log is kept, as raft.EPOCH. A dry run reports
+// the same, and changes nothing.
+func Recover(ctx context.Context, config Config, dryRun bool) (recovery Recovery, err error) {
+	if config, err = config.complete(); err != nil {
+		return recovery, err
+	}
+	var halted error
+	replayed := machine.New(func(err error) { halted = err })
+	err = replica.Salvage(filepath.Join(config.DataDir, raftFolder), replayed, func(end replica.Position) error {
+		state := replayed.State().Clone()
+		if halted != nil {
+			return halted
+		}
+		if state.Epoch() == 0 {
+			return fmt.Errorf("the replica in %s never received the cluster's state: recover another, or restore a backup", config.DataDir)
+		}
+		name, err := checkSurvivor(ctx, config, state)
+		if err != nil {
+			return err
+		}
+		disk, err := blobs.Open(filepath.Join(config.DataDir, filesFolder))
+		if err != nil {
+			return err
+		}
+		retired := fmt.Sprintf("%s.%d", raftFolder, state.Epoch())
+		config.Name = name
+		recovery = Recovery{beginAnew(config, state, disk, fmt.Sprintf("recovered from %s after the loss of its quorum", name)), end}
+		if dryRun {
+			return nil
+		}
+		if err := seed(config, state); err != nil {
+			return err
+		}
+		if err := rename(config.DataDir, raftFolder, retired); err != nil {
+			return err
+		}
+		return rename(config.DataDir, nextRaftFolder, raftFolder)
+	})
+	return recovery, err
+}
+
+// checkSurvivor returns the replica's name, if it is fit to carry on alone.
+func checkSurvivor(ctx context.Context, config Config, state *fsm.State) (ids.Replica, error) {
+	stored, err := auth.LoadAtAnyTime(config.credentialsDir())
+	if err != nil {
+		return "", err
+	}
+	authority, err := stored.Authority()
+	if err != nil {
+		return "", err
+	}
+	self := stored.Identity()
+	switch {
+	case self.Name != cmp.Or(string(config.Name), self.Name):
+		return "", fmt.Errorf("%s is the data folder of %s, not of %s", config.DataDir, self.Name, config.Name)
+	case state.Revoked(access.CallerOf(self), self.Generation):
+		return "", fmt.Errorf("%s was removed from the cluster: recover another replica, or restore a backup", self.Name)
+	}
+	// The stored certificate may have expired during the outage.
+	credentials, err := authority.Issue(self, time.Now(), time.Hour)
+	if err != nil {
+		return "", err
+	}
+	addresses := slices.Clone(config.Join)
+	for r := range state.Replicas() {
+		addresses = append(addresses, r.GetAddress())
+	}
+	if len(addresses) == 0 {
+		return "", fmt.Errorf("%s holds a new epoch that has yet to be started: run plyard rm on it", config.DataDir)
+	}
+	others, err := client.New(client.NewConfig(addresses, credentials))
+	if err != nil {
+		return "", err
+	}
+	defer others.Close()
+	status, err := others.Status(ctx)
+	if err != nil {
+		return "", fmt.Errorf("ask the other replicas: %v", err) //nolint:errorlint // A daemon's command takes an interruption for success.
+	}
+	if status.HasQuorum {
+		return "", fmt.Errorf("the cluster has a quorum, led by %s, and needs no recovery: start this replica, or replace it", status.Leader)
+	}
+	for _, r := range status.Replicas {
+		if r.Report != nil {
+			return "", fmt.Errorf("%s still runs, at %s: stop every replica first or, if most of them have their data, start those instead", r.Name, r.Address)
+		}
+	}
+	return ids.Replica(self.Name), nil
+}
