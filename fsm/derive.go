@@ -116,6 +116,7 @@ func (s *State) putAsk(a Ask) { s.replaceAsk(a.App, a.ID, &a) }
 
 func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
 	s.changes.Apps = append(s.changes.Apps, app)
+	s.changes.Asks = append(s.changes.Asks, AskKey{app, id})
 	replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
 		s.addTally(app, tally{asks: 1, pending: int64(a.Pending())}, sign)
 		s.openAsks.setIf(sign == in && a.Pending() > 0, pairOf(app, rank(a.Spec.GetPriority(), id)), a)

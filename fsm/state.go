@@ -152,10 +152,17 @@ func (s *State) Clone() *State {
 // repeat.
 type Changes struct {
 	Apps       []ids.App
+	Asks       []AskKey
 	Nodes      []ids.Node // the node, or one of its grants
 	Containers []*Container
 	Files      bool
 	Identities bool
+}
+
+// An AskKey names an ask among those of all applications.
+type AskKey struct {
+	App ids.App
+	ID  ids.Ask
 }
 
 // TakeChanges returns what has changed since it was last called.

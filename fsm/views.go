@@ -119,25 +119,30 @@ func (s *State) Events(a *App, after uint64) iter.Seq[*pb.Event] {
 // NodeView returns a node as clients see it.
 func (s *State) NodeView(n *Node) *pb.Node {
 	load := s.NodeLoad(n.Name)
-	view := &pb.Node{
+	return &pb.Node{
 		Info:           n.Info,
-		State:          pb.NodeState_NODE_STATE_RUNNING,
+		State:          s.NodeState(n),
 		Health:         n.Health,
 		Allocated:      load.Allocated.Proto(),
 		LiveContainers: uint64(load.Containers),
 		DrainDeadline:  n.DrainDeadline.timestamp(),
 	}
+}
+
+// NodeState returns where a node stands.
+func (s *State) NodeState(n *Node) pb.NodeState {
 	switch draining := !n.DrainDeadline.IsZero(); {
-	case draining && load.Containers > 0:
-		view.State = pb.NodeState_NODE_STATE_DECOMMISSIONING
+	case draining && s.NodeLoad(n.Name).Containers > 0:
+		return pb.NodeState_NODE_STATE_DECOMMISSIONING
 	case draining:
-		view.State = pb.NodeState_NODE_STATE_DECOMMISSIONED
+		return pb.NodeState_NODE_STATE_DECOMMISSIONED
 	case n.Lost:
-		view.State = pb.NodeState_NODE_STATE_LOST
+		return pb.NodeState_NODE_STATE_LOST
 	case !n.Open():
-		view.State = pb.NodeState_NODE_STATE_UNHEALTHY
+		return pb.NodeState_NODE_STATE_UNHEALTHY
+	default:
+		return pb.NodeState_NODE_STATE_RUNNING
 	}
-	return view
 }
 
 func (m Moment) timestamp() *timestamppb.Timestamp {

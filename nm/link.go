@@ -192,6 +192,8 @@ func (m *machine) info() *plyardv1.NodeInfo {
 		Capacity:    m.config.Capacity.Proto(),
 		Enforcement: m.enforcement(),
 		Version:     m.config.Version,
+
+		MetricsAddress: m.metricsAddress(),
 	}
 }
 

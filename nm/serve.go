@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/leader"
+	"github.com/plyard/plyard/rpc/monitor"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -49,7 +49,7 @@ func serve(parent context.Context, m *machine) error {
 	m.gossip.AddSeeds(slices.Concat(m.config.Seeds, peers.Gossip)...)
 
 	rpc := newRPCServer(a)
-	metrics := &http.Server{Handler: a.metricsHandler(), ReadHeaderTimeout: 10 * time.Second}
+	metrics := a.newMetricsServer()
 	a.workers.Go(func() { fail(fmt.Errorf("serve gRPC: %w", rpc.Serve(m.rpc))) })
 	a.workers.Go(func() { fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
 	a.workers.Go(func() { checks.Run(ctx) })
@@ -86,6 +86,7 @@ func newRPCServer(a *agent) *grpc.Server {
 		grpc.WaitForHandlers(true),
 	)
 	plyardv1.RegisterContainerServiceServer(server, newService(a))
+	plyardv1.RegisterProfileServiceServer(server, monitor.Profiler{})
 	grpc_health_v1.RegisterHealthServer(server, grpchealth.NewServer())
 	reflection.Register(server)
 	return server

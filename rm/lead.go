@@ -24,6 +24,7 @@ func (m *manager) lead(ctx context.Context, number uint64, checks *health.Server
 		return err
 	}
 	work, ctx := errgroup.WithContext(ctx)
+	m.totals.Lead(ctx, t.Now().Clock)
 	m.gate.Open(ctx, t)
 	announce(checks, true)
 	defer announce(checks, false)

@@ -19,6 +19,7 @@ import (
 	"github.com/plyard/plyard/rm/internal/files"
 	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/machine"
+	"github.com/plyard/plyard/rm/internal/metrics"
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/auth"
@@ -61,6 +62,8 @@ type manager struct {
 	dialer       *dialer.Dialer
 	files        *files.Store
 	gate         *gate.Gate
+	totals       *metrics.Cluster
+	timers       *metrics.Timers
 
 	closers []func() error
 }
@@ -127,7 +130,8 @@ func (m *manager) openLog() error {
 	if err != nil {
 		return err
 	}
-	m.machine = machine.New(m.fail)
+	m.machine, m.totals, m.timers = machine.New(m.fail), metrics.NewCluster(), metrics.NewTimers()
+	m.machine.Observer = m.totals
 	m.log, err = replica.Open(replica.Config{
 		Dir:             filepath.Join(c.DataDir, raftFolder),
 		Listener:        listener,
@@ -137,6 +141,7 @@ func (m *manager) openLog() error {
 		SnapshotEvery:   c.SnapshotEvery,
 		TrailingEntries: c.TrailingEntries,
 		Logger:          c.Logger,
+		Observer:        m.timers,
 	}, m.machine)
 	if err != nil {
 		return err
@@ -148,6 +153,7 @@ func (m *manager) openLog() error {
 	m.self = &pb.Replica{
 		Name: string(c.Name), Id: string(m.log.ID()), MaxVersion: fsm.Version,
 		Address: c.advertised(c.Port), RaftAddress: c.advertised(c.RaftPort), GossipAddress: m.gossip.Address(),
+		MetricsAddress: c.advertised(c.MetricsPort),
 	}
 	return nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/plyard/plyard/rm/internal/service"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
+	"github.com/plyard/plyard/rpc/monitor"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -28,7 +28,7 @@ func (m *manager) serve(ctx context.Context) error {
 	guard := auth.NewGuard(auth.Methods(), m.credentials)
 	guard.Revoked = m.revoked
 	rpc := m.newRPCServer(guard, checks)
-	metrics := &http.Server{Handler: m.metricsHandler(), ReadHeaderTimeout: 10 * time.Second}
+	metrics := m.newMetricsServer()
 
 	var workers sync.WaitGroup
 	workers.Go(func() { m.fail(fmt.Errorf("serve gRPC: %w", rpc.Serve(m.rpc))) })
@@ -75,6 +75,7 @@ func (m *manager) newRPCServer(guard *auth.Guard, checks *health.Server) *grpc.S
 	pb.RegisterClusterServiceServer(server, clusterService{manager: m})
 	pb.RegisterFileServiceServer(server, m.files.Service())
 	pb.RegisterPeerFileServiceServer(server, m.files.PeerService())
+	pb.RegisterProfileServiceServer(server, monitor.Profiler{})
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
 	return server

@@ -42,6 +42,7 @@ type Config struct {
 	// TrailingEntries is how much of the log a snapshot leaves for followers that lag a little.
 	TrailingEntries uint64
 	Logger          *slog.Logger
+	Observer        Observer
 
 	// BeforeWrite lets a test play the disk. It is called before each write of the log, the vote
 	// or a snapshot: to block is to stall the write, and to return an error is to fail it.
@@ -54,6 +55,7 @@ func (c Config) withDefaults() Config {
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, defaultSnapshotBytes)
 	c.TrailingEntries = cmp.Or(c.TrailingEntries, defaultTrailingEntries)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Observer = cmp.Or[Observer](c.Observer, unobserved{})
 	return c
 }
 

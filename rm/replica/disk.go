@@ -18,13 +18,14 @@ const (
 type disk struct {
 	beforeWrite func() error
 	log         *slog.Logger
+	observer    Observer
 	sealed      chan struct{} // closed once the replica is cut off; every write then fails
 	failure     atomic.Pointer[error]
 	stalled     atomic.Int32 // writes
 }
 
 func newDisk(cfg Config) *disk {
-	return &disk{beforeWrite: cfg.BeforeWrite, log: cfg.Logger, sealed: make(chan struct{})}
+	return &disk{beforeWrite: cfg.BeforeWrite, log: cfg.Logger, observer: cfg.Observer, sealed: make(chan struct{})}
 }
 
 // try attempts a write once.

@@ -25,6 +25,7 @@ func (r *Replica[R]) relay(ctx context.Context) {
 		switch req := rpc.Command.(type) {
 		case *raft.AppendEntriesRequest:
 			if req.Term >= r.raft.CurrentTerm() {
+				r.noteLeader()
 				r.catchUpTo.CompareAndSwap(0, req.LeaderCommitIndex)
 			}
 			fitToLog(req, r.logs.extent().first)

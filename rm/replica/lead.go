@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -37,9 +38,13 @@ func (r *Replica[R]) serveTenure(caller context.Context, t *tenure, serve func(c
 
 	err := r.submit(ctx, t, func() raft.Future { return r.raft.Barrier(0) }, nil)
 	if err == nil {
+		if last := r.lastLed.Load(); last != nil {
+			r.cfg.Observer.TookOver(time.Since(*last))
+		}
 		serving, stop := context.WithCancel(ctx)
 		err = serve(serving, t.term)
 		stop()
+		r.noteLeader()
 	}
 	if ctx.Err() != nil || caller.Err() != nil {
 		return

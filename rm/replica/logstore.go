@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -88,6 +89,7 @@ func (s *logStore) StoreLogs(entries []*raft.Log) error {
 		return fmt.Errorf("%s: entry %d does not follow entry %d", s.path, entries[0].Index, e.last)
 	}
 	e.last = entries[len(entries)-1].Index
+	defer func(began time.Time) { s.disk.observer.Synced(time.Since(began)) }(time.Now())
 	return s.write(e, entries)
 }
 

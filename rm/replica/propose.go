@@ -36,7 +36,7 @@ func (r *Replica[R]) Propose(ctx context.Context, data []byte) (result R, err er
 	if t == nil {
 		return result, ErrNotLeader
 	}
-	weight := int64(len(data) + proposalOverhead)
+	began, weight := time.Now(), int64(len(data)+proposalOverhead)
 	if !r.room.TryAcquire(weight) {
 		waiting, release := t.bound(ctx)
 		defer release()
@@ -51,6 +51,7 @@ func (r *Replica[R]) Propose(ctx context.Context, data []byte) (result R, err er
 		return future
 	}, func() { r.room.Release(weight) })
 	if err == nil {
+		r.cfg.Observer.Committed(time.Since(began))
 		result, _ = future.Response().(R) // a nil interface value fails the assertion, rightly
 	}
 	return result, err

@@ -33,6 +33,7 @@ type Replica[R any] struct {
 	reconfiguring *semaphore.Weighted
 	hurry         chan struct{} // asks for heartbeats
 	catchUpTo     atomic.Uint64 // the first commit index learnt since Open
+	lastLed       atomic.Pointer[time.Time]
 	snapshotting  sync.Mutex
 	snapshotted   atomic.Uint64 // logs.appended at the last snapshot
 

@@ -71,6 +71,8 @@ func Methods() Policy {
 		pb.PeerFileService_HoldAllFiles_FullMethodName: replicas,
 		pb.PeerFileService_CopyFile_FullMethodName:     replicas,
 
+		pb.ProfileService_Profile_FullMethodName: admins,
+
 		pb.MasterService_Register_FullMethodName:    masters,
 		pb.MasterService_WatchEvents_FullMethodName: masters,
 		pb.MasterService_Commit_FullMethodName:      masters,

@@ -202,9 +202,11 @@ type Replica struct {
 	RaftAddress   string `protobuf:"bytes,4,opt,name=raft_address,json=raftAddress,proto3" json:"raft_address,omitempty"`
 	GossipAddress string `protobuf:"bytes,5,opt,name=gossip_address,json=gossipAddress,proto3" json:"gossip_address,omitempty"`
 	// The highest cluster version that its binary supports.
-	MaxVersion    uint32 `protobuf:"varint,6,opt,name=max_version,json=maxVersion,proto3" json:"max_version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MaxVersion uint32 `protobuf:"varint,6,opt,name=max_version,json=maxVersion,proto3" json:"max_version,omitempty"`
+	// Where it serves metrics, over plain HTTP.
+	MetricsAddress string `protobuf:"bytes,7,opt,name=metrics_address,json=metricsAddress,proto3" json:"metrics_address,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Replica) Reset() {
@@ -277,6 +279,13 @@ func (x *Replica) GetMaxVersion() uint32 {
 		return x.MaxVersion
 	}
 	return 0
+}
+
+func (x *Replica) GetMetricsAddress() string {
+	if x != nil {
+		return x.MetricsAddress
+	}
+	return ""
 }
 
 type FindLeaderRequest struct {
@@ -706,9 +715,11 @@ type NodeInfo struct {
 	// "cgroup v1", "cgroup v2", or "none" where limits are not enforced.
 	Enforcement string `protobuf:"bytes,7,opt,name=enforcement,proto3" json:"enforcement,omitempty"`
 	// The release of its binary.
-	Version       string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
+	// Where it serves metrics, over plain HTTP.
+	MetricsAddress string `protobuf:"bytes,9,opt,name=metrics_address,json=metricsAddress,proto3" json:"metrics_address,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *NodeInfo) Reset() {
@@ -793,6 +804,13 @@ func (x *NodeInfo) GetEnforcement() string {
 func (x *NodeInfo) GetVersion() string {
 	if x != nil {
 		return x.Version
+	}
+	return ""
+}
+
+func (x *NodeInfo) GetMetricsAddress() string {
+	if x != nil {
+		return x.MetricsAddress
 	}
 	return ""
 }
@@ -933,7 +951,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x12\n" +
-	"\x04term\x18\x02 \x01(\x04R\x04term\"\xb2\x01\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"\xdb\x01\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
@@ -941,7 +959,8 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\fraft_address\x18\x04 \x01(\tR\vraftAddress\x12%\n" +
 	"\x0egossip_address\x18\x05 \x01(\tR\rgossipAddress\x12\x1f\n" +
 	"\vmax_version\x18\x06 \x01(\rR\n" +
-	"maxVersion\"\x13\n" +
+	"maxVersion\x12'\n" +
+	"\x0fmetrics_address\x18\a \x01(\tR\x0emetricsAddress\"\x13\n" +
 	"\x11FindLeaderRequest\"\xa2\x01\n" +
 	"\x12FindLeaderResponse\x12%\n" +
 	"\x0eleader_address\x18\x01 \x01(\tR\rleaderAddress\x125\n" +
@@ -975,7 +994,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\"N\n" +
 	"\x06Health\x12,\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x16.plyard.v1.HealthStateR\x05state\x12\x16\n" +
-	"\x06report\x18\x02 \x01(\tR\x06report\"\xef\x01\n" +
+	"\x06report\x18\x02 \x01(\tR\x06report\"\x98\x02\n" +
 	"\bNodeInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -985,7 +1004,8 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\x04rack\x18\x05 \x01(\tR\x04rack\x120\n" +
 	"\bcapacity\x18\x06 \x01(\v2\x14.plyard.v1.ResourcesR\bcapacity\x12 \n" +
 	"\venforcement\x18\a \x01(\tR\venforcement\x12\x18\n" +
-	"\aversion\x18\b \x01(\tR\aversion\"\x8a\x04\n" +
+	"\aversion\x18\b \x01(\tR\aversion\x12'\n" +
+	"\x0fmetrics_address\x18\t \x01(\tR\x0emetricsAddress\"\x8a\x04\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.plyard.v1.NodeStateR\x05state\x12)\n" +

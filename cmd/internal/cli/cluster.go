@@ -17,7 +17,7 @@ const handoverTimeout = 30 * time.Second
 func newClusterCommand() *cobra.Command {
 	return noun("cluster", "Inspect and operate the ResourceManager's replicas",
 		newClusterInitCommand(), newClusterTokenCommand(), newClusterStatusCommand(), newClusterEventsCommand(),
-		newClusterCheckCommand(), newTransferLeaderCommand(), newRemoveReplicaCommand(), newClusterRecoverCommand())
+		newClusterCheckCommand(), newClusterProfileCommand(), newTransferLeaderCommand(), newRemoveReplicaCommand(), newClusterRecoverCommand())
 }
 
 func newClusterStatusCommand() *cobra.Command {

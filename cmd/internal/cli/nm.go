@@ -34,7 +34,7 @@ func nmSettings(c *nm.Config) settings {
 	s.text(&c.Advertise, "advertise", "have others dial this `HOST` (default: --bind or, if that is every interface, the host name)")
 	s.port(&c.Port, "grpc-port", "serve masters and replicas here")
 	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
-	s.port(&c.MetricsPort, "metrics-port", "serve /metrics here, over plain HTTP")
+	s.port(&c.MetricsPort, "metrics-port", "serve metrics and health here, over plain HTTP")
 	s.addresses(&c.Join, "join", "find the leader through these replicas' gRPC addresses")
 	s.token(&c.Token)
 	s.addresses(&c.Seeds, "seeds", "find the leader through these gossip addresses, of replicas or nodes")

@@ -38,7 +38,7 @@ func rmSettings(c *rm.Config) settings {
 	s.port(&c.Port, "grpc-port", "serve clients, masters, nodes and other replicas here")
 	s.port(&c.RaftPort, "raft-port", "replicate the log here")
 	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
-	s.port(&c.MetricsPort, "metrics-port", "serve /metrics here, over plain HTTP")
+	s.port(&c.MetricsPort, "metrics-port", "serve metrics and health here, over plain HTTP")
 	s.addresses(&c.Join, "join", "join the cluster through these replicas' gRPC addresses")
 	s.token(&c.Token)
 	s.toggle(&c.Redirects, "redirects", "as a follower, tell callers who leads")

@@ -16,6 +16,7 @@ import (
 
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
 )
 
 // keptGone is how many removed containers are remembered, to answer late calls without a wait.
@@ -136,6 +137,14 @@ func (n *Node) Census() map[Status]int {
 		census[n.Status(id)]++
 	}
 	return census
+}
+
+// Allocated returns the room that the grants hold, as far as this run has heard of them.
+func (n *Node) Allocated() (sum resources.Resources) {
+	for _, c := range n.containers {
+		sum = sum.Add(resources.FromProto(c.grant.GetResources()))
+	}
+	return sum
 }
 
 // Strays counts the containers that the leader has written off and that still have processes.

@@ -131,7 +131,7 @@ func (g *Gate) await() *opening {
 func leaderOnly(method string) bool {
 	switch method {
 	case pb.ClusterService_FindLeader_FullMethodName, pb.ClusterService_GetReplicaStatus_FullMethodName,
-		pb.PeerService_AuditState_FullMethodName,
+		pb.PeerService_AuditState_FullMethodName, pb.ProfileService_Profile_FullMethodName,
 		pb.PeerFileService_HoldFile_FullMethodName, pb.PeerFileService_HoldAllFiles_FullMethodName, pb.PeerFileService_CopyFile_FullMethodName:
 		return false
 	default:

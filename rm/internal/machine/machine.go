@@ -23,6 +23,9 @@ const keptAudits = 8
 
 // A Machine is one replica's copy of the replicated state. An entry's result is its refusal, or nil.
 type Machine struct {
+	// Observer, if it is set before Raft starts, sees each state before anyone else can.
+	Observer Observer
+
 	halt    func(error)
 	working *fsm.State // belongs to Raft's goroutine
 	halted  bool       // likewise
@@ -31,6 +34,14 @@ type Machine struct {
 
 	mu     sync.Mutex
 	audits []*fsm.State
+}
+
+// An Observer follows the state from its beginning. It is called on Raft's goroutine, and must be quick.
+type Observer interface {
+	// Applied is given the state after a batch of entries, and what the batch touched.
+	Applied(*fsm.State, fsm.Changes)
+	// Restored is given a state that does not follow from the last.
+	Restored(*fsm.State)
 }
 
 // published is a state, with the local time at which its clock last moved.
@@ -64,7 +75,11 @@ func (m *Machine) Apply(entries []replica.Entry) []error {
 		results[i] = m.apply(entry)
 	}
 	// Even after a halt: the entries before it took effect, and their proposers are told so.
-	m.watches.wake(m.publish, m.working.TakeChanges())
+	changes, state := m.working.TakeChanges(), m.working.Clone()
+	if m.Observer != nil {
+		m.Observer.Applied(state, changes)
+	}
+	m.watches.wake(func() { m.publish(state) }, changes)
 	return results
 }
 
@@ -99,8 +114,8 @@ func (m *Machine) stop(err error) error {
 	return err
 }
 
-func (m *Machine) publish() {
-	next := &published{m.working.Clone(), time.Now()}
+func (m *Machine) publish(state *fsm.State) {
+	next := &published{state, time.Now()}
 	if last := m.latest.Load(); last.state.Now().Clock == next.state.Now().Clock {
 		next.at = last.at
 	}
@@ -127,8 +142,11 @@ func (m *Machine) Restore(r io.Reader) error {
 	} else if err != nil {
 		return err
 	}
-	m.working = state
-	m.watches.wakeAll(m.publish, state)
+	m.working = state.Clone()
+	if m.Observer != nil {
+		m.Observer.Restored(state)
+	}
+	m.watches.wakeAll(func() { m.publish(state) }, state)
 	return nil
 }
 

@@ -100,7 +100,7 @@ func checkHello(ctx context.Context, hello *pb.Hello) error {
 	}
 	return access.Invalid(cmp.Or(
 		validate.Resources(info.GetCapacity()),
-		limits.Check("the bytes of an address", max(len(info.GetAddress()), len(info.GetHost())), limits.AddressBytes),
+		limits.Check("the bytes of an address", max(len(info.GetAddress()), len(info.GetMetricsAddress()), len(info.GetHost())), limits.AddressBytes),
 		validate.Name("the instance id", info.GetInstanceId()),
 		validate.Name("the rack", info.GetRack()),
 		validate.Name("the enforcement", info.GetEnforcement()),

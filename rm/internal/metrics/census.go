@@ -1,0 +1,91 @@
+package metrics
+
+import (
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// A census holds the totals of each queue that the state does not keep itself. As there, a record
+// that changes is taken out in its old form and put in in its new one.
+type census map[ids.Queue]*queueCensus
+
+type queueCensus struct {
+	demand
+	appsOf map[ids.User]int64
+}
+
+// A demand is who is in a queue, and what they wait for.
+type demand struct {
+	accepted, running, users      int64
+	containers, memoryMiB, vcores int64
+}
+
+func takeCensus(state *fsm.State) census {
+	c := census{}
+	for app := range state.LiveApps() {
+		c.addApp(app, 1)
+		for ask := range state.OpenAsks(app.ID) {
+			c.addAsk(state, ask, 1)
+		}
+	}
+	return c
+}
+
+func (c census) follow(s step) {
+	for id := range s.apps {
+		c.addApp(s.before.App(id), -1)
+		c.addApp(s.after.App(id), 1)
+	}
+	for key := range s.asks {
+		c.addAsk(s.before, s.before.Ask(key.App, key.ID), -1)
+		c.addAsk(s.after, s.after.Ask(key.App, key.ID), 1)
+	}
+}
+
+func (c census) addApp(app *fsm.App, sign int64) {
+	if app == nil || app.State.Ended() {
+		return
+	}
+	q := c.queue(app.Queue())
+	if app.State == pb.ApplicationState_APPLICATION_STATE_RUNNING {
+		q.running += sign
+	} else {
+		q.accepted += sign
+	}
+	if app.NeedsMaster() {
+		q.await(app.MasterSize(), sign)
+	}
+	if q.appsOf[app.User] += sign; q.appsOf[app.User] == 0 {
+		delete(q.appsOf, app.User)
+	}
+	q.users = int64(len(q.appsOf))
+}
+
+func (c census) addAsk(state *fsm.State, ask *fsm.Ask, sign int64) {
+	if ask != nil {
+		c.queue(state.App(ask.App).Queue()).await(ask.Size, sign*int64(ask.Pending()))
+	}
+}
+
+func (d *demand) await(size resources.Resources, count int64) {
+	d.containers += count
+	d.memoryMiB += count * size.MemoryMiB
+	d.vcores += count * size.VCores
+}
+
+func (c census) queue(path ids.Queue) *queueCensus {
+	if c[path] == nil {
+		c[path] = &queueCensus{appsOf: map[ids.User]int64{}}
+	}
+	return c[path]
+}
+
+func (c census) demands() map[ids.Queue]demand {
+	demands := make(map[ids.Queue]demand, len(c))
+	for path, q := range c {
+		demands[path] = q.demand
+	}
+	return demands
+}

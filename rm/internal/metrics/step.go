@@ -1,0 +1,44 @@
+package metrics
+
+import (
+	"cmp"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// A step is two states, and the records in which they may differ, each once.
+type step struct {
+	before, after *fsm.State
+	apps          map[ids.App]bool
+	asks          map[fsm.AskKey]bool
+	// containers are as they were last written: the same batch may have pruned them.
+	containers map[ids.Container]*fsm.Container
+}
+
+func newStep(before, after *fsm.State, changes fsm.Changes) step {
+	s := step{before, after, setOf(changes.Apps), setOf(changes.Asks), map[ids.Container]*fsm.Container{}}
+	for _, c := range changes.Containers {
+		s.containers[c.ID] = c
+	}
+	return s
+}
+
+func setOf[K comparable](keys []K) map[K]bool {
+	set := map[K]bool{}
+	for _, key := range keys {
+		set[key] = true
+	}
+	return set
+}
+
+// pending returns how many containers an ask waits for. One that does not exist waits for none.
+func pending(state *fsm.State, key fsm.AskKey) uint64 {
+	if ask := state.Ask(key.App, key.ID); ask != nil {
+		return ask.Pending()
+	}
+	return 0
+}
+
+// app returns the newest record of an application, which the step may have pruned.
+func (s step) app(id ids.App) *fsm.App { return cmp.Or(s.after.App(id), s.before.App(id)) }

@@ -1,0 +1,63 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/status"
+
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/leader"
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// ProfileReplica returns a profile of a replica's process, or of the leader's if name is empty. With
+// a name it needs no quorum.
+func (c *Client) ProfileReplica(ctx context.Context, name ids.Replica, request *plyardv1.ProfileRequest) ([]byte, error) {
+	cluster, err := c.Status(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if name = cmp.Or(name, cluster.Leader); name == "" {
+		return nil, plain(status.Error(codes.Unavailable, "the cluster has no leader: name a replica"))
+	}
+	for _, r := range cluster.Replicas {
+		if r.Name == name {
+			return c.profile(ctx, auth.RoleRM, string(name), r.Address, request)
+		}
+	}
+	return nil, plain(status.Errorf(codes.NotFound, "there is no replica %.80q", name))
+}
+
+// ProfileNode returns a profile of a NodeManager's process. It calls the node directly.
+func (c *Client) ProfileNode(ctx context.Context, name ids.Node, request *plyardv1.ProfileRequest) ([]byte, error) {
+	node, err := c.Node(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	return c.profile(ctx, auth.RoleNM, string(name), node.GetInfo().GetAddress(), request)
+}
+
+func (c *Client) profile(ctx context.Context, role auth.Role, name, address string, request *plyardv1.ProfileRequest) (profile []byte, err error) {
+	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithNoProxy(), grpc.WithTransportCredentials(credentials.NewTLS(c.creds.ClientTLS(role, name))))
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	stream, err := plyardv1.NewProfileServiceClient(conn).Profile(ctx, request)
+	for err == nil {
+		var reply *plyardv1.ProfileResponse
+		reply, err = stream.Recv()
+		profile = append(profile, reply.GetData()...)
+	}
+	if errors.Is(err, io.EOF) {
+		return profile, nil
+	}
+	return nil, plain(status.Errorf(status.Code(err), "cannot profile %s: %s", name, leader.Describe(err)))
+}

@@ -1,0 +1,63 @@
+package monitor
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"runtime/pprof"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+const (
+	longestProfile = 5 * time.Minute
+	chunkBytes     = 256 << 10
+)
+
+// Profiler profiles this process. It belongs on the gRPC port, behind the guard.
+type Profiler struct {
+	pb.UnimplementedProfileServiceServer
+}
+
+// Profile serves ProfileService.
+func (Profiler) Profile(request *pb.ProfileRequest, stream pb.ProfileService_ProfileServer) (err error) {
+	var profile bytes.Buffer
+	switch kind := request.GetKind(); kind {
+	case "cpu":
+		err = profileCPU(stream.Context(), &profile, request.GetDuration().AsDuration())
+	case "heap", "allocs", "goroutine":
+		err = pprof.Lookup(kind).WriteTo(&profile, 0)
+	default:
+		err = status.Errorf(codes.InvalidArgument, "%.40q is no kind of profile: the kinds are cpu, heap, allocs and goroutine", kind)
+	}
+	if err != nil {
+		return err
+	}
+	for chunk := range slices.Chunk(profile.Bytes(), chunkBytes) {
+		if err := stream.Send(&pb.ProfileResponse{Data: chunk}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func profileCPU(ctx context.Context, w io.Writer, d time.Duration) error {
+	if d <= 0 || d > longestProfile {
+		return status.Errorf(codes.InvalidArgument, "the duration is %s, and must be positive and at most %s", d, longestProfile)
+	}
+	if pprof.StartCPUProfile(w) != nil {
+		return status.Error(codes.FailedPrecondition, "another CPU profile of this daemon is being taken: try again when it is done")
+	}
+	defer pprof.StopCPUProfile()
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return status.FromContextError(ctx.Err()).Err()
+	}
+}
