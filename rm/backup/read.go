@@ -80,6 +80,9 @@ func (b *Backup) take(name string, content *io.SectionReader) (err error) {
 		return json.NewDecoder(content).Decode(&b.Header)
 	case stateSection:
 		b.State, err = fsm.ReadSnapshot(content)
+		if tooNew, ok := errors.AsType[*fsm.Refusal](err); ok {
+			return tooNew
+		}
 		return err
 	default:
 		digest, err := ids.ParseDigest(name)

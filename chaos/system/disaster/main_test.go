@@ -40,7 +40,6 @@ type clusterStatus struct {
 	Replicas         []struct {
 		Name              string
 		MaxClusterVersion uint32
-		AppliedIndex      uint64
 		SnapshotIndex     uint64
 	}
 }
@@ -53,8 +52,28 @@ type rebirth struct {
 
 func (c cluster) status() clusterStatus {
 	c.t.Helper()
-	c.Leader()
-	return rig.JSON[clusterStatus](c.Plyard("cluster", "status", "-o", "json"))
+	return rig.JSON[clusterStatus](c.askStatus("-o", "json"))
+}
+
+// askStatus waits out any election.
+func (c cluster) askStatus(flags ...string) (asked *rig.Command) {
+	c.t.Helper()
+	rig.Eventually(c.t, "there is a quorum", func() bool {
+		asked = c.Plyard(append([]string{"cluster", "status"}, flags...)...)
+		return asked.Status() == 0
+	})
+	return asked
+}
+
+func (c cluster) growBackToThree() {
+	c.t.Helper()
+	c.Revive()
+	rig.Eventually(c.t, "the cluster can lose a replica", func() bool { return c.status().FailureTolerance == 1 })
+}
+
+func (c cluster) handOver(to string) {
+	c.t.Helper()
+	rig.Eventually(c.t, to+" leads", func() bool { return c.Plyard("cluster", "transfer-leader", to).Status() == 0 })
 }
 
 // settingsOf returns the flags that stand for a replica's settings file.
@@ -126,12 +145,14 @@ func (c cluster) wantKilled(job *rig.Job) {
 // wantRefusesToRun starts replicas that must stop by themselves, with these last words.
 func (c cluster) wantRefusesToRun(words string, names ...string) {
 	c.t.Helper()
+	logged := map[string]int{}
 	for _, name := range names {
+		logged[name] = len(c.Log(name))
 		rig.OK(c.t, c.Spawn(name))
 	}
 	for _, name := range names {
 		rig.Eventually(c.t, name+" has stopped", func() bool { return !rig.Must(c.Process(name)).Running })
-		_, last, _ := strings.Cut(c.Log(name)[strings.LastIndex(c.Log(name), "\nplyard: ")+1:], "plyard: ")
+		_, last, _ := strings.Cut(c.Log(name)[logged[name]:], "plyard: ")
 		contains(c.t, last, words)
 		if strings.Contains(last, "damaged") {
 			c.t.Errorf("%s takes its data for damaged: %s", name, last)

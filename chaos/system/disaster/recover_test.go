@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/plyard/plyard/chaos/local"
@@ -21,18 +22,17 @@ func TestAClusterThatLostTwoOfThreeReplicasIsRecoveredAndGrowsBack(t *testing.T)
 	recoverWith := func(flags ...string) *rig.Command {
 		return c.Plyard(slices.Concat([]string{"cluster", "recover", "-o", "json"}, settings, flags)...)
 	}
-	done, live := c.finished("apples"), c.Job(2)
+	done, live := c.finished("plums"), c.Job(2)
 	live.AwaitStarts(2)
 
 	recoverWith().Exits(1, "in use by another process")
 	recoverWith("--data-dir", t.TempDir()).Exits(1, "holds no replica's log")
 	rig.OK(t, c.Stop("rm-3"))
-	c.Leader()
-	recoverWith().Exits(1, "needs no recovery")
+	rig.Eventually(t, "the quorum is the reason to refuse", func() bool { return strings.Contains(recoverWith().Exits(1).Stderr(), "needs no recovery") })
 	rig.OK(t, c.Start(t.Context(), "rm-3"))
 	// Reading through rm-3 shows that it has the whole log and the files.
-	c.Plyard("cluster", "transfer-leader", "rm-3").Succeeds()
-	c.wantResults(done, "apples")
+	c.handOver("rm-3")
+	c.wantResults(done, "plums")
 
 	rig.OK(t, c.Kill("rm-1"))
 	rig.OK(t, c.Kill("rm-3"))
@@ -48,7 +48,7 @@ func TestAClusterThatLostTwoOfThreeReplicasIsRecoveredAndGrowsBack(t *testing.T)
 	}
 	rig.OK(t, c.Start(t.Context(), "rm-3"))
 	c.wantWrittenOff(live, before.Epoch, "recovered from rm-3")
-	c.wantResults(done, "apples")
+	c.wantResults(done, "plums")
 	fresh := c.Job(2)
 	fresh.AwaitStarts(2)
 
@@ -71,12 +71,9 @@ func TestAClusterThatLostTwoOfThreeReplicasIsRecoveredAndGrowsBack(t *testing.T)
 
 	rig.OK(t, c.Wipe("rm-1"))
 	rig.OK(t, os.Rename(filepath.Join(c.DataDir("rm-2"), "raft"), filepath.Join(t.TempDir(), "raft")))
-	c.Revive()
-	if grown := c.status(); grown.FailureTolerance != 1 {
-		t.Errorf("the cluster has grown back to %+v", grown)
-	}
+	c.growBackToThree()
 	rig.OK(t, c.Kill("rm-3"))
 	fresh.SucceedsOnce()
-	c.wantResults(done, "apples")
+	c.wantResults(done, "plums")
 	wantAscending(t, done, live.ID(), fresh.ID())
 }

@@ -55,8 +55,8 @@ func TestABackupRestoresIntoANewCluster(t *testing.T) {
 		t.Errorf("epoch %d was restored as %+v", before.Epoch, reborn)
 	}
 	rig.OK(t, c.Start(t.Context(), "rm-2"))
-	c.Revive()
-	if after := c.status(); after.Epoch != reborn.Epoch || after.FailureTolerance != 1 {
+	c.growBackToThree()
+	if after := c.status(); after.Epoch != reborn.Epoch {
 		t.Errorf("the new cluster is %+v", after)
 	}
 

@@ -72,7 +72,11 @@ func saveBackup(ctx context.Context, s session, path string, request *plyardv1.S
 	if err := s.Backup(ctx, file.File, request); err != nil {
 		return nil, err
 	}
-	saved, err := backup.ReadFile(file.File)
+	written, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	saved, err := backup.Read(file, written.Size())
 	if err != nil {
 		return nil, err
 	}
