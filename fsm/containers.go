@@ -104,6 +104,7 @@ func (s *State) end(c Container, ending *pb.Ending, results *pb.Results) {
 	c.Ending, c.Results, c.Finished = ending, results, s.now
 	c.Stop, c.ResizingTo = pb.Cause_CAUSE_UNSPECIFIED, resources.Resources{}
 	app := *s.App(c.App)
+	s.charge(&app, &c)
 	if app.Owns(&c) && !ending.Succeeded() && (ending.GetCause() != pb.Cause_CAUSE_RELEASED || !ending.GetNeverRan()) {
 		s.note(&app, "CONTAINER_ENDED", c.ID, fmt.Sprintf("%s on %s %s", c.describe(), c.Node, ending.Describe()))
 	}

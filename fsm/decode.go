@@ -98,7 +98,7 @@ func decodeApp(a *statev1.App) App {
 		Submitted: momentFromProto(a.GetSubmitted()), Finished: momentFromProto(a.GetFinished()),
 		BackoffUntil: time.Duration(a.GetBackoffUntilClockNanos()), HeldNode: ids.Node(a.GetHeldNode()),
 		lastContainer: a.GetLastContainer(), LastEvent: a.GetLastEvent(), Acknowledged: a.GetAcknowledged(), lastHistory: a.GetLastHistory(),
-		Revision: a.GetRevision(), lastCommit: ids.Request(a.GetLastCommit()),
+		Revision: a.GetRevision(), lastCommit: ids.Request(a.GetLastCommit()), consumption: a.GetConsumption(),
 	}
 	for _, t := range a.GetAttempts() {
 		app.Attempts = append(app.Attempts, Attempt{
@@ -119,7 +119,7 @@ func decodeContainer(c *statev1.Container) Container {
 		ID: id, App: id.App(), Node: ids.Node(c.GetNode()), Size: resources.FromProto(c.GetResources()), Index: c.GetIndex(), Master: c.GetMaster(),
 		Ask: ids.Ask(c.GetAsk()), Label: c.GetLabel(), Task: c.GetTask(), Stop: c.GetStop(), Ending: c.GetEnding(), Results: c.GetResults(),
 		Granted: momentFromProto(c.GetGranted()), Started: momentFromProto(c.GetStarted()), Finished: momentFromProto(c.GetFinished()),
-		lastEvent:  c.GetLastEvent(),
+		lastEvent: c.GetLastEvent(), charged: time.Duration(c.GetChargedClockNanos()),
 		ResizingTo: resources.FromProto(c.GetResizingTo()), ResizeVersion: c.GetResizeVersion(), ResizeError: c.GetResizeError(),
 	}
 }

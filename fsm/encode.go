@@ -72,7 +72,7 @@ func encodeApp(_ ids.App, a *App) *statev1.Record {
 		Submitted: a.Submitted.Proto(), Finished: a.Finished.Proto(),
 		BackoffUntilClockNanos: int64(a.BackoffUntil), HeldNode: string(a.HeldNode),
 		LastContainer: a.lastContainer, LastEvent: a.LastEvent, Acknowledged: a.Acknowledged, LastHistory: a.lastHistory,
-		Revision: a.Revision, LastCommit: string(a.lastCommit),
+		Revision: a.Revision, LastCommit: string(a.lastCommit), Consumption: a.consumption,
 	}
 	for _, t := range a.Attempts {
 		app.Attempts = append(app.Attempts, &statev1.Attempt{
@@ -97,6 +97,7 @@ func encodeContainer(_ ids.Container, c *Container) *statev1.Record {
 		Ask: string(c.Ask), Label: c.Label, Task: c.Task, Stop: c.Stop, Ending: c.Ending, Results: c.Results,
 		Granted: c.Granted.Proto(), Started: c.Started.Proto(), Finished: c.Finished.Proto(), LastEvent: c.lastEvent,
 		ResizingTo: optionalResources(c.ResizingTo), ResizeVersion: c.ResizeVersion, ResizeError: c.ResizeError,
+		ChargedClockNanos: int64(c.charged),
 	}}}
 }
 

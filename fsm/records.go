@@ -93,6 +93,7 @@ type App struct {
 	// Revision counts the masters' commits.
 	Revision uint64
 
+	consumption   *pb.Consumption // nil until a container has been charged
 	request       ids.Request
 	lastCommit    ids.Request
 	failures      []time.Duration // when the attempts within the window failed
@@ -189,7 +190,8 @@ type Container struct {
 	ResizeVersion uint64
 	ResizeError   string
 
-	lastEvent uint64 // no later event names it, once it has ended
+	charged   time.Duration // the cluster time up to which its application has been charged for it
+	lastEvent uint64        // no later event names it, once it has ended
 }
 
 // Live reports whether the container still holds room.

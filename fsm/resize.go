@@ -76,6 +76,7 @@ func keepsNamed(size resources.Resources, wanted *pb.Resources) bool {
 func (s *State) resized(c Container, failure string) {
 	app := *s.App(c.App)
 	if failure == "" {
+		s.charge(&app, &c)
 		s.note(&app, "CONTAINER_RESIZED", c.ID, fmt.Sprintf("%s was resized from %s to %s", c.describe(), c.Size, c.ResizingTo))
 		c.Size = c.ResizingTo
 	}

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
 
 	"google.golang.org/protobuf/proto"
@@ -33,6 +34,9 @@ func (s *State) AppView(a *App) *pb.Application {
 		Allocated:         load.Allocated.Proto(),
 		LiveContainers:    uint64(load.Containers),
 		PendingContainers: uint64(s.tallies.get(a.ID).pending),
+	}
+	if a.State.Ended() {
+		view.Consumption = cmp.Or(a.consumption, &pb.Consumption{})
 	}
 	for _, attempt := range a.Attempts {
 		view.Attempts = append(view.Attempts, attempt.View())

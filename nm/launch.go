@@ -116,7 +116,7 @@ func endingOf(exit *runner.Exit) *plyardv1.Ending {
 	if exit == nil {
 		return nil
 	}
-	ending := &plyardv1.Ending{Signal: int32(exit.Signal), Message: limits.Diagnostics(exit.Message)}
+	ending := &plyardv1.Ending{Signal: int32(exit.Signal), Message: limits.Diagnostics(exit.Message), PeakMemoryBytes: signed(exit.Usage.PeakMemoryBytes)}
 	if exit.Code != shim.CodeNone {
 		ending.ExitCode = new(int32(exit.Code))
 	}

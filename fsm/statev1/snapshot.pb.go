@@ -677,6 +677,7 @@ type App struct {
 	LastHistory            uint64                    `protobuf:"varint,18,opt,name=last_history,json=lastHistory,proto3" json:"last_history,omitempty"`
 	Revision               uint64                    `protobuf:"varint,19,opt,name=revision,proto3" json:"revision,omitempty"`
 	LastCommit             string                    `protobuf:"bytes,20,opt,name=last_commit,json=lastCommit,proto3" json:"last_commit,omitempty"`
+	Consumption            *plyardv1.Consumption     `protobuf:"bytes,21,opt,name=consumption,proto3" json:"consumption,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -851,6 +852,13 @@ func (x *App) GetLastCommit() string {
 	return ""
 }
 
+func (x *App) GetConsumption() *plyardv1.Consumption {
+	if x != nil {
+		return x.Consumption
+	}
+	return nil
+}
+
 type Attempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1020,27 +1028,28 @@ func (x *Ask) GetAsk() *plyardv1.Ask {
 }
 
 type Container struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	Resources     *plyardv1.Resources    `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
-	Index         uint64                 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
-	Master        bool                   `protobuf:"varint,5,opt,name=master,proto3" json:"master,omitempty"`
-	Ask           string                 `protobuf:"bytes,6,opt,name=ask,proto3" json:"ask,omitempty"`
-	Label         string                 `protobuf:"bytes,7,opt,name=label,proto3" json:"label,omitempty"`
-	Task          string                 `protobuf:"bytes,8,opt,name=task,proto3" json:"task,omitempty"`
-	Stop          plyardv1.Cause         `protobuf:"varint,9,opt,name=stop,proto3,enum=plyard.v1.Cause" json:"stop,omitempty"`
-	Ending        *plyardv1.Ending       `protobuf:"bytes,10,opt,name=ending,proto3" json:"ending,omitempty"`
-	Results       *plyardv1.Results      `protobuf:"bytes,11,opt,name=results,proto3" json:"results,omitempty"`
-	Granted       *Moment                `protobuf:"bytes,12,opt,name=granted,proto3" json:"granted,omitempty"`
-	Started       *Moment                `protobuf:"bytes,13,opt,name=started,proto3" json:"started,omitempty"`
-	Finished      *Moment                `protobuf:"bytes,14,opt,name=finished,proto3" json:"finished,omitempty"`
-	LastEvent     uint64                 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
-	ResizingTo    *plyardv1.Resources    `protobuf:"bytes,16,opt,name=resizing_to,json=resizingTo,proto3" json:"resizing_to,omitempty"`
-	ResizeVersion uint64                 `protobuf:"varint,17,opt,name=resize_version,json=resizeVersion,proto3" json:"resize_version,omitempty"`
-	ResizeError   string                 `protobuf:"bytes,18,opt,name=resize_error,json=resizeError,proto3" json:"resize_error,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Id                string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Node              string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Resources         *plyardv1.Resources    `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
+	Index             uint64                 `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Master            bool                   `protobuf:"varint,5,opt,name=master,proto3" json:"master,omitempty"`
+	Ask               string                 `protobuf:"bytes,6,opt,name=ask,proto3" json:"ask,omitempty"`
+	Label             string                 `protobuf:"bytes,7,opt,name=label,proto3" json:"label,omitempty"`
+	Task              string                 `protobuf:"bytes,8,opt,name=task,proto3" json:"task,omitempty"`
+	Stop              plyardv1.Cause         `protobuf:"varint,9,opt,name=stop,proto3,enum=plyard.v1.Cause" json:"stop,omitempty"`
+	Ending            *plyardv1.Ending       `protobuf:"bytes,10,opt,name=ending,proto3" json:"ending,omitempty"`
+	Results           *plyardv1.Results      `protobuf:"bytes,11,opt,name=results,proto3" json:"results,omitempty"`
+	Granted           *Moment                `protobuf:"bytes,12,opt,name=granted,proto3" json:"granted,omitempty"`
+	Started           *Moment                `protobuf:"bytes,13,opt,name=started,proto3" json:"started,omitempty"`
+	Finished          *Moment                `protobuf:"bytes,14,opt,name=finished,proto3" json:"finished,omitempty"`
+	LastEvent         uint64                 `protobuf:"varint,15,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	ResizingTo        *plyardv1.Resources    `protobuf:"bytes,16,opt,name=resizing_to,json=resizingTo,proto3" json:"resizing_to,omitempty"`
+	ResizeVersion     uint64                 `protobuf:"varint,17,opt,name=resize_version,json=resizeVersion,proto3" json:"resize_version,omitempty"`
+	ResizeError       string                 `protobuf:"bytes,18,opt,name=resize_error,json=resizeError,proto3" json:"resize_error,omitempty"`
+	ChargedClockNanos int64                  `protobuf:"varint,19,opt,name=charged_clock_nanos,json=chargedClockNanos,proto3" json:"charged_clock_nanos,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Container) Reset() {
@@ -1197,6 +1206,13 @@ func (x *Container) GetResizeError() string {
 		return x.ResizeError
 	}
 	return ""
+}
+
+func (x *Container) GetChargedClockNanos() int64 {
+	if x != nil {
+		return x.ChargedClockNanos
+	}
+	return 0
 }
 
 type Event struct {
@@ -1503,7 +1519,7 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x03 \x01(\x03R\tsizeBytes\x12*\n" +
-	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\xb3\x06\n" +
+	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\xed\x06\n" +
 	"\x03App\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -1530,7 +1546,8 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\flast_history\x18\x12 \x01(\x04R\vlastHistory\x12\x1a\n" +
 	"\brevision\x18\x13 \x01(\x04R\brevision\x12\x1f\n" +
 	"\vlast_commit\x18\x14 \x01(\tR\n" +
-	"lastCommitB\f\n" +
+	"lastCommit\x128\n" +
+	"\vconsumption\x18\x15 \x01(\v2\x16.plyard.v1.ConsumptionR\vconsumptionB\f\n" +
 	"\n" +
 	"_exit_code\"\xdb\x02\n" +
 	"\aAttempt\x12\x0e\n" +
@@ -1547,7 +1564,7 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	" \x01(\bR\acounted\"9\n" +
 	"\x03Ask\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
-	"\x03ask\x18\x02 \x01(\v2\x0e.plyard.v1.AskR\x03ask\"\x87\x05\n" +
+	"\x03ask\x18\x02 \x01(\v2\x0e.plyard.v1.AskR\x03ask\"\xb7\x05\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x122\n" +
@@ -1569,7 +1586,8 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\vresizing_to\x18\x10 \x01(\v2\x14.plyard.v1.ResourcesR\n" +
 	"resizingTo\x12%\n" +
 	"\x0eresize_version\x18\x11 \x01(\x04R\rresizeVersion\x12!\n" +
-	"\fresize_error\x18\x12 \x01(\tR\vresizeError\"\xb2\x01\n" +
+	"\fresize_error\x18\x12 \x01(\tR\vresizeError\x12.\n" +
+	"\x13charged_clock_nanos\x18\x13 \x01(\x03R\x11chargedClockNanos\"\xb2\x01\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12(\n" +
@@ -1627,13 +1645,14 @@ var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*plyardv1.Submission)(nil),    // 21: plyard.v1.Submission
 	(plyardv1.ApplicationState)(0), // 22: plyard.v1.ApplicationState
 	(plyardv1.FinalStatus)(0),      // 23: plyard.v1.FinalStatus
-	(plyardv1.AttemptState)(0),     // 24: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 25: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 26: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 27: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 28: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 29: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 30: plyard.v1.HistoryEntry
+	(*plyardv1.Consumption)(nil),   // 24: plyard.v1.Consumption
+	(plyardv1.AttemptState)(0),     // 25: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 26: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 27: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 28: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 29: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 30: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 31: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
@@ -1662,26 +1681,27 @@ var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	17, // 23: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
 	17, // 24: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
 	7,  // 25: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	24, // 26: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	17, // 27: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	17, // 28: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	25, // 29: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	20, // 30: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	26, // 31: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	27, // 32: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	28, // 33: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	17, // 34: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	17, // 35: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	17, // 36: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	20, // 37: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	29, // 38: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	17, // 39: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	30, // 40: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	24, // 26: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
+	25, // 27: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	17, // 28: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	17, // 29: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	26, // 30: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	20, // 31: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	27, // 32: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	28, // 33: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	29, // 34: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	17, // 35: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	17, // 36: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	17, // 37: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	20, // 38: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	30, // 39: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	17, // 40: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	31, // 41: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }

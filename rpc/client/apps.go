@@ -58,9 +58,14 @@ func (c *Client) App(ctx context.Context, id ids.App) (*plyardv1.Application, er
 
 // Apps lists the live applications or, with all, the ended ones too. The oldest comes first.
 func (c *Client) Apps(ctx context.Context, all bool) ([]*plyardv1.Application, error) {
+	return c.FindApps(ctx, &plyardv1.ListApplicationsRequest{All: all})
+}
+
+// FindApps lists the applications that pass a filter, which the leader applies. The oldest comes first.
+func (c *Client) FindApps(ctx context.Context, filter *plyardv1.ListApplicationsRequest) ([]*plyardv1.Application, error) {
 	return collect(ctx, c, (*plyardv1.ListApplicationsResponse).GetApplications,
 		func(ctx context.Context, cc grpc.ClientConnInterface) (plyardv1.ClientService_ListApplicationsClient, error) {
-			return plyardv1.NewClientServiceClient(cc).ListApplications(ctx, &plyardv1.ListApplicationsRequest{All: all})
+			return plyardv1.NewClientServiceClient(cc).ListApplications(ctx, filter)
 		})
 }
 

@@ -727,7 +727,9 @@ type Application struct {
 	// Containers asked for and not yet granted.
 	PendingContainers uint64 `protobuf:"varint,17,opt,name=pending_containers,json=pendingContainers,proto3" json:"pending_containers,omitempty"`
 	// From 0 to 1, as its master last told the leader.
-	Progress      *float64 `protobuf:"fixed64,18,opt,name=progress,proto3,oneof" json:"progress,omitempty"`
+	Progress *float64 `protobuf:"fixed64,18,opt,name=progress,proto3,oneof" json:"progress,omitempty"`
+	// Set once it has ended. A container that is still stopping is added when it has stopped.
+	Consumption   *Consumption `protobuf:"bytes,19,opt,name=consumption,proto3" json:"consumption,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -888,6 +890,76 @@ func (x *Application) GetProgress() float64 {
 	return 0
 }
 
+func (x *Application) GetConsumption() *Consumption {
+	if x != nil {
+		return x.Consumption
+	}
+	return nil
+}
+
+// What an application's containers took from the cluster, its masters' included.
+type Consumption struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each container's size times how long it held that, from its grant to its ending, used or not.
+	MemoryMibMilliseconds uint64 `protobuf:"varint,1,opt,name=memory_mib_milliseconds,json=memoryMibMilliseconds,proto3" json:"memory_mib_milliseconds,omitempty"`
+	VcoreMilliseconds     uint64 `protobuf:"varint,2,opt,name=vcore_milliseconds,json=vcoreMilliseconds,proto3" json:"vcore_milliseconds,omitempty"`
+	// The highest peak of any one container. Absent if none was measured.
+	PeakMemoryBytes *int64 `protobuf:"varint,3,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3,oneof" json:"peak_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Consumption) Reset() {
+	*x = Consumption{}
+	mi := &file_plyard_v1_application_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Consumption) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Consumption) ProtoMessage() {}
+
+func (x *Consumption) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_application_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
+func (*Consumption) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Consumption) GetMemoryMibMilliseconds() uint64 {
+	if x != nil {
+		return x.MemoryMibMilliseconds
+	}
+	return 0
+}
+
+func (x *Consumption) GetVcoreMilliseconds() uint64 {
+	if x != nil {
+		return x.VcoreMilliseconds
+	}
+	return 0
+}
+
+func (x *Consumption) GetPeakMemoryBytes() int64 {
+	if x != nil && x.PeakMemoryBytes != nil {
+		return *x.PeakMemoryBytes
+	}
+	return 0
+}
+
 // One run of an application's master.
 type Attempt struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -910,7 +982,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_plyard_v1_application_proto_msgTypes[6]
+	mi := &file_plyard_v1_application_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +994,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_application_proto_msgTypes[6]
+	mi := &file_plyard_v1_application_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +1007,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_application_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Attempt) GetId() string {
@@ -1023,7 +1095,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_plyard_v1_application_proto_msgTypes[7]
+	mi := &file_plyard_v1_application_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1035,7 +1107,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_application_proto_msgTypes[7]
+	mi := &file_plyard_v1_application_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1048,7 +1120,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_application_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -1138,7 +1210,7 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe7\x05\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa1\x06\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1160,10 +1232,16 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\tallocated\x18\x0f \x01(\v2\x14.plyard.v1.ResourcesR\tallocated\x12'\n" +
 	"\x0flive_containers\x18\x10 \x01(\x04R\x0eliveContainers\x12-\n" +
 	"\x12pending_containers\x18\x11 \x01(\x04R\x11pendingContainers\x12\x1f\n" +
-	"\bprogress\x18\x12 \x01(\x01H\x01R\bprogress\x88\x01\x01B\f\n" +
+	"\bprogress\x18\x12 \x01(\x01H\x01R\bprogress\x88\x01\x01\x128\n" +
+	"\vconsumption\x18\x13 \x01(\v2\x16.plyard.v1.ConsumptionR\vconsumptionB\f\n" +
 	"\n" +
 	"_exit_codeB\v\n" +
-	"\t_progress\"\xf0\x02\n" +
+	"\t_progress\"\xbb\x01\n" +
+	"\vConsumption\x126\n" +
+	"\x17memory_mib_milliseconds\x18\x01 \x01(\x04R\x15memoryMibMilliseconds\x12-\n" +
+	"\x12vcore_milliseconds\x18\x02 \x01(\x04R\x11vcoreMilliseconds\x12/\n" +
+	"\x11peak_memory_bytes\x18\x03 \x01(\x03H\x00R\x0fpeakMemoryBytes\x88\x01\x01B\x14\n" +
+	"\x12_peak_memory_bytes\"\xf0\x02\n" +
 	"\aAttempt\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.plyard.v1.AttemptStateR\x05state\x12!\n" +
@@ -1220,7 +1298,7 @@ func file_plyard_v1_application_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_application_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plyard_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_plyard_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_plyard_v1_application_proto_goTypes = []any{
 	(ApplicationState)(0),         // 0: plyard.v1.ApplicationState
 	(FinalStatus)(0),              // 1: plyard.v1.FinalStatus
@@ -1231,41 +1309,43 @@ var file_plyard_v1_application_proto_goTypes = []any{
 	(*File)(nil),                  // 6: plyard.v1.File
 	(*Command)(nil),               // 7: plyard.v1.Command
 	(*Application)(nil),           // 8: plyard.v1.Application
-	(*Attempt)(nil),               // 9: plyard.v1.Attempt
-	(*HistoryEntry)(nil),          // 10: plyard.v1.HistoryEntry
-	nil,                           // 11: plyard.v1.ShellJob.EnvEntry
-	nil,                           // 12: plyard.v1.Command.EnvEntry
-	(*Resources)(nil),             // 13: plyard.v1.Resources
-	(*durationpb.Duration)(nil),   // 14: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Consumption)(nil),           // 9: plyard.v1.Consumption
+	(*Attempt)(nil),               // 10: plyard.v1.Attempt
+	(*HistoryEntry)(nil),          // 11: plyard.v1.HistoryEntry
+	nil,                           // 12: plyard.v1.ShellJob.EnvEntry
+	nil,                           // 13: plyard.v1.Command.EnvEntry
+	(*Resources)(nil),             // 14: plyard.v1.Resources
+	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_plyard_v1_application_proto_depIdxs = []int32{
 	6,  // 0: plyard.v1.Submission.files:type_name -> plyard.v1.File
 	4,  // 1: plyard.v1.Submission.shell:type_name -> plyard.v1.ShellJob
 	7,  // 2: plyard.v1.Submission.command:type_name -> plyard.v1.Command
 	5,  // 3: plyard.v1.Submission.unmanaged:type_name -> plyard.v1.UnmanagedMaster
-	13, // 4: plyard.v1.Submission.master_resources:type_name -> plyard.v1.Resources
-	14, // 5: plyard.v1.Submission.attempt_window:type_name -> google.protobuf.Duration
-	14, // 6: plyard.v1.Submission.timeout:type_name -> google.protobuf.Duration
-	11, // 7: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
-	13, // 8: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
-	12, // 9: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
+	14, // 4: plyard.v1.Submission.master_resources:type_name -> plyard.v1.Resources
+	15, // 5: plyard.v1.Submission.attempt_window:type_name -> google.protobuf.Duration
+	15, // 6: plyard.v1.Submission.timeout:type_name -> google.protobuf.Duration
+	12, // 7: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
+	14, // 8: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
+	13, // 9: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
 	0,  // 10: plyard.v1.Application.state:type_name -> plyard.v1.ApplicationState
 	1,  // 11: plyard.v1.Application.final_status:type_name -> plyard.v1.FinalStatus
-	9,  // 12: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
-	15, // 13: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
-	15, // 14: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
-	15, // 15: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
-	13, // 16: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
-	2,  // 17: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	15, // 18: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	15, // 19: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
-	15, // 20: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	10, // 12: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
+	16, // 13: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
+	16, // 14: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
+	16, // 15: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
+	14, // 16: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
+	9,  // 17: plyard.v1.Application.consumption:type_name -> plyard.v1.Consumption
+	2,  // 18: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	16, // 19: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	16, // 20: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
+	16, // 21: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_application_proto_init() }
@@ -1280,13 +1360,14 @@ func file_plyard_v1_application_proto_init() {
 		(*Submission_Unmanaged)(nil),
 	}
 	file_plyard_v1_application_proto_msgTypes[5].OneofWrappers = []any{}
+	file_plyard_v1_application_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_application_proto_rawDesc), len(file_plyard_v1_application_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

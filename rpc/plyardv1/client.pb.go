@@ -9,6 +9,7 @@ package plyardv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -207,10 +208,20 @@ func (x *GetApplicationResponse) GetApplication() *Application {
 	return nil
 }
 
+// An application is listed if it passes every filter that is set.
 type ListApplicationsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Includes those that have ended.
-	All           bool `protobuf:"varint,1,opt,name=all,proto3" json:"all,omitempty"`
+	// Includes those that have ended. So does a filter by state or time.
+	All  bool   `protobuf:"varint,1,opt,name=all,proto3" json:"all,omitempty"`
+	User string `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// Named as in a submission.
+	Queue string `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	// Any of these.
+	States []ApplicationState `protobuf:"varint,4,rep,packed,name=states,proto3,enum=plyard.v1.ApplicationState" json:"states,omitempty"`
+	// Leaves out those that ended before this.
+	Since *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=since,proto3" json:"since,omitempty"`
+	// Leaves out those that were submitted after this.
+	Until         *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=until,proto3" json:"until,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -250,6 +261,41 @@ func (x *ListApplicationsRequest) GetAll() bool {
 		return x.All
 	}
 	return false
+}
+
+func (x *ListApplicationsRequest) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ListApplicationsRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *ListApplicationsRequest) GetStates() []ApplicationState {
+	if x != nil {
+		return x.States
+	}
+	return nil
+}
+
+func (x *ListApplicationsRequest) GetSince() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Since
+	}
+	return nil
+}
+
+func (x *ListApplicationsRequest) GetUntil() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Until
+	}
+	return nil
 }
 
 type ListApplicationsResponse struct {
@@ -1457,7 +1503,7 @@ var File_plyard_v1_client_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"p\n" +
+	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"p\n" +
 	"\x18SubmitApplicationRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x125\n" +
@@ -1469,9 +1515,14 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x15GetApplicationRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"R\n" +
 	"\x16GetApplicationResponse\x128\n" +
-	"\vapplication\x18\x01 \x01(\v2\x16.plyard.v1.ApplicationR\vapplication\"+\n" +
+	"\vapplication\x18\x01 \x01(\v2\x16.plyard.v1.ApplicationR\vapplication\"\xee\x01\n" +
 	"\x17ListApplicationsRequest\x12\x10\n" +
-	"\x03all\x18\x01 \x01(\bR\x03all\"V\n" +
+	"\x03all\x18\x01 \x01(\bR\x03all\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queue\x123\n" +
+	"\x06states\x18\x04 \x03(\x0e2\x1b.plyard.v1.ApplicationStateR\x06states\x120\n" +
+	"\x05since\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
+	"\x05until\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\"V\n" +
 	"\x18ListApplicationsResponse\x12:\n" +
 	"\fapplications\x18\x01 \x03(\v2\x16.plyard.v1.ApplicationR\fapplications\"`\n" +
 	"\x17WatchApplicationRequest\x12%\n" +
@@ -1605,60 +1656,65 @@ var file_plyard_v1_client_proto_goTypes = []any{
 	(*ListNodesResponse)(nil),          // 28: plyard.v1.ListNodesResponse
 	(*Submission)(nil),                 // 29: plyard.v1.Submission
 	(*Application)(nil),                // 30: plyard.v1.Application
-	(*Container)(nil),                  // 31: plyard.v1.Container
-	(*Resources)(nil),                  // 32: plyard.v1.Resources
-	(*HistoryEntry)(nil),               // 33: plyard.v1.HistoryEntry
-	(*Node)(nil),                       // 34: plyard.v1.Node
+	(ApplicationState)(0),              // 31: plyard.v1.ApplicationState
+	(*timestamppb.Timestamp)(nil),      // 32: google.protobuf.Timestamp
+	(*Container)(nil),                  // 33: plyard.v1.Container
+	(*Resources)(nil),                  // 34: plyard.v1.Resources
+	(*HistoryEntry)(nil),               // 35: plyard.v1.HistoryEntry
+	(*Node)(nil),                       // 36: plyard.v1.Node
 }
 var file_plyard_v1_client_proto_depIdxs = []int32{
 	29, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
 	30, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
-	30, // 2: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
-	30, // 3: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
-	31, // 4: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
-	30, // 5: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
-	12, // 6: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
-	32, // 7: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
-	33, // 8: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
-	31, // 9: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
-	31, // 10: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
-	32, // 11: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
-	31, // 12: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
-	34, // 13: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
-	34, // 14: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
-	0,  // 15: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
-	2,  // 16: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
-	4,  // 17: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
-	6,  // 18: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
-	8,  // 19: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
-	10, // 20: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
-	13, // 21: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
-	15, // 22: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
-	17, // 23: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
-	19, // 24: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
-	21, // 25: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
-	23, // 26: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
-	25, // 27: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
-	27, // 28: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
-	1,  // 29: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
-	3,  // 30: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
-	5,  // 31: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
-	7,  // 32: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
-	9,  // 33: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
-	11, // 34: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
-	14, // 35: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
-	16, // 36: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
-	18, // 37: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
-	20, // 38: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
-	22, // 39: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
-	24, // 40: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
-	26, // 41: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
-	28, // 42: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
-	29, // [29:43] is the sub-list for method output_type
-	15, // [15:29] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	31, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
+	32, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
+	32, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
+	30, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
+	30, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
+	33, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
+	30, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
+	12, // 9: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
+	34, // 10: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
+	35, // 11: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
+	33, // 12: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
+	33, // 13: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
+	34, // 14: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
+	33, // 15: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
+	36, // 16: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
+	36, // 17: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
+	0,  // 18: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
+	2,  // 19: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
+	4,  // 20: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
+	6,  // 21: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
+	8,  // 22: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
+	10, // 23: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
+	13, // 24: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
+	15, // 25: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
+	17, // 26: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
+	19, // 27: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
+	21, // 28: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
+	23, // 29: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
+	25, // 30: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
+	27, // 31: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
+	1,  // 32: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
+	3,  // 33: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
+	5,  // 34: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
+	7,  // 35: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
+	9,  // 36: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
+	11, // 37: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
+	14, // 38: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
+	16, // 39: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
+	18, // 40: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
+	20, // 41: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
+	22, // 42: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
+	24, // 43: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
+	26, // 44: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
+	28, // 45: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
+	32, // [32:46] is the sub-list for method output_type
+	18, // [18:32] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_client_proto_init() }

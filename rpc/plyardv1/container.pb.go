@@ -245,9 +245,11 @@ type Ending struct {
 	// Details for people.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// It is certain that the command never began.
-	NeverRan      bool `protobuf:"varint,5,opt,name=never_ran,json=neverRan,proto3" json:"never_ran,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	NeverRan bool `protobuf:"varint,5,opt,name=never_ran,json=neverRan,proto3" json:"never_ran,omitempty"`
+	// The most memory that it used at once, file cache included. Absent if its node did not measure that.
+	PeakMemoryBytes *int64 `protobuf:"varint,6,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3,oneof" json:"peak_memory_bytes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Ending) Reset() {
@@ -313,6 +315,13 @@ func (x *Ending) GetNeverRan() bool {
 		return x.NeverRan
 	}
 	return false
+}
+
+func (x *Ending) GetPeakMemoryBytes() int64 {
+	if x != nil && x.PeakMemoryBytes != nil {
+		return *x.PeakMemoryBytes
+	}
+	return 0
 }
 
 // Bytes that a container left, kept in the file store.
@@ -765,15 +774,17 @@ var File_plyard_v1_container_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_container_proto_rawDesc = "" +
 	"\n" +
-	"\x19plyard/v1/container.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/resources.proto\"\xaf\x01\n" +
+	"\x19plyard/v1/container.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/resources.proto\"\xf6\x01\n" +
 	"\x06Ending\x12&\n" +
 	"\x05cause\x18\x01 \x01(\x0e2\x10.plyard.v1.CauseR\x05cause\x12 \n" +
 	"\texit_code\x18\x02 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12\x16\n" +
 	"\x06signal\x18\x03 \x01(\x05R\x06signal\x12\x18\n" +
 	"\amessage\x18\x04 \x01(\tR\amessage\x12\x1b\n" +
-	"\tnever_ran\x18\x05 \x01(\bR\bneverRanB\f\n" +
+	"\tnever_ran\x18\x05 \x01(\bR\bneverRan\x12/\n" +
+	"\x11peak_memory_bytes\x18\x06 \x01(\x03H\x01R\x0fpeakMemoryBytes\x88\x01\x01B\f\n" +
 	"\n" +
-	"_exit_code\"h\n" +
+	"_exit_codeB\x14\n" +
+	"\x12_peak_memory_bytes\"h\n" +
 	"\n" +
 	"StoredFile\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1d\n" +

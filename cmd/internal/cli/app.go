@@ -18,29 +18,16 @@ func newAppCommand() *cobra.Command {
 		newAppExplainCommand(), newAppEventsCommand(), newAppFetchCommand())
 }
 
-func newAppListCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "list",
-		Short:   "List applications, oldest first",
-		Example: "  plyard app list --all",
-	}
-	all := cmd.Flags().BoolP("all", "a", false, "include applications that have ended")
-	return report(cmd, func(ctx context.Context, s session) (result, error) {
-		apps, err := s.Apps(ctx, *all)
-		if err != nil {
-			return nil, err
-		}
-		return appListView{viewsOf(apps, viewApp)}, nil
-	})
-}
-
 func newAppStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status ID",
 		Short: "Show an application and each of its attempts",
 		Long: `An attempt is one run of the application's master. For each, this shows where it
 ran, when and why it ended, and whether a failure counted towards the limit on
-attempts. Faults of the platform, such as a lost node, do not count.`,
+attempts. Faults of the platform, such as a lost node, do not count.
+
+An application that has ended also shows the memory and vcores that its containers
+held, times how long they held them, and the highest peak of memory in any one.`,
 		Example: "  plyard app status application_1700000000_0001",
 	}
 	return reportOn(cmd, appArgument, func(ctx context.Context, s session, id ids.App) (result, error) {

@@ -29,6 +29,21 @@ type appView struct {
 	FinishTime        time.Time     `json:"finishTime,omitzero"`
 	Deadline          time.Time     `json:"deadline,omitzero"`
 	Attempts          []attemptView `json:"attempts"`
+
+	Consumption *consumptionView `json:"consumption,omitempty"`
+}
+
+type consumptionView struct {
+	MemoryMiBSeconds float64  `json:"memoryMibSeconds"`
+	VCoreSeconds     float64  `json:"vcoreSeconds"`
+	PeakMemoryMiB    *float64 `json:"peakMemoryMib,omitempty"`
+}
+
+func viewConsumption(c *plyardv1.Consumption) *consumptionView {
+	if c == nil {
+		return nil
+	}
+	return &consumptionView{float64(c.GetMemoryMibMilliseconds()) / 1000, float64(c.GetVcoreMilliseconds()) / 1000, rounded(c.PeakMemoryBytes, 1<<20)}
 }
 
 type attemptView struct {
@@ -70,6 +85,7 @@ func viewApp(a *plyardv1.Application) appView {
 		FinishTime:        timeOf(a.GetFinishTime()),
 		Deadline:          timeOf(a.GetDeadline()),
 		Attempts:          viewsOf(a.GetAttempts(), viewAttempt),
+		Consumption:       viewConsumption(a.GetConsumption()),
 	}
 }
 
@@ -109,6 +125,10 @@ func (a appView) text(page *render.Page) {
 	page.Field("Deadline", timeText(a.Deadline))
 	if a.LiveContainers+a.PendingContainers > 0 {
 		page.Field("Containers", fmt.Sprintf("%d live (%s), %d waited for", a.LiveContainers, a.Allocated.describe(), a.PendingContainers))
+	}
+	if c := a.Consumption; c != nil {
+		page.Field("Held", fmt.Sprintf("%.0f MiB-seconds, %.1f vcore-seconds", c.MemoryMiBSeconds, c.VCoreSeconds))
+		page.Field("Peak memory", mibText(c.PeakMemoryMiB))
 	}
 	for _, attempt := range a.Attempts {
 		page.Line("")

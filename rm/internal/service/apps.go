@@ -57,9 +57,9 @@ func (c *clients) ListApplications(request *pb.ListApplicationsRequest, stream p
 	if err != nil {
 		return err
 	}
-	apps := state.LiveApps()
-	if request.GetAll() {
-		apps = state.Apps()
+	apps, err := selectApps(state, request)
+	if err != nil {
+		return err
 	}
 	return sendPages(apps,
 		func(app *fsm.App) *pb.Application { return appView(t, state, app) },

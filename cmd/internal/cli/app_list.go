@@ -1,0 +1,56 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+func newAppListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List applications, oldest first",
+		Long: `Applications that have ended are left out, unless --all, --state, --since or
+--until is given. The last two choose those that were live at any time between
+them. Each takes a duration ago, a date, or a date and time.`,
+		Example: `  plyard app list --all
+  plyard app list --user analyst --state failed,killed --since 12h`,
+	}
+	var since, until momentFlag
+	filter, flags := &plyardv1.ListApplicationsRequest{}, cmd.Flags()
+	flags.BoolVarP(&filter.All, "all", "a", false, "include applications that have ended")
+	flags.StringVar(&filter.User, "user", "", "list only those that this `USER` submitted")
+	flags.StringVar(&filter.Queue, "queue", "", "list only those in this `QUEUE`")
+	flags.Var(&listFlag{kind: "STATE", separator: ",", add: func(name string) error {
+		state := plyardv1.ApplicationState_value["APPLICATION_STATE_"+strings.ToUpper(name)]
+		if state == 0 {
+			return errors.New("choose among ACCEPTED, RUNNING, FINISHED, FAILED and KILLED")
+		}
+		filter.States = append(filter.States, plyardv1.ApplicationState(state))
+		return nil
+	}}, "state", "list only those in one of these states, with commas between them")
+	flags.Var(&since, "since", "leave out those that ended before this")
+	flags.Var(&until, "until", "leave out those that were submitted after this")
+	return report(cmd, func(ctx context.Context, s session) (result, error) {
+		filter.User, filter.Since, filter.Until = strings.TrimSpace(filter.GetUser()), since.timestamp(), until.timestamp()
+		apps, err := s.FindApps(ctx, filter)
+		if err != nil {
+			return nil, err
+		}
+		return appListView{viewsOf(apps, viewApp)}, nil
+	})
+}
+
+// timestamp returns nil for a flag that was not given.
+func (m *momentFlag) timestamp() *timestamppb.Timestamp {
+	if time.Time(*m).IsZero() {
+		return nil
+	}
+	return timestamppb.New(time.Time(*m))
+}
