@@ -59,6 +59,7 @@ func (c *checker) checkDerived() {
 	same("application loads", sameRows(c.appLoads, fresh.appLoads))
 	same("application tallies", sameRows(c.tallies, fresh.tallies))
 	same("files", sameRows(c.files, fresh.files) && c.fileBytes == fresh.fileBytes)
+	same("staged files", sameRows(c.staged, fresh.staged) && sameRows(c.stagedBytes, fresh.stagedBytes))
 	same("live applications", sameRows(c.liveApps, fresh.liveApps))
 	same("waiting applications", sameRows(c.waitingApps, fresh.waitingApps))
 	same("settled applications", sameRows(c.settledApps, fresh.settledApps))

@@ -98,7 +98,7 @@ func (s *State) deriveLiveApp(a *App, sign sign) {
 		s.timers.setIf(sign == in, timer{at: deadline.Clock, kind: timeoutTimer, app: a.ID}, none{})
 	}
 	for _, f := range a.Submission.GetFiles() {
-		s.referToFile(ids.Digest(f.GetDigest()), f.GetSizeBytes(), sign)
+		s.referToStaged(Caller(a.User), ids.Digest(f.GetDigest()), f.GetSizeBytes(), sign)
 	}
 }
 
@@ -172,7 +172,7 @@ func (s *State) deriveEndedContainer(c *Container, sign sign) {
 func (s *State) replaceLease(key pair[ids.Digest, Caller], l *lease) {
 	replace(s.leases, key, l, func(l *lease, sign sign) {
 		s.timers.setIf(sign == in, timer{at: l.until, kind: leaseTimer, lease: key}, none{})
-		s.referToFile(key.owner, l.sizeBytes, sign)
+		s.referToStaged(key.item, key.owner, l.sizeBytes, sign)
 	})
 }
 

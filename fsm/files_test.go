@@ -84,3 +84,21 @@ func TestTaskWhoseOutputsAreGoneHasNotSucceeded(t *testing.T) {
 	want(t, "the cause of the one without outputs", c.Container(noOutputs).Ending.GetCause(), pb.Cause_CAUSE_NODE_FAULT)
 	c.wantFiles(nil)
 }
+
+func TestAFileCountsOnceAgainstEachWhoStagedItUntilNothingOfTheirsNamesIt(t *testing.T) {
+	c := newCluster(t)
+	c.do(lease(user, digest(1), 10, time.Minute), lease(user, digest(2), 20, time.Hour), lease("another", digest(1), 10, time.Minute))
+	c.do(submit("r", withFile(digest(1), 10)))
+	want(t, "the staged bytes", []int64{c.StagedBytes(user), c.StagedBytes("another")}, []int64{30, 10})
+	at, _ := c.NextLapse(user)
+	want(t, "the next lapse", at-c.Now().Clock, time.Hour)
+
+	c.wait(time.Hour)
+	_, lapses := c.NextLapse(user)
+	want(t, "the staged bytes", []int64{c.StagedBytes(user), c.StagedBytes("another")}, []int64{10, 0})
+	want(t, "whether any will lapse", lapses, false)
+	for app := range c.Clone().LiveApps() {
+		c.do(kill(app.ID))
+	}
+	want(t, "the staged bytes", c.StagedBytes(user), 0)
+}

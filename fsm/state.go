@@ -55,6 +55,9 @@ type derived struct {
 	files      table[ids.Digest, file]
 	fileBytes  int64
 
+	staged      table[pair[Caller, ids.Digest], int64] // how many of the holder's leases and live applications name the file
+	stagedBytes table[Caller, int64]
+
 	liveApps    table[ids.App, none]
 	waitingApps table[pair[ids.Queue, ranked[ids.App]], none]
 	settledApps table[pair[time.Duration, ids.App], none] // ended, with no live container; by when they ended
@@ -111,6 +114,9 @@ func New() *State {
 			tallies:    newTable[ids.App, tally](cmp.Compare),
 			files:      newTable[ids.Digest, file](cmp.Compare),
 
+			staged:      newTable[pair[Caller, ids.Digest], int64](byOrderedPair),
+			stagedBytes: newTable[Caller, int64](cmp.Compare),
+
 			liveApps:    newTable[ids.App, none](byApp),
 			waitingApps: newTable[pair[ids.Queue, ranked[ids.App]], none](byPair(cmp.Compare[ids.Queue], byRank(byApp))),
 			settledApps: newTable[pair[time.Duration, ids.App], none](byPair(byTime, byApp)),
@@ -141,6 +147,7 @@ func (s *State) Clone() *State {
 		},
 		derived: derived{
 			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes,
+			s.staged.clone(), s.stagedBytes.clone(),
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
 			s.liveOnNode.clone(), s.heldOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(),

@@ -51,6 +51,10 @@ type Config struct {
 	FileQuotaBytes   int64 // The most that staged files, logs and outputs may take.
 	MinFreeDiskBytes int64 // The room in DataDir that files must leave to the log.
 
+	UserRate         int           // Calls that one user may make in a second. 0 means any number.
+	UserStagingBytes int64         // The most that one user's staged files may take. 0 means no limit of their own.
+	UploadTimeout    time.Duration // How long an upload may take to bring its next chunk.
+
 	SnapshotEvery   uint64 // Entries between snapshots.
 	TrailingEntries uint64 // Entries that a snapshot leaves in the log for followers that lag.
 
@@ -74,6 +78,9 @@ func Defaults() Config {
 		KeepFor:            7 * 24 * time.Hour,
 		FileQuotaBytes:     100 << 30,
 		MinFreeDiskBytes:   512 << 20,
+		UserRate:           500,
+		UserStagingBytes:   20 << 30,
+		UploadTimeout:      time.Minute,
 		SnapshotEvery:      16384,
 		TrailingEntries:    8192,
 	}
@@ -109,6 +116,7 @@ func (c Config) Check() error {
 		atLeast("node timeout", c.NodeTimeout, shortestTimeout),
 		atLeast("master timeout", c.MasterTimeout, shortestTimeout),
 		atLeast("register timeout", c.RegisterTimeout, shortestTimeout),
+		atLeast("upload timeout", c.UploadTimeout, shortestTimeout),
 		atLeast("grant timeout", c.GrantTimeout, shortestTimeout),
 		atLeast("lifetime of daemons' certificates", c.DaemonCertLifetime, shortestLifetime),
 		atLeast("lifetime of users' certificates", c.UserCertLifetime, shortestLifetime),

@@ -167,6 +167,7 @@ func (m *manager) openFiles() error {
 	m.files = files.New(m.life, files.Config{
 		Name: m.config.Name, Disk: disk, Machine: m.machine, Log: m.log, Dialer: m.dialer, Logger: m.config.Logger,
 		QuotaBytes: m.config.FileQuotaBytes, MinFreeBytes: m.config.MinFreeDiskBytes,
+		UserQuotaBytes: m.config.UserStagingBytes, UploadTimeout: m.config.UploadTimeout,
 	})
 	return nil
 }

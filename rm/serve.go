@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/service"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
@@ -59,10 +60,11 @@ func (m *manager) serve(ctx context.Context) error {
 }
 
 func (m *manager) newRPCServer(guard *auth.Guard, checks *health.Server) *grpc.Server {
+	throttle := gate.NewThrottle(m.config.UserRate)
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(m.credentials.ServerTLS())),
-		grpc.ChainUnaryInterceptor(guard.Unary, m.gate.Unary),
-		grpc.ChainStreamInterceptor(guard.Stream, m.gate.Stream),
+		grpc.ChainUnaryInterceptor(guard.Unary, m.gate.Unary, throttle.Unary),
+		grpc.ChainStreamInterceptor(guard.Stream, m.gate.Stream, throttle.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: enroll.ConnectionAge(m.config.DaemonCertLifetime)}),
 		grpc.WaitForHandlers(true),

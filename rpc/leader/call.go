@@ -1,10 +1,12 @@
 package leader
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -44,7 +46,8 @@ func (c *Conn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method stri
 }
 
 // Do runs an exchange with the leader, and runs it again after each failover: when it returns an
-// error with the code UNAVAILABLE, wrapped or not, or any error once a newer leader is known.
+// error with the code UNAVAILABLE, wrapped or not, or any error once a newer leader is known. It
+// also runs it again after a refusal that says when to retry, as one for the caller's rate does.
 //
 // The exchange makes its calls on cc and with the context that it is given, which ends when it
 // returns or a newer leader is known. Where a stream's Send returns io.EOF, the exchange must
@@ -64,10 +67,11 @@ func (c *Conn) repeat(ctx context.Context, try func(*link) error) error {
 	c.count(+1)
 	defer c.count(-1)
 	var (
-		reached      = time.Now() // GiveUpAfter counts from here
-		failure      error
-		failing      *tenure
-		failingSince time.Time
+		reached        = time.Now() // GiveUpAfter counts from here
+		failure        error
+		failing        *tenure
+		failingSince   time.Time
+		throttledSince time.Time
 	)
 	for {
 		t, err := c.await(ctx, reached, failure)
@@ -79,6 +83,15 @@ func (c *Conn) repeat(ctx context.Context, try func(*link) error) error {
 		switch {
 		case failure == nil || ctx.Err() != nil:
 			return failure
+		case retryDelay(failure) > 0:
+			// The pause grows, or many throttled calls would all come back for each free turn.
+			throttledSince = cmp.Or(throttledSince, time.Now())
+			rest(ctx, t, retryDelay(failure)+pause(time.Since(throttledSince)))
+			if ctx.Err() != nil {
+				return status.Errorf(status.FromContextError(ctx.Err()).Code(), "%v while the call waited: %s", ctx.Err(), Describe(failure))
+			}
+			reached, failure = time.Now(), nil
+			continue
 		case t.ctx.Err() == nil && status.Code(failure) != codes.Unavailable:
 			return failure
 		}
@@ -93,6 +106,16 @@ func (c *Conn) repeat(ctx context.Context, try func(*link) error) error {
 		}
 		c.doubt(t)
 	}
+}
+
+// retryDelay returns how long the leader has asked a caller to wait before it repeats a call, or 0.
+func retryDelay(err error) time.Duration {
+	for _, detail := range status.Convert(err).Details() {
+		if info, ok := detail.(*errdetails.RetryInfo); ok {
+			return info.GetRetryDelay().AsDuration()
+		}
+	}
+	return 0
 }
 
 // await returns a leader that is worth a try. failure is what the call's latest try ended with.

@@ -56,6 +56,9 @@ func rmSettings(c *rm.Config) settings {
 	s.span(&c.KeepFor, "keep-for", "keep an ended application for this long")
 	s.bytes(&c.FileQuotaBytes, "file-quota", "let staged files, logs and outputs take this much disk")
 	s.bytes(&c.MinFreeDiskBytes, "min-free-disk", "refuse files that would leave less room than this")
+	s.Var(number(&c.UserRate, 0), "user-rate", "let each user make this many calls a second; 0 means any number")
+	s.bytes(&c.UserStagingBytes, "user-staging-quota", "let each user's staged files take this much; 0 means up to --file-quota")
+	s.span(&c.UploadTimeout, "upload-timeout", "drop an upload that takes this long to bring 256KiB")
 	s.Var(number(&c.SnapshotEvery, 1), "snapshot-every", "take a snapshot after this many log entries")
 	s.Var(number(&c.TrailingEntries, 1), "trailing-entries", "keep this many log entries behind a snapshot, for followers that lag")
 	return s

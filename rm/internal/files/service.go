@@ -37,6 +37,7 @@ type service struct {
 
 func (f service) UploadFile(stream pb.FileService_UploadFileServer) error {
 	ctx := stream.Context()
+	stream = &pacedUpload{FileService_UploadFileServer: stream, timeout: f.store.UploadTimeout}
 	first, err := stream.Recv()
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -76,15 +77,17 @@ func (f service) receive(stream pb.FileService_UploadFileServer, digest ids.Dige
 	if auth.Caller(stream.Context()).Role == auth.RoleNM {
 		allowed = f.store.forAcceptedWork()
 	}
+	refund, err := f.store.chargeUser(stream.Context(), digest, size)
+	if err != nil {
+		return err
+	}
+	defer refund()
 	release, err := f.store.reserve(digest, size, allowed)
 	if err != nil {
 		return err
 	}
 	defer release()
 	pending, err := f.store.Disk.Receive(&chunkReader{next: func() ([]byte, error) {
-		if err := stream.Context().Err(); err != nil {
-			return nil, err
-		}
 		part, err := stream.Recv()
 		return part.GetData(), err
 	}}, digest, size)

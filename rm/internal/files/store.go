@@ -16,11 +16,13 @@ import (
 	"os"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/blobs"
 	"github.com/plyard/plyard/rm/internal/dialer"
 	"github.com/plyard/plyard/rm/internal/machine"
@@ -39,8 +41,10 @@ type Config struct {
 	Dialer  *dialer.Dialer
 	Logger  *slog.Logger
 
-	QuotaBytes   int64
-	MinFreeBytes int64
+	QuotaBytes     int64
+	MinFreeBytes   int64
+	UserQuotaBytes int64 // 0 means none.
+	UploadTimeout  time.Duration
 }
 
 // A Store is one replica's part of the file store. It is safe for concurrent use.
@@ -54,10 +58,13 @@ type Store struct {
 
 	mu            sync.Mutex
 	incomingBytes int64
+	incomingFrom  map[fsm.Caller]int64 // What users are uploading, to count against their quotas.
 }
 
 // New returns a store that works until ctx ends. Call Keep to have it follow the state.
-func New(ctx context.Context, config Config) *Store { return &Store{Config: config, life: ctx} }
+func New(ctx context.Context, config Config) *Store {
+	return &Store{Config: config, life: ctx, incomingFrom: map[fsm.Caller]int64{}}
+}
 
 // read sends a listed file from an offset on, after fetching it if this replica lacks it.
 func (s *Store) read(ctx context.Context, digest ids.Digest, offset int64, send func([]byte) error) error {

@@ -1,0 +1,78 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/plyard/plyard/rpc/auth"
+)
+
+// burst is how far ahead of the rate a user may get.
+const burst = time.Second
+
+// A Throttle holds each user to a rate of calls to the leader. It spares admins, who must be able
+// to act in a flood; daemons and masters, whose silence ends containers; and the calls that find
+// the leader, or a throttled client would take it for dead. It is safe for concurrent use.
+type Throttle struct {
+	rate int
+
+	mu sync.Mutex
+	// paidUntil is when each user's calls so far would have been made at the rate. It grows with
+	// the identities, which are bounded.
+	paidUntil map[string]time.Time
+}
+
+// NewThrottle returns a throttle for so many calls a second, or with 0 for any number.
+func NewThrottle(rate int) *Throttle { return &Throttle{rate: rate, paidUntil: map[string]time.Time{}} }
+
+// Unary is a grpc.UnaryServerInterceptor. It belongs behind the gate.
+func (t *Throttle) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if err := t.admit(auth.Caller(ctx), info.FullMethod, time.Now()); err != nil {
+		return nil, err
+	}
+	return handler(ctx, request)
+}
+
+// Stream is a grpc.StreamServerInterceptor. It belongs behind the gate.
+func (t *Throttle) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	if err := t.admit(auth.Caller(stream.Context()), info.FullMethod, time.Now()); err != nil {
+		return err
+	}
+	return handler(server, stream)
+}
+
+func (t *Throttle) admit(caller auth.Identity, method string, now time.Time) error {
+	if t.rate <= 0 || caller.Role != auth.RoleUser || !leaderOnly(method) {
+		return nil
+	}
+	wait := t.take(caller.Name, now)
+	if wait == 0 {
+		return nil
+	}
+	wait = (wait + time.Millisecond - 1).Truncate(time.Millisecond)
+	refusal, err := status.Newf(codes.ResourceExhausted, "%s is past the limit of %d calls a second (--user-rate): try again in %s", caller.Name, t.rate, wait).
+		WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
+	if err != nil {
+		return err
+	}
+	return refusal.Err()
+}
+
+// take counts one call, or returns how much too early it comes. A refused call costs nothing.
+func (t *Throttle) take(user string, now time.Time) (wait time.Duration) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	ahead := max(t.paidUntil[user].Sub(now), 0) + time.Second/time.Duration(t.rate)
+	if ahead > burst {
+		return ahead - burst
+	}
+	t.paidUntil[user] = now.Add(ahead)
+	return 0
+}
