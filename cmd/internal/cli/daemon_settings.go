@@ -108,6 +108,9 @@ func (s settings) find(key string) (found *pflag.Flag) {
 func (s settings) readPair(key, value *yaml.Node, seen map[*pflag.Flag]int) error {
 	f := s.find(key.Value)
 	if f == nil {
+		if near := nearestFlag(s.FlagSet, key.Value); near != "" {
+			return fmt.Errorf("unknown setting %.80q: did you mean %q?", key.Value, near)
+		}
 		return fmt.Errorf("unknown setting %.80q: the settings are the flags that --help lists", key.Value)
 	}
 	if line, twice := seen[f]; twice {

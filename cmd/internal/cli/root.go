@@ -39,6 +39,7 @@ usage.`
   plyard run -n 3 -- hostname`
 	root.Version = Version()
 	root.SetVersionTemplate("plyard {{.Version}}\n")
+	root.SetFlagErrorFunc(explainFlagError)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.CompletionOptions.DisableDefaultCmd = true
 	root.AddGroup(
