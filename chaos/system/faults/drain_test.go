@@ -66,12 +66,16 @@ func TestADrainsDeadlineSurvivesAFailover(t *testing.T) {
 	job.Succeeds()
 	says(t, job.Stderr(), "drain", "runs again")
 	spared.SucceedsOnce()
+	c.awaitNode("node-3", "RUNNING")
+	c.takesWork("node-3")
 }
 
 func TestDrainingAMastersNodeCostsNoAttempt(t *testing.T) {
 	c := start(t, rig.With(local.Options{}, "node-3", "memory", "8GiB"))
 	job := c.jobOn("node-2", 1, "--max-attempts=2")
-	c.tells("node drain --timeout 0 --wait "+job.Master().GetNode(), "DECOMMISSIONED")
+	drained := job.Master().GetNode()
+	c.tells("node drain --timeout 0 --wait "+drained, "DECOMMISSIONED")
+	c.takesNoWork(drained)
 	job.SucceedsOnce()
 	c.tells("app status "+string(job.ID()), "Attempt 1", "drain", "Counted: no", "Attempt 2", "FINISHED")
 }

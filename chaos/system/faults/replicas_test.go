@@ -68,8 +68,9 @@ func (c cluster) report(name string) *pb.GetReplicaStatusResponse {
 }
 
 // compact writes to the log until these replicas have dropped all that it holds now.
-func (c cluster) compact(replicas ...string) (dropped uint64) {
+func (c cluster) compact(replicas ...string) {
 	c.t.Helper()
+	var dropped uint64
 	rig.Eventually(c.t, "the leader answers", func() bool {
 		dropped = c.report(c.Leader()).GetAppliedIndex()
 		return dropped > 0
@@ -80,7 +81,6 @@ func (c cluster) compact(replicas ...string) (dropped uint64) {
 			return c.report(name).GetSnapshotIndex() > dropped+2
 		})
 	}
-	return dropped
 }
 
 func TestALaggingReplicaCatchesUpBySnapshotWithItsFiles(t *testing.T) {
