@@ -3,7 +3,9 @@ package replica
 import (
 	"errors"
 	"io"
+	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -14,7 +16,10 @@ const maxBatchBytes = 2 << 20
 // pooledConns is how many idle connections are kept to a peer: for entries and for heartbeats.
 const pooledConns = 2
 
-var errMuted = errors.New("this leader has stepped aside")
+var (
+	errMuted      = errors.New("this leader has stepped aside")
+	errUnanswered = errors.New("it has not answered the last request for its vote")
+)
 
 // A transport is raft's network transport, with this package's hand on all that goes out.
 type transport struct {
@@ -28,6 +33,9 @@ type transport struct {
 	raft    *raft.Raft
 
 	muted atomic.Uint64 // a term in which nothing may be sent
+
+	election   time.Duration
+	canvassing sync.Map // a raft.ServerID to its slot
 }
 
 var _ raft.WithPreVote = (*transport)(nil)
@@ -40,7 +48,7 @@ func newTransport(cfg Config, self ID, logs *logStore) *transport {
 			MaxPool:         pooledConns,
 			MaxRPCsInFlight: 1, // no pipelining
 		}),
-		stream: s, logs: logs, inbox: make(chan raft.RPC), started: make(chan struct{}),
+		stream: s, logs: logs, inbox: make(chan raft.RPC), started: make(chan struct{}), election: cfg.ElectionTimeout,
 	}
 }
 
@@ -110,20 +118,30 @@ func (t *transport) holdUntilBack(id raft.ServerID, term uint64) {
 }
 
 func (t *transport) RequestVote(id raft.ServerID, address raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return againIfStale(func() error { return t.NetworkTransport.RequestVote(id, route(id, address), req, resp) })
+	return t.canvass(id, func() error { return t.NetworkTransport.RequestVote(id, route(id, address), req, resp) })
 }
 
 func (t *transport) RequestPreVote(id raft.ServerID, address raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	return againIfStale(func() error { return t.NetworkTransport.RequestPreVote(id, route(id, address), req, resp) })
+	return t.canvass(id, func() error { return t.NetworkTransport.RequestPreVote(id, route(id, address), req, resp) })
 }
 
 func (t *transport) TimeoutNow(id raft.ServerID, address raft.ServerAddress, req *raft.TimeoutNowRequest, resp *raft.TimeoutNowResponse) error {
 	return t.NetworkTransport.TimeoutNow(id, route(id, address), req, resp)
 }
 
-// againIfStale repeats a call that may have drawn a pooled connection to a peer that has since
-// restarted. Raft asks for a vote only once, so each such connection would cost a whole election.
-func againIfStale(call func() error) error {
+// canvass asks a peer for its vote, one request at a time. Raft asks anew in every election, and
+// each request that finds no idle connection makes one. Where handshakes take longer than an election,
+// they would pile up and take longer still, and nobody would ever win.
+func (t *transport) canvass(peer raft.ServerID, call func() error) error {
+	slot, _ := t.canvassing.LoadOrStore(peer, make(chan struct{}, 1))
+	select {
+	case slot.(chan struct{}) <- struct{}{}:
+		defer func() { <-slot.(chan struct{}) }()
+	case <-time.After(t.election):
+		return errUnanswered
+	}
+	// A pooled connection may be to a peer that has since restarted. Raft asks only once in an
+	// election, so each such connection would cost a whole one.
 	err := call()
 	for i := 0; err != nil && i < pooledConns; i++ {
 		err = call()
