@@ -10,8 +10,27 @@ import (
 // A table is an ordered map that can be copied in constant time. It must not change while it is
 // being ranged over.
 type table[K, V any] struct {
-	tree *btree.BTreeG[row[K, V]]
+	tree tree[row[K, V]]
 }
+
+// A tree is what a table uses of a B-tree. If the concrete type showed in State, every package that
+// imports this one would compile the whole B-tree again for each table.
+type tree[R any] interface {
+	Len() int
+	Get(R) (R, bool)
+	Set(R) (R, bool)
+	Delete(R) (R, bool)
+	Min() (R, bool)
+	Max() (R, bool)
+	Scan(func(R) bool)
+	Ascend(from R, yield func(R) bool)
+	Items() []R
+	clone() tree[R]
+}
+
+type bTree[R any] struct{ *btree.BTreeG[R] }
+
+func (t bTree[R]) clone() tree[R] { return bTree[R]{t.Copy()} }
 
 type row[K, V any] struct {
 	key   K
@@ -24,10 +43,10 @@ type none struct{}
 func newTable[K, V any](compare func(a, b K) int) table[K, V] {
 	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
 	// The first write after a copy clones a path of tree nodes, so small ones are cheaper.
-	return table[K, V]{btree.NewBTreeGOptions(less, btree.Options{Degree: 8, NoLocks: true})}
+	return table[K, V]{bTree[row[K, V]]{btree.NewBTreeGOptions(less, btree.Options{Degree: 8, NoLocks: true})}}
 }
 
-func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Copy()} }
+func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.clone()} }
 func (t table[K, V]) len() int           { return t.tree.Len() }
 func (t table[K, V]) set(key K, value V) { t.tree.Set(row[K, V]{key, value}) }
 func (t table[K, V]) delete(key K)       { t.tree.Delete(row[K, V]{key: key}) }
