@@ -41,3 +41,22 @@ func TestAFullDiskRefusesNewWorkAndLosesNothing(t *testing.T) {
 	expectText(t, n.stored(results.GetOutputs()), "kept")
 	n.awaitClean()
 }
+
+func TestANodeWithoutInodesFollowsANewLeader(t *testing.T) {
+	disk := t.TempDir()
+	if err := syscall.Mount("tmpfs", disk, "tmpfs", 0, "nr_inodes=200"); err != nil {
+		t.Skipf("needs root to mount a small file system: %v", err)
+	}
+	t.Cleanup(func() { check(t, syscall.Unmount(disk, syscall.MNT_DETACH)) })
+	n := newNode(t)
+	n.config.DataDir = disk
+	check(t, n.issue(auth.RoleNM, "node-1").Save(filepath.Join(disk, "credentials")))
+	id := n.up().run(n.script("i=0; while touch $i; do i=$((i+1)); done; note full; await never"))
+	n.awaitNote("full")
+
+	n.crash()
+	n.change(id, func(g *pb.Grant) { g.StopCause = pb.Cause_CAUSE_APPLICATION_ENDED })
+	n.elect(2)
+	n.ended(id, "was stopped")
+	n.awaitClean()
+}

@@ -33,6 +33,7 @@ var errOlderLeader = status.Error(codes.Unavailable, "it is older than a leader 
 type link struct {
 	*agent
 	complaint string // What was last logged about the leader.
+	unsaved   bool   // The highest leadership is in memory only.
 }
 
 // followLeader keeps a stream open for the whole run.
@@ -102,10 +103,9 @@ func (l *link) hear(message *plyardv1.ConnectResponse) error {
 	var highest ids.Leadership
 	l.look(func() { highest = l.node.Leadership() })
 	if highest.Before(leadership) {
-		if err := l.dir.SaveLeadership(leadership); err != nil {
-			return status.Errorf(codes.Internal, "save its term: %v", err)
-		}
-		crashpoint.Reach("nm.connect.fenced")
+		l.fence(leadership)
+	} else if l.unsaved {
+		l.fence(highest)
 	}
 	var addresses, seeds []string
 	for _, replica := range message.GetReplicas() {
@@ -137,6 +137,18 @@ func (l *link) hear(message *plyardv1.ConnectResponse) error {
 		l.gossip.AddSeeds(seeds...)
 	}
 	return nil
+}
+
+// fence saves a leadership, so that a restart obeys no older one. If the disk refuses, the leader is
+// obeyed all the same: only through it can the node report endings, or stop the task that filled the disk.
+func (l *link) fence(leadership ids.Leadership) {
+	err := l.dir.SaveLeadership(leadership)
+	if err == nil {
+		crashpoint.Reach("nm.connect.fenced")
+	} else if !l.unsaved {
+		l.warn(err, "cannot save the leader's term; following it, and trying again")
+	}
+	l.unsaved = err != nil
 }
 
 // speak sends the hello, and then reports and heartbeats. If it fails, Recv says why.

@@ -112,3 +112,27 @@ func TestGossipAloneLeadsToEachLeader(t *testing.T) {
 	n.config.Seeds = nil
 	n.up()
 }
+
+func TestATermThatCannotBeSavedIsObeyedAndSavedLater(t *testing.T) {
+	n := newNode(t).up()
+	id := n.run(n.script("note ready; await end"))
+	n.awaitNote("ready")
+	fence := filepath.Join(n.config.DataDir, "leader")
+	check(t, os.Remove(fence))
+	check(t, os.Mkdir(fence, 0o700)) // No link can be renamed over a folder.
+	n.crash()
+	n.order("end")
+	n.elect(3)
+	n.ended(id, "exited with status 0")
+
+	n.elect(3)
+	n.until("a hello names the unsaved term", func() bool { return n.hellos[len(n.hellos)-1].GetLeadership().GetTerm() == 3 })
+	check(t, os.Remove(fence))
+	eventually(t, "the term is saved", func() bool {
+		saved, _ := os.Readlink(fence)
+		return strings.HasSuffix(saved, "term=3")
+	})
+	if count := strings.Count(n.log.String(), "cannot save the leader's term"); count != 1 {
+		t.Errorf("it is logged %d times", count)
+	}
+}

@@ -10,8 +10,8 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 )
 
-// The leadership is the target of a symbolic link, which needs no free block. A node with a full
-// disk must still be able to follow a new leader, or it would be written off with all that it runs.
+// The leadership is the target of a symbolic link, which needs no free block. So a node with a full
+// disk still remembers, after a restart, which leaders are too old to obey.
 const leadershipForm = "v1,epoch=%d,term=%d"
 
 // Leadership returns the highest leadership saved, or zero.
