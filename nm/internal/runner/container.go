@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -17,6 +18,9 @@ import (
 
 // retryPause lies between tries to follow a container whose records cannot be read for now.
 const retryPause = time.Second
+
+// wakeEvery is how long a frozen shim can hold back the Exit of a task that has ended.
+const wakeEvery = time.Second
 
 // A container is followed by one goroutine, which fills in a group of fields and then closes the
 // channel above them. From then on anybody may read them.
@@ -130,7 +134,7 @@ func (r *Runner) follow(c *container) (Exit, error) {
 		return Exit{}, err
 	}
 	if isClosed(c.started) {
-		if err := c.claim.Shim.Wait(r.ctx); err != nil {
+		if err := c.awaitShim(r.ctx); err != nil {
 			return Exit{}, err
 		}
 		if err := proc.Until(r.ctx, idle); err != nil {
@@ -158,6 +162,22 @@ func (r *Runner) follow(c *container) (Exit, error) {
 	}
 	crashpoint.Reach("nm.finish.collected")
 	return r.record(c, exit), nil
+}
+
+// awaitShim returns when the shim has ended. One that is frozen while its task is dead is woken and
+// not killed, since it may be the only process that can learn the task's status.
+func (c *container) awaitShim(ctx context.Context) error {
+	for {
+		brief, cancel := context.WithTimeout(ctx, wakeEvery)
+		err := c.claim.Shim.Wait(brief)
+		cancel()
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		if c.task.Process.Ended() {
+			_ = c.claim.Shim.Signal(syscall.SIGCONT) // It may have ended meanwhile.
+		}
+	}
 }
 
 // record writes an Exit on behalf of a shim. With a broken disk the ending is still worth telling.
@@ -223,6 +243,7 @@ func (r *Runner) signalAll(c *container, sig syscall.Signal) {
 	if isClosed(c.ended) {
 		return
 	}
+	_ = c.claim.Shim.Signal(syscall.SIGCONT) // It may be frozen, or dead.
 	members, _ := c.group.Members()
 	if err := c.task.Process.Signal(sig); err != nil && !errors.Is(err, proc.ErrGone) {
 		r.log.Error("cannot stop a container", "container", c.id, "error", err)

@@ -111,3 +111,20 @@ func TestTheSmallestProcessLimitStillStartsATask(t *testing.T) {
 	j.Env = append(j.Env, "GOMAXPROCS=1")
 	j.expect(j.run(n.open()), Exited, 0, 1)
 }
+
+func TestAFrozenShimHoldsNoEndingBack(t *testing.T) {
+	inBothModes(t, func(t *testing.T, n *node) {
+		adopted, ending, stopped := n.job("await end", "exit 7"), n.job("await end", "exit 7"), n.job("hang")
+		n.abandon(adopted)
+		r := n.open()
+		for _, j := range []job{adopted, ending, stopped} {
+			check(t, r.Start(j.Spec))
+			check(t, j.shim().Signal(syscall.SIGSTOP))
+			j.touch("end")
+		}
+		check(t, r.Stop(stopped.ID, time.Hour))
+		stopped.expect(stopped.wait(r), Signalled, shim.CodeNone, 1)
+		ending.expect(ending.wait(r), Exited, 7, 1)
+		adopted.expect(adopted.wait(r), Exited, 7, 1)
+	})
+}
