@@ -30,8 +30,8 @@ type service struct {
 	plyardv1.UnimplementedContainerServiceServer
 	*agent
 
-	signalling sync.Mutex // Makes a delivery and the note of it one step.
-	delivered  *reconcile.Recent[delivery]
+	signalling sync.Mutex                  // Makes a delivery and the note of it one step.
+	delivered  *reconcile.Recent[delivery] // In memory only: after a restart, a repeat is delivered again.
 }
 
 type delivery struct {

@@ -38,7 +38,8 @@ func (k *Link) Do(ctx context.Context, f func()) error {
 }
 
 // Signal delivers a signal such as "TERM" or "USR1" to a running container, once. It waits for a
-// node that cannot be reached, until the container ends.
+// node that cannot be reached, until the container ends. The signal can arrive twice if the
+// NodeManager dies between delivering it and answering.
 func (k *Link) Signal(ctx context.Context, id ids.Container, signal string) error {
 	request := &plyardv1.DeliverSignalRequest{RequestId: rand.Text(), ContainerId: string(id), Signal: signal}
 	for tries := 1; ; tries++ {

@@ -833,7 +833,7 @@ func (*StopContainerResponse) Descriptor() ([]byte, []int) {
 
 type DeliverSignalRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A repeat is not delivered again.
+	// A repeat is not delivered again, unless the NodeManager has restarted since the delivery.
 	RequestId   string `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	ContainerId string `protobuf:"bytes,2,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
 	// A name such as TERM or SIGTERM.
