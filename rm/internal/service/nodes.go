@@ -75,7 +75,6 @@ func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 	if err := s.register(ctx, capped(hello.GetHealth())); err != nil {
 		return err
 	}
-	s.session.Hear()
 
 	// Recv returns only once this handler has, so listen cannot be waited for.
 	go func() { end(s.listen(ctx, func() { end(errSilent) })) }()
@@ -127,6 +126,10 @@ func (s *nodeStream) register(ctx context.Context, health *pb.Health) error {
 	register := &statev1.RegisterNode{Info: s.info, Health: health}
 	if _, err := propose(ctx, "", &statev1.Command{Operation: &statev1.Command_RegisterNode{RegisterNode: register}}); err != nil {
 		return err
+	}
+	// Any other hello is no sign of life, or a node that can do nothing but dial would never be lost.
+	if known == nil || known.Lost {
+		s.session.Hear()
 	}
 	s.Logger.Info("a node has registered", "node", s.name, "address", s.info.GetAddress(), "wasLost", known != nil && known.Lost)
 	return nil
