@@ -61,7 +61,7 @@ func (c *checker) checkDerived() {
 	same("files", sameRows(c.files, fresh.files) && c.fileBytes == fresh.fileBytes)
 	same("live applications", sameRows(c.liveApps, fresh.liveApps))
 	same("waiting applications", sameRows(c.waitingApps, fresh.waitingApps))
-	same("settled applications", sameRows(c.settledApps, fresh.settledApps))
+	same("settled applications", sameRows(c.settledApps, fresh.settledApps) && c.settledBytes == fresh.settledBytes)
 	same("submissions' request ids", sameRows(c.submissions, fresh.submissions))
 	same("open asks", slices.Equal(slices.Collect(keys(c.openAsks.all())), slices.Collect(keys(fresh.openAsks.all()))))
 	for key, ask := range c.openAsks.all() {

@@ -24,6 +24,7 @@ type tally struct {
 	pending         int64
 	ended           int64
 	checkpointBytes int64
+	resultBytes     int64
 }
 
 // A file is in the store for as long as a lease, a live application or a container's results name it.
@@ -108,7 +109,10 @@ func (s *State) fileApp(a *App, sign sign) {
 	waits := a.NeedsMaster() || s.tallies.get(a.ID).pending > 0
 	s.waitingApps.setIf(sign == in && waits, pairOf(a.Queue(), rank(a.Submission.GetPriority(), a.ID)), none{})
 	if a.State.Ended() {
-		s.settledApps.setIf(sign == in && s.AppLoad(a.ID).Containers == 0, pairOf(a.Finished.Clock, a.ID), none{})
+		key := pairOf(a.Finished.Clock, a.ID)
+		s.settledBytes -= s.settledApps.get(key)
+		s.settledApps.setIf(sign == in && s.AppLoad(a.ID).Containers == 0, key, s.tallies.get(a.ID).resultBytes)
+		s.settledBytes += s.settledApps.get(key)
 	}
 }
 
@@ -163,6 +167,7 @@ func (s *State) deriveEndedContainer(c *Container, sign sign) {
 	s.endedInApp.setIf(sign == in, pairOf(c.App, pairOf(c.Finished.Clock, c.ID)), none{})
 	for _, f := range []*pb.StoredFile{c.Results.GetStdout(), c.Results.GetStderr(), c.Results.GetOutputs()} {
 		if f != nil {
+			s.addTally(c.App, tally{resultBytes: f.GetSizeBytes()}, sign)
 			s.referToFile(ids.Digest(f.GetDigest()), f.GetSizeBytes(), sign)
 		}
 	}
@@ -211,7 +216,7 @@ func addLoad[K any](loads table[K, Load], key K, part Load, sign sign) {
 
 func (s *State) addTally(app ids.App, part tally, sign sign) {
 	sum, n := s.tallies.get(app), int64(sign)
-	sum = tally{sum.asks + n*part.asks, sum.pending + n*part.pending, sum.ended + n*part.ended, sum.checkpointBytes + n*part.checkpointBytes}
+	sum = tally{sum.asks + n*part.asks, sum.pending + n*part.pending, sum.ended + n*part.ended, sum.checkpointBytes + n*part.checkpointBytes, sum.resultBytes + n*part.resultBytes}
 	s.tallies.setIf(sum != tally{}, app, sum)
 }
 

@@ -49,10 +49,12 @@ type derived struct {
 	tallies    table[ids.App, tally]
 	files      table[ids.Digest, file]
 	fileBytes  int64
+	// settledBytes is the sum of settledApps. A file counts as often as it is named.
+	settledBytes int64
 
 	liveApps    table[ids.App, none]
 	waitingApps table[pair[ids.Queue, ranked[ids.App]], none]
-	settledApps table[pair[time.Duration, ids.App], none] // ended, with no live container; by when they ended
+	settledApps table[pair[time.Duration, ids.App], int64] // ended, with no live container; by when they ended; their results' bytes
 	submissions table[pair[ids.User, ids.Request], ids.App]
 	openAsks    table[pair[ids.App, ranked[ids.Ask]], *Ask]
 
@@ -112,7 +114,7 @@ func New() *State {
 
 			liveApps:    newTable[ids.App, none](byApp),
 			waitingApps: newTable[pair[ids.Queue, ranked[ids.App]], none](byPair(cmp.Compare[ids.Queue], byRank(byApp))),
-			settledApps: newTable[pair[time.Duration, ids.App], none](byPair(byTime, byApp)),
+			settledApps: newTable[pair[time.Duration, ids.App], int64](byPair(byTime, byApp)),
 			submissions: newTable[pair[ids.User, ids.Request], ids.App](byOrderedPair),
 			openAsks:    newTable[pair[ids.App, ranked[ids.Ask]], *Ask](byPair(cmp.Compare[ids.App], byRank(cmp.Compare[ids.Ask]))),
 
@@ -138,7 +140,7 @@ func (s *State) Clone() *State {
 			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
 		},
 		derived: derived{
-			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes,
+			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes, s.settledBytes,
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
 			s.liveOnNode.clone(), s.heldOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(),

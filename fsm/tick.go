@@ -46,6 +46,9 @@ func (t timer) compare(u timer) int {
 // NextTick returns the cluster time at which a tick would next have something to do, if ever.
 func (s *State) NextTick(tick *statev1.Tick) (at time.Duration, ok bool) {
 	_, pruneAt, prunes := s.nextPrune(tick)
+	if _, evictAt, evicts := s.nextEviction(tick); evicts && evictAt < pruneAt {
+		pruneAt = evictAt
+	}
 	t, _, fires := s.timers.first()
 	if fires && (!prunes || t.at < pruneAt) {
 		return t.at, true
@@ -79,6 +82,13 @@ func (s *State) tick(op *statev1.Tick) {
 		}
 		s.prune(s.App(app))
 	}
+	for apps, containers := 0, 0; apps < prunesPerTick && containers < prunedContainersPerTick; apps++ {
+		app, at, ok := s.nextEviction(op)
+		if !ok || at > s.now.Clock {
+			break
+		}
+		containers += s.evictResults(s.App(app))
+	}
 }
 
 // fire changes the record that holds a timer, which takes the timer away.
@@ -109,7 +119,7 @@ const shortestKeep = time.Minute
 func (s *State) nextPrune(keep *statev1.Tick) (app ids.App, at time.Duration, ok bool) {
 	oldest, _, ok := s.settledApps.first()
 	age := max(keep.GetKeepFor().AsDuration(), shortestKeep)
-	if uint64(s.settledApps.len()) > keep.GetKeepApps() || s.fileBytes > keep.GetKeepFileBytes() || s.containers.len() > limits.KeptContainers {
+	if uint64(s.settledApps.len()) > keep.GetKeepApps() || s.containers.len() > limits.KeptContainers {
 		age = shortestKeep
 	}
 	return oldest.item, later(oldest.owner, age), ok

@@ -107,13 +107,41 @@ func TestResultStaysReadableForAMinuteWhateverTheSettings(t *testing.T) {
 	want(t, "the id after pruning", c.Submitted(user, "r").ID, "application_1700000000_0002")
 }
 
-func TestFullStorePrunesEarly(t *testing.T) {
-	c := newCluster(t)
+// leaving runs an application to its end, whose task leaves a log of some size.
+func (c *cluster) leaving(name string, size int64) ids.Container {
 	a := c.running()
+	task := a.runTask("n2")
+	c.do(lease(fsm.NodeCaller("n2"), name, size, time.Hour))
+	c.do(c.tellOf(task, &pb.ContainerReport{Ending: exited(0), Results: &pb.Results{Stdout: &pb.StoredFile{Digest: name, SizeBytes: size}}}))
 	a.succeed()
-	c.do(lease(user, digest(1), c.keep.GetKeepFileBytes()+1, time.Hour))
+	return task
+}
+
+func TestStoreThatAnUploadFillsCostsNoSmallResult(t *testing.T) {
+	c := newCluster(t)
+	c.keep.KeepFileBytes = 1200
+	c.leaving(digest(1), 100)
+	c.do(lease(user, digest(2), 1300, time.Hour))
 	c.wait(time.Minute)
-	want(t, "the applications", collect(c.Apps(), appID), nil)
+	c.wantFiles(map[string]int64{digest(1): 100, digest(2): 1300})
+}
+
+func TestFullStoreGivesUpTheOldestResultsAndKeepsEveryRecord(t *testing.T) {
+	c := newCluster(t)
+	c.keep.KeepFileBytes = 1200
+	c.do(submit("once"))
+	c.do(kill(c.Submitted(user, "once").ID))
+	oldest := c.leaving(digest(1), 500)
+	c.leaving(digest(2), 500)
+	c.do(lease(user, digest(3), 500, time.Hour))
+	c.wait(time.Minute - 1)
+	want(t, "the bytes within the minute", c.FileBytes(), 1500)
+	c.wait(1)
+	c.failOver()
+	c.wantFiles(map[string]int64{digest(2): 500, digest(3): 500})
+	want(t, "the applications", len(slices.Collect(c.Apps())), 3)
+	want(t, "what the oldest says", c.Container(oldest).Results.GetProblem(), "stdout: "+fsm.Evicted)
+	c.ignores(submit("once"))
 }
 
 func TestApplicationIsNotPrunedWhileItHoldsRoom(t *testing.T) {
