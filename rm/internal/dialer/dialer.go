@@ -2,13 +2,16 @@
 package dialer
 
 import (
+	"context"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rpc/auth"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -60,11 +63,22 @@ func (d *Dialer) dial(to daemon, address string) (*grpc.ClientConn, error) {
 		grpc.WithTransportCredentials(credentials.NewTLS(d.credentials.ClientTLS(to.role, to.name))),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
 		grpc.WithNoProxy(),
+		grpc.WithUnaryInterceptor(closedIsUnavailable),
 	)
 	if err == nil {
 		d.conns[to] = conn
 	}
 	return conn, err
+}
+
+// closedIsUnavailable has a caller try again whose connection dial replaced under it. gRPC says
+// CANCELED, as if the caller had given up.
+func closedIsUnavailable(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if status.Code(err) == codes.Canceled && ctx.Err() == nil {
+		return status.Error(codes.Unavailable, "the connection was closed")
+	}
+	return err
 }
 
 // Close closes every connection.
