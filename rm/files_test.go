@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -125,4 +127,72 @@ func TestAnUploadIsRefusedWhenMostReplicasHaveNoRoom(t *testing.T) {
 	// Whichever leads, itself or its followers refuse.
 	_, err := c.tryStage(c.admin, "unwelcome")
 	refused(t, err, codes.ResourceExhausted, "--min-free-disk")
+}
+
+// report returns what a replica says of itself.
+func (c *cluster) report(s *server) func() *pb.GetReplicaStatusResponse {
+	replica := pb.NewClusterServiceClient(c.dial(auth.RoleAdmin, "ops").Replica(address(s.config.Port)))
+	return func() *pb.GetReplicaStatusResponse {
+		report, _ := replica.GetReplicaStatus(c.t.Context(), &pb.GetReplicaStatusRequest{}) // It may be starting.
+		return report
+	}
+}
+
+func TestALeaderWithoutRoomRelaysAFile(t *testing.T) {
+	c := start(t, 3, func(config *rm.Config) {
+		if config.ElectionTimeout = time.Second; config.Name == "rm-3" {
+			config.MinFreeDiskBytes = 1 << 60
+		}
+	})
+	content := strings.Repeat("several chunks ", 50_000)
+	file := c.stage(c.admin, content)
+	id, master := c.unmanaged(file)
+	must(master.Commit(t.Context(), ask(1)))
+	c.readyNode().awaitGrants(1)
+	ok(t, c.admin.TransferLeadership(t.Context(), "rm-3"))
+
+	files := pb.NewFileServiceClient(c.dial(auth.RoleNM, "node-1").Replica(c.addresses[2]))
+	report := c.report(c.replicas[2])
+	eventually(t, "rm-3 leads", func() bool { return report().GetLeading() })
+	for _, offset := range []int{0, 300_000, len(content)} {
+		request := &pb.DownloadFileRequest{ContainerId: string(id.Attempt(1).Container(1)), Digest: file.GetDigest(), Offset: int64(offset)}
+		parts, err := drain(files.DownloadFile(t.Context(), request))
+		ok(t, err)
+		var got []byte
+		for _, part := range parts {
+			got = append(got, part.GetData()...)
+		}
+		if string(got) != content[offset:] {
+			t.Errorf("from offset %d got %d bytes that are not the file's", offset, len(got))
+		}
+	}
+	eventually(t, "it warns", func() bool {
+		return strings.Contains(strings.Join(report().GetWarnings(), "\n"), "cannot bring its files up to date")
+	})
+}
+
+func TestAJoinerVotesOnlyWithTheFilesUploadedDuringItsCopy(t *testing.T) {
+	c := start(t, 1, nil)
+	large := strings.Repeat("x", 64<<20)
+	c.stage(c.admin, large)
+	joiner := &server{config: c.replicas[0].config}
+	config := &joiner.config
+	config.Name, config.DataDir, config.Port, config.Join = "rm-2", t.TempDir(), claimPorts(t), c.addresses
+	config.RaftPort, config.GossipPort, config.MetricsPort = config.Port+1, config.Port+2, config.Port+3
+	ok(t, c.issue(auth.RoleRM, "rm-2").Save(filepath.Join(config.DataDir, "credentials")))
+	leader, its, largeCopy := c.report(c.replicas[0]), c.report(joiner), joiner.copyOf(large)
+	exists := func(pattern string) bool { return len(must(filepath.Glob(pattern))) > 0 }
+
+	c.run(joiner)
+	eventually(t, "the copy has begun", func() bool { return exists(filepath.Join(config.DataDir, "files", "*", "*")) })
+	c.stage(c.admin, "late")
+	index := leader().GetAppliedIndex()
+	eventually(t, "the joiner lists the late file", func() bool { return its().GetAppliedIndex() >= index })
+	during := !exists(largeCopy)
+	eventually(t, "the joiner votes", func() bool { return slices.Contains(leader().GetVoters(), "rm-2") })
+	if during && !exists(joiner.copyOf("late")) {
+		t.Error("it votes without the late file")
+	}
+	t.Log("the upload came during the copy:", during)
+	eventually(t, "it has the late file", func() bool { return exists(joiner.copyOf("late")) })
 }

@@ -29,7 +29,7 @@ func (m *manager) join() {
 	})
 	defer conn.Close()
 	for complaint := ""; ; {
-		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Synced()}
+		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Sync()}
 		reply, err := pb.NewPeerServiceClient(conn).JoinCluster(m.life, request)
 		if reply.GetVoter() && m.log.CaughtUp() {
 			break
@@ -48,6 +48,7 @@ func (m *manager) join() {
 			return
 		}
 	}
+	m.files.Sync() // Uploads did not wait for this replica until it voted. Keep retries a failure.
 	for r := range m.machine.State().Replicas() {
 		m.gossip.AddSeeds(r.GetGossipAddress())
 	}

@@ -21,7 +21,7 @@ func (c clusterService) FindLeader(ctx context.Context, _ *pb.FindLeaderRequest)
 	return c.whereabouts(ctx), nil
 }
 
-func (c clusterService) GetReplicaStatus(context.Context, *pb.GetReplicaStatusRequest) (*pb.GetReplicaStatusResponse, error) {
+func (c clusterService) GetReplicaStatus(ctx context.Context, _ *pb.GetReplicaStatusRequest) (*pb.GetReplicaStatusResponse, error) {
 	raft, state, t := c.log.Status(), c.machine.State(), c.gate.Term()
 	report := &pb.GetReplicaStatusResponse{
 		Name:           c.self.GetName(),
@@ -43,9 +43,7 @@ func (c clusterService) GetReplicaStatus(context.Context, *pb.GetReplicaStatusRe
 		report.Problem = "its disk takes no writes"
 		report.Warnings = append(report.Warnings, raft.DiskError.Error())
 	}
-	if shortage := c.files.Shortage(); shortage != "" {
-		report.Warnings = append(report.Warnings, shortage)
-	}
+	report.Warnings = append(report.Warnings, c.files.Warnings(ctx)...)
 	if t != nil && t.Heard.Warning() != "" {
 		report.Warnings = append(report.Warnings, t.Heard.Warning())
 	}

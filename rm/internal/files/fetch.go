@@ -73,25 +73,33 @@ func (s *Store) fetch(digest ids.Digest) error {
 		return err
 	}
 	defer release()
+	err = s.fromPeers(digest, func(peer *pb.Replica) (bool, error) {
+		err := s.copyFrom(peer, digest, size)
+		return errors.Is(err, blobs.ErrDiskFull), err
+	})
+	if s.Disk.Has(digest) {
+		return nil // It may have been uploaded meanwhile.
+	}
+	return err
+}
 
+// fromPeers tries one replica after another for a file, until a try succeeds or its failure is final.
+func (s *Store) fromPeers(digest ids.Digest, try func(*pb.Replica) (final bool, err error)) error {
 	members, quorum := s.members()
 	var lacking int
 	var failures []string
 	for _, m := range members {
-		err := status.Error(codes.NotFound, blobs.ErrNotFound.Error())
+		final, err := false, status.Error(codes.NotFound, blobs.ErrNotFound.Error())
 		if !m.self {
-			err = s.copyFrom(m.Replica, digest, size)
+			final, err = try(m.Replica)
 		}
-		if err == nil || errors.Is(err, blobs.ErrDiskFull) {
+		if err == nil || final {
 			return err
 		}
 		if m.voter && status.Code(err) == codes.NotFound {
 			lacking++
 		}
 		failures = append(failures, fmt.Sprintf("%s: %s", m.GetName(), status.Convert(err).Message()))
-	}
-	if s.Disk.Has(digest) {
-		return nil // It was uploaded meanwhile.
 	}
 	code := codes.Unavailable
 	if lacking >= quorum {
@@ -130,8 +138,9 @@ func (s *Store) copyFrom(peer *pb.Replica, digest ids.Digest, size int64) error 
 func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
 	defer s.mindDisk(ctx)()
 	// The others copy from here, and would each look for it in vain.
-	if err := s.hold(ctx, digest); err != nil {
-		return err
+	own := s.hold(ctx, digest)
+	if own != nil && !lacksRoom(own) { // Without room here, the others may still make a quorum.
+		return own
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -142,7 +151,8 @@ func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
 		switch {
 		case !m.voter:
 		case m.self:
-			missing--
+			asked++
+			answers <- own
 		default:
 			asked++
 			go func() { answers <- s.askToHold(ctx, m.Replica, request) }()
@@ -153,7 +163,9 @@ func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
 	for ; missing > 0 && asked >= missing; asked-- {
 		if err := <-answers; err == nil {
 			missing--
-		} else if failures = append(failures, err.Error()); status.Code(err) == codes.ResourceExhausted {
+		} else if own != nil && status.Code(err) == codes.NotFound {
+			return err
+		} else if failures = append(failures, status.Convert(err).Message()); lacksRoom(err) {
 			code = codes.ResourceExhausted
 		}
 	}

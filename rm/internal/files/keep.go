@@ -18,8 +18,28 @@ const (
 	catchUpPoll  = 10 * time.Millisecond
 )
 
-// Synced reports whether this replica has fetched what the state listed when it caught up.
-func (s *Store) Synced() bool { return s.synced.Load() }
+// syncRounds bounds Sync where uploads never pause.
+const syncRounds = 10
+
+// Sync fetches what the state lists now, and what it comes to list meanwhile, and reports whether
+// this replica holds it all. It leaves the bulk to Keep, and says no until Keep has made a pass.
+func (s *Store) Sync() bool {
+	seen := map[ids.Digest]bool{}
+	for round, before := 0, -1; s.synced.Load() && len(seen) > before && round < syncRounds; round++ {
+		before = len(seen)
+		for digest := range s.Machine.State().Files() {
+			if seen[digest] {
+				continue
+			}
+			seen[digest] = true
+			if err := s.hold(s.life, digest); err != nil && status.Code(err) != codes.NotFound {
+				s.synced.Store(false)
+				return false
+			}
+		}
+	}
+	return s.synced.Load()
+}
 
 // Keep makes the disk match the state's list, until the store's context ends.
 func (s *Store) Keep() {
@@ -39,11 +59,15 @@ func (s *Store) Keep() {
 		} else if !failing && s.life.Err() == nil {
 			s.Logger.Warn("cannot bring this replica's files up to date; trying again", "error", status.Convert(err).Message())
 		}
-		failing = err != nil
+		if failing = err != nil; failing {
+			s.behind.Store(new(status.Convert(err).Message()))
+		} else {
+			s.behind.Store(nil)
+		}
 		if !rest(s.life, min(max(shortestRest, restFactor*time.Since(began)), longestRest)) {
 			return
 		}
-		if !failing {
+		if !failing && s.synced.Load() {
 			idle, cancel := context.WithTimeout(s.life, longestRest)
 			_ = changes.Wait(idle) // Either way, another pass is due.
 			cancel()

@@ -129,6 +129,8 @@ func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
 	case log != nil:
 	case c.Results == nil && !c.Started.IsZero() && !c.Ending.GetNeverRan():
 		return status.Errorf(codes.DataLoss, "the logs of %s went with its node, %s", c.ID, c.Node)
+	case strings.Contains(problem, name+": "+fsm.Evicted):
+		return status.Errorf(codes.DataLoss, "the %s of %s was %s", name, c.ID, fsm.Evicted)
 	case concerns(problem, name):
 		return status.Errorf(codes.DataLoss, "the %s of %s may not have been stored: %s", name, c.ID, problem)
 	default:

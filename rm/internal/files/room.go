@@ -2,12 +2,16 @@ package files
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/rm/blobs"
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -56,21 +60,27 @@ func (s *Store) reserve(digest ids.Digest, size int64, allowed allowance) (relea
 	}, nil
 }
 
-// Shortage says that this replica's disk has no room for new files, or is empty.
-func (s *Store) Shortage() string {
+func lacksRoom(err error) bool {
+	return status.Code(err) == codes.ResourceExhausted || errors.Is(err, blobs.ErrDiskFull)
+}
+
+// shortage says that this replica's disk has no room for a new file of some size, or is empty.
+func (s *Store) shortage(size int64) string {
 	free, err := s.Disk.FreeBytes()
 	switch {
 	case err != nil:
 		return err.Error()
 	case free <= s.MinFreeBytes:
 		return fmt.Sprintf("its disk is nearly full: it has %s free, and is to leave %s (--min-free-disk)", amount(free), amount(s.MinFreeBytes))
+	case free-size < s.MinFreeBytes:
+		return fmt.Sprintf("its disk is too full for %s more: it has %s free, and is to leave %s (--min-free-disk)", amount(size), amount(free), amount(s.MinFreeBytes))
 	}
 	return ""
 }
 
 // CheckRoom returns an error if the leader's disk has no room for the results of one more application.
 func (s *Store) CheckRoom(ctx context.Context) error {
-	if err := s.makeWay(ctx); err != nil {
+	if err := s.makeWay(ctx, 0); err != nil {
 		return err
 	}
 	free, err := s.Disk.FreeBytes()
@@ -83,14 +93,14 @@ func (s *Store) CheckRoom(ctx context.Context) error {
 
 // makeWay has a leader that is short of room hand over to a replica that is not, so that one full
 // disk refuses nothing. The error then sends the caller to the successor.
-func (s *Store) makeWay(ctx context.Context) error {
-	shortage := s.Shortage()
+func (s *Store) makeWay(ctx context.Context, size int64) error {
+	shortage := s.shortage(size)
 	if shortage == "" {
 		return nil
 	}
 	members, _ := s.members()
 	for _, m := range members {
-		if m.voter && !m.self && s.hasRoom(ctx, m.Replica) {
+		if m.voter && !m.self && s.hasRoom(ctx, m.Replica, size) {
 			s.Logger.Warn("handing over to a replica with more room", "to", m.GetName(), "why", shortage)
 			// Success ends the term, and with it ctx.
 			if s.Log.Transfer(context.WithoutCancel(ctx), replica.ID(m.GetId())) == nil {
@@ -101,15 +111,15 @@ func (s *Store) makeWay(ctx context.Context) error {
 	return ctx.Err()
 }
 
-func (s *Store) hasRoom(ctx context.Context, peer *pb.Replica) bool {
+func (s *Store) hasRoom(ctx context.Context, peer *pb.Replica, size int64) bool {
 	conn, err := s.Dialer.Replica(peer)
 	if err != nil {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, stallLimit)
+	ctx, cancel := context.WithTimeout(metadata.AppendToOutgoingContext(ctx, roomForKey, strconv.FormatInt(size, 10)), stallLimit)
 	defer cancel()
 	report, err := pb.NewClusterServiceClient(conn).GetReplicaStatus(ctx, &pb.GetReplicaStatusRequest{})
-	// A follower warns of nothing but its disk.
+	// Asked in this way, a follower warns of nothing but its disk.
 	return err == nil && len(report.GetWarnings()) == 0 && report.GetProblem() == ""
 }
 

@@ -35,7 +35,7 @@ type service struct {
 	store *Store
 }
 
-func (f service) UploadFile(stream pb.FileService_UploadFileServer) error {
+func (f service) UploadFile(stream pb.FileService_UploadFileServer) (err error) {
 	ctx := stream.Context()
 	first, err := stream.Recv()
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -50,14 +50,14 @@ func (f service) UploadFile(stream pb.FileService_UploadFileServer) error {
 	}
 	digest, size := ids.Digest(header.GetDigest()), header.GetSizeBytes()
 	defer f.store.mindDisk(ctx)()
-	if err := f.store.makeWay(ctx); err != nil {
-		return err
-	}
+	defer func() { f.store.noteUpload(auth.Caller(ctx), digest, err) }()
 
 	// Knowing a digest is no permission to use the file, so only its own holder is spared the bytes.
 	if term.Of(ctx).State().Leased(digest, size, access.Caller(ctx)) && f.store.Disk.Has(digest) {
-		err = lease(ctx, digest, size)
-	} else {
+		if err = f.store.makeWay(ctx, 0); err == nil {
+			err = lease(ctx, digest, size)
+		}
+	} else if err = f.store.makeWay(ctx, size); err == nil {
 		err = f.receive(stream, digest, size)
 	}
 	if err != nil {
@@ -75,6 +75,9 @@ func (f service) receive(stream pb.FileService_UploadFileServer, digest ids.Dige
 	allowed := f.store.forNewWork()
 	if auth.Caller(stream.Context()).Role == auth.RoleNM {
 		allowed = f.store.forAcceptedWork()
+		if size > allowed.quotaBytes { // A node would wait for room after RESOURCE_EXHAUSTED.
+			return status.Errorf(codes.OutOfRange, "%s is more than its whole quota of %s (--file-quota)", amount(size), amount(allowed.quotaBytes))
+		}
 	}
 	release, err := f.store.reserve(digest, size, allowed)
 	if err != nil {
@@ -140,6 +143,8 @@ func (f service) ReadOutputs(request *pb.ReadOutputsRequest, stream pb.FileServi
 			return nil, err
 		case c.Live():
 			return nil, status.Errorf(codes.FailedPrecondition, "%s has not ended, so its outputs are not stored yet", c.ID)
+		case c.Results.GetOutputs() == nil && concerns(c.Results.GetProblem(), "outputs"):
+			return nil, status.Errorf(codes.NotFound, "the outputs of %s are not in the store: %s", c.ID, c.Results.GetProblem())
 		case c.Results.GetOutputs() == nil:
 			return nil, status.Errorf(codes.NotFound, "%s left no outputs", c.ID)
 		default:

@@ -50,6 +50,8 @@ type Store struct {
 	fetches singleflight.Group
 	synced  atomic.Bool
 	probing atomic.Bool
+	behind  atomic.Pointer[string]  // why Keep's last pass failed
+	refused atomic.Pointer[refusal] // the last result that found no room
 
 	mu            sync.Mutex
 	incomingBytes int64
@@ -58,11 +60,13 @@ type Store struct {
 // New returns a store that works until ctx ends. Call Keep to have it follow the state.
 func New(ctx context.Context, config Config) *Store { return &Store{Config: config, life: ctx} }
 
-// read sends a listed file from an offset on, after fetching it if this replica lacks it.
+// read sends a listed file from an offset on, after fetching it if this replica lacks it and has room.
 func (s *Store) read(ctx context.Context, digest ids.Digest, offset int64, send func([]byte) error) error {
 	done := s.mindDisk(ctx)
 	err := s.hold(ctx, digest)
-	if done(); err != nil {
+	if done(); lacksRoom(err) {
+		return s.relay(ctx, digest, offset, send)
+	} else if err != nil {
 		return err
 	}
 	return s.readCopy(ctx, digest, offset, send)
