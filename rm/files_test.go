@@ -173,26 +173,28 @@ func TestALeaderWithoutRoomRelaysAFile(t *testing.T) {
 
 func TestAJoinerVotesOnlyWithTheFilesUploadedDuringItsCopy(t *testing.T) {
 	c := start(t, 1, nil)
-	large := strings.Repeat("x", 64<<20)
-	c.stage(c.admin, large)
+	const early = 100
+	for i := range early {
+		c.stage(c.admin, strings.Repeat("x", 256<<10+i))
+	}
 	joiner := &server{config: c.replicas[0].config}
 	config := &joiner.config
 	config.Name, config.DataDir, config.Port, config.Join = "rm-2", t.TempDir(), claimPorts(t), c.addresses
 	config.RaftPort, config.GossipPort, config.MetricsPort = config.Port+1, config.Port+2, config.Port+3
 	ok(t, c.issue(auth.RoleRM, "rm-2").Save(filepath.Join(config.DataDir, "credentials")))
-	leader, its, largeCopy := c.report(c.replicas[0]), c.report(joiner), joiner.copyOf(large)
+	leader, its := c.report(c.replicas[0]), c.report(joiner)
 	exists := func(pattern string) bool { return len(must(filepath.Glob(pattern))) > 0 }
+	held := func() int { return len(must(filepath.Glob(filepath.Join(config.DataDir, "files", "sha256", "*")))) }
 
 	c.run(joiner)
 	eventually(t, "the copy has begun", func() bool { return exists(filepath.Join(config.DataDir, "files", "*", "*")) })
 	c.stage(c.admin, "late")
 	index := leader().GetAppliedIndex()
 	eventually(t, "the joiner lists the late file", func() bool { return its().GetAppliedIndex() >= index })
-	during := !exists(largeCopy)
+	during := held() < early
 	eventually(t, "the joiner votes", func() bool { return slices.Contains(leader().GetVoters(), "rm-2") })
-	if during && !exists(joiner.copyOf("late")) {
-		t.Error("it votes without the late file")
+	if n := held(); n < early || during && n == early {
+		t.Errorf("it votes with %d of %d files", n, early+1)
 	}
-	t.Log("the upload came during the copy:", during)
 	eventually(t, "it has the late file", func() bool { return exists(joiner.copyOf("late")) })
 }

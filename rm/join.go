@@ -29,7 +29,9 @@ func (m *manager) join() {
 	})
 	defer conn.Close()
 	for complaint := ""; ; {
-		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Sync()}
+		// A newcomer counts as caught up after its first batch of entries. Its own record comes after them all.
+		ready := m.log.CaughtUp() && m.replica(m.log.ID()) != nil && m.files.Sync()
+		request := &pb.JoinClusterRequest{Replica: m.self, Ready: ready}
 		reply, err := pb.NewPeerServiceClient(conn).JoinCluster(m.life, request)
 		if reply.GetVoter() && m.log.CaughtUp() {
 			break
