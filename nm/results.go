@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -26,6 +27,12 @@ import (
 )
 
 const uploadChunkBytes = 256 << 10
+
+// Outputs wait for room so many times as long as a log, and no less than leastOutputsPatience.
+const (
+	outputsPatienceFactor = 10
+	leastOutputsPatience  = 15 * time.Second
+)
 
 // A source writes the same bytes each time it is called. It is read once for its digest and again
 // for each upload, so that storing needs no room on a disk that the task may have filled.
@@ -104,7 +111,8 @@ func (a *agent) storeLog(t *transfer, id ids.Container, path string) (*plyardv1.
 	}
 }
 
-// storeOutputs outlasts the file store's refusals: the outputs are what the task ran for.
+// storeOutputs outlasts the file store's refusals: the outputs are what the task ran for. Only the
+// wait for room has an end, since the application's own results may be what fills the store.
 func (a *agent) storeOutputs(t *transfer, do reconcile.Store) (*plyardv1.StoredFile, error) {
 	var count int
 	tar := func(w io.Writer) (err error) {
@@ -114,6 +122,7 @@ func (a *agent) storeOutputs(t *transfer, do reconcile.Store) (*plyardv1.StoredF
 	}
 	var file *plyardv1.StoredFile
 	var err error
+	var fullSince time.Time
 	for try := 1; ; try++ {
 		if status.Code(err) != codes.ResourceExhausted { // Any other refusal may be about the digest.
 			if file, err = describe(t.ctx, tar); err != nil || count == 0 {
@@ -122,6 +131,16 @@ func (a *agent) storeOutputs(t *transfer, do reconcile.Store) (*plyardv1.StoredF
 		}
 		if err = a.upload(t.ctx, file, tar); err == nil {
 			return file, nil
+		}
+		// These two errors do not wrap errRefused, and so fail the container.
+		switch code := status.Code(err); {
+		case code == codes.OutOfRange:
+			return nil, errors.New(err.Error())
+		case code != codes.ResourceExhausted:
+		case fullSince.IsZero():
+			fullSince = time.Now()
+		case time.Since(fullSince) >= max(outputsPatienceFactor*a.config.LogPatience, leastOutputsPatience):
+			return nil, fmt.Errorf("after %s, %s", time.Since(fullSince).Round(time.Second), err.Error())
 		}
 		if try == 1 && t.patience.Err() == nil {
 			a.warn(err, "cannot store a container's outputs yet", "container", do.ID)

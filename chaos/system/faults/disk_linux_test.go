@@ -9,6 +9,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
+	"github.com/plyard/plyard/rpc/client"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -121,4 +122,22 @@ func TestALeaderWhoseDiskStallsIsReplaced(t *testing.T) {
 	thaw()
 	c.lead("rm-2")
 	c.runsAJob()
+}
+
+func TestALeaderWithNoRoomForOneFileRefusesNothing(t *testing.T) {
+	d := smallDisk(t)
+	c := start(t, local.Options{Nodes: 1})
+	c.moveTo(d, "rm-2")
+	c.lead("rm-1")
+	file := rig.Must(c.Admin.Stage(t.Context(), client.LocalFile{Path: newDataFile(t, 48).path}, nil))
+	c.statusComesToTell("Warning from rm-2", "cannot bring its files up to date", "too full for 48MiB more")
+
+	c.lead("rm-2")
+	job := &pb.Submission_Shell{Shell: &pb.ShellJob{Argv: []string{"test", "-s", "data"}}}
+	id := rig.Must(c.Admin.Submit(t.Context(), &pb.Submission{Files: []*pb.File{file}, Master: job}))
+	rig.Eventually(t, "the job has ended", func() bool { return !c.app(id).FinishTime.IsZero() })
+	says(t, c.app(id).FinalStatus, "SUCCEEDED")
+
+	c.runsAJob("--file", newDataFile(t, 48).path)
+	c.awaitLeaderOtherThan("rm-2")
 }

@@ -182,3 +182,17 @@ func TestTheFileQuotaRefusesNewFilesAndLosesNoLog(t *testing.T) {
 	job.SucceedsOnce()
 	c.tells("logs "+string(job.ID()), "task 0 ends")
 }
+
+func TestOutputsThatDoNotFitTheStoreFailTheirTask(t *testing.T) {
+	c := start(t, local.Options{Replicas: 1, Nodes: 1}, "file-quota", "8MiB")
+	c.restart("node-1", map[string]string{"log-patience": "1s"}, func() {})
+	leaving := func(size, tasks string) *rig.Command {
+		return c.Plyard("run", "--memory=64MiB", "--retries=0", "-n", tasks, "--output=out", "--output-dir", t.TempDir(), "--", "sh", "-c", "head -c "+size+" /dev/urandom > out")
+	}
+	says(t, leaving("9000000", "1").Exits(1).Stderr(), "left outputs that cannot be kept", "more than its whole quota of 8MiB")
+
+	// Either task's outputs fit, and nothing that could make room for both has ended.
+	job := leaving("5000000", "2")
+	c.statusComesToTell("Warning from rm-1", "from node-1 cannot be stored", "--file-quota")
+	says(t, job.Exits(1).Stderr(), "left outputs that cannot be kept", "the file store has no room")
+}
