@@ -25,12 +25,12 @@ type tree[R any] interface {
 	Scan(func(R) bool)
 	Ascend(from R, yield func(R) bool)
 	Items() []R
-	clone() tree[R]
+	Clone() tree[R]
 }
 
 type bTree[R any] struct{ *btree.BTreeG[R] }
 
-func (t bTree[R]) clone() tree[R] { return bTree[R]{t.Copy()} }
+func (t bTree[R]) Clone() tree[R] { return bTree[R]{t.Copy()} }
 
 type row[K, V any] struct {
 	key   K
@@ -46,7 +46,7 @@ func newTable[K, V any](compare func(a, b K) int) table[K, V] {
 	return table[K, V]{bTree[row[K, V]]{btree.NewBTreeGOptions(less, btree.Options{Degree: 8, NoLocks: true})}}
 }
 
-func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.clone()} }
+func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Clone()} }
 func (t table[K, V]) len() int           { return t.tree.Len() }
 func (t table[K, V]) set(key K, value V) { t.tree.Set(row[K, V]{key, value}) }
 func (t table[K, V]) delete(key K)       { t.tree.Delete(row[K, V]{key: key}) }
