@@ -126,7 +126,7 @@ func endingOf(exit *runner.Exit) *plyardv1.Ending {
 	case runner.Rebooted:
 		ending.Cause, ending.Message = plyardv1.Cause_CAUSE_NODE_REBOOTED, ""
 	default:
-		ending.Cause, ending.Message = plyardv1.Cause_CAUSE_STATUS_LOST, "its shim died while no NodeManager was there to take its place"
+		ending.Cause, ending.Message = plyardv1.Cause_CAUSE_STATUS_LOST, "its shim died, and so had the NodeManager that started it"
 	}
 	return ending
 }

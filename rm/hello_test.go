@@ -11,11 +11,10 @@ import (
 func TestHellosAloneKeepNoNodeAlive(t *testing.T) {
 	c := start(t, 1, nil)
 	lastHeard := func() time.Time { return must(c.admin.Node(t.Context(), "node-1")).GetLastHeard().AsTime() }
-	greet := func() pb.NodeService_ConnectClient {
+	greet := func() {
 		stream := must(pb.NewNodeServiceClient(c.dial(auth.RoleNM, "node-1")).Connect(t.Context()))
 		ok(t, stream.Send(&pb.ConnectRequest{Hello: hello()}))
 		must(stream.Recv())
-		return stream
 	}
 	greet()
 	registered := lastHeard()

@@ -58,7 +58,7 @@ func nmSettings(c *nm.Config) settings {
 
 	s.bytes(&c.CacheBytes, "cache-size", "keep this much of files that no container uses")
 	s.bytes(&c.LogBytes, "log-size", "keep this much of each of a container's two logs")
-	s.span(&c.LogPatience, "log-patience", "let an ended container's log wait this long for room in a full file store")
+	s.span(&c.LogPatience, "log-patience", "let an ended container's log wait this long for room in a full file store, and its outputs ten times as long")
 	s.bytes(&c.MinFreeDiskBytes, "min-free-disk", "take no new containers with less room than this")
 	s.Var(&listFlag{kind: "PROGRAM", separator: "\n", add: func(path string) error {
 		c.HealthScripts = append(c.HealthScripts, path)
