@@ -131,17 +131,17 @@ func TestWhatCannotWorkIsRefusedAtOnce(t *testing.T) {
 	replica := t.TempDir()
 	check(t, n.issue(auth.RoleRM, "rm-1").Save(filepath.Join(replica, "credentials")))
 	for want, spoil := range map[string]func(*Config){
-		"cannot serve gRPC":          func(c *Config) { c.Port = port },
-		"cannot serve metrics":       func(c *Config) { c.MetricsPort = port },
-		taken.Addr().String():        func(c *Config) { c.GossipPort = port },
-		"not of node node-2":         func(c *Config) { c.Name = "node-2" },
-		"are those of rm rm-1":       func(c *Config) { c.DataDir = replica },
-		"load the node's credential": func(c *Config) { c.DataDir = n.shared },
-		"--allow-no-cgroups":         func(c *Config) { c.AllowNoCgroups, c.CgroupParent = false, "/no/such/cgroup" },
-		"HOST:PORT":                  func(c *Config) { c.Join = []string{"rm-1"} },
-		"nobody can dial":            func(c *Config) { c.Advertise = "0.0.0.0" },
-		"must not be negative":       func(c *Config) { c.Capacity.VCores = -1 },
-		`as "no-such-account"`:       func(c *Config) { c.RunAs = "no-such-account" },
+		"cannot serve gRPC":        func(c *Config) { c.Port = port },
+		"cannot serve metrics":     func(c *Config) { c.MetricsPort = port },
+		taken.Addr().String():      func(c *Config) { c.GossipPort = port },
+		"not of nm node-2":         func(c *Config) { c.Name = "node-2" },
+		"are those of rm rm-1":     func(c *Config) { c.DataDir = replica },
+		"there are no credentials": func(c *Config) { c.DataDir = n.shared },
+		"--allow-no-cgroups":       func(c *Config) { c.AllowNoCgroups, c.CgroupParent = false, "/no/such/cgroup" },
+		"HOST:PORT":                func(c *Config) { c.Join = []string{"rm-1"} },
+		"nobody can dial":          func(c *Config) { c.Advertise = "0.0.0.0" },
+		"must not be negative":     func(c *Config) { c.Capacity.VCores = -1 },
+		`as "no-such-account"`:     func(c *Config) { c.RunAs = "no-such-account" },
 	} {
 		spoil(&n.config)
 		n.refuses(want)

@@ -25,7 +25,9 @@ func (m *manager) join() {
 	conn := m.dialLeader()
 	defer conn.Close()
 	for complaint := ""; ; {
-		request := &pb.JoinClusterRequest{Replica: m.self, Ready: m.log.CaughtUp() && m.files.Synced(), HasLog: len(m.log.Members()) > 0}
+		// A newcomer counts as caught up after its first batch of entries. Its own record comes after them all.
+		ready := m.log.CaughtUp() && m.replica(m.log.ID()) != nil && m.files.Sync()
+		request := &pb.JoinClusterRequest{Replica: m.self, Ready: ready, HasLog: len(m.log.Members()) > 0}
 		reply, err := pb.NewPeerServiceClient(conn).JoinCluster(m.life, request)
 		if refusal := m.shutOut(reply); refusal != nil {
 			m.fail(refusal)
@@ -48,6 +50,7 @@ func (m *manager) join() {
 			return
 		}
 	}
+	m.files.Sync() // Uploads did not wait for this replica until it voted. Keep retries a failure.
 	for r := range m.machine.State().Replicas() {
 		m.gossip.AddSeeds(r.GetGossipAddress())
 	}

@@ -50,8 +50,12 @@ func (c *Client) configFor(creds *auth.Credentials, err error) (*Config, error) 
 	return NewConfig(c.conn.Replicas(), creds), nil
 }
 
-// Expiry returns when the client's certificate stops being valid.
-func (c *Client) Expiry() time.Time { return c.creds.Expiry() }
+// Expiry returns when the client's certificate stops being valid, and whether that is so soon that
+// it should be renewed: within 14 days, and within the last quarter of its lifetime.
+func (c *Client) Expiry() (at time.Time, soon bool) {
+	at = c.creds.Expiry()
+	return at, time.Until(at) < min(14*24*time.Hour, c.creds.Lifetime()/4)
+}
 
 // Identities lists the people and daemons that the cluster has given certificates to, by name.
 func (c *Client) Identities(ctx context.Context) ([]*plyardv1.Identity, error) {

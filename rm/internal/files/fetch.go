@@ -73,25 +73,33 @@ func (s *Store) fetch(digest ids.Digest) error {
 		return err
 	}
 	defer release()
+	err = s.fromPeers(digest, func(peer *pb.Replica) (bool, error) {
+		err := s.copyFrom(peer, digest, size)
+		return errors.Is(err, blobs.ErrDiskFull), err
+	})
+	if s.Disk.Has(digest) {
+		return nil // It may have been uploaded meanwhile.
+	}
+	return err
+}
 
+// fromPeers tries one replica after another for a file, until a try succeeds or its failure is final.
+func (s *Store) fromPeers(digest ids.Digest, try func(*pb.Replica) (final bool, err error)) error {
 	members, quorum := s.members()
 	var lacking int
 	var failures []string
 	for _, m := range members {
-		err := status.Error(codes.NotFound, blobs.ErrNotFound.Error())
+		final, err := false, status.Error(codes.NotFound, blobs.ErrNotFound.Error())
 		if !m.self {
-			err = s.copyFrom(m.Replica, digest, size)
+			final, err = try(m.Replica)
 		}
-		if err == nil || errors.Is(err, blobs.ErrDiskFull) {
+		if err == nil || final {
 			return err
 		}
 		if m.voter && status.Code(err) == codes.NotFound {
 			lacking++
 		}
 		failures = append(failures, fmt.Sprintf("%s: %s", m.GetName(), status.Convert(err).Message()))
-	}
-	if s.Disk.Has(digest) {
-		return nil // It was uploaded meanwhile.
 	}
 	code := codes.Unavailable
 	if lacking >= quorum {

@@ -20,12 +20,13 @@ import (
 func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
 	defer s.mindDisk(ctx)()
 	// The others copy from here, and would each look for it in vain.
-	if err := s.hold(ctx, digest); err != nil {
-		return err
+	own := s.hold(ctx, digest)
+	if own != nil && !lacksRoom(own) { // Without room here, the others may still make a quorum.
+		return own
 	}
 	members, quorum := s.members()
 	request := &pb.HoldFileRequest{Digest: string(digest), Index: s.Machine.State().Index()}
-	return s.askQuorum(ctx, members, quorum, "too few replicas could store file "+string(digest), func(ctx context.Context, peer pb.PeerFileServiceClient) error {
+	return s.askQuorum(ctx, members, quorum, own, "too few replicas could store file "+string(digest), func(ctx context.Context, peer pb.PeerFileServiceClient) error {
 		_, err := peer.HoldFile(ctx, request)
 		return err
 	})
@@ -38,20 +39,18 @@ func (s *Store) SecureWithout(ctx context.Context, leaving replica.ID) error {
 	if len(members) == 0 {
 		return status.Error(codes.FailedPrecondition, "it is the only voter")
 	}
-	if err := s.holdAll(ctx); err != nil {
-		return err
-	}
+	own := s.holdAll(ctx)
 	request, quorum := &pb.HoldAllFilesRequest{Index: s.Machine.State().Index()}, len(members)/2+1
 	failure := fmt.Sprintf("%d of the %d voters that would remain must be running, with every file, or the quorum is lost", quorum, len(members))
-	return s.askQuorum(ctx, members, quorum, failure, func(ctx context.Context, peer pb.PeerFileServiceClient) error {
+	return s.askQuorum(ctx, members, quorum, own, failure, func(ctx context.Context, peer pb.PeerFileServiceClient) error {
 		_, err := peer.HoldAllFiles(ctx, request)
 		return err
 	})
 }
 
-// askQuorum returns as soon as enough voters have done a thing, or too many have failed to. This
-// replica, if it is among them, has done it.
-func (s *Store) askQuorum(ctx context.Context, members []member, missing int, failure string, ask func(context.Context, pb.PeerFileServiceClient) error) error {
+// askQuorum returns as soon as enough voters have done a thing, or too many have failed to. own is how
+// it went on this replica, if that is among them.
+func (s *Store) askQuorum(ctx context.Context, members []member, missing int, own error, failure string, ask func(context.Context, pb.PeerFileServiceClient) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	type answer struct {
@@ -63,7 +62,8 @@ func (s *Store) askQuorum(ctx context.Context, members []member, missing int, fa
 		switch {
 		case !m.voter:
 		case m.self:
-			missing--
+			asked++
+			answers <- answer{m.GetName(), own}
 		default:
 			asked++
 			go func() {
@@ -80,7 +80,9 @@ func (s *Store) askQuorum(ctx context.Context, members []member, missing int, fa
 	for ; missing > 0 && asked >= missing; asked-- {
 		if a := <-answers; a.err == nil {
 			missing--
-		} else if reasons = append(reasons, a.from+": "+leader.Describe(a.err)); status.Code(a.err) == codes.ResourceExhausted {
+		} else if own != nil && status.Code(a.err) == codes.NotFound {
+			return a.err
+		} else if reasons = append(reasons, a.from+": "+leader.Describe(a.err)); lacksRoom(a.err) {
 			code = codes.ResourceExhausted
 		}
 	}

@@ -55,6 +55,8 @@ type Store struct {
 	fetches singleflight.Group
 	synced  atomic.Bool
 	probing atomic.Bool
+	behind  atomic.Pointer[string]  // why Keep's last pass failed
+	refused atomic.Pointer[refusal] // the last result that found no room
 
 	mu            sync.Mutex
 	incomingBytes int64
@@ -66,11 +68,13 @@ func New(ctx context.Context, config Config) *Store {
 	return &Store{Config: config, life: ctx, incomingFrom: map[fsm.Caller]int64{}}
 }
 
-// read sends a listed file from an offset on, after fetching it if this replica lacks it.
+// read sends a listed file from an offset on, after fetching it if this replica lacks it and has room.
 func (s *Store) read(ctx context.Context, digest ids.Digest, offset int64, send func([]byte) error) error {
 	done := s.mindDisk(ctx)
 	err := s.hold(ctx, digest)
-	if done(); err != nil {
+	if done(); lacksRoom(err) {
+		return s.relay(ctx, digest, offset, send)
+	} else if err != nil {
 		return err
 	}
 	return s.readCopy(ctx, digest, offset, send)
