@@ -4,6 +4,7 @@ package disaster_test
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -150,4 +151,25 @@ func TestWhatCannotBeSavedOrRestoredIsRefusedAndHarmsNothing(t *testing.T) {
 	}
 	c.restore(file, credentials, settings...).Exits(1, "is not empty")
 	c.wantResults(done, "apples")
+}
+
+func TestASaveOutlivesItsLeader(t *testing.T) {
+	t.Parallel()
+	c := cluster{rig.Start(t, local.Options{Nodes: 1}), t}
+	const outputBytes = 48 << 20 // More than a connection buffers.
+	c.Plyard("run", "--output", "noise", "--output-dir", t.TempDir(), "--", "sh", "-c", fmt.Sprintf("head -c %d /dev/urandom >noise", outputBytes)).Succeeds()
+
+	dir, leader := t.TempDir(), c.Leader()
+	saving := c.Plyard("snapshot", "save", filepath.Join(dir, "plyard.backup"), "-o", "json")
+	rig.Eventually(t, "the first bytes have arrived", func() bool {
+		return saving.Ended() || slices.ContainsFunc(rig.Must(os.ReadDir(dir)), func(file os.DirEntry) bool {
+			info, err := file.Info()
+			return err == nil && info.Size() > 0
+		})
+	})
+	rig.OK(t, c.Kill(leader))
+	if saved := rig.JSON[struct{ SizeBytes, MissingFiles int }](saving); saved.SizeBytes < outputBytes || saved.MissingFiles != 0 {
+		t.Errorf("the backup holds %+v", saved)
+	}
+	c.Plyard("snapshot", "inspect", filepath.Join(dir, "plyard.backup")).Succeeds()
 }
