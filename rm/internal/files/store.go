@@ -12,7 +12,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"math"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -91,7 +90,14 @@ func (s *Store) readSound(ctx context.Context, digest ids.Digest, offset int64, 
 
 // Open returns a sound copy of a listed file. It fails with NOT_FOUND if the cluster no longer has it.
 func (s *Store) Open(ctx context.Context, digest ids.Digest) (file *os.File, err error) {
-	if err = s.readSound(ctx, digest, math.MaxInt64, nil); err == nil {
+	// Unlike read, this fails for want of room: a file that is only relayed would be taken for lost.
+	if err = s.hold(ctx, digest); err == nil {
+		err = s.readCopy(ctx, digest, 0, func([]byte) error { return nil })
+	}
+	if status.Code(err) == codes.DataLoss {
+		err = s.hold(ctx, digest)
+	}
+	if err == nil {
 		file, err = s.Disk.Open(digest)
 	}
 	if errors.Is(err, blobs.ErrNotFound) {
