@@ -9,24 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
+	"github.com/plyard/plyard/chaos/daemontest"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
 const deadline = time.Minute
 
-// TestMain fails the run if any goroutine outlives the members. A probe that memberlist has begun
-// runs on to its timeout, so the check has to wait.
-func TestMain(m *testing.M) {
-	code := m.Run()
-	if code == 0 && !holdsSoon(func() bool { return goleak.Find() == nil }) {
-		fmt.Fprintln(os.Stderr, goleak.Find())
-		code = 1
-	}
-	os.Exit(code)
-}
+func TestMain(m *testing.M) { daemontest.Main(m) }
 
 func holdsSoon(condition func() bool) bool {
 	for end := time.Now().Add(deadline); time.Now().Before(end); time.Sleep(5 * time.Millisecond) {

@@ -5,24 +5,22 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"runtime"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/chaos/daemontest"
 	"github.com/plyard/plyard/nm/internal/filecache"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
@@ -45,23 +43,11 @@ func TestMain(m *testing.M) {
 	default:
 		_ = os.Setenv("GORACE", "atexit_sleep_ms=0") // It only saves time.
 		_ = os.Setenv("NODE_SECRET", "not for tasks")
-		goleak.VerifyTestMain(m)
+		daemontest.Main(m)
 	}
 }
 
-var lastPort atomic.Int32
-
-// freeAddress returns an address that stays free while its server is down: it lies below the ports
-// that the kernel hands out, and no two tests get the same.
-func freeAddress() string {
-	for {
-		address := hostPort("127.0.0.1", 10000+(os.Getpid()*211+int(lastPort.Add(1)))%20000)
-		if listener, err := net.Listen("tcp", address); err == nil {
-			_ = listener.Close()
-			return address
-		}
-	}
-}
+func freeAddress() string { return hostPort("127.0.0.1", daemontest.Ports()) }
 
 func portOf(address string) int {
 	return must(strconv.Atoi(address[strings.LastIndex(address, ":")+1:]))

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"path/filepath"
 	"strconv"
@@ -14,11 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/chaos/daemontest"
 	"github.com/plyard/plyard/rm"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
@@ -30,7 +29,7 @@ import (
 // These tests run real replicas in this process, and play nodes and masters by hand, to say on the
 // wire what the real ones never would. The system tests have the real ones.
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { daemontest.Main(m) }
 
 type cluster struct {
 	t         *testing.T
@@ -52,7 +51,7 @@ func start(t *testing.T, replicas int, tune func(*rm.Config)) *cluster {
 	for i := range replicas {
 		config := rm.Defaults()
 		config.Name, config.DataDir, config.Bind = ids.Replica(fmt.Sprint("rm-", i+1)), t.TempDir(), "127.0.0.1"
-		config.Port = claimPorts(t)
+		config.Port = daemontest.Ports()
 		config.RaftPort, config.GossipPort, config.MetricsPort = config.Port+1, config.Port+2, config.Port+3
 		config.Join, config.MasterTimeout, config.NodeTimeout, config.MinFreeDiskBytes = c.addresses, time.Hour, time.Hour, 0
 		if tune != nil {
@@ -88,28 +87,6 @@ func (c *cluster) run(s *server) {
 }
 
 func address(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
-
-// claimPorts returns the first of four free ports, below those of outgoing connections. It holds the
-// first one's UDP twin, which is how local clusters keep off each other's ports.
-func claimPorts(t *testing.T) int {
-	for {
-		port := 10000 + 4*rand.N(5000)
-		claim, err := net.ListenPacket("udp", address(port))
-		if err != nil {
-			continue
-		}
-		t.Cleanup(func() { claim.Close() })
-		for i := 0; i < 4 && err == nil; i++ {
-			var probe net.Listener
-			if probe, err = net.Listen("tcp", address(port+i)); err == nil {
-				probe.Close()
-			}
-		}
-		if err == nil {
-			return port
-		}
-	}
-}
 
 func (c *cluster) issue(role auth.Role, name string) *auth.Credentials {
 	return must(c.authority.Issue(auth.Identity{Role: role, Name: name}, time.Now(), time.Hour))

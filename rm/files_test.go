@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/plyard/plyard/chaos/daemontest"
 	"github.com/plyard/plyard/rm"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
@@ -179,7 +180,7 @@ func TestAJoinerVotesOnlyWithTheFilesUploadedDuringItsCopy(t *testing.T) {
 	}
 	joiner := &server{config: c.replicas[0].config}
 	config := &joiner.config
-	config.Name, config.DataDir, config.Port, config.Join = "rm-2", t.TempDir(), claimPorts(t), c.addresses
+	config.Name, config.DataDir, config.Port, config.Join = "rm-2", t.TempDir(), daemontest.Ports(), c.addresses
 	config.RaftPort, config.GossipPort, config.MetricsPort = config.Port+1, config.Port+2, config.Port+3
 	ok(t, c.issue(auth.RoleRM, "rm-2").Save(filepath.Join(config.DataDir, "credentials")))
 	leader, its := c.report(c.replicas[0]), c.report(joiner)

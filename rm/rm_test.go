@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/plyard/plyard/chaos/daemontest"
 	"github.com/plyard/plyard/rm"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
@@ -118,7 +119,7 @@ func TestAReplicaSaysWhyItCannotStart(t *testing.T) {
 	c := start(t, 1, nil)
 	fresh := func(role auth.Role) rm.Config {
 		config := c.replicas[0].config
-		config.Name, config.DataDir, config.Port = "rm-2", t.TempDir(), claimPorts(t)
+		config.Name, config.DataDir, config.Port = "rm-2", t.TempDir(), daemontest.Ports()
 		config.RaftPort, config.GossipPort, config.MetricsPort = config.Port+1, config.Port+2, config.Port+3
 		ok(t, c.issue(role, "rm-2").Save(filepath.Join(config.DataDir, "credentials")))
 		return config

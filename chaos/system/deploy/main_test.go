@@ -81,9 +81,9 @@ func (s *site) start(name string, more ...string) (stop func()) {
 }
 
 // found makes a cluster of the one replica rm-1.
-func (s *site) found(more ...string) (stop func()) {
+func (s *site) found(more ...string) {
 	s.plyard(append([]string{"cluster", "init", "--out", "admin.yaml"}, s.settings("rm-1", more...)...)...).Succeeds()
-	return s.start("rm-1", more...)
+	s.start("rm-1", more...)
 }
 
 // joining returns the settings with which daemons of a role join through rm-1.
