@@ -76,6 +76,10 @@ func TestANodeNamesItsDamagedFileAndTheWayOut(t *testing.T) {
 			job := c.jobOn("node-2", 1)
 			task := job.Starts()[0]
 			path := filepath.Join(c.DataDir("node-2"), strings.Replace(file, "ID", string(task.Container), 1))
+			rig.Eventually(t, "the node has written "+file, func() bool {
+				_, err := os.Lstat(path)
+				return err == nil
+			})
 			refusal := c.refusesToStart("node-2", path, func(t *testing.T, path string) {
 				rig.OK(t, os.Remove(path)) // Some are links.
 				rig.OK(t, os.WriteFile(path, []byte(`{"format":`), 0o600))
