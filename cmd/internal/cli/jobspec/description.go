@@ -1,16 +1,13 @@
 package jobspec
 
 import (
-	"bytes"
 	"errors"
-	"fmt"
-	"io"
 	"math"
-	"os"
 	"path/filepath"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/plyard/plyard/rm/yamlfile"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -19,66 +16,21 @@ import (
 const DescriptionBytes = 4 * limits.SubmissionBytes
 
 // Read reads and validates a YAML description. Its relative paths start from its own folder.
-func Read(name string) (*Job, error) {
-	file, err := os.Open(name)
+func Read(name string) (job *Job, err error) {
+	err = yamlfile.Read(name, "description", DescriptionBytes, func(top *yaml.Node) (err error) {
+		d := description{submission: &plyardv1.Submission{}, dir: filepath.Dir(name)}
+		if err := d.read(top); err != nil {
+			return err
+		}
+		if job, err = d.job(); err != nil {
+			return err
+		}
+		return job.Validate()
+	})
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the description: %w", err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, DescriptionBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the description: %w", err)
-	}
-	if len(data) > DescriptionBytes {
-		return nil, fmt.Errorf("%s is past the limit on the bytes of a description, which is %d", name, DescriptionBytes)
-	}
-
-	job, err := parse(data, filepath.Dir(name))
-	if at, ok := errors.AsType[*lineError](err); ok {
-		return nil, fmt.Errorf("%s:%d: %w", name, at.line, at.cause)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, err
 	}
 	return job, nil
-}
-
-func parse(data []byte, dir string) (*Job, error) {
-	top, err := onlyDocument(data)
-	if err != nil {
-		return nil, err
-	}
-	d := description{submission: &plyardv1.Submission{}, dir: dir}
-	if err := d.read(top); err != nil {
-		return nil, err
-	}
-	job, err := d.job()
-	if err != nil {
-		return nil, err
-	}
-	return job, job.Validate()
-}
-
-// onlyDocument returns the one document in data that is not empty.
-func onlyDocument(data []byte) (*yaml.Node, error) {
-	var top *yaml.Node
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
-	for {
-		var document yaml.Node
-		switch err := decoder.Decode(&document); {
-		case errors.Is(err, io.EOF) && top == nil:
-			return nil, errors.New("the description is empty")
-		case errors.Is(err, io.EOF):
-			return top, nil
-		case err != nil:
-			return nil, fmt.Errorf("%w: look for a tab, a no-break space, a ``` fence or text that needs quotes", err)
-		case isEmpty(document.Content[0]):
-		case top != nil:
-			return nil, at(&document, errors.New("a second document begins here, and a description holds one application"))
-		default:
-			top = document.Content[0]
-		}
-	}
 }
 
 // A description is a YAML file as far as it has been read.
@@ -95,17 +47,17 @@ type description struct {
 
 func (d *description) read(top *yaml.Node) error {
 	s, keep := d.submission, true
-	err := section(keys{
-		"name":            text(&s.Name),
-		"queue":           word(&s.Queue),
-		"priority":        number(&s.Priority, math.MinInt32, math.MaxInt32),
+	err := yamlfile.Section(yamlfile.Keys{
+		"name":            yamlfile.Text(&s.Name),
+		"queue":           yamlfile.Word(&s.Queue),
+		"priority":        yamlfile.Number(&s.Priority, math.MinInt32, math.MaxInt32),
 		"files":           d.fileList(false),
 		"archives":        d.fileList(true),
 		"shell":           d.readShell,
 		"master":          d.readMaster,
-		"max-attempts":    number(&s.MaxAttempts, 1, limits.MaxAttempts),
+		"max-attempts":    yamlfile.Number(&s.MaxAttempts, 1, limits.MaxAttempts),
 		"attempt-window":  duration(&s.AttemptWindow),
-		"keep-containers": boolean(&keep),
+		"keep-containers": yamlfile.Boolean(&keep),
 		"timeout":         duration(&s.Timeout),
 	})(top)
 	s.DiscardContainers = !keep
@@ -115,36 +67,36 @@ func (d *description) read(top *yaml.Node) error {
 func (d *description) readShell(node *yaml.Node) error {
 	job := &plyardv1.ShellJob{Resources: &plyardv1.Resources{MemoryMib: DefaultMemoryMiB, Vcores: DefaultVCores}}
 	d.shell = job
-	return section(keys{
+	return yamlfile.Section(yamlfile.Keys{
 		"command":      command(&job.Argv),
 		"env":          environment(&job.Env),
-		"tasks":        number(&job.Tasks, 1, limits.Tasks),
-		"memory":       size(&job.Resources.MemoryMib),
-		"vcores":       number(&job.Resources.Vcores, 1, limits.Amount),
+		"tasks":        yamlfile.Number(&job.Tasks, 1, limits.Tasks),
+		"memory":       yamlfile.Size(&job.Resources.MemoryMib),
+		"vcores":       yamlfile.Number(&job.Resources.Vcores, 1, limits.Amount),
 		"resources":    amounts(&job.Resources.Named),
-		"retries":      number(&job.Retries, 0, limits.Retries),
-		"at-most-once": boolean(&job.AtMostOnce),
-		"fail-fast":    boolean(&job.FailFast),
-		"outputs":      texts(&job.Outputs),
-		"prefer-nodes": texts(&job.PreferredNodes),
+		"retries":      yamlfile.Number(&job.Retries, 0, limits.Retries),
+		"at-most-once": yamlfile.Boolean(&job.AtMostOnce),
+		"fail-fast":    yamlfile.Boolean(&job.FailFast),
+		"outputs":      yamlfile.Texts(&job.Outputs),
+		"prefer-nodes": yamlfile.Texts(&job.PreferredNodes),
 	})(node)
 }
 
 func (d *description) readMaster(node *yaml.Node) error {
 	d.masterNode = node
-	return section(keys{
+	return yamlfile.Section(yamlfile.Keys{
 		"command":   command(&d.master.Argv),
 		"env":       environment(&d.master.Env),
-		"outputs":   texts(&d.master.Outputs),
-		"memory":    size(&d.masterSize.MemoryMib),
-		"vcores":    number(&d.masterSize.Vcores, 1, limits.Amount),
+		"outputs":   yamlfile.Texts(&d.master.Outputs),
+		"memory":    yamlfile.Size(&d.masterSize.MemoryMib),
+		"vcores":    yamlfile.Number(&d.masterSize.Vcores, 1, limits.Amount),
 		"resources": amounts(&d.masterSize.Named),
-		"unmanaged": boolean(&d.unmanaged),
+		"unmanaged": yamlfile.Boolean(&d.unmanaged),
 	})(node)
 }
 
-func (d *description) fileList(archives bool) reader {
-	return list(scalar(func(spec string) error {
+func (d *description) fileList(archives bool) yamlfile.Reader {
+	return yamlfile.List(yamlfile.Scalar(func(spec string) error {
 		if err := limits.Check("the files of an application", len(d.files)+1, limits.Files); err != nil {
 			return err
 		}
@@ -166,14 +118,14 @@ func (d *description) job() (*Job, error) {
 	switch {
 	case d.shell != nil:
 		if len(argv)+len(d.master.Env)+len(d.master.Outputs) > 0 || d.unmanaged {
-			return nil, at(d.masterNode, errors.New("master: a shell job has the built-in master, of which only memory, vcores and resources can be set"))
+			return nil, yamlfile.At(d.masterNode, errors.New("master: a shell job has the built-in master, of which only memory, vcores and resources can be set"))
 		}
 		s.Master, argv = &plyardv1.Submission_Shell{Shell: d.shell}, d.shell.Argv
 	case len(argv) == 0:
 		return nil, errors.New("there is nothing to run: give a command under shell or under master")
 	case d.unmanaged:
 		if sized || len(d.master.Outputs) > 0 {
-			return nil, at(d.masterNode, errors.New("master: an unmanaged master has no container, so it takes no memory, vcores, resources or outputs"))
+			return nil, yamlfile.At(d.masterNode, errors.New("master: an unmanaged master has no container, so it takes no memory, vcores, resources or outputs"))
 		}
 		s.Master, job.Local = &plyardv1.Submission_Unmanaged{Unmanaged: &plyardv1.UnmanagedMaster{}}, &d.master
 	default:
