@@ -49,6 +49,7 @@ func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
 	if err := s.operate(cmd); err != nil {
 		return err
 	}
+	s.sweepQueues()
 	if remembered {
 		s.remember(request)
 	}
@@ -71,7 +72,7 @@ func (s *State) operate(cmd *statev1.Command) error {
 	case *statev1.Command_LeaseFile:
 		return s.leaseFile(s.caller, op.LeaseFile)
 	case *statev1.Command_Submit:
-		return s.submit(ids.User(s.caller), ids.Request(cmd.GetRequestId()), op.Submit.GetSubmission())
+		return s.submit(ids.User(s.caller), ids.Request(cmd.GetRequestId()), op.Submit)
 	case *statev1.Command_Kill:
 		return s.kill(op.Kill)
 	case *statev1.Command_RegisterMaster:
@@ -106,6 +107,14 @@ func (s *State) operate(cmd *statev1.Command) error {
 		return s.renewIdentity(op.RenewIdentity.GetIdentity())
 	case *statev1.Command_RevokeIdentity:
 		return s.revokeIdentity(op.RevokeIdentity)
+	case *statev1.Command_StageQueues:
+		return s.stageQueues(op.StageQueues)
+	case *statev1.Command_SetQueues:
+		return s.setQueues(op.SetQueues)
+	case *statev1.Command_MoveApp:
+		return s.moveApp(op.MoveApp)
+	case *statev1.Command_SetPriority:
+		return s.setPriority(op.SetPriority)
 	}
 	return nil
 }
@@ -126,7 +135,7 @@ func (s *State) beginEpoch(version uint32) {
 	}
 	s.epoch = uint64(max(s.now.Wall.Unix(), 1))
 	s.version = max(s.version, version)
-	s.queues.set(DefaultQueue, &Queue{Path: DefaultQueue, MasterPercent: 50})
+	s.configure(DefaultQueues())
 	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began", s.epoch))
 }
 

@@ -12,16 +12,19 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
 )
 
 // submit accepts an application together with its first attempt. The caller finds it afterwards by
 // its request id.
-func (s *State) submit(user ids.User, request ids.Request, submission *pb.Submission) error {
+func (s *State) submit(user ids.User, request ids.Request, op *statev1.Submit) error {
+	submission := op.GetSubmission()
 	if earlier := s.Submitted(user, request); earlier != nil {
 		return earlier.Repeats(submission)
 	}
-	if !s.queues.has(ids.Queue(submission.GetQueue())) {
-		return refuse(NotFound, "there is no queue %q", submission.GetQueue())
+	leaf, err := s.Admit(op.GetAdmission(), user)
+	if err != nil {
+		return err
 	}
 	if err := checkAmounts("the master's size", submission.GetMasterResources()); err != nil {
 		return err
@@ -35,6 +38,7 @@ func (s *State) submit(user ids.User, request ids.Request, submission *pb.Submis
 		}
 	}
 
+	s.makeQueue(leaf.Path)
 	s.lastApp++
 	app := App{
 		ID:         ids.NewApp(s.epoch, s.lastApp),
@@ -43,10 +47,15 @@ func (s *State) submit(user ids.User, request ids.Request, submission *pb.Submis
 		State:      pb.ApplicationState_APPLICATION_STATE_ACCEPTED,
 		Submitted:  s.now,
 		request:    request,
+		queue:      leaf.Path,
+		priority:   op.GetPriority(),
+		lifetime:   op.GetLifetime().AsDuration(),
 	}
 	first := Attempt{ID: app.ID.Attempt(1), State: pb.AttemptState_ATTEMPT_STATE_SCHEDULED, Started: s.now}
 	if submission.GetUnmanaged() != nil {
 		first.State = pb.AttemptState_ATTEMPT_STATE_LAUNCHED
+	} else {
+		app.masterSize = s.Round(leaf, resources.FromProto(submission.GetMasterResources()))
 	}
 	app.Attempts = []Attempt{first}
 	s.note(&app, "ACCEPTED", "", fmt.Sprintf("accepted from %s into queue %s", user, app.Queue()))

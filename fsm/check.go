@@ -22,6 +22,9 @@ func (s *State) Check() []string {
 	for node := range s.Nodes() {
 		c.checkNode(node)
 	}
+	for queue := range s.Queues() {
+		c.checkQueue(queue)
+	}
 	for app := range s.Apps() {
 		c.checkApp(app)
 	}
@@ -56,6 +59,8 @@ func (c *checker) checkDerived() {
 	same := func(name string, equal bool) { c.require(equal, "the %s do not follow from the records", name) }
 	same("node loads", sameRows(c.nodeLoads, fresh.nodeLoads))
 	same("queue loads", sameRows(c.queueLoads, fresh.queueLoads))
+	same("queues' children", sameRows(c.children, fresh.children))
+	same("applications by queue", sameRows(c.queueApps, fresh.queueApps) && sameRows(c.userApps, fresh.userApps))
 	same("application loads", sameRows(c.appLoads, fresh.appLoads))
 	same("application tallies", sameRows(c.tallies, fresh.tallies))
 	same("files", sameRows(c.files, fresh.files) && c.fileBytes == fresh.fileBytes)
@@ -92,6 +97,14 @@ func (c *checker) checkNode(n *Node) {
 	c.require(!n.Lost || !c.nodeLoads.has(n.Name), "node %s is lost and still holds %s", n.Name, load.Allocated)
 }
 
+func (c *checker) checkQueue(q *Queue) {
+	parent := c.Queue(q.Path.Parent())
+	c.require(q.Path == RootQueue || parent != nil && !parent.Leaf(), "queue %s has no parent", q.Path)
+	c.require(parent == nil || parent.Configured() || !q.Configured(), "queue %s is configured, and its parent is not", q.Path)
+	c.require(parent == nil || !parent.Draining || q.Draining, "queue %s takes work below a parent that drains", q.Path)
+	c.require(q.Configured() || !c.vacant(q.Path) || q.expires != 0, "queue %s is empty, is not configured, and will never go", q.Path)
+}
+
 func (c *checker) checkApp(a *App) {
 	newest, total := a.Attempt(), c.tallies.get(a.ID)
 	c.require(a.ID.Compare(ids.NewApp(c.epoch, c.lastApp)) <= 0, "%s has an id that will be minted again", a.ID)
@@ -102,7 +115,7 @@ func (c *checker) checkApp(a *App) {
 	if a.State.Ended() {
 		c.require(total.asks == 0 && total.checkpointBytes == 0 && a.Acknowledged == a.LastEvent, "%s has ended and keeps asks, events or a checkpoint", a.ID)
 	} else {
-		c.require(c.queues.has(a.Queue()), "%s is in queue %s, which does not exist", a.ID, a.Queue())
+		c.require(c.queues.has(a.queue) && c.Queue(a.queue).Leaf(), "%s is in queue %s, which does not exist or is no leaf", a.ID, a.queue)
 	}
 	waiting := newest.State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED
 	c.require(waiting || a.HeldNode == "" && a.BackoffUntil == 0, "%s holds room or backs off, and no attempt waits", a.ID)

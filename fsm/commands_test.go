@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -88,7 +89,46 @@ func submit(request string, options ...option) *command {
 	for _, change := range options {
 		change(s)
 	}
-	return from(user, request, &command{Operation: &statev1.Command_Submit{Submit: &statev1.Submit{Submission: s}}})
+	op := &statev1.Submit{Submission: s, Admission: &statev1.Admission{Queue: s.GetQueue()}, Priority: s.GetPriority(), Lifetime: s.GetTimeout()}
+	return from(user, request, &command{Operation: &statev1.Command_Submit{Submit: op}})
+}
+
+func inQueue(path string) option { return func(s *pb.Submission) { s.Queue = path } }
+
+func move(app ids.App, to string) *command {
+	op := &statev1.MoveApp{App: string(app), Admission: &statev1.Admission{Queue: to}}
+	return from(user, "", &command{Operation: &statev1.Command_MoveApp{MoveApp: op}})
+}
+
+func setPriority(app ids.App, priority int32) *command {
+	return from(user, "", &command{Operation: &statev1.Command_SetPriority{SetPriority: &statev1.SetPriority{App: string(app), Priority: priority}}})
+}
+
+// tree returns root and the given queues. A path that ends in "." is a parent's, and one that ends
+// in ".*" is that of a parent below which queues are made on demand.
+func tree(paths ...string) *pb.QueueConfig {
+	const policy = pb.Policy_POLICY_CAPACITY
+	config := fsm.DefaultQueues()
+	config.Queues = config.Queues[:1]
+	for _, path := range paths {
+		name := strings.TrimRight(path, ".*")
+		spec := fsm.DefaultSpec(policy, ids.Queue(name), name != path)
+		if strings.HasSuffix(path, "*") {
+			spec.OnDemand = &pb.OnDemand{Leaf: fsm.DefaultSpec(policy, "", false), Parent: fsm.DefaultSpec(policy, "", true), MaxQueues: new(uint32(2))}
+		}
+		config.Queues = append(config.Queues, spec)
+	}
+	return config
+}
+
+func setQueues(config *pb.QueueConfig) *command { return finishQueues("", 0, config) }
+
+func stageQueues(upload string, number uint32, part *pb.QueueConfig) *command {
+	return &command{Operation: &statev1.Command_StageQueues{StageQueues: &statev1.StageQueues{Upload: upload, Number: number, Part: part}}}
+}
+
+func finishQueues(upload string, staged uint32, part *pb.QueueConfig) *command {
+	return &command{Operation: &statev1.Command_SetQueues{SetQueues: &statev1.SetQueues{Upload: upload, Staged: staged, Part: part}}}
 }
 
 func kill(app ids.App) *command {

@@ -37,9 +37,11 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 		s.replaceAsk(app.ID, ids.Ask(id), nil)
 	}
 	for _, spec := range commit.GetAsks() {
-		ask := Ask{App: app.ID, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(spec.GetResources()), Spec: spec}
+		ask := Ask{App: app.ID, ID: ids.Ask(spec.GetId()), Spec: spec}
 		if old := s.Ask(app.ID, ask.ID); old != nil {
-			ask.Granted = old.Granted
+			ask.Granted, ask.Size = old.Granted, old.Size
+		} else {
+			ask.Size = s.Round(s.Queue(app.queue), resources.FromProto(spec.GetResources()))
 		}
 		s.putAsk(ask)
 	}
@@ -112,8 +114,8 @@ func (s *State) checkAsks(app *App, commit *pb.CommitRequest) error {
 		}
 		next := Ask{Spec: spec}
 		if old := takeOut(ids.Ask(spec.GetId())); old != nil {
-			if size := resources.FromProto(spec.GetResources()); !size.Equal(old.Size) {
-				return refuse(Invalid, "ask %q is for containers of %s and cannot change to %s: use a new id", old.ID, old.Size, size)
+			if was, size := resources.FromProto(old.Spec.GetResources()), resources.FromProto(spec.GetResources()); !size.Equal(was) {
+				return refuse(Invalid, "ask %q is for containers of %s and cannot change to %s: use a new id", old.ID, was, size)
 			}
 			next.Granted = old.Granted
 		}

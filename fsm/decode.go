@@ -12,15 +12,19 @@ import (
 
 // restore adds one stored record to the state. It judges nothing by today's limits or settings.
 func (s *State) restore(record *statev1.Record) error {
-	s.changes = Changes{} // Nobody watches yet, and the list would grow as large as the state.
+	s.changes, s.vacated = Changes{}, nil // Nobody watches yet, and the lists would grow as large as the state.
 	switch r := record.GetRecord().(type) {
 	case *statev1.Record_Header:
 		return s.restoreHeader(r.Header)
 	case *statev1.Record_Replica:
 		s.replicas.set(ids.Replica(r.Replica.GetName()), r.Replica)
 	case *statev1.Record_Queue:
-		path := ids.Queue(r.Queue.GetPath())
-		s.queues.set(path, &Queue{Path: path, MasterPercent: r.Queue.GetMasterPercent()})
+		q := r.Queue
+		s.putQueue(Queue{
+			Path: ids.Queue(q.GetSpec().GetPath()), Spec: q.GetSpec(), OnDemand: q.GetOnDemand(), Draining: q.GetDraining(), expires: time.Duration(q.GetExpiresClockNanos()),
+		})
+	case *statev1.Record_StagedQueues:
+		s.stagedQueues.set(r.StagedQueues.GetNumber(), r.StagedQueues)
 	case *statev1.Record_Node:
 		s.putNode(decodeNode(r.Node))
 	case *statev1.Record_Lease:
@@ -36,7 +40,7 @@ func (s *State) restore(record *statev1.Record) error {
 		if s.App(app) == nil || spec == nil {
 			return fmt.Errorf("ask %q has no application", spec.GetId())
 		}
-		s.putAsk(Ask{App: app, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(spec.GetResources()), Spec: spec, Granted: spec.GetGranted()})
+		s.putAsk(Ask{App: app, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(r.Ask.GetSize()), Spec: spec, Granted: spec.GetGranted()})
 	case *statev1.Record_Container:
 		c := decodeContainer(r.Container)
 		app := s.App(c.App)
@@ -72,7 +76,7 @@ func (s *State) restoreHeader(h *statev1.Header) error {
 		return refuse(TooNew, "it has cluster version %d, and this binary supports %d: upgrade it", h.GetVersion(), Version)
 	}
 	s.version, s.epoch, s.index, s.now, s.lastApp = h.GetVersion(), h.GetEpoch(), h.GetIndex(), momentFromProto(h.GetNow()), h.GetLastApp()
-	s.generationFloor = h.GetGenerationFloor()
+	s.generationFloor, s.scheduling, s.queueRevision = h.GetGenerationFloor(), h.GetScheduling(), h.GetQueueRevision()
 	return nil
 }
 
@@ -99,6 +103,7 @@ func decodeApp(a *statev1.App) App {
 		BackoffUntil: time.Duration(a.GetBackoffUntilClockNanos()), HeldNode: ids.Node(a.GetHeldNode()),
 		lastContainer: a.GetLastContainer(), LastEvent: a.GetLastEvent(), Acknowledged: a.GetAcknowledged(), lastHistory: a.GetLastHistory(),
 		Revision: a.GetRevision(), lastCommit: ids.Request(a.GetLastCommit()), consumption: a.GetConsumption(),
+		queue: ids.Queue(a.GetQueue()), priority: a.GetPriority(), lifetime: a.GetLifetime().AsDuration(), masterSize: resources.FromProto(a.GetMasterSize()),
 	}
 	for _, t := range a.GetAttempts() {
 		app.Attempts = append(app.Attempts, Attempt{

@@ -63,6 +63,18 @@ func (s *State) replaceNode(name ids.Node, n *Node) {
 	})
 }
 
+func (s *State) putQueue(q Queue) { s.replaceQueue(q.Path, &q) }
+
+func (s *State) replaceQueue(path ids.Queue, q *Queue) {
+	s.changes.Queues = true
+	replace(s.queues, path, q, func(q *Queue, sign sign) {
+		s.children.setIf(sign == in, pairOf(path.Parent(), path), none{})
+		if q.expires != 0 {
+			s.timers.setIf(sign == in, timer{at: q.expires, kind: queueTimer, queue: path}, none{})
+		}
+	})
+}
+
 func (s *State) putApp(a App) { s.replaceApp(a.ID, &a) }
 
 func (s *State) replaceApp(id ids.App, a *App) {
@@ -75,6 +87,9 @@ func (s *State) replaceApp(id ids.App, a *App) {
 		s.deriveLiveApp(a, in)
 	case wasLive && !isLive:
 		s.deriveLiveApp(old, out)
+	case isLive && old.queue != a.queue:
+		s.deriveLiveApp(old, out)
+		s.deriveLiveApp(a, in)
 	}
 	replace(s.apps, id, a, func(a *App, sign sign) {
 		if a.request != "" {
@@ -86,7 +101,7 @@ func (s *State) replaceApp(id ids.App, a *App) {
 		if a.HeldNode != "" {
 			held := Load{Allocated: a.MasterSize(), Masters: a.MasterSize()}
 			addLoad(s.nodeLoads, a.HeldNode, held, sign)
-			addLoad(s.queueLoads, a.Queue(), held, sign)
+			s.addQueueLoad(a.queue, held, sign)
 			s.heldOnNode.setIf(sign == in, pairOf(a.HeldNode, id), none{})
 		}
 		s.fileApp(a, sign)
@@ -95,6 +110,11 @@ func (s *State) replaceApp(id ids.App, a *App) {
 
 func (s *State) deriveLiveApp(a *App, sign sign) {
 	s.liveApps.setIf(sign == in, a.ID, none{})
+	for path := range a.queue.Lineage() {
+		addCount(s.queueApps, path, sign)
+	}
+	addCount(s.userApps, pairOf(a.queue, a.User), sign)
+	s.vacate(a.queue)
 	if deadline := a.Deadline(); !deadline.IsZero() {
 		s.timers.setIf(sign == in, timer{at: deadline.Clock, kind: timeoutTimer, app: a.ID}, none{})
 	}
@@ -107,7 +127,7 @@ func (s *State) deriveLiveApp(a *App, sign sign) {
 // depend on its asks and containers too.
 func (s *State) fileApp(a *App, sign sign) {
 	waits := a.NeedsMaster() || s.tallies.get(a.ID).pending > 0
-	s.waitingApps.setIf(sign == in && waits, pairOf(a.Queue(), rank(a.Submission.GetPriority(), a.ID)), none{})
+	s.waitingApps.setIf(sign == in && waits, pairOf(a.Queue(), rank(a.priority, a.ID)), none{})
 	if a.State.Ended() {
 		key := pairOf(a.Finished.Clock, a.ID)
 		s.settledBytes -= s.settledApps.get(key)
@@ -154,7 +174,7 @@ func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 		load.Masters = load.Allocated
 	}
 	addLoad(s.nodeLoads, c.Node, load, sign)
-	addLoad(s.queueLoads, app.Queue(), load, sign)
+	s.addQueueLoad(app.queue, load, sign)
 	addLoad(s.appLoads, app.ID, load, sign)
 	s.liveOnNode.setIf(sign == in, pairOf(c.Node, c.ID), none{})
 	s.liveInApp.setIf(sign == in, pairOf(c.App, c.ID), none{})
@@ -203,6 +223,18 @@ func (s *State) checkpointBytes(app ids.App, key string) int64 {
 func (s *State) putRequest(key pair[Caller, ids.Request], index uint64) {
 	s.requests.set(key, index)
 	s.requestsByAge.set(index, key)
+}
+
+func (s *State) addQueueLoad(leaf ids.Queue, part Load, sign sign) {
+	for path := range leaf.Lineage() {
+		addLoad(s.queueLoads, path, part, sign)
+	}
+	s.vacate(leaf)
+}
+
+func addCount[K any](counts table[K, int64], key K, sign sign) {
+	sum := counts.get(key) + int64(sign)
+	counts.setIf(sum != 0, key, sum)
 }
 
 func addLoad[K any](loads table[K, Load], key K, part Load, sign sign) {

@@ -3,6 +3,8 @@ package fsm
 import (
 	"iter"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -12,9 +14,11 @@ import (
 // in order to be restored.
 func (s *State) records(yield func(*statev1.Record) bool) {
 	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp, GenerationFloor: s.generationFloor}
+	header.Scheduling, header.QueueRevision = s.scheduling, s.queueRevision
 	_ = yield(&statev1.Record{Record: &statev1.Record_Header{Header: header}}) &&
 		encode(s.replicas.all(), encodeReplica, yield) &&
 		encode(s.queues.all(), encodeQueue, yield) &&
+		encode(s.stagedQueues.all(), encodeStagedQueues, yield) &&
 		encode(s.nodes.all(), encodeNode, yield) &&
 		encode(s.leases.all(), encodeLease, yield) &&
 		encode(s.apps.all(), encodeApp, yield) &&
@@ -49,8 +53,14 @@ func encodeReplica(_ ids.Replica, r *pb.Replica) *statev1.Record {
 	return &statev1.Record{Record: &statev1.Record_Replica{Replica: r}}
 }
 
-func encodeQueue(path ids.Queue, q *Queue) *statev1.Record {
-	return &statev1.Record{Record: &statev1.Record_Queue{Queue: &statev1.Queue{Path: string(path), MasterPercent: q.MasterPercent}}}
+func encodeQueue(_ ids.Queue, q *Queue) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Queue{Queue: &statev1.Queue{
+		Spec: q.Spec, OnDemand: q.OnDemand, Draining: q.Draining, ExpiresClockNanos: int64(q.expires),
+	}}}
+}
+
+func encodeStagedQueues(_ uint32, part *statev1.StageQueues) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_StagedQueues{StagedQueues: part}}
 }
 
 func encodeNode(_ ids.Node, n *Node) *statev1.Record {
@@ -73,6 +83,7 @@ func encodeApp(_ ids.App, a *App) *statev1.Record {
 		BackoffUntilClockNanos: int64(a.BackoffUntil), HeldNode: string(a.HeldNode),
 		LastContainer: a.lastContainer, LastEvent: a.LastEvent, Acknowledged: a.Acknowledged, LastHistory: a.lastHistory,
 		Revision: a.Revision, LastCommit: string(a.lastCommit), Consumption: a.consumption,
+		Queue: string(a.queue), Priority: a.priority, Lifetime: durationpb.New(a.lifetime), MasterSize: a.masterSize.Proto(),
 	}
 	for _, t := range a.Attempts {
 		app.Attempts = append(app.Attempts, &statev1.Attempt{
@@ -88,7 +99,7 @@ func encodeApp(_ ids.App, a *App) *statev1.Record {
 }
 
 func encodeAsk(_ pair[ids.App, ids.Ask], a *Ask) *statev1.Record {
-	return &statev1.Record{Record: &statev1.Record_Ask{Ask: &statev1.Ask{App: string(a.App), Ask: a.View()}}}
+	return &statev1.Record{Record: &statev1.Record_Ask{Ask: &statev1.Ask{App: string(a.App), Ask: a.View(), Size: a.Size.Proto()}}}
 }
 
 func encodeContainer(_ ids.Container, c *Container) *statev1.Record {

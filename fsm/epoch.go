@@ -52,6 +52,7 @@ func (s *State) BeginAnew(r Rebirth) {
 	for _, name := range slices.Collect(keys(s.replicas.all())) {
 		s.replicas.delete(name)
 	}
+	s.sweepQueues()
 	s.outrunGenerations()
 	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began as %s (live applications failed: %d)", s.epoch, why, len(live)))
 	s.changes = Changes{}

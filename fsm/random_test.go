@@ -60,7 +60,7 @@ func (f fuzzer) command() *command {
 		options := []option{
 			discarding, unmanaged, masterSize(size), priority(f.Int32N(3)), timeLimit(span), attempts(f.Uint32N(4), span), withFile(digest(int(file)), file),
 		}
-		return submit(fmt.Sprint(f.IntN(100)), pick(f, options...), pick(f, options[2:]...))
+		return submit(fmt.Sprint(f.IntN(100)), pick(f, options...), pick(f, options[2:]...), inQueue(f.leaf()))
 	case n < 8:
 		return lease(pick(f, user, fsm.NodeCaller(node)), digest(int(file)), file, span)
 	case n < 14:
@@ -75,9 +75,24 @@ func (f fuzzer) command() *command {
 		who := &pb.Identity{Role: pick(f, "user", "admin", "nm", "rm"), Name: pick(f, "n1", "rm1", "ana"), Generation: f.Uint64N(3)}
 		return pick(f, addIdentity(who, f.IntN(2) == 0), renewIdentity(who), revoke(who.GetRole(), who.GetName()),
 			removeReplica(fmt.Sprint("rm", file)), note(pick(f, "", pick(f, apps...).Attempt().Container)))
+	case n < 33:
+		return f.aboutQueues()
+	case n < 37:
+		return pick(f, move(pick(f, apps...).ID, f.leaf()), move(pick(f, apps...).ID, f.leaf()), setPriority(pick(f, apps...).ID, f.Int32N(3)))
 	default:
 		return f.about(application{f.cluster, pick(f, apps...).ID}, node, size)
 	}
+}
+
+func (f fuzzer) leaf() string {
+	return pick(f, "root.default", "root.default", "root.a", "root.a.x", "root.a.y", "root.a.x.deep", "root.a.z.deep")
+}
+
+func (f fuzzer) aboutQueues() *command {
+	config := pick(f, tree("root.default", "root.a"), tree("root.default", "root.a.*"), tree("root.a.*", "root.a.x"), tree("root.default", "root.a.", "root.a.y"))
+	config.Scheduling.Policy, config.Scheduling.ContainerStep = pb.Policy(1+f.IntN(3)), mib(pick[int64](f, 16, 768))
+	head, tail := &pb.QueueConfig{Queues: config.Queues[:2]}, &pb.QueueConfig{Scheduling: config.Scheduling, Queues: config.Queues[2:]}
+	return pick(f, setQueues(config), setQueues(config), stageQueues(pick(f, "a", "b"), 0, head), finishQueues("a", 1, tail))
 }
 
 func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command {

@@ -3,10 +3,8 @@ package fsm
 import (
 	"fmt"
 	"iter"
-	"strings"
 
 	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -31,44 +29,6 @@ func (s *State) Replica(name ids.Replica) *pb.Replica { return s.replicas.get(na
 
 // Replicas ranges over the replicas by name.
 func (s *State) Replicas() iter.Seq[*pb.Replica] { return values(s.replicas.all()) }
-
-// Queue returns a queue by its full path.
-func (s *State) Queue(path ids.Queue) *Queue { return s.queues.get(path) }
-
-// Queues ranges over the queues by path.
-func (s *State) Queues() iter.Seq[*Queue] { return values(s.queues.all()) }
-
-// QueueLoad returns what a queue's applications hold.
-func (s *State) QueueLoad(path ids.Queue) Load { return s.queueLoads.get(path) }
-
-// FindQueue returns the queue that a user means by a full path, a path without "root.", or a last
-// part that is unique. No name means the default queue.
-func (s *State) FindQueue(name string) (ids.Queue, error) {
-	name = strings.TrimSpace(name)
-	if name == "" {
-		return DefaultQueue, nil
-	}
-	for _, path := range []ids.Queue{ids.Queue(name), ids.Queue("root." + name)} {
-		if s.queues.has(path) {
-			return path, nil
-		}
-	}
-	var known, matches []string
-	for path := range s.queues.all() {
-		known = append(known, string(path))
-		if !strings.Contains(name, ".") && strings.HasSuffix(string(path), "."+name) {
-			matches = append(matches, string(path))
-		}
-	}
-	switch len(matches) {
-	case 0:
-		return "", refuse(NotFound, "there is no queue %q; the queues are %s", name, limits.Diagnostics(strings.Join(known, ", ")))
-	case 1:
-		return ids.Queue(matches[0]), nil
-	default:
-		return "", refuse(Invalid, "queue %q could be any of %s: give its path", name, limits.Diagnostics(strings.Join(matches, ", ")))
-	}
-}
 
 // Node returns a node by name.
 func (s *State) Node(name ids.Node) *Node { return s.nodes.get(name) }

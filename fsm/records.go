@@ -38,16 +38,6 @@ func later(clock, d time.Duration) time.Duration {
 // IsZero reports whether m is unset.
 func (m Moment) IsZero() bool { return m.Wall.IsZero() }
 
-// DefaultQueue is the queue that every cluster starts with.
-const DefaultQueue ids.Queue = "root.default"
-
-// A Queue is a share of the cluster.
-type Queue struct {
-	Path ids.Queue
-	// MasterPercent is the most of the queue that masters may hold.
-	MasterPercent uint32
-}
-
 // A Node is a machine whose NodeManager has registered.
 type Node struct {
 	Name     ids.Node
@@ -93,6 +83,12 @@ type App struct {
 	// Revision counts the masters' commits.
 	Revision uint64
 
+	// What admission made of the submission's wishes.
+	queue      ids.Queue
+	priority   int32
+	lifetime   time.Duration
+	masterSize resources.Resources
+
 	consumption   *pb.Consumption // nil until a container has been charged
 	request       ids.Request
 	lastCommit    ids.Request
@@ -116,15 +112,16 @@ type Attempt struct {
 }
 
 // Queue returns the application's queue.
-func (a *App) Queue() ids.Queue { return ids.Queue(a.Submission.GetQueue()) }
+func (a *App) Queue() ids.Queue { return a.queue }
+
+// Priority returns the application's rank in its queue. Higher goes first.
+func (a *App) Priority() int32 { return a.priority }
 
 // Attempt returns the newest attempt.
 func (a *App) Attempt() Attempt { return a.Attempts[len(a.Attempts)-1] }
 
 // MasterSize returns the size of the master's container.
-func (a *App) MasterSize() resources.Resources {
-	return resources.FromProto(a.Submission.GetMasterResources())
-}
+func (a *App) MasterSize() resources.Resources { return a.masterSize }
 
 // NeedsMaster reports whether the newest attempt is ready for a container and has none.
 func (a *App) NeedsMaster() bool {
@@ -133,8 +130,8 @@ func (a *App) NeedsMaster() bool {
 
 // Deadline returns when the application's time limit runs out, if it has one.
 func (a *App) Deadline() Moment {
-	if timeout := a.Submission.GetTimeout().AsDuration(); timeout > 0 {
-		return a.Submitted.Add(timeout)
+	if a.lifetime > 0 {
+		return a.Submitted.Add(a.lifetime)
 	}
 	return Moment{}
 }
@@ -155,7 +152,7 @@ func (a *App) setAttempt(attempt Attempt) {
 type Ask struct {
 	App  ids.App
 	ID   ids.Ask
-	Size resources.Resources
+	Size resources.Resources // as it was rounded when it was first sent
 	// Spec is the ask as the master last sent it. Granted is not part of it.
 	Spec    *pb.Ask
 	Granted uint64

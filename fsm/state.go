@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -22,11 +23,15 @@ type State struct {
 	lastApp uint64
 	// generationFloor is the least generation that a revocation begins. It is 0 in a first epoch.
 	generationFloor uint64
+	scheduling      *pb.Scheduling
+	queueRevision   uint64
 
 	stored
 	derived
 	changes Changes
 	caller  Caller // of the command being applied
+	// vacated holds the queues that the command being applied may have left empty.
+	vacated []ids.Queue
 }
 
 // stored holds the records that a snapshot stores.
@@ -44,6 +49,8 @@ type stored struct {
 	requests   table[pair[Caller, ids.Request], uint64] // the index at which each took effect
 	identities table[Caller, *pb.Identity]
 	journal    table[uint64, *pb.ClusterEvent]
+
+	stagedQueues table[uint32, *statev1.StageQueues]
 }
 
 // derived holds what follows from the records.
@@ -59,6 +66,10 @@ type derived struct {
 
 	staged      table[pair[Caller, ids.Digest], int64] // how many of the holder's leases and live applications name the file
 	stagedBytes table[Caller, int64]
+
+	children  table[pair[ids.Queue, ids.Queue], none]
+	queueApps table[ids.Queue, int64]
+	userApps  table[pair[ids.Queue, ids.User], int64]
 
 	liveApps    table[ids.App, none]
 	waitingApps table[pair[ids.Queue, ranked[ids.App]], none]
@@ -108,6 +119,8 @@ func New() *State {
 			requests:   newTable[pair[Caller, ids.Request], uint64](byOrderedPair),
 			identities: newTable[Caller, *pb.Identity](cmp.Compare),
 			journal:    newTable[uint64, *pb.ClusterEvent](cmp.Compare),
+
+			stagedQueues: newTable[uint32, *statev1.StageQueues](cmp.Compare),
 		},
 		derived: derived{
 			nodeLoads:  newTable[ids.Node, Load](cmp.Compare),
@@ -118,6 +131,10 @@ func New() *State {
 
 			staged:      newTable[pair[Caller, ids.Digest], int64](byOrderedPair),
 			stagedBytes: newTable[Caller, int64](cmp.Compare),
+
+			children:  newTable[pair[ids.Queue, ids.Queue], none](byOrderedPair),
+			queueApps: newTable[ids.Queue, int64](cmp.Compare),
+			userApps:  newTable[pair[ids.Queue, ids.User], int64](byOrderedPair),
 
 			liveApps:    newTable[ids.App, none](byApp),
 			waitingApps: newTable[pair[ids.Queue, ranked[ids.App]], none](byPair(cmp.Compare[ids.Queue], byRank(byApp))),
@@ -142,14 +159,16 @@ func New() *State {
 func (s *State) Clone() *State {
 	return &State{
 		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, generationFloor: s.generationFloor,
+		scheduling: s.scheduling, queueRevision: s.queueRevision,
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.apps.clone(), s.asks.clone(),
 			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
-			s.identities.clone(), s.journal.clone(),
+			s.identities.clone(), s.journal.clone(), s.stagedQueues.clone(),
 		},
 		derived: derived{
 			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes, s.settledBytes,
 			s.staged.clone(), s.stagedBytes.clone(),
+			s.children.clone(), s.queueApps.clone(), s.userApps.clone(),
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
 			s.liveOnNode.clone(), s.heldOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(),
@@ -166,6 +185,7 @@ type Changes struct {
 	Containers []*Container
 	Files      bool
 	Identities bool
+	Queues     bool
 }
 
 // An AskKey names an ask among those of all applications.

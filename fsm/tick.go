@@ -27,6 +27,7 @@ type timer struct {
 	app   ids.App
 	node  ids.Node
 	lease pair[ids.Digest, Caller]
+	queue ids.Queue
 }
 
 type timerKind int
@@ -36,11 +37,12 @@ const (
 	backoffTimer
 	drainTimer
 	leaseTimer
+	queueTimer
 )
 
 func (t timer) compare(u timer) int {
 	return cmp.Or(cmp.Compare(t.at, u.at), cmp.Compare(t.kind, u.kind),
-		cmp.Compare(t.app, u.app), cmp.Compare(t.node, u.node), byOrderedPair(t.lease, u.lease))
+		cmp.Compare(t.app, u.app), cmp.Compare(t.node, u.node), byOrderedPair(t.lease, u.lease), cmp.Compare(t.queue, u.queue))
 }
 
 // NextTick returns the cluster time at which a tick would next have something to do, if ever.
@@ -96,7 +98,7 @@ func (s *State) fire(t timer) {
 	switch t.kind {
 	case timeoutTimer:
 		app := *s.App(t.app)
-		s.killApp(app, fmt.Sprintf("it reached its time limit of %s", app.Submission.GetTimeout().AsDuration()))
+		s.killApp(app, fmt.Sprintf("it reached its time limit of %s", app.lifetime))
 	case backoffTimer:
 		app := *s.App(t.app)
 		app.BackoffUntil = 0
@@ -108,6 +110,8 @@ func (s *State) fire(t timer) {
 		s.evict(node.Name, pb.Cause_CAUSE_NODE_DRAINED)
 	case leaseTimer:
 		s.replaceLease(t.lease, nil)
+	case queueTimer:
+		s.expireQueue(*s.Queue(t.queue))
 	}
 }
 

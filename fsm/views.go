@@ -23,7 +23,7 @@ func (s *State) AppView(a *App) *pb.Application {
 		User:              string(a.User),
 		Queue:             string(a.Queue()),
 		Type:              appType(a.Submission),
-		Priority:          a.Submission.GetPriority(),
+		Priority:          a.priority,
 		State:             a.State,
 		FinalStatus:       a.FinalStatus,
 		Diagnostics:       a.Diagnostics,

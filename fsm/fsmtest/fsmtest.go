@@ -31,10 +31,14 @@ type Cluster struct {
 	now fsm.Moment
 }
 
-// New returns a cluster that has begun its epoch and has no nodes.
+// New returns a cluster that has begun its epoch and has no nodes. It rounds no request, so that
+// a test may use any sizes.
 func New(t T) *Cluster {
 	c := &Cluster{State: fsm.New(), T: t, now: fsm.Moment{Wall: time.Unix(1_700_000_000, 0)}}
 	c.Do(&statev1.Command{Operation: &statev1.Command_BeginEpoch{BeginEpoch: &statev1.BeginEpoch{}}})
+	config := fsm.DefaultQueues()
+	config.Scheduling.MinContainer, config.Scheduling.ContainerStep = nil, nil
+	c.SetQueues(config)
 	return c
 }
 
@@ -77,13 +81,29 @@ func (c *Cluster) Drain(node ids.Node) {
 	c.Do(&statev1.Command{Operation: &statev1.Command_DrainNode{DrainNode: drain}})
 }
 
-// Submit fills in a submission's defaults and submits it.
-func (c *Cluster) Submit(s *pb.Submission) ids.App {
-	s.Queue, s.MaxAttempts, s.AttemptWindow = string(fsm.DefaultQueue), cmp.Or(s.GetMaxAttempts(), 100), durationpb.New(time.Hour)
+// SetQueues replaces the queues and the settings of the scheduler.
+func (c *Cluster) SetQueues(config *pb.QueueConfig) {
+	c.T.Helper()
+	c.Do(&statev1.Command{Operation: &statev1.Command_SetQueues{SetQueues: &statev1.SetQueues{Part: config}}})
+}
+
+// Move moves an application to another leaf.
+func (c *Cluster) Move(app ids.App, to ids.Queue) {
+	move := &statev1.MoveApp{App: string(app), Admission: &statev1.Admission{Queue: string(to)}}
+	c.Do(&statev1.Command{Operation: &statev1.Command_MoveApp{MoveApp: move}})
+}
+
+// Submit submits as the user "tester".
+func (c *Cluster) Submit(s *pb.Submission) ids.App { return c.SubmitAs("tester", s) }
+
+// SubmitAs fills in a submission's defaults and submits it. A queue is named by its full path.
+func (c *Cluster) SubmitAs(user ids.User, s *pb.Submission) ids.App {
+	s.Queue, s.MaxAttempts, s.AttemptWindow = cmp.Or(s.GetQueue(), string(fsm.DefaultQueue)), cmp.Or(s.GetMaxAttempts(), 100), durationpb.New(time.Hour)
 	s.MasterResources = cmp.Or(s.GetMasterResources(), MiB(1).Proto())
 	request := fmt.Sprint(c.Index())
-	c.Do(&statev1.Command{Caller: "tester", RequestId: request, Operation: &statev1.Command_Submit{Submit: &statev1.Submit{Submission: s}}})
-	return c.Submitted("tester", ids.Request(request)).ID
+	submit := &statev1.Submit{Submission: s, Admission: &statev1.Admission{Queue: s.GetQueue()}, Priority: s.GetPriority(), Lifetime: s.GetTimeout()}
+	c.Do(&statev1.Command{Caller: string(user), RequestId: request, Operation: &statev1.Command_Submit{Submit: submit}})
+	return c.Submitted(user, ids.Request(request)).ID
 }
 
 // Grant commits placements.

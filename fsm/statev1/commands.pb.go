@@ -119,6 +119,10 @@ type Command struct {
 	//	*Command_AddIdentity
 	//	*Command_RenewIdentity
 	//	*Command_RevokeIdentity
+	//	*Command_StageQueues
+	//	*Command_SetQueues
+	//	*Command_MoveApp
+	//	*Command_SetPriority
 	Operation     isCommand_Operation `protobuf_oneof:"operation"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -421,6 +425,42 @@ func (x *Command) GetRevokeIdentity() *RevokeIdentity {
 	return nil
 }
 
+func (x *Command) GetStageQueues() *StageQueues {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_StageQueues); ok {
+			return x.StageQueues
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetQueues() *SetQueues {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_SetQueues); ok {
+			return x.SetQueues
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMoveApp() *MoveApp {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_MoveApp); ok {
+			return x.MoveApp
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetSetPriority() *SetPriority {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_SetPriority); ok {
+			return x.SetPriority
+		}
+	}
+	return nil
+}
+
 type isCommand_Operation interface {
 	isCommand_Operation()
 }
@@ -525,6 +565,22 @@ type Command_RevokeIdentity struct {
 	RevokeIdentity *RevokeIdentity `protobuf:"bytes,52,opt,name=revoke_identity,json=revokeIdentity,proto3,oneof"`
 }
 
+type Command_StageQueues struct {
+	StageQueues *StageQueues `protobuf:"bytes,60,opt,name=stage_queues,json=stageQueues,proto3,oneof"`
+}
+
+type Command_SetQueues struct {
+	SetQueues *SetQueues `protobuf:"bytes,61,opt,name=set_queues,json=setQueues,proto3,oneof"`
+}
+
+type Command_MoveApp struct {
+	MoveApp *MoveApp `protobuf:"bytes,62,opt,name=move_app,json=moveApp,proto3,oneof"`
+}
+
+type Command_SetPriority struct {
+	SetPriority *SetPriority `protobuf:"bytes,63,opt,name=set_priority,json=setPriority,proto3,oneof"`
+}
+
 func (*Command_BeginEpoch) isCommand_Operation() {}
 
 func (*Command_PutReplica) isCommand_Operation() {}
@@ -574,6 +630,14 @@ func (*Command_AddIdentity) isCommand_Operation() {}
 func (*Command_RenewIdentity) isCommand_Operation() {}
 
 func (*Command_RevokeIdentity) isCommand_Operation() {}
+
+func (*Command_StageQueues) isCommand_Operation() {}
+
+func (*Command_SetQueues) isCommand_Operation() {}
+
+func (*Command_MoveApp) isCommand_Operation() {}
+
+func (*Command_SetPriority) isCommand_Operation() {}
 
 // Starts a cluster's first epoch, with the queue root.default.
 type BeginEpoch struct {
@@ -932,8 +996,12 @@ func (x *LeaseFile) GetDuration() *durationpb.Duration {
 
 type Submit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// With its defaults filled in and its queue's full path.
-	Submission    *plyardv1.Submission `protobuf:"bytes,1,opt,name=submission,proto3" json:"submission,omitempty"`
+	// With its defaults filled in.
+	Submission *plyardv1.Submission `protobuf:"bytes,1,opt,name=submission,proto3" json:"submission,omitempty"`
+	Admission  *Admission           `protobuf:"bytes,2,opt,name=admission,proto3" json:"admission,omitempty"`
+	Priority   int32                `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	// The time limit, if there is one.
+	Lifetime      *durationpb.Duration `protobuf:"bytes,4,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -975,6 +1043,317 @@ func (x *Submit) GetSubmission() *plyardv1.Submission {
 	return nil
 }
 
+func (x *Submit) GetAdmission() *Admission {
+	if x != nil {
+		return x.Admission
+	}
+	return nil
+}
+
+func (x *Submit) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *Submit) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+// The leader's decision to let an application into a leaf, which is made if it is missing.
+type Admission struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Queue string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	// How many live applications the leaf, and the owner in it, may then have. They are counted as the
+	// command is applied, so that submissions which arrive together cannot overshoot.
+	MaxApps       *uint32 `protobuf:"varint,2,opt,name=max_apps,json=maxApps,proto3,oneof" json:"max_apps,omitempty"`
+	MaxUserApps   *uint32 `protobuf:"varint,3,opt,name=max_user_apps,json=maxUserApps,proto3,oneof" json:"max_user_apps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Admission) Reset() {
+	*x = Admission{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Admission) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Admission) ProtoMessage() {}
+
+func (x *Admission) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Admission.ProtoReflect.Descriptor instead.
+func (*Admission) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Admission) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *Admission) GetMaxApps() uint32 {
+	if x != nil && x.MaxApps != nil {
+		return *x.MaxApps
+	}
+	return 0
+}
+
+func (x *Admission) GetMaxUserApps() uint32 {
+	if x != nil && x.MaxUserApps != nil {
+		return *x.MaxUserApps
+	}
+	return 0
+}
+
+type MoveApp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Admission     *Admission             `protobuf:"bytes,2,opt,name=admission,proto3" json:"admission,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveApp) Reset() {
+	*x = MoveApp{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveApp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveApp) ProtoMessage() {}
+
+func (x *MoveApp) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveApp.ProtoReflect.Descriptor instead.
+func (*MoveApp) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *MoveApp) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *MoveApp) GetAdmission() *Admission {
+	if x != nil {
+		return x.Admission
+	}
+	return nil
+}
+
+type SetPriority struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Priority      int32                  `protobuf:"varint,2,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetPriority) Reset() {
+	*x = SetPriority{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetPriority) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetPriority) ProtoMessage() {}
+
+func (x *SetPriority) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetPriority.ProtoReflect.Descriptor instead.
+func (*SetPriority) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SetPriority) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *SetPriority) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+// Keeps a part of a configuration that is too large for one entry. Part 0 drops all earlier ones.
+type StageQueues struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells one configuration's parts from another's.
+	Upload        string                `protobuf:"bytes,1,opt,name=upload,proto3" json:"upload,omitempty"`
+	Number        uint32                `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Part          *plyardv1.QueueConfig `protobuf:"bytes,3,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StageQueues) Reset() {
+	*x = StageQueues{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StageQueues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StageQueues) ProtoMessage() {}
+
+func (x *StageQueues) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StageQueues.ProtoReflect.Descriptor instead.
+func (*StageQueues) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *StageQueues) GetUpload() string {
+	if x != nil {
+		return x.Upload
+	}
+	return ""
+}
+
+func (x *StageQueues) GetNumber() uint32 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *StageQueues) GetPart() *plyardv1.QueueConfig {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+// Replaces the configuration with the staged parts, if there are any, and this last one.
+type SetQueues struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Upload        string                 `protobuf:"bytes,1,opt,name=upload,proto3" json:"upload,omitempty"`
+	Staged        uint32                 `protobuf:"varint,2,opt,name=staged,proto3" json:"staged,omitempty"`
+	Part          *plyardv1.QueueConfig  `protobuf:"bytes,3,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetQueues) Reset() {
+	*x = SetQueues{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetQueues) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetQueues) ProtoMessage() {}
+
+func (x *SetQueues) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetQueues.ProtoReflect.Descriptor instead.
+func (*SetQueues) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SetQueues) GetUpload() string {
+	if x != nil {
+		return x.Upload
+	}
+	return ""
+}
+
+func (x *SetQueues) GetStaged() uint32 {
+	if x != nil {
+		return x.Staged
+	}
+	return 0
+}
+
+func (x *SetQueues) GetPart() *plyardv1.QueueConfig {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
 type Kill struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
@@ -985,7 +1364,7 @@ type Kill struct {
 
 func (x *Kill) Reset() {
 	*x = Kill{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1376,7 @@ func (x *Kill) String() string {
 func (*Kill) ProtoMessage() {}
 
 func (x *Kill) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1389,7 @@ func (x *Kill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kill.ProtoReflect.Descriptor instead.
 func (*Kill) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{10}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Kill) GetApp() string {
@@ -1037,7 +1416,7 @@ type RegisterMaster struct {
 
 func (x *RegisterMaster) Reset() {
 	*x = RegisterMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1049,7 +1428,7 @@ func (x *RegisterMaster) String() string {
 func (*RegisterMaster) ProtoMessage() {}
 
 func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1062,7 +1441,7 @@ func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterMaster.ProtoReflect.Descriptor instead.
 func (*RegisterMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *RegisterMaster) GetAttempt() string {
@@ -1089,7 +1468,7 @@ type CommitMaster struct {
 
 func (x *CommitMaster) Reset() {
 	*x = CommitMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1101,7 +1480,7 @@ func (x *CommitMaster) String() string {
 func (*CommitMaster) ProtoMessage() {}
 
 func (x *CommitMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1114,7 +1493,7 @@ func (x *CommitMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMaster.ProtoReflect.Descriptor instead.
 func (*CommitMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CommitMaster) GetAttempt() string {
@@ -1141,7 +1520,7 @@ type FinishMaster struct {
 
 func (x *FinishMaster) Reset() {
 	*x = FinishMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1153,7 +1532,7 @@ func (x *FinishMaster) String() string {
 func (*FinishMaster) ProtoMessage() {}
 
 func (x *FinishMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1166,7 +1545,7 @@ func (x *FinishMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishMaster.ProtoReflect.Descriptor instead.
 func (*FinishMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FinishMaster) GetAttempt() string {
@@ -1196,7 +1575,7 @@ type ExpireMaster struct {
 
 func (x *ExpireMaster) Reset() {
 	*x = ExpireMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1587,7 @@ func (x *ExpireMaster) String() string {
 func (*ExpireMaster) ProtoMessage() {}
 
 func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1600,7 @@ func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireMaster.ProtoReflect.Descriptor instead.
 func (*ExpireMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ExpireMaster) GetAttempt() string {
@@ -1255,7 +1634,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1646,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1659,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Grant) GetPlacements() []*Placement {
@@ -1302,7 +1681,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1314,7 +1693,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1327,7 +1706,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Placement) GetApp() string {
@@ -1360,7 +1739,7 @@ type ExpireGrants struct {
 
 func (x *ExpireGrants) Reset() {
 	*x = ExpireGrants{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1372,7 +1751,7 @@ func (x *ExpireGrants) String() string {
 func (*ExpireGrants) ProtoMessage() {}
 
 func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1385,7 +1764,7 @@ func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireGrants.ProtoReflect.Descriptor instead.
 func (*ExpireGrants) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ExpireGrants) GetContainers() []string {
@@ -1407,7 +1786,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1419,7 +1798,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1432,7 +1811,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Resize) GetContainer() string {
@@ -1466,7 +1845,7 @@ type RegisterNode struct {
 
 func (x *RegisterNode) Reset() {
 	*x = RegisterNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1857,7 @@ func (x *RegisterNode) String() string {
 func (*RegisterNode) ProtoMessage() {}
 
 func (x *RegisterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1870,7 @@ func (x *RegisterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterNode.ProtoReflect.Descriptor instead.
 func (*RegisterNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RegisterNode) GetInfo() *plyardv1.NodeInfo {
@@ -1521,7 +1900,7 @@ type ReportNode struct {
 
 func (x *ReportNode) Reset() {
 	*x = ReportNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1533,7 +1912,7 @@ func (x *ReportNode) String() string {
 func (*ReportNode) ProtoMessage() {}
 
 func (x *ReportNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1546,7 +1925,7 @@ func (x *ReportNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportNode.ProtoReflect.Descriptor instead.
 func (*ReportNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReportNode) GetNode() string {
@@ -1587,7 +1966,7 @@ type LoseNode struct {
 
 func (x *LoseNode) Reset() {
 	*x = LoseNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1978,7 @@ func (x *LoseNode) String() string {
 func (*LoseNode) ProtoMessage() {}
 
 func (x *LoseNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1991,7 @@ func (x *LoseNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoseNode.ProtoReflect.Descriptor instead.
 func (*LoseNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *LoseNode) GetNode() string {
@@ -1639,7 +2018,7 @@ type DrainNode struct {
 
 func (x *DrainNode) Reset() {
 	*x = DrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1651,7 +2030,7 @@ func (x *DrainNode) String() string {
 func (*DrainNode) ProtoMessage() {}
 
 func (x *DrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1664,7 +2043,7 @@ func (x *DrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNode.ProtoReflect.Descriptor instead.
 func (*DrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DrainNode) GetNode() string {
@@ -1690,7 +2069,7 @@ type UndrainNode struct {
 
 func (x *UndrainNode) Reset() {
 	*x = UndrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +2081,7 @@ func (x *UndrainNode) String() string {
 func (*UndrainNode) ProtoMessage() {}
 
 func (x *UndrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +2094,7 @@ func (x *UndrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNode.ProtoReflect.Descriptor instead.
 func (*UndrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{23}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *UndrainNode) GetNode() string {
@@ -1734,7 +2113,7 @@ type RemoveNode struct {
 
 func (x *RemoveNode) Reset() {
 	*x = RemoveNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +2125,7 @@ func (x *RemoveNode) String() string {
 func (*RemoveNode) ProtoMessage() {}
 
 func (x *RemoveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +2138,7 @@ func (x *RemoveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNode.ProtoReflect.Descriptor instead.
 func (*RemoveNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{24}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *RemoveNode) GetNode() string {
@@ -1781,7 +2160,7 @@ type AddIdentity struct {
 
 func (x *AddIdentity) Reset() {
 	*x = AddIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +2172,7 @@ func (x *AddIdentity) String() string {
 func (*AddIdentity) ProtoMessage() {}
 
 func (x *AddIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +2185,7 @@ func (x *AddIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddIdentity.ProtoReflect.Descriptor instead.
 func (*AddIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{25}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AddIdentity) GetIdentity() *plyardv1.Identity {
@@ -1833,7 +2212,7 @@ type RenewIdentity struct {
 
 func (x *RenewIdentity) Reset() {
 	*x = RenewIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2224,7 @@ func (x *RenewIdentity) String() string {
 func (*RenewIdentity) ProtoMessage() {}
 
 func (x *RenewIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2237,7 @@ func (x *RenewIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewIdentity.ProtoReflect.Descriptor instead.
 func (*RenewIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{26}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RenewIdentity) GetIdentity() *plyardv1.Identity {
@@ -1878,7 +2257,7 @@ type RevokeIdentity struct {
 
 func (x *RevokeIdentity) Reset() {
 	*x = RevokeIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1890,7 +2269,7 @@ func (x *RevokeIdentity) String() string {
 func (*RevokeIdentity) ProtoMessage() {}
 
 func (x *RevokeIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1903,7 +2282,7 @@ func (x *RevokeIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeIdentity.ProtoReflect.Descriptor instead.
 func (*RevokeIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{27}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RevokeIdentity) GetRole() string {
@@ -1924,12 +2303,12 @@ var File_plyard_state_v1_commands_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/commands.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x14plyard/v1/node.proto\x1a\x19plyard/v1/resources.proto\"H\n" +
+	"\x1eplyard/state/v1/commands.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x14plyard/v1/node.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"H\n" +
 	"\x06Moment\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12\x1f\n" +
 	"\vclock_nanos\x18\x02 \x01(\x03R\n" +
-	"clockNanos\"\xb3\r\n" +
+	"clockNanos\"\xad\x0f\n" +
 	"\aCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12'\n" +
@@ -1968,7 +2347,12 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"removeNode\x12A\n" +
 	"\fadd_identity\x182 \x01(\v2\x1c.plyard.state.v1.AddIdentityH\x00R\vaddIdentity\x12G\n" +
 	"\x0erenew_identity\x183 \x01(\v2\x1e.plyard.state.v1.RenewIdentityH\x00R\rrenewIdentity\x12J\n" +
-	"\x0frevoke_identity\x184 \x01(\v2\x1f.plyard.state.v1.RevokeIdentityH\x00R\x0erevokeIdentityB\v\n" +
+	"\x0frevoke_identity\x184 \x01(\v2\x1f.plyard.state.v1.RevokeIdentityH\x00R\x0erevokeIdentity\x12A\n" +
+	"\fstage_queues\x18< \x01(\v2\x1c.plyard.state.v1.StageQueuesH\x00R\vstageQueues\x12;\n" +
+	"\n" +
+	"set_queues\x18= \x01(\v2\x1a.plyard.state.v1.SetQueuesH\x00R\tsetQueues\x125\n" +
+	"\bmove_app\x18> \x01(\v2\x18.plyard.state.v1.MoveAppH\x00R\amoveApp\x12A\n" +
+	"\fset_priority\x18? \x01(\v2\x1c.plyard.state.v1.SetPriorityH\x00R\vsetPriorityB\v\n" +
 	"\toperation\"\f\n" +
 	"\n" +
 	"BeginEpoch\":\n" +
@@ -1991,11 +2375,34 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x02 \x01(\x03R\tsizeBytes\x125\n" +
-	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"?\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\xcc\x01\n" +
 	"\x06Submit\x125\n" +
 	"\n" +
 	"submission\x18\x01 \x01(\v2\x15.plyard.v1.SubmissionR\n" +
-	"submission\":\n" +
+	"submission\x128\n" +
+	"\tadmission\x18\x02 \x01(\v2\x1a.plyard.state.v1.AdmissionR\tadmission\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\x125\n" +
+	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\x89\x01\n" +
+	"\tAdmission\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1e\n" +
+	"\bmax_apps\x18\x02 \x01(\rH\x00R\amaxApps\x88\x01\x01\x12'\n" +
+	"\rmax_user_apps\x18\x03 \x01(\rH\x01R\vmaxUserApps\x88\x01\x01B\v\n" +
+	"\t_max_appsB\x10\n" +
+	"\x0e_max_user_apps\"U\n" +
+	"\aMoveApp\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x128\n" +
+	"\tadmission\x18\x02 \x01(\v2\x1a.plyard.state.v1.AdmissionR\tadmission\";\n" +
+	"\vSetPriority\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x1a\n" +
+	"\bpriority\x18\x02 \x01(\x05R\bpriority\"i\n" +
+	"\vStageQueues\x12\x16\n" +
+	"\x06upload\x18\x01 \x01(\tR\x06upload\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\rR\x06number\x12*\n" +
+	"\x04part\x18\x03 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part\"g\n" +
+	"\tSetQueues\x12\x16\n" +
+	"\x06upload\x18\x01 \x01(\tR\x06upload\x12\x16\n" +
+	"\x06staged\x18\x02 \x01(\rR\x06staged\x12*\n" +
+	"\x04part\x18\x03 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part\":\n" +
 	"\x04Kill\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\"`\n" +
@@ -2071,7 +2478,7 @@ func file_plyard_state_v1_commands_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_commands_proto_rawDescData
 }
 
-var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*Moment)(nil),                   // 0: plyard.state.v1.Moment
 	(*Command)(nil),                  // 1: plyard.state.v1.Command
@@ -2083,35 +2490,41 @@ var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*Audit)(nil),                    // 7: plyard.state.v1.Audit
 	(*LeaseFile)(nil),                // 8: plyard.state.v1.LeaseFile
 	(*Submit)(nil),                   // 9: plyard.state.v1.Submit
-	(*Kill)(nil),                     // 10: plyard.state.v1.Kill
-	(*RegisterMaster)(nil),           // 11: plyard.state.v1.RegisterMaster
-	(*CommitMaster)(nil),             // 12: plyard.state.v1.CommitMaster
-	(*FinishMaster)(nil),             // 13: plyard.state.v1.FinishMaster
-	(*ExpireMaster)(nil),             // 14: plyard.state.v1.ExpireMaster
-	(*Grant)(nil),                    // 15: plyard.state.v1.Grant
-	(*Placement)(nil),                // 16: plyard.state.v1.Placement
-	(*ExpireGrants)(nil),             // 17: plyard.state.v1.ExpireGrants
-	(*Resize)(nil),                   // 18: plyard.state.v1.Resize
-	(*RegisterNode)(nil),             // 19: plyard.state.v1.RegisterNode
-	(*ReportNode)(nil),               // 20: plyard.state.v1.ReportNode
-	(*LoseNode)(nil),                 // 21: plyard.state.v1.LoseNode
-	(*DrainNode)(nil),                // 22: plyard.state.v1.DrainNode
-	(*UndrainNode)(nil),              // 23: plyard.state.v1.UndrainNode
-	(*RemoveNode)(nil),               // 24: plyard.state.v1.RemoveNode
-	(*AddIdentity)(nil),              // 25: plyard.state.v1.AddIdentity
-	(*RenewIdentity)(nil),            // 26: plyard.state.v1.RenewIdentity
-	(*RevokeIdentity)(nil),           // 27: plyard.state.v1.RevokeIdentity
-	(*plyardv1.Replica)(nil),         // 28: plyard.v1.Replica
-	(*durationpb.Duration)(nil),      // 29: google.protobuf.Duration
-	(*plyardv1.Submission)(nil),      // 30: plyard.v1.Submission
-	(*plyardv1.RegisterRequest)(nil), // 31: plyard.v1.RegisterRequest
-	(*plyardv1.CommitRequest)(nil),   // 32: plyard.v1.CommitRequest
-	(*plyardv1.FinishRequest)(nil),   // 33: plyard.v1.FinishRequest
-	(*plyardv1.Resources)(nil),       // 34: plyard.v1.Resources
-	(*plyardv1.NodeInfo)(nil),        // 35: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),          // 36: plyard.v1.Health
-	(*plyardv1.ContainerReport)(nil), // 37: plyard.v1.ContainerReport
-	(*plyardv1.Identity)(nil),        // 38: plyard.v1.Identity
+	(*Admission)(nil),                // 10: plyard.state.v1.Admission
+	(*MoveApp)(nil),                  // 11: plyard.state.v1.MoveApp
+	(*SetPriority)(nil),              // 12: plyard.state.v1.SetPriority
+	(*StageQueues)(nil),              // 13: plyard.state.v1.StageQueues
+	(*SetQueues)(nil),                // 14: plyard.state.v1.SetQueues
+	(*Kill)(nil),                     // 15: plyard.state.v1.Kill
+	(*RegisterMaster)(nil),           // 16: plyard.state.v1.RegisterMaster
+	(*CommitMaster)(nil),             // 17: plyard.state.v1.CommitMaster
+	(*FinishMaster)(nil),             // 18: plyard.state.v1.FinishMaster
+	(*ExpireMaster)(nil),             // 19: plyard.state.v1.ExpireMaster
+	(*Grant)(nil),                    // 20: plyard.state.v1.Grant
+	(*Placement)(nil),                // 21: plyard.state.v1.Placement
+	(*ExpireGrants)(nil),             // 22: plyard.state.v1.ExpireGrants
+	(*Resize)(nil),                   // 23: plyard.state.v1.Resize
+	(*RegisterNode)(nil),             // 24: plyard.state.v1.RegisterNode
+	(*ReportNode)(nil),               // 25: plyard.state.v1.ReportNode
+	(*LoseNode)(nil),                 // 26: plyard.state.v1.LoseNode
+	(*DrainNode)(nil),                // 27: plyard.state.v1.DrainNode
+	(*UndrainNode)(nil),              // 28: plyard.state.v1.UndrainNode
+	(*RemoveNode)(nil),               // 29: plyard.state.v1.RemoveNode
+	(*AddIdentity)(nil),              // 30: plyard.state.v1.AddIdentity
+	(*RenewIdentity)(nil),            // 31: plyard.state.v1.RenewIdentity
+	(*RevokeIdentity)(nil),           // 32: plyard.state.v1.RevokeIdentity
+	(*plyardv1.Replica)(nil),         // 33: plyard.v1.Replica
+	(*durationpb.Duration)(nil),      // 34: google.protobuf.Duration
+	(*plyardv1.Submission)(nil),      // 35: plyard.v1.Submission
+	(*plyardv1.QueueConfig)(nil),     // 36: plyard.v1.QueueConfig
+	(*plyardv1.RegisterRequest)(nil), // 37: plyard.v1.RegisterRequest
+	(*plyardv1.CommitRequest)(nil),   // 38: plyard.v1.CommitRequest
+	(*plyardv1.FinishRequest)(nil),   // 39: plyard.v1.FinishRequest
+	(*plyardv1.Resources)(nil),       // 40: plyard.v1.Resources
+	(*plyardv1.NodeInfo)(nil),        // 41: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),          // 42: plyard.v1.Health
+	(*plyardv1.ContainerReport)(nil), // 43: plyard.v1.ContainerReport
+	(*plyardv1.Identity)(nil),        // 44: plyard.v1.Identity
 }
 var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	0,  // 0: plyard.state.v1.Command.at:type_name -> plyard.state.v1.Moment
@@ -2123,45 +2536,54 @@ var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	4,  // 6: plyard.state.v1.Command.remove_replica:type_name -> plyard.state.v1.RemoveReplica
 	5,  // 7: plyard.state.v1.Command.note:type_name -> plyard.state.v1.Note
 	9,  // 8: plyard.state.v1.Command.submit:type_name -> plyard.state.v1.Submit
-	10, // 9: plyard.state.v1.Command.kill:type_name -> plyard.state.v1.Kill
-	11, // 10: plyard.state.v1.Command.register_master:type_name -> plyard.state.v1.RegisterMaster
-	12, // 11: plyard.state.v1.Command.commit_master:type_name -> plyard.state.v1.CommitMaster
-	13, // 12: plyard.state.v1.Command.finish_master:type_name -> plyard.state.v1.FinishMaster
-	14, // 13: plyard.state.v1.Command.expire_master:type_name -> plyard.state.v1.ExpireMaster
-	15, // 14: plyard.state.v1.Command.grant:type_name -> plyard.state.v1.Grant
-	17, // 15: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
-	18, // 16: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
-	19, // 17: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
-	20, // 18: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
-	21, // 19: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
-	22, // 20: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
-	23, // 21: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
-	24, // 22: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
-	25, // 23: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
-	26, // 24: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
-	27, // 25: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
-	28, // 26: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
-	29, // 27: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
-	29, // 28: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
-	30, // 29: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
-	31, // 30: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
-	32, // 31: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
-	33, // 32: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
-	16, // 33: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
-	34, // 34: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
-	35, // 35: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
-	36, // 36: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
-	36, // 37: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
-	37, // 38: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
-	29, // 39: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
-	29, // 40: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
-	38, // 41: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
-	38, // 42: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	15, // 9: plyard.state.v1.Command.kill:type_name -> plyard.state.v1.Kill
+	16, // 10: plyard.state.v1.Command.register_master:type_name -> plyard.state.v1.RegisterMaster
+	17, // 11: plyard.state.v1.Command.commit_master:type_name -> plyard.state.v1.CommitMaster
+	18, // 12: plyard.state.v1.Command.finish_master:type_name -> plyard.state.v1.FinishMaster
+	19, // 13: plyard.state.v1.Command.expire_master:type_name -> plyard.state.v1.ExpireMaster
+	20, // 14: plyard.state.v1.Command.grant:type_name -> plyard.state.v1.Grant
+	22, // 15: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
+	23, // 16: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
+	24, // 17: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
+	25, // 18: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
+	26, // 19: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
+	27, // 20: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
+	28, // 21: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
+	29, // 22: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
+	30, // 23: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
+	31, // 24: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
+	32, // 25: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
+	13, // 26: plyard.state.v1.Command.stage_queues:type_name -> plyard.state.v1.StageQueues
+	14, // 27: plyard.state.v1.Command.set_queues:type_name -> plyard.state.v1.SetQueues
+	11, // 28: plyard.state.v1.Command.move_app:type_name -> plyard.state.v1.MoveApp
+	12, // 29: plyard.state.v1.Command.set_priority:type_name -> plyard.state.v1.SetPriority
+	33, // 30: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
+	34, // 31: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
+	34, // 32: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
+	35, // 33: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
+	10, // 34: plyard.state.v1.Submit.admission:type_name -> plyard.state.v1.Admission
+	34, // 35: plyard.state.v1.Submit.lifetime:type_name -> google.protobuf.Duration
+	10, // 36: plyard.state.v1.MoveApp.admission:type_name -> plyard.state.v1.Admission
+	36, // 37: plyard.state.v1.StageQueues.part:type_name -> plyard.v1.QueueConfig
+	36, // 38: plyard.state.v1.SetQueues.part:type_name -> plyard.v1.QueueConfig
+	37, // 39: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
+	38, // 40: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
+	39, // 41: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
+	21, // 42: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
+	40, // 43: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
+	41, // 44: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
+	42, // 45: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
+	42, // 46: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
+	43, // 47: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
+	34, // 48: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
+	34, // 49: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
+	44, // 50: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
+	44, // 51: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
+	52, // [52:52] is the sub-list for method output_type
+	52, // [52:52] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_commands_proto_init() }
@@ -2195,14 +2617,19 @@ func file_plyard_state_v1_commands_proto_init() {
 		(*Command_AddIdentity)(nil),
 		(*Command_RenewIdentity)(nil),
 		(*Command_RevokeIdentity)(nil),
+		(*Command_StageQueues)(nil),
+		(*Command_SetQueues)(nil),
+		(*Command_MoveApp)(nil),
+		(*Command_SetPriority)(nil),
 	}
+	file_plyard_state_v1_commands_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_commands_proto_rawDesc), len(file_plyard_state_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   28,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -10,6 +10,7 @@ import (
 	plyardv1 "github.com/plyard/plyard/rpc/plyardv1"
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -43,6 +44,7 @@ type Record struct {
 	//	*Record_Request
 	//	*Record_Identity
 	//	*Record_ClusterEvent
+	//	*Record_StagedQueues
 	Record        isRecord_Record `protobuf_oneof:"record"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -220,6 +222,15 @@ func (x *Record) GetClusterEvent() *plyardv1.ClusterEvent {
 	return nil
 }
 
+func (x *Record) GetStagedQueues() *StageQueues {
+	if x != nil {
+		if x, ok := x.Record.(*Record_StagedQueues); ok {
+			return x.StagedQueues
+		}
+	}
+	return nil
+}
+
 type isRecord_Record interface {
 	isRecord_Record()
 }
@@ -284,6 +295,10 @@ type Record_ClusterEvent struct {
 	ClusterEvent *plyardv1.ClusterEvent `protobuf:"bytes,15,opt,name=cluster_event,json=clusterEvent,proto3,oneof"`
 }
 
+type Record_StagedQueues struct {
+	StagedQueues *StageQueues `protobuf:"bytes,16,opt,name=staged_queues,json=stagedQueues,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Record() {}
 
 func (*Record_Trailer) isRecord_Record() {}
@@ -314,6 +329,8 @@ func (*Record_Identity) isRecord_Record() {}
 
 func (*Record_ClusterEvent) isRecord_Record() {}
 
+func (*Record_StagedQueues) isRecord_Record() {}
+
 type Header struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Format          uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
@@ -323,6 +340,8 @@ type Header struct {
 	Now             *Moment                `protobuf:"bytes,5,opt,name=now,proto3" json:"now,omitempty"`
 	LastApp         uint64                 `protobuf:"varint,6,opt,name=last_app,json=lastApp,proto3" json:"last_app,omitempty"`
 	GenerationFloor uint64                 `protobuf:"varint,7,opt,name=generation_floor,json=generationFloor,proto3" json:"generation_floor,omitempty"`
+	Scheduling      *plyardv1.Scheduling   `protobuf:"bytes,8,opt,name=scheduling,proto3" json:"scheduling,omitempty"`
+	QueueRevision   uint64                 `protobuf:"varint,9,opt,name=queue_revision,json=queueRevision,proto3" json:"queue_revision,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -406,6 +425,20 @@ func (x *Header) GetGenerationFloor() uint64 {
 	return 0
 }
 
+func (x *Header) GetScheduling() *plyardv1.Scheduling {
+	if x != nil {
+		return x.Scheduling
+	}
+	return nil
+}
+
+func (x *Header) GetQueueRevision() uint64 {
+	if x != nil {
+		return x.QueueRevision
+	}
+	return 0
+}
+
 type Trailer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of all the bytes before this record.
@@ -452,11 +485,13 @@ func (x *Trailer) GetSha256() []byte {
 }
 
 type Queue struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	MasterPercent uint32                 `protobuf:"varint,2,opt,name=master_percent,json=masterPercent,proto3" json:"master_percent,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Spec              *plyardv1.Queue        `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	OnDemand          bool                   `protobuf:"varint,2,opt,name=on_demand,json=onDemand,proto3" json:"on_demand,omitempty"`
+	Draining          bool                   `protobuf:"varint,3,opt,name=draining,proto3" json:"draining,omitempty"`
+	ExpiresClockNanos int64                  `protobuf:"varint,4,opt,name=expires_clock_nanos,json=expiresClockNanos,proto3" json:"expires_clock_nanos,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Queue) Reset() {
@@ -489,16 +524,30 @@ func (*Queue) Descriptor() ([]byte, []int) {
 	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Queue) GetPath() string {
+func (x *Queue) GetSpec() *plyardv1.Queue {
 	if x != nil {
-		return x.Path
+		return x.Spec
 	}
-	return ""
+	return nil
 }
 
-func (x *Queue) GetMasterPercent() uint32 {
+func (x *Queue) GetOnDemand() bool {
 	if x != nil {
-		return x.MasterPercent
+		return x.OnDemand
+	}
+	return false
+}
+
+func (x *Queue) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Queue) GetExpiresClockNanos() int64 {
+	if x != nil {
+		return x.ExpiresClockNanos
 	}
 	return 0
 }
@@ -678,6 +727,10 @@ type App struct {
 	Revision               uint64                    `protobuf:"varint,19,opt,name=revision,proto3" json:"revision,omitempty"`
 	LastCommit             string                    `protobuf:"bytes,20,opt,name=last_commit,json=lastCommit,proto3" json:"last_commit,omitempty"`
 	Consumption            *plyardv1.Consumption     `protobuf:"bytes,21,opt,name=consumption,proto3" json:"consumption,omitempty"`
+	Queue                  string                    `protobuf:"bytes,22,opt,name=queue,proto3" json:"queue,omitempty"`
+	Priority               int32                     `protobuf:"varint,23,opt,name=priority,proto3" json:"priority,omitempty"`
+	Lifetime               *durationpb.Duration      `protobuf:"bytes,24,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
+	MasterSize             *plyardv1.Resources       `protobuf:"bytes,25,opt,name=master_size,json=masterSize,proto3" json:"master_size,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -859,6 +912,34 @@ func (x *App) GetConsumption() *plyardv1.Consumption {
 	return nil
 }
 
+func (x *App) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *App) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+func (x *App) GetLifetime() *durationpb.Duration {
+	if x != nil {
+		return x.Lifetime
+	}
+	return nil
+}
+
+func (x *App) GetMasterSize() *plyardv1.Resources {
+	if x != nil {
+		return x.MasterSize
+	}
+	return nil
+}
+
 type Attempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -979,6 +1060,7 @@ type Ask struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	Ask           *plyardv1.Ask          `protobuf:"bytes,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	Size          *plyardv1.Resources    `protobuf:"bytes,3,opt,name=size,proto3" json:"size,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1023,6 +1105,13 @@ func (x *Ask) GetApp() string {
 func (x *Ask) GetAsk() *plyardv1.Ask {
 	if x != nil {
 		return x.Ask
+	}
+	return nil
+}
+
+func (x *Ask) GetSize() *plyardv1.Resources {
+	if x != nil {
+		return x.Size
 	}
 	return nil
 }
@@ -1475,7 +1564,7 @@ var File_plyard_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x19plyard/v1/resources.proto\"\xb6\x06\n" +
+	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"\xfb\x06\n" +
 	"\x06Record\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.plyard.state.v1.HeaderH\x00R\x06header\x124\n" +
 	"\atrailer\x18\x02 \x01(\v2\x18.plyard.state.v1.TrailerH\x00R\atrailer\x12.\n" +
@@ -1492,8 +1581,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\rhistory_entry\x18\f \x01(\v2\x1d.plyard.state.v1.HistoryEntryH\x00R\fhistoryEntry\x124\n" +
 	"\arequest\x18\r \x01(\v2\x18.plyard.state.v1.RequestH\x00R\arequest\x121\n" +
 	"\bidentity\x18\x0e \x01(\v2\x13.plyard.v1.IdentityH\x00R\bidentity\x12>\n" +
-	"\rcluster_event\x18\x0f \x01(\v2\x17.plyard.v1.ClusterEventH\x00R\fclusterEventB\b\n" +
-	"\x06record\"\xd7\x01\n" +
+	"\rcluster_event\x18\x0f \x01(\v2\x17.plyard.v1.ClusterEventH\x00R\fclusterEvent\x12C\n" +
+	"\rstaged_queues\x18\x10 \x01(\v2\x1c.plyard.state.v1.StageQueuesH\x00R\fstagedQueuesB\b\n" +
+	"\x06record\"\xb5\x02\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x14\n" +
@@ -1501,12 +1591,18 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x05index\x18\x04 \x01(\x04R\x05index\x12)\n" +
 	"\x03now\x18\x05 \x01(\v2\x17.plyard.state.v1.MomentR\x03now\x12\x19\n" +
 	"\blast_app\x18\x06 \x01(\x04R\alastApp\x12)\n" +
-	"\x10generation_floor\x18\a \x01(\x04R\x0fgenerationFloor\"!\n" +
+	"\x10generation_floor\x18\a \x01(\x04R\x0fgenerationFloor\x125\n" +
+	"\n" +
+	"scheduling\x18\b \x01(\v2\x15.plyard.v1.SchedulingR\n" +
+	"scheduling\x12%\n" +
+	"\x0equeue_revision\x18\t \x01(\x04R\rqueueRevision\"!\n" +
 	"\aTrailer\x12\x16\n" +
-	"\x06sha256\x18\x01 \x01(\fR\x06sha256\"B\n" +
-	"\x05Queue\x12\x12\n" +
-	"\x04path\x18\x01 \x01(\tR\x04path\x12%\n" +
-	"\x0emaster_percent\x18\x02 \x01(\rR\rmasterPercent\"\xf8\x01\n" +
+	"\x06sha256\x18\x01 \x01(\fR\x06sha256\"\x96\x01\n" +
+	"\x05Queue\x12$\n" +
+	"\x04spec\x18\x01 \x01(\v2\x10.plyard.v1.QueueR\x04spec\x12\x1b\n" +
+	"\ton_demand\x18\x02 \x01(\bR\bonDemand\x12\x1a\n" +
+	"\bdraining\x18\x03 \x01(\bR\bdraining\x12.\n" +
+	"\x13expires_clock_nanos\x18\x04 \x01(\x03R\x11expiresClockNanos\"\xf8\x01\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12)\n" +
 	"\x06health\x18\x02 \x01(\v2\x11.plyard.v1.HealthR\x06health\x12\x12\n" +
@@ -1519,7 +1615,7 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x03 \x01(\x03R\tsizeBytes\x12*\n" +
-	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\xed\x06\n" +
+	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\x8d\b\n" +
 	"\x03App\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -1547,7 +1643,12 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\brevision\x18\x13 \x01(\x04R\brevision\x12\x1f\n" +
 	"\vlast_commit\x18\x14 \x01(\tR\n" +
 	"lastCommit\x128\n" +
-	"\vconsumption\x18\x15 \x01(\v2\x16.plyard.v1.ConsumptionR\vconsumptionB\f\n" +
+	"\vconsumption\x18\x15 \x01(\v2\x16.plyard.v1.ConsumptionR\vconsumption\x12\x14\n" +
+	"\x05queue\x18\x16 \x01(\tR\x05queue\x12\x1a\n" +
+	"\bpriority\x18\x17 \x01(\x05R\bpriority\x125\n" +
+	"\blifetime\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x125\n" +
+	"\vmaster_size\x18\x19 \x01(\v2\x14.plyard.v1.ResourcesR\n" +
+	"masterSizeB\f\n" +
 	"\n" +
 	"_exit_code\"\xdb\x02\n" +
 	"\aAttempt\x12\x0e\n" +
@@ -1561,10 +1662,11 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\bfinished\x18\b \x01(\v2\x17.plyard.state.v1.MomentR\bfinished\x12 \n" +
 	"\vdiagnostics\x18\t \x01(\tR\vdiagnostics\x12\x18\n" +
 	"\acounted\x18\n" +
-	" \x01(\bR\acounted\"9\n" +
+	" \x01(\bR\acounted\"c\n" +
 	"\x03Ask\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
-	"\x03ask\x18\x02 \x01(\v2\x0e.plyard.v1.AskR\x03ask\"\xb7\x05\n" +
+	"\x03ask\x18\x02 \x01(\v2\x0e.plyard.v1.AskR\x03ask\x12(\n" +
+	"\x04size\x18\x03 \x01(\v2\x14.plyard.v1.ResourcesR\x04size\"\xb7\x05\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x122\n" +
@@ -1638,21 +1740,25 @@ var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*plyardv1.Replica)(nil),       // 14: plyard.v1.Replica
 	(*plyardv1.Identity)(nil),      // 15: plyard.v1.Identity
 	(*plyardv1.ClusterEvent)(nil),  // 16: plyard.v1.ClusterEvent
-	(*Moment)(nil),                 // 17: plyard.state.v1.Moment
-	(*plyardv1.NodeInfo)(nil),      // 18: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 19: plyard.v1.Health
-	(*plyardv1.Resources)(nil),     // 20: plyard.v1.Resources
-	(*plyardv1.Submission)(nil),    // 21: plyard.v1.Submission
-	(plyardv1.ApplicationState)(0), // 22: plyard.v1.ApplicationState
-	(plyardv1.FinalStatus)(0),      // 23: plyard.v1.FinalStatus
-	(*plyardv1.Consumption)(nil),   // 24: plyard.v1.Consumption
-	(plyardv1.AttemptState)(0),     // 25: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 26: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 27: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 28: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 29: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 30: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 31: plyard.v1.HistoryEntry
+	(*StageQueues)(nil),            // 17: plyard.state.v1.StageQueues
+	(*Moment)(nil),                 // 18: plyard.state.v1.Moment
+	(*plyardv1.Scheduling)(nil),    // 19: plyard.v1.Scheduling
+	(*plyardv1.Queue)(nil),         // 20: plyard.v1.Queue
+	(*plyardv1.NodeInfo)(nil),      // 21: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 22: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 23: plyard.v1.Resources
+	(*plyardv1.Submission)(nil),    // 24: plyard.v1.Submission
+	(plyardv1.ApplicationState)(0), // 25: plyard.v1.ApplicationState
+	(plyardv1.FinalStatus)(0),      // 26: plyard.v1.FinalStatus
+	(*plyardv1.Consumption)(nil),   // 27: plyard.v1.Consumption
+	(*durationpb.Duration)(nil),    // 28: google.protobuf.Duration
+	(plyardv1.AttemptState)(0),     // 29: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 30: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 31: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 32: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 33: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 34: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 35: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
@@ -1670,38 +1776,44 @@ var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	13, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
 	15, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
 	16, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
-	17, // 15: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	18, // 16: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	19, // 17: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	17, // 18: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
-	20, // 19: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
-	21, // 20: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
-	22, // 21: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
-	23, // 22: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	17, // 23: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	17, // 24: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
-	7,  // 25: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	24, // 26: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
-	25, // 27: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	17, // 28: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	17, // 29: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	26, // 30: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	20, // 31: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	27, // 32: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	28, // 33: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	29, // 34: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	17, // 35: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	17, // 36: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	17, // 37: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	20, // 38: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	30, // 39: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	17, // 40: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	31, // 41: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	17, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
+	18, // 16: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	19, // 17: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
+	20, // 18: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
+	21, // 19: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	22, // 20: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	18, // 21: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	23, // 22: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
+	24, // 23: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
+	25, // 24: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
+	26, // 25: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
+	18, // 26: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	18, // 27: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	7,  // 28: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
+	27, // 29: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
+	28, // 30: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
+	23, // 31: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
+	29, // 32: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	18, // 33: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	18, // 34: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	30, // 35: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	23, // 36: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
+	23, // 37: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	31, // 38: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	32, // 39: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	33, // 40: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	18, // 41: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	18, // 42: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	18, // 43: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	23, // 44: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	34, // 45: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	18, // 46: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	35, // 47: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }
@@ -1726,6 +1838,7 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_Request)(nil),
 		(*Record_Identity)(nil),
 		(*Record_ClusterEvent)(nil),
+		(*Record_StagedQueues)(nil),
 	}
 	file_plyard_state_v1_snapshot_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}

@@ -27,7 +27,7 @@ func (p *pass) placeMaster(app *fsm.App) {
 	}
 	held := p.State.QueueLoad(app.Queue()).Masters.Add(p.masters[app.Queue()])
 	exempt := isSuccessor(app) || held.IsZero()
-	share := c.capacity.Percent(int64(p.State.Queue(app.Queue()).MasterPercent))
+	share := c.capacity.Percent(int64(100 * p.State.Queue(app.Queue()).Spec.GetMasterShare()))
 	if !exempt && !want.size.FitsIn(share.Sub(held)) {
 		p.wait(want, MasterShare, "masters hold %s of queue %s, and may hold %s", held, app.Queue(), share)
 		p.keepTurn(app)

@@ -15,9 +15,6 @@ type Replica string
 // A User is the name in a user's certificate.
 type User string
 
-// A Queue is a queue's full path, such as root.default.
-type Queue string
-
 // An Ask names a request for containers. Its master chooses it; it is unique in its application.
 type Ask string
 

@@ -20,7 +20,8 @@ const (
 	DiagnosticsBytes      = 2 << 10   // a message for people; a longer one is cut
 	FileBytes             = 10 << 30  // a staged file, or the outputs of one container
 	UnpackedBytes         = 20 << 30  // what one archive unpacks to
-	ConfigBytes           = 16 << 20  // a configuration file
+	ConfigBytes           = 16 << 20  // a configuration file, and the encoded queues that it describes
+	QueueBytes            = 256 << 10 // the encoded settings of one queue, or those that belong to none
 )
 
 // Counts.
@@ -41,6 +42,8 @@ const (
 	Asks              = 10_000    // asks that one application keeps
 	PendingContainers = 1_000_000 // containers that one application waits for
 	Events            = 10_000    // unacknowledged events at which an application's grants pause
+	Queues            = 10_000    // queues, those made on demand included
+	QueueDepth        = 32        // levels of queues below root
 )
 
 // How much of the past is kept. The oldest goes first.

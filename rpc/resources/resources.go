@@ -29,6 +29,39 @@ func (r Resources) With(name string, amount int64) Resources {
 	return Resources{}.Add(Resources{r.MemoryMiB, r.VCores, named})
 }
 
+// The names under which Of and Set know memory, in MiB, and vcores.
+const (
+	Memory = "memory"
+	VCores = "vcores"
+)
+
+// Of returns the amount of any resource.
+func (r Resources) Of(name string) int64 {
+	switch name {
+	case Memory:
+		return r.MemoryMiB
+	case VCores:
+		return r.VCores
+	}
+	return r.named[name]
+}
+
+// Set returns r with any resource set to amount.
+func (r Resources) Set(name string, amount int64) Resources {
+	switch name {
+	case Memory:
+		r.MemoryMiB = amount
+	case VCores:
+		r.VCores = amount
+	default:
+		return r.With(name, amount)
+	}
+	return r
+}
+
+// Kinds returns Memory, VCores and the named resources that r has.
+func (r Resources) Kinds() []string { return append([]string{Memory, VCores}, r.Names()...) }
+
 // Named returns the amount of a named resource.
 func (r Resources) Named(name string) int64 { return r.named[name] }
 

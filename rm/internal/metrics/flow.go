@@ -61,6 +61,9 @@ func newFlow() *flow {
 
 func (f *flow) collect(state *fsm.State, out chan<- prometheus.Metric) {
 	for queue := range state.Queues() {
+		if !queue.Leaf() {
+			continue
+		}
 		path := string(queue.Path)
 		f.submitted.WithLabelValues(path)
 		f.granted.WithLabelValues(path)

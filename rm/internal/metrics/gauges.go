@@ -33,7 +33,9 @@ func exportCluster(s *monitor.Scrape, state *fsm.State, demands map[ids.Queue]de
 	s.Gauge("plyard_cluster_version", "The cluster version in force.", float64(state.Version()))
 
 	for queue := range state.Queues() {
-		exportQueue(s, queue, state.QueueLoad(queue.Path), demands[queue.Path], capacity)
+		if queue.Leaf() {
+			exportQueue(s, queue, state.QueueLoad(queue.Path), demands[queue.Path], capacity)
+		}
 	}
 }
 
@@ -48,7 +50,7 @@ func exportQueue(s *monitor.Scrape, queue *fsm.Queue, load fsm.Load, d demand, c
 	exportSize(s, "plyard_queue_allocated", "that the queue holds", load.Allocated, "queue", path)
 	exportSize(s, "plyard_queue_pending", "asked for and not granted", resources.Resources{MemoryMiB: d.memoryMiB, VCores: d.vcores}, "queue", path)
 	exportSize(s, "plyard_queue_master", "that masters hold", load.Masters, "queue", path)
-	exportSize(s, "plyard_queue_master_limit", "that masters may hold", capacity.Percent(int64(queue.MasterPercent)), "queue", path)
+	exportSize(s, "plyard_queue_master_limit", "that masters may hold", capacity.Percent(int64(100*queue.Spec.GetMasterShare())), "queue", path)
 }
 
 func exportSize(s *monitor.Scrape, prefix, which string, size resources.Resources, labels ...string) {

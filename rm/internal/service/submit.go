@@ -82,7 +82,10 @@ func (c *clients) accept(ctx context.Context, requestID ids.Request, submission 
 		return nil, err
 	}
 	crashpoint.Reach("rm.submit.staged")
-	state, err := propose(ctx, string(requestID), &statev1.Command{Operation: &statev1.Command_Submit{Submit: &statev1.Submit{Submission: submission}}})
+	submit := &statev1.Submit{
+		Submission: submission, Admission: &statev1.Admission{Queue: submission.GetQueue()}, Priority: submission.GetPriority(), Lifetime: submission.GetTimeout(),
+	}
+	state, err := propose(ctx, string(requestID), &statev1.Command{Operation: &statev1.Command_Submit{Submit: submit}})
 	if err != nil {
 		return nil, err
 	}

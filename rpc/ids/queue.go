@@ -1,0 +1,41 @@
+package ids
+
+import (
+	"fmt"
+	"iter"
+	"regexp"
+	"strings"
+)
+
+// A Queue is a queue's full path, such as root.default.
+type Queue string
+
+var queueNamePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_@-]*$`)
+
+// CheckQueueName checks one part of a path.
+func CheckQueueName(name string) error {
+	if len(name) > 255 || !queueNamePattern.MatchString(name) {
+		return fmt.Errorf("%.80q is not a valid name for a queue: use up to 255 letters, digits and _ @ -, and start with a letter, digit or _", name)
+	}
+	return nil
+}
+
+// Parent returns the queue that q is in, or "" for root.
+func (q Queue) Parent() Queue { return q[:max(strings.LastIndexByte(string(q), '.'), 0)] }
+
+// Name returns the last part of the path.
+func (q Queue) Name() string { return string(q[strings.LastIndexByte(string(q), '.')+1:]) }
+
+// Child returns the path of a queue in q.
+func (q Queue) Child(name string) Queue { return q + "." + Queue(name) }
+
+// Depth returns how many levels q is below root.
+func (q Queue) Depth() int { return strings.Count(string(q), ".") }
+
+// Lineage ranges over q and the queues above it, up to root.
+func (q Queue) Lineage() iter.Seq[Queue] {
+	return func(yield func(Queue) bool) {
+		for path := q; path != "" && yield(path); path = path.Parent() {
+		}
+	}
+}
