@@ -16,14 +16,14 @@ func (s *State) Admit(a *statev1.Admission, user ids.User) (*Queue, error) {
 	if err != nil {
 		return nil, err
 	}
-	leaf := line[0]
+	leaf, stopped := line[0], slices.IndexFunc(line, func(q *Queue) bool { return q.Spec.GetStopped() })
 	switch apps, own := s.QueueApps(leaf.Path), s.UserApps(leaf.Path, user); {
 	case !leaf.Leaf():
 		return nil, refuse(Invalid, "queue %s holds other queues, not applications: name one below it", leaf.Path)
 	case leaf.Draining:
 		return nil, refuse(Conflict, "queue %s was removed, and takes no new applications while it drains", leaf.Path)
-	case leaf.Spec.GetStopped():
-		return nil, refuse(Conflict, "queue %s is stopped, and takes no new applications", leaf.Path)
+	case stopped >= 0:
+		return nil, refuse(Conflict, "queue %s is stopped, and takes no new applications", line[stopped].Path)
 	case a.MaxApps != nil && apps >= int64(a.GetMaxApps()):
 		return nil, refuse(Exhausted, "queue %s may have %d applications and has %d: wait for one to end, or raise its max-apps", leaf.Path, a.GetMaxApps(), apps)
 	case a.MaxUserApps != nil && own >= int64(a.GetMaxUserApps()):

@@ -23,15 +23,11 @@ func DefaultQueues() *pb.QueueConfig {
 
 // DefaultScheduling returns a policy's settings where nothing else is said.
 func DefaultScheduling(policy pb.Policy) *pb.Scheduling {
-	interval := 3 * time.Second
-	if policy == pb.Policy_POLICY_FAIR {
-		interval = 10 * time.Second
-	}
 	return &pb.Scheduling{
 		Policy: policy, Calculator: pb.Calculator_CALCULATOR_DOMINANT, EnforceAcls: true,
 		MinContainer: &pb.Resources{MemoryMib: 16}, ContainerStep: &pb.Resources{MemoryMib: 16},
 		Preemption: &pb.Preemption{
-			WaitBeforeKill: durationpb.New(15 * time.Second), Interval: durationpb.New(interval),
+			WaitBeforeKill: durationpb.New(15 * time.Second), Interval: durationpb.New(3 * time.Second),
 			MaxPerRound: 0.1, DeadZone: 0.1, TerminationFactor: 0.2, UtilizationThreshold: 0.8,
 		},
 		Locality:        &pb.Locality{Interval: durationpb.New(time.Second), RackResets: true},

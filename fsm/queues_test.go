@@ -133,11 +133,11 @@ func TestQueuesMadeOnDemandFollowTheirTemplate(t *testing.T) {
 
 func TestALeafAdmitsOnlyWhatItMay(t *testing.T) {
 	c := newCluster(t)
-	config := tree("root.default", "root.stopped")
+	config := tree("root.default", "root.stopped.*")
 	config.Queues[2].Stopped = true
 	c.do(setQueues(config))
 	c.refuses(submit("a", inQueue("root")), fsm.Invalid, "holds other queues")
-	c.refuses(submit("b", inQueue("root.stopped")), fsm.Conflict, "is stopped")
+	c.refuses(submit("b", inQueue("root.stopped.x")), fsm.Conflict, "root.stopped is stopped")
 
 	limited := func(who fsm.Caller, request string) *command {
 		cmd := submit(request)

@@ -22,6 +22,57 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// The kind of file that a configuration came from. It decides only what messages call a setting.
+type Dialect int32
+
+const (
+	// Our own YAML, or no file.
+	Dialect_DIALECT_UNSPECIFIED  Dialect = 0
+	Dialect_DIALECT_CAPACITY_XML Dialect = 1
+	Dialect_DIALECT_FAIR_XML     Dialect = 2
+)
+
+// Enum value maps for Dialect.
+var (
+	Dialect_name = map[int32]string{
+		0: "DIALECT_UNSPECIFIED",
+		1: "DIALECT_CAPACITY_XML",
+		2: "DIALECT_FAIR_XML",
+	}
+	Dialect_value = map[string]int32{
+		"DIALECT_UNSPECIFIED":  0,
+		"DIALECT_CAPACITY_XML": 1,
+		"DIALECT_FAIR_XML":     2,
+	}
+)
+
+func (x Dialect) Enum() *Dialect {
+	p := new(Dialect)
+	*p = x
+	return p
+}
+
+func (x Dialect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Dialect) Descriptor() protoreflect.EnumDescriptor {
+	return file_plyard_v1_queue_proto_enumTypes[0].Descriptor()
+}
+
+func (Dialect) Type() protoreflect.EnumType {
+	return &file_plyard_v1_queue_proto_enumTypes[0]
+}
+
+func (x Dialect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Dialect.Descriptor instead.
+func (Dialect) EnumDescriptor() ([]byte, []int) {
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{0}
+}
+
 // Who gets the next container.
 type Policy int32
 
@@ -62,11 +113,11 @@ func (x Policy) String() string {
 }
 
 func (Policy) Descriptor() protoreflect.EnumDescriptor {
-	return file_plyard_v1_queue_proto_enumTypes[0].Descriptor()
+	return file_plyard_v1_queue_proto_enumTypes[1].Descriptor()
 }
 
 func (Policy) Type() protoreflect.EnumType {
-	return &file_plyard_v1_queue_proto_enumTypes[0]
+	return &file_plyard_v1_queue_proto_enumTypes[1]
 }
 
 func (x Policy) Number() protoreflect.EnumNumber {
@@ -75,7 +126,7 @@ func (x Policy) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Policy.Descriptor instead.
 func (Policy) EnumDescriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{0}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{1}
 }
 
 // Which resources count. Named resources are never overcommitted, whichever it is.
@@ -115,11 +166,11 @@ func (x Calculator) String() string {
 }
 
 func (Calculator) Descriptor() protoreflect.EnumDescriptor {
-	return file_plyard_v1_queue_proto_enumTypes[1].Descriptor()
+	return file_plyard_v1_queue_proto_enumTypes[2].Descriptor()
 }
 
 func (Calculator) Type() protoreflect.EnumType {
-	return &file_plyard_v1_queue_proto_enumTypes[1]
+	return &file_plyard_v1_queue_proto_enumTypes[2]
 }
 
 func (x Calculator) Number() protoreflect.EnumNumber {
@@ -128,7 +179,7 @@ func (x Calculator) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Calculator.Descriptor instead.
 func (Calculator) EnumDescriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{1}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{2}
 }
 
 // The order in which a queue serves its applications or its children.
@@ -179,11 +230,11 @@ func (x Ordering) String() string {
 }
 
 func (Ordering) Descriptor() protoreflect.EnumDescriptor {
-	return file_plyard_v1_queue_proto_enumTypes[2].Descriptor()
+	return file_plyard_v1_queue_proto_enumTypes[3].Descriptor()
 }
 
 func (Ordering) Type() protoreflect.EnumType {
-	return &file_plyard_v1_queue_proto_enumTypes[2]
+	return &file_plyard_v1_queue_proto_enumTypes[3]
 }
 
 func (x Ordering) Number() protoreflect.EnumNumber {
@@ -192,7 +243,7 @@ func (x Ordering) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Ordering.Descriptor instead.
 func (Ordering) EnumDescriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{2}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{3}
 }
 
 // How the cluster is shared. This is the one model behind every kind of queue file. Whoever reads a
@@ -278,6 +329,7 @@ type Scheduling struct {
 	Locality         *Locality         `protobuf:"bytes,12,opt,name=locality,proto3" json:"locality,omitempty"`
 	// Fair: the part of the nodes, from 0 to 1, that one application may have reserved.
 	ReservableNodes float64 `protobuf:"fixed64,13,opt,name=reservable_nodes,json=reservableNodes,proto3" json:"reservable_nodes,omitempty"`
+	Dialect         Dialect `protobuf:"varint,14,opt,name=dialect,proto3,enum=plyard.v1.Dialect" json:"dialect,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -403,6 +455,13 @@ func (x *Scheduling) GetReservableNodes() float64 {
 	return 0
 }
 
+func (x *Scheduling) GetDialect() Dialect {
+	if x != nil {
+		return x.Dialect
+	}
+	return Dialect_DIALECT_UNSPECIFIED
+}
+
 // A queue's settings.
 type Queue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -410,7 +469,7 @@ type Queue struct {
 	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	// A parent holds queues, though it may have none yet. Only a leaf holds applications.
 	Parent bool `protobuf:"varint,2,opt,name=parent,proto3" json:"parent,omitempty"`
-	// It takes no new application.
+	// It and the queues below it take no new application.
 	Stopped bool `protobuf:"varint,3,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	// Capacity: its part of its parent's guarantee. Of each resource, absolute amounts are served
 	// first, percentages are of what those leave, and weights share the rest. Absent is nothing,
@@ -454,15 +513,13 @@ type Queue struct {
 	MaxLifetime     *durationpb.Duration `protobuf:"bytes,23,opt,name=max_lifetime,json=maxLifetime,proto3" json:"max_lifetime,omitempty"`
 	// Its containers are not taken for other queues.
 	PreemptionDisabled bool `protobuf:"varint,24,opt,name=preemption_disabled,json=preemptionDisabled,proto3" json:"preemption_disabled,omitempty"`
-	// Capacity: nor for other users or priorities of its own.
-	IntraQueuePreemptionDisabled bool `protobuf:"varint,25,opt,name=intra_queue_preemption_disabled,json=intraQueuePreemptionDisabled,proto3" json:"intra_queue_preemption_disabled,omitempty"`
 	// Fair: how long it must be below its minimum before it preempts. Absent is never.
-	MinimumTimeout *durationpb.Duration `protobuf:"bytes,26,opt,name=minimum_timeout,json=minimumTimeout,proto3" json:"minimum_timeout,omitempty"`
+	MinimumTimeout *durationpb.Duration `protobuf:"bytes,25,opt,name=minimum_timeout,json=minimumTimeout,proto3" json:"minimum_timeout,omitempty"`
 	// Fair: the same for being below fair_share_threshold, from 0 to 1, times its fair share.
-	FairShareTimeout   *durationpb.Duration `protobuf:"bytes,27,opt,name=fair_share_timeout,json=fairShareTimeout,proto3" json:"fair_share_timeout,omitempty"`
-	FairShareThreshold float64              `protobuf:"fixed64,28,opt,name=fair_share_threshold,json=fairShareThreshold,proto3" json:"fair_share_threshold,omitempty"`
+	FairShareTimeout   *durationpb.Duration `protobuf:"bytes,26,opt,name=fair_share_timeout,json=fairShareTimeout,proto3" json:"fair_share_timeout,omitempty"`
+	FairShareThreshold float64              `protobuf:"fixed64,27,opt,name=fair_share_threshold,json=fairShareThreshold,proto3" json:"fair_share_threshold,omitempty"`
 	// Set on a parent below which placement rules may make queues.
-	OnDemand      *OnDemand `protobuf:"bytes,29,opt,name=on_demand,json=onDemand,proto3" json:"on_demand,omitempty"`
+	OnDemand      *OnDemand `protobuf:"bytes,28,opt,name=on_demand,json=onDemand,proto3" json:"on_demand,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -661,13 +718,6 @@ func (x *Queue) GetMaxLifetime() *durationpb.Duration {
 func (x *Queue) GetPreemptionDisabled() bool {
 	if x != nil {
 		return x.PreemptionDisabled
-	}
-	return false
-}
-
-func (x *Queue) GetIntraQueuePreemptionDisabled() bool {
-	if x != nil {
-		return x.IntraQueuePreemptionDisabled
 	}
 	return false
 }
@@ -1170,7 +1220,7 @@ type Preemption struct {
 	Enabled bool                   `protobuf:"varint,1,opt,name=enabled,proto3" json:"enabled,omitempty"`
 	// From the warning to a master until its container is stopped.
 	WaitBeforeKill *durationpb.Duration `protobuf:"bytes,2,opt,name=wait_before_kill,json=waitBeforeKill,proto3" json:"wait_before_kill,omitempty"`
-	// Capacity: the time between rounds. Fair: how long a starved application waits to claim again.
+	// Capacity: the time between rounds.
 	Interval *durationpb.Duration `protobuf:"bytes,3,opt,name=interval,proto3" json:"interval,omitempty"`
 	// Capacity: decides and takes nothing.
 	ObserveOnly bool `protobuf:"varint,4,opt,name=observe_only,json=observeOnly,proto3" json:"observe_only,omitempty"`
@@ -1180,12 +1230,10 @@ type Preemption struct {
 	DeadZone float64 `protobuf:"fixed64,6,opt,name=dead_zone,json=deadZone,proto3" json:"dead_zone,omitempty"`
 	// Capacity: the part of a queue's excess, from 0 to 1, that one round takes.
 	TerminationFactor float64 `protobuf:"fixed64,7,opt,name=termination_factor,json=terminationFactor,proto3" json:"termination_factor,omitempty"`
-	// Capacity: if set, containers are also taken for other users and priorities of the same queue.
-	IntraQueue *IntraQueuePreemption `protobuf:"bytes,8,opt,name=intra_queue,json=intraQueue,proto3" json:"intra_queue,omitempty"`
 	// Capacity: if set, use above the guarantees is evened out too, with this wait before the kill.
-	BalanceWaitBeforeKill *durationpb.Duration `protobuf:"bytes,9,opt,name=balance_wait_before_kill,json=balanceWaitBeforeKill,proto3" json:"balance_wait_before_kill,omitempty"`
+	BalanceWaitBeforeKill *durationpb.Duration `protobuf:"bytes,8,opt,name=balance_wait_before_kill,json=balanceWaitBeforeKill,proto3" json:"balance_wait_before_kill,omitempty"`
 	// Fair: nothing is taken unless more than this part of the memory or the vcores is in use.
-	UtilizationThreshold float64 `protobuf:"fixed64,10,opt,name=utilization_threshold,json=utilizationThreshold,proto3" json:"utilization_threshold,omitempty"`
+	UtilizationThreshold float64 `protobuf:"fixed64,9,opt,name=utilization_threshold,json=utilizationThreshold,proto3" json:"utilization_threshold,omitempty"`
 	unknownFields        protoimpl.UnknownFields
 	sizeCache            protoimpl.SizeCache
 }
@@ -1269,13 +1317,6 @@ func (x *Preemption) GetTerminationFactor() float64 {
 	return 0
 }
 
-func (x *Preemption) GetIntraQueue() *IntraQueuePreemption {
-	if x != nil {
-		return x.IntraQueue
-	}
-	return nil
-}
-
 func (x *Preemption) GetBalanceWaitBeforeKill() *durationpb.Duration {
 	if x != nil {
 		return x.BalanceWaitBeforeKill
@@ -1288,70 +1329,6 @@ func (x *Preemption) GetUtilizationThreshold() float64 {
 		return x.UtilizationThreshold
 	}
 	return 0
-}
-
-// Preemption between the applications of one queue.
-type IntraQueuePreemption struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	// Nothing is taken while the queue holds less than this part of its guarantee.
-	MinThreshold float64 `protobuf:"fixed64,1,opt,name=min_threshold,json=minThreshold,proto3" json:"min_threshold,omitempty"`
-	// The most that one round takes, as a part of the queue's guarantee.
-	MaxPerRound float64 `protobuf:"fixed64,2,opt,name=max_per_round,json=maxPerRound,proto3" json:"max_per_round,omitempty"`
-	// Priorities count before user limits.
-	PriorityFirst bool `protobuf:"varint,3,opt,name=priority_first,json=priorityFirst,proto3" json:"priority_first,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *IntraQueuePreemption) Reset() {
-	*x = IntraQueuePreemption{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[10]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *IntraQueuePreemption) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*IntraQueuePreemption) ProtoMessage() {}
-
-func (x *IntraQueuePreemption) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[10]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use IntraQueuePreemption.ProtoReflect.Descriptor instead.
-func (*IntraQueuePreemption) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{10}
-}
-
-func (x *IntraQueuePreemption) GetMinThreshold() float64 {
-	if x != nil {
-		return x.MinThreshold
-	}
-	return 0
-}
-
-func (x *IntraQueuePreemption) GetMaxPerRound() float64 {
-	if x != nil {
-		return x.MaxPerRound
-	}
-	return 0
-}
-
-func (x *IntraQueuePreemption) GetPriorityFirst() bool {
-	if x != nil {
-		return x.PriorityFirst
-	}
-	return false
 }
 
 // How long a request waits for the nodes and racks that it prefers. Waits are counted in
@@ -1377,7 +1354,7 @@ type Locality struct {
 
 func (x *Locality) Reset() {
 	*x = Locality{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[11]
+	mi := &file_plyard_v1_queue_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1389,7 +1366,7 @@ func (x *Locality) String() string {
 func (*Locality) ProtoMessage() {}
 
 func (x *Locality) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[11]
+	mi := &file_plyard_v1_queue_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1402,7 +1379,7 @@ func (x *Locality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locality.ProtoReflect.Descriptor instead.
 func (*Locality) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Locality) GetInterval() *durationpb.Duration {
@@ -1470,7 +1447,7 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"scheduling\x18\x01 \x01(\v2\x15.plyard.v1.SchedulingR\n" +
 	"scheduling\x12(\n" +
-	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xb8\x06\n" +
+	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xe6\x06\n" +
 	"\n" +
 	"Scheduling\x12)\n" +
 	"\x06policy\x18\x01 \x01(\x0e2\x11.plyard.v1.PolicyR\x06policy\x125\n" +
@@ -1490,13 +1467,14 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"preemption\x18\v \x01(\v2\x15.plyard.v1.PreemptionR\n" +
 	"preemption\x12/\n" +
 	"\blocality\x18\f \x01(\v2\x13.plyard.v1.LocalityR\blocality\x12)\n" +
-	"\x10reservable_nodes\x18\r \x01(\x01R\x0freservableNodes\x1aC\n" +
+	"\x10reservable_nodes\x18\r \x01(\x01R\x0freservableNodes\x12,\n" +
+	"\adialect\x18\x0e \x01(\x0e2\x12.plyard.v1.DialectR\adialect\x1aC\n" +
 	"\x15MaxRunningAppsOfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01B\x0f\n" +
 	"\r_max_priorityB\v\n" +
 	"\t_max_appsB\x1c\n" +
-	"\x1a_max_running_apps_per_user\"\xd0\f\n" +
+	"\x1a_max_running_apps_per_user\"\x89\f\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\bR\x06parent\x12\x18\n" +
@@ -1523,12 +1501,11 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\rpriority_acls\x18\x15 \x03(\v2\x16.plyard.v1.PriorityAclR\fpriorityAcls\x12D\n" +
 	"\x10default_lifetime\x18\x16 \x01(\v2\x19.google.protobuf.DurationR\x0fdefaultLifetime\x12<\n" +
 	"\fmax_lifetime\x18\x17 \x01(\v2\x19.google.protobuf.DurationR\vmaxLifetime\x12/\n" +
-	"\x13preemption_disabled\x18\x18 \x01(\bR\x12preemptionDisabled\x12E\n" +
-	"\x1fintra_queue_preemption_disabled\x18\x19 \x01(\bR\x1cintraQueuePreemptionDisabled\x12B\n" +
-	"\x0fminimum_timeout\x18\x1a \x01(\v2\x19.google.protobuf.DurationR\x0eminimumTimeout\x12G\n" +
-	"\x12fair_share_timeout\x18\x1b \x01(\v2\x19.google.protobuf.DurationR\x10fairShareTimeout\x120\n" +
-	"\x14fair_share_threshold\x18\x1c \x01(\x01R\x12fairShareThreshold\x120\n" +
-	"\ton_demand\x18\x1d \x01(\v2\x13.plyard.v1.OnDemandR\bonDemand\x1a>\n" +
+	"\x13preemption_disabled\x18\x18 \x01(\bR\x12preemptionDisabled\x12B\n" +
+	"\x0fminimum_timeout\x18\x19 \x01(\v2\x19.google.protobuf.DurationR\x0eminimumTimeout\x12G\n" +
+	"\x12fair_share_timeout\x18\x1a \x01(\v2\x19.google.protobuf.DurationR\x10fairShareTimeout\x120\n" +
+	"\x14fair_share_threshold\x18\x1b \x01(\x01R\x12fairShareThreshold\x120\n" +
+	"\ton_demand\x18\x1c \x01(\v2\x13.plyard.v1.OnDemandR\bonDemand\x1a>\n" +
 	"\x10UserWeightsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a?\n" +
@@ -1573,7 +1550,7 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x16\n" +
 	"\x06create\x18\x05 \x01(\bR\x06create\x12#\n" +
 	"\rcreate_parent\x18\x06 \x01(\bR\fcreateParent\x12\x1a\n" +
-	"\brequired\x18\a \x01(\bR\brequired\"\x80\x04\n" +
+	"\brequired\x18\a \x01(\bR\brequired\"\xbe\x03\n" +
 	"\n" +
 	"Preemption\x12\x18\n" +
 	"\aenabled\x18\x01 \x01(\bR\aenabled\x12C\n" +
@@ -1582,16 +1559,9 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\fobserve_only\x18\x04 \x01(\bR\vobserveOnly\x12\"\n" +
 	"\rmax_per_round\x18\x05 \x01(\x01R\vmaxPerRound\x12\x1b\n" +
 	"\tdead_zone\x18\x06 \x01(\x01R\bdeadZone\x12-\n" +
-	"\x12termination_factor\x18\a \x01(\x01R\x11terminationFactor\x12@\n" +
-	"\vintra_queue\x18\b \x01(\v2\x1f.plyard.v1.IntraQueuePreemptionR\n" +
-	"intraQueue\x12R\n" +
-	"\x18balance_wait_before_kill\x18\t \x01(\v2\x19.google.protobuf.DurationR\x15balanceWaitBeforeKill\x123\n" +
-	"\x15utilization_threshold\x18\n" +
-	" \x01(\x01R\x14utilizationThreshold\"\x86\x01\n" +
-	"\x14IntraQueuePreemption\x12#\n" +
-	"\rmin_threshold\x18\x01 \x01(\x01R\fminThreshold\x12\"\n" +
-	"\rmax_per_round\x18\x02 \x01(\x01R\vmaxPerRound\x12%\n" +
-	"\x0epriority_first\x18\x03 \x01(\bR\rpriorityFirst\"\xb6\x03\n" +
+	"\x12termination_factor\x18\a \x01(\x01R\x11terminationFactor\x12R\n" +
+	"\x18balance_wait_before_kill\x18\b \x01(\v2\x19.google.protobuf.DurationR\x15balanceWaitBeforeKill\x123\n" +
+	"\x15utilization_threshold\x18\t \x01(\x01R\x14utilizationThreshold\"\xb6\x03\n" +
 	"\bLocality\x125\n" +
 	"\binterval\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\"\n" +
 	"\n" +
@@ -1607,7 +1577,11 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\v_node_delayB\r\n" +
 	"\v_rack_delayB\x11\n" +
 	"\x0f_node_thresholdB\x11\n" +
-	"\x0f_rack_threshold*W\n" +
+	"\x0f_rack_threshold*R\n" +
+	"\aDialect\x12\x17\n" +
+	"\x13DIALECT_UNSPECIFIED\x10\x00\x12\x18\n" +
+	"\x14DIALECT_CAPACITY_XML\x10\x01\x12\x14\n" +
+	"\x10DIALECT_FAIR_XML\x10\x02*W\n" +
 	"\x06Policy\x12\x16\n" +
 	"\x12POLICY_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fPOLICY_CAPACITY\x10\x01\x12\x0f\n" +
@@ -1638,69 +1612,69 @@ func file_plyard_v1_queue_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_queue_proto_rawDescData
 }
 
-var file_plyard_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plyard_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_plyard_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_plyard_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_plyard_v1_queue_proto_goTypes = []any{
-	(Policy)(0),                  // 0: plyard.v1.Policy
-	(Calculator)(0),              // 1: plyard.v1.Calculator
-	(Ordering)(0),                // 2: plyard.v1.Ordering
-	(*QueueConfig)(nil),          // 3: plyard.v1.QueueConfig
-	(*Scheduling)(nil),           // 4: plyard.v1.Scheduling
-	(*Queue)(nil),                // 5: plyard.v1.Queue
-	(*Share)(nil),                // 6: plyard.v1.Share
-	(*Amount)(nil),               // 7: plyard.v1.Amount
-	(*Acl)(nil),                  // 8: plyard.v1.Acl
-	(*PriorityAcl)(nil),          // 9: plyard.v1.PriorityAcl
-	(*OnDemand)(nil),             // 10: plyard.v1.OnDemand
-	(*PlacementRule)(nil),        // 11: plyard.v1.PlacementRule
-	(*Preemption)(nil),           // 12: plyard.v1.Preemption
-	(*IntraQueuePreemption)(nil), // 13: plyard.v1.IntraQueuePreemption
-	(*Locality)(nil),             // 14: plyard.v1.Locality
-	nil,                          // 15: plyard.v1.Scheduling.MaxRunningAppsOfEntry
-	nil,                          // 16: plyard.v1.Queue.UserWeightsEntry
-	nil,                          // 17: plyard.v1.Queue.MaxContainerEntry
-	nil,                          // 18: plyard.v1.Share.ResourcesEntry
-	(*Resources)(nil),            // 19: plyard.v1.Resources
-	(*durationpb.Duration)(nil),  // 20: google.protobuf.Duration
+	(Dialect)(0),                // 0: plyard.v1.Dialect
+	(Policy)(0),                 // 1: plyard.v1.Policy
+	(Calculator)(0),             // 2: plyard.v1.Calculator
+	(Ordering)(0),               // 3: plyard.v1.Ordering
+	(*QueueConfig)(nil),         // 4: plyard.v1.QueueConfig
+	(*Scheduling)(nil),          // 5: plyard.v1.Scheduling
+	(*Queue)(nil),               // 6: plyard.v1.Queue
+	(*Share)(nil),               // 7: plyard.v1.Share
+	(*Amount)(nil),              // 8: plyard.v1.Amount
+	(*Acl)(nil),                 // 9: plyard.v1.Acl
+	(*PriorityAcl)(nil),         // 10: plyard.v1.PriorityAcl
+	(*OnDemand)(nil),            // 11: plyard.v1.OnDemand
+	(*PlacementRule)(nil),       // 12: plyard.v1.PlacementRule
+	(*Preemption)(nil),          // 13: plyard.v1.Preemption
+	(*Locality)(nil),            // 14: plyard.v1.Locality
+	nil,                         // 15: plyard.v1.Scheduling.MaxRunningAppsOfEntry
+	nil,                         // 16: plyard.v1.Queue.UserWeightsEntry
+	nil,                         // 17: plyard.v1.Queue.MaxContainerEntry
+	nil,                         // 18: plyard.v1.Share.ResourcesEntry
+	(*Resources)(nil),           // 19: plyard.v1.Resources
+	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
 }
 var file_plyard_v1_queue_proto_depIdxs = []int32{
-	4,  // 0: plyard.v1.QueueConfig.scheduling:type_name -> plyard.v1.Scheduling
-	5,  // 1: plyard.v1.QueueConfig.queues:type_name -> plyard.v1.Queue
-	0,  // 2: plyard.v1.Scheduling.policy:type_name -> plyard.v1.Policy
-	1,  // 3: plyard.v1.Scheduling.calculator:type_name -> plyard.v1.Calculator
+	5,  // 0: plyard.v1.QueueConfig.scheduling:type_name -> plyard.v1.Scheduling
+	6,  // 1: plyard.v1.QueueConfig.queues:type_name -> plyard.v1.Queue
+	1,  // 2: plyard.v1.Scheduling.policy:type_name -> plyard.v1.Policy
+	2,  // 3: plyard.v1.Scheduling.calculator:type_name -> plyard.v1.Calculator
 	19, // 4: plyard.v1.Scheduling.min_container:type_name -> plyard.v1.Resources
 	19, // 5: plyard.v1.Scheduling.container_step:type_name -> plyard.v1.Resources
-	11, // 6: plyard.v1.Scheduling.placement:type_name -> plyard.v1.PlacementRule
+	12, // 6: plyard.v1.Scheduling.placement:type_name -> plyard.v1.PlacementRule
 	15, // 7: plyard.v1.Scheduling.max_running_apps_of:type_name -> plyard.v1.Scheduling.MaxRunningAppsOfEntry
-	12, // 8: plyard.v1.Scheduling.preemption:type_name -> plyard.v1.Preemption
+	13, // 8: plyard.v1.Scheduling.preemption:type_name -> plyard.v1.Preemption
 	14, // 9: plyard.v1.Scheduling.locality:type_name -> plyard.v1.Locality
-	6,  // 10: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
-	6,  // 11: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
-	19, // 12: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
-	2,  // 13: plyard.v1.Queue.ordering:type_name -> plyard.v1.Ordering
-	16, // 14: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
-	17, // 15: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
-	8,  // 16: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
-	8,  // 17: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
-	9,  // 18: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
-	20, // 19: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
-	20, // 20: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
-	20, // 21: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
-	20, // 22: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
-	10, // 23: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
-	18, // 24: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
-	7,  // 25: plyard.v1.Share.others:type_name -> plyard.v1.Amount
-	8,  // 26: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
-	5,  // 27: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
-	5,  // 28: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
-	20, // 29: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
-	20, // 30: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
-	13, // 31: plyard.v1.Preemption.intra_queue:type_name -> plyard.v1.IntraQueuePreemption
+	0,  // 10: plyard.v1.Scheduling.dialect:type_name -> plyard.v1.Dialect
+	7,  // 11: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
+	7,  // 12: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
+	19, // 13: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
+	3,  // 14: plyard.v1.Queue.ordering:type_name -> plyard.v1.Ordering
+	16, // 15: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
+	17, // 16: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
+	9,  // 17: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
+	9,  // 18: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
+	10, // 19: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
+	20, // 20: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
+	20, // 21: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
+	20, // 22: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
+	20, // 23: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
+	11, // 24: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
+	18, // 25: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
+	8,  // 26: plyard.v1.Share.others:type_name -> plyard.v1.Amount
+	9,  // 27: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
+	6,  // 28: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
+	6,  // 29: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
+	20, // 30: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
+	20, // 31: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
 	20, // 32: plyard.v1.Preemption.balance_wait_before_kill:type_name -> google.protobuf.Duration
 	20, // 33: plyard.v1.Locality.interval:type_name -> google.protobuf.Duration
 	20, // 34: plyard.v1.Locality.node_wait:type_name -> google.protobuf.Duration
 	20, // 35: plyard.v1.Locality.rack_wait:type_name -> google.protobuf.Duration
-	7,  // 36: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
+	8,  // 36: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
 	37, // [37:37] is the sub-list for method output_type
 	37, // [37:37] is the sub-list for method input_type
 	37, // [37:37] is the sub-list for extension type_name
@@ -1724,14 +1698,14 @@ func file_plyard_v1_queue_proto_init() {
 	}
 	file_plyard_v1_queue_proto_msgTypes[6].OneofWrappers = []any{}
 	file_plyard_v1_queue_proto_msgTypes[7].OneofWrappers = []any{}
-	file_plyard_v1_queue_proto_msgTypes[11].OneofWrappers = []any{}
+	file_plyard_v1_queue_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_queue_proto_rawDesc), len(file_plyard_v1_queue_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   16,
+			NumEnums:      4,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
