@@ -147,9 +147,9 @@ func TestMasterThatNeverAcknowledgesHoldsUpOnlyItself(t *testing.T) {
 	a, other := c.running(), c.running()
 	task := a.runTask("n2")
 	c.inBulk(func() {
-		a.commit(asking("tiny", 2*limits.Events, mib(1)))
+		a.commit(asking("tiny", 2*limits.Events, mib(16)))
 		c.do(grant(a.id, "tiny", "big", limits.Events+1))
-		c.wantHeld("big", limits.Events)
+		c.wantHeld("big", 16*limits.Events)
 		c.refuses(resize(task, mib(1), ""), fsm.Exhausted, "unacknowledged")
 		other.grantTask("n2")
 
@@ -157,6 +157,6 @@ func TestMasterThatNeverAcknowledgesHoldsUpOnlyItself(t *testing.T) {
 		a.runMaster("n1")
 		a.commit(&pb.CommitRequest{Acknowledge: a.record().Acknowledged + 1})
 		c.do(grant(a.id, "tiny", "big", 2))
-		c.wantHeld("big", limits.Events+1)
+		c.wantHeld("big", 16*(limits.Events+1))
 	})
 }

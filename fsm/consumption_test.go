@@ -11,7 +11,7 @@ func TestAnApplicationIsChargedForEachSizeThatItsContainersHeld(t *testing.T) {
 	c := newCluster(t)
 	a := c.running()
 	c.do(registerNode("n2", &pb.Resources{MemoryMib: nodeMiB, Vcores: 2}))
-	a.commit(asking("work", 2, &pb.Resources{MemoryMib: 100, Vcores: 1}))
+	a.commit(asking("work", 2, &pb.Resources{MemoryMib: 96, Vcores: 1}))
 	c.do(grant(a.id, "work", "n2", 2))
 	master, first, second := a.live()[0], a.live()[1], a.live()[2]
 	masterSize := c.Container(master).Size
@@ -29,7 +29,7 @@ func TestAnApplicationIsChargedForEachSizeThatItsContainersHeld(t *testing.T) {
 	c.confirm(master, pb.Cause_CAUSE_APPLICATION_ENDED)
 
 	got := c.AppView(c.App(a.id)).GetConsumption()
-	want(t, "the memory", got.GetMemoryMibMilliseconds(), 1000*uint64(100*10+300*5+100*15+masterSize.MemoryMiB*15))
+	want(t, "the memory", got.GetMemoryMibMilliseconds(), 1000*uint64(96*10+300*5+96*15+masterSize.MemoryMiB*15))
 	want(t, "the vcores", got.GetVcoreMilliseconds(), 1000*uint64(15+15+masterSize.VCores*15))
 	want(t, "the peak", got.GetPeakMemoryBytes(), 70)
 }

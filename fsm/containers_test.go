@@ -41,10 +41,10 @@ func TestNamedResourcesAreCounted(t *testing.T) {
 	c := newCluster(t)
 	c.do(registerNode("gpus", &pb.Resources{MemoryMib: nodeMiB, Named: map[string]int64{"gpu": 2}}))
 	a := c.running()
-	a.commit(asking("train", 3, &pb.Resources{MemoryMib: 1, Named: map[string]int64{"gpu": 1}}))
+	a.commit(asking("train", 3, &pb.Resources{MemoryMib: 16, Named: map[string]int64{"gpu": 1}}))
 	c.ignores(grant(a.id, "train", "n1", 1))
 	c.do(grant(a.id, "train", "gpus", 3))
-	want(t, "what is left", c.Free(c.Node("gpus")).String(), "8190MiB, 0 vcores")
+	want(t, "what is left", c.Free(c.Node("gpus")).String(), "8160MiB, 0 vcores")
 }
 
 func TestReleaseFreesRoomOnlyWhenTheNodeConfirms(t *testing.T) {

@@ -27,11 +27,10 @@ func DefaultScheduling(policy pb.Policy) *pb.Scheduling {
 		Policy: policy, Calculator: pb.Calculator_CALCULATOR_DOMINANT, EnforceAcls: true,
 		MinContainer: &pb.Resources{MemoryMib: 16}, ContainerStep: &pb.Resources{MemoryMib: 16},
 		Preemption: &pb.Preemption{
-			WaitBeforeKill: durationpb.New(15 * time.Second), Interval: durationpb.New(3 * time.Second),
-			MaxPerRound: 0.1, DeadZone: 0.1, TerminationFactor: 0.2, UtilizationThreshold: 0.8,
+			WaitBeforeKill: durationpb.New(15 * time.Second), Interval: durationpb.New(time.Second),
+			MaxPerRound: 0.1, DeadZone: 0.1, TerminationFactor: 1, UtilizationThreshold: 0.8,
 		},
-		Locality:        &pb.Locality{Interval: durationpb.New(time.Second), RackResets: true},
-		ReservableNodes: 0.05,
+		Locality: &pb.Locality{Interval: durationpb.New(time.Second), RackResets: true},
 	}
 }
 

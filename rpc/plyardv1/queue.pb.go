@@ -327,11 +327,9 @@ type Scheduling struct {
 	MaxRunningAppsOf map[string]uint32 `protobuf:"bytes,10,rep,name=max_running_apps_of,json=maxRunningAppsOf,proto3" json:"max_running_apps_of,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Preemption       *Preemption       `protobuf:"bytes,11,opt,name=preemption,proto3" json:"preemption,omitempty"`
 	Locality         *Locality         `protobuf:"bytes,12,opt,name=locality,proto3" json:"locality,omitempty"`
-	// Fair: the part of the nodes, from 0 to 1, that one application may have reserved.
-	ReservableNodes float64 `protobuf:"fixed64,13,opt,name=reservable_nodes,json=reservableNodes,proto3" json:"reservable_nodes,omitempty"`
-	Dialect         Dialect `protobuf:"varint,14,opt,name=dialect,proto3,enum=plyard.v1.Dialect" json:"dialect,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	Dialect          Dialect           `protobuf:"varint,13,opt,name=dialect,proto3,enum=plyard.v1.Dialect" json:"dialect,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Scheduling) Reset() {
@@ -446,13 +444,6 @@ func (x *Scheduling) GetLocality() *Locality {
 		return x.Locality
 	}
 	return nil
-}
-
-func (x *Scheduling) GetReservableNodes() float64 {
-	if x != nil {
-		return x.ReservableNodes
-	}
-	return 0
 }
 
 func (x *Scheduling) GetDialect() Dialect {
@@ -1447,7 +1438,7 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"scheduling\x18\x01 \x01(\v2\x15.plyard.v1.SchedulingR\n" +
 	"scheduling\x12(\n" +
-	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xe6\x06\n" +
+	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xbb\x06\n" +
 	"\n" +
 	"Scheduling\x12)\n" +
 	"\x06policy\x18\x01 \x01(\x0e2\x11.plyard.v1.PolicyR\x06policy\x125\n" +
@@ -1466,9 +1457,8 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"preemption\x18\v \x01(\v2\x15.plyard.v1.PreemptionR\n" +
 	"preemption\x12/\n" +
-	"\blocality\x18\f \x01(\v2\x13.plyard.v1.LocalityR\blocality\x12)\n" +
-	"\x10reservable_nodes\x18\r \x01(\x01R\x0freservableNodes\x12,\n" +
-	"\adialect\x18\x0e \x01(\x0e2\x12.plyard.v1.DialectR\adialect\x1aC\n" +
+	"\blocality\x18\f \x01(\v2\x13.plyard.v1.LocalityR\blocality\x12,\n" +
+	"\adialect\x18\r \x01(\x0e2\x12.plyard.v1.DialectR\adialect\x1aC\n" +
 	"\x15MaxRunningAppsOfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01B\x0f\n" +
