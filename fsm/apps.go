@@ -108,6 +108,7 @@ func (s *State) discardWork(app *App, cause pb.Cause) {
 	for _, c := range slices.Collect(s.LiveContainers(app.ID)) {
 		s.stop(c, cause)
 	}
+	s.dropReservations(func(r *Reservation) bool { return r.App == app.ID })
 	for _, ask := range slices.Collect(s.Asks(app.ID)) {
 		s.replaceAsk(app.ID, ask.ID, nil)
 	}

@@ -78,10 +78,10 @@ func (s *State) masterEnded(c *Container) {
 		s.failAttempt(*app, why, !c.Ending.GetCause().PlatformFault())
 	}
 	// Otherwise other applications' tasks would take the room during the backoff, and the successor
-	// might wait for as long as they run.
+	// might wait for as long as they run. A preempted master's room is what another waits for.
 	app, node := *s.App(c.App), s.Node(c.Node)
 	if app.Attempt().State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED && app.HeldNode == "" &&
-		node.Open() && app.MasterSize().FitsIn(s.Free(node)) {
+		c.Ending.GetCause() != pb.Cause_CAUSE_PREEMPTED && node.Open() && s.Counted(app.MasterSize()).FitsIn(s.Free(node)) {
 		app.HeldNode = c.Node
 		s.putApp(app)
 	}

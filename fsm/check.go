@@ -31,6 +31,9 @@ func (s *State) Check() []string {
 	for _, container := range s.containers.all() {
 		c.checkContainer(container)
 	}
+	for r := range s.Reservations() {
+		c.require(s.liveApps.has(r.App) && s.nodes.has(r.Node) && r.ID <= s.lastReservation, "reservation %d outlives %s or %s", r.ID, r.App, r.Node)
+	}
 	checkOwners(c, "event", s.events)
 	checkOwners(c, "checkpoint entry", s.checkpoint)
 	checkOwners(c, "history entry", s.history)
@@ -77,6 +80,7 @@ func (c *checker) checkDerived() {
 	same("rooms held for masters", sameRows(c.heldOnNode, fresh.heldOnNode))
 	same("containers by application", sameRows(c.liveInApp, fresh.liveInApp) && sameRows(c.endedInApp, fresh.endedInApp))
 	same("unstarted grants", sameRows(c.unstarted, fresh.unstarted))
+	same("victims of preemption", sameRows(c.warned, fresh.warned))
 	same("timers", sameRows(c.timers, fresh.timers))
 	same("request ids", sameRows(c.requestsByAge, fresh.requestsByAge))
 }
@@ -93,7 +97,7 @@ func checkOwners[B, V any](c *checker, what string, t table[pair[ids.App, B], V]
 
 func (c *checker) checkNode(n *Node) {
 	load := c.NodeLoad(n.Name)
-	c.require(load.Allocated.FitsIn(n.ceiling), "node %s is overcommitted: it has %s and is granted %s", n.Name, n.ceiling, load.Allocated)
+	c.require(c.Counted(load.Allocated).FitsIn(n.ceiling), "node %s is overcommitted: it has %s and is granted %s", n.Name, n.ceiling, load.Allocated)
 	c.require(!n.Lost || !c.nodeLoads.has(n.Name), "node %s is lost and still holds %s", n.Name, load.Allocated)
 }
 

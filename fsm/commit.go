@@ -37,9 +37,11 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 		s.replaceAsk(app.ID, ids.Ask(id), nil)
 	}
 	for _, spec := range commit.GetAsks() {
-		ask := Ask{App: app.ID, ID: ids.Ask(spec.GetId()), Spec: spec}
+		ask := Ask{App: app.ID, ID: ids.Ask(spec.GetId()), Spec: spec, WaitingSince: s.now.Clock}
 		if old := s.Ask(app.ID, ask.ID); old != nil {
-			ask.Granted, ask.Size = old.Granted, old.Size
+			if ask.Granted, ask.Size = old.Granted, old.Size; old.Pending() > 0 {
+				ask.WaitingSince = old.WaitingSince
+			}
 		} else {
 			ask.Size = s.Round(s.Queue(app.queue), resources.FromProto(spec.GetResources()))
 		}

@@ -111,6 +111,7 @@ func (s *State) checkInUse(config *pb.QueueConfig) error {
 func (s *State) configure(config *pb.QueueConfig) {
 	before, listed := slices.Collect(s.Queues()), map[ids.Queue]bool{}
 	samePolicy := s.scheduling.GetPolicy() == config.GetScheduling().GetPolicy()
+	s.keepOvercommitted()
 	s.scheduling = config.GetScheduling()
 	s.queueRevision++
 	for _, spec := range config.GetQueues() {

@@ -12,24 +12,30 @@ import (
 // grant checks each placement again, since the scheduler decided it from an older state, and skips
 // those that no longer fit. The scheduler sees what is left over in its next pass.
 func (s *State) grant(op *statev1.Grant) {
+	for _, id := range op.GetReleases() {
+		s.replaceReservation(id, nil)
+	}
 	for _, p := range op.GetPlacements() {
 		app, node := s.App(ids.App(p.GetApp())), s.Node(ids.Node(p.GetNode()))
 		switch {
 		case app == nil || node == nil || !node.Open():
 		case p.GetAsk() == "":
-			s.grantMaster(*app, node)
+			s.grantMaster(*app, node, p)
 		default:
-			s.grantAsk(*app, ids.Ask(p.GetAsk()), node)
+			s.grantAsk(*app, node, p)
 		}
+	}
+	for _, r := range op.GetReservations() {
+		s.reserve(r)
 	}
 }
 
-func (s *State) grantMaster(app App, node *Node) {
+func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
 	room := s.Free(node)
 	if app.HeldNode == node.Name {
 		room = room.Add(app.MasterSize())
 	}
-	if !app.NeedsMaster() || !app.MasterSize().FitsIn(room) {
+	if !app.NeedsMaster() || !s.Counted(app.MasterSize()).FitsIn(room) {
 		return
 	}
 	c := s.newContainer(&app, node, app.MasterSize())
@@ -41,24 +47,28 @@ func (s *State) grantMaster(app App, node *Node) {
 	s.note(&app, "MASTER_GRANTED", c.ID, fmt.Sprintf("the master of attempt %d was placed on %s", attempt.ID.Number(), node.Name))
 	s.putApp(app)
 	s.putContainer(c)
+	s.replaceReservation(p.GetReservation(), nil)
 }
 
 // grantAsk grants nothing between masters: nobody would start it, and it might take the room that
 // the next master needs.
-func (s *State) grantAsk(app App, id ids.Ask, node *Node) {
-	open := s.Ask(app.ID, id)
-	if open == nil || open.Pending() == 0 || !open.Size.FitsIn(s.Free(node)) ||
+func (s *State) grantAsk(app App, node *Node, p *statev1.Placement) {
+	open := s.Ask(app.ID, ids.Ask(p.GetAsk()))
+	if open == nil || open.Pending() == 0 || !s.Counted(open.Size).FitsIn(s.Free(node)) ||
 		app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING || app.EventRoom() == 0 {
 		return
 	}
 	ask := *open
-	ask.Granted++
+	if ask.Granted++; p.GetLocal() {
+		ask.WaitingSince = s.now.Clock
+	}
 	c := s.newContainer(&app, node, ask.Size)
-	c.Ask, c.Label = id, ask.Spec.GetLabel()
+	c.Ask, c.Label = ask.ID, ask.Spec.GetLabel()
 	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_GRANTED})
 	s.putApp(app)
 	s.putAsk(ask)
 	s.putContainer(c)
+	s.replaceReservation(p.GetReservation(), nil)
 }
 
 func (s *State) newContainer(app *App, node *Node, size resources.Resources) Container {

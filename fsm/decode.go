@@ -40,7 +40,12 @@ func (s *State) restore(record *statev1.Record) error {
 		if s.App(app) == nil || spec == nil {
 			return fmt.Errorf("ask %q has no application", spec.GetId())
 		}
-		s.putAsk(Ask{App: app, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(r.Ask.GetSize()), Spec: spec, Granted: spec.GetGranted()})
+		s.putAsk(Ask{
+			App: app, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(r.Ask.GetSize()), Spec: spec, Granted: spec.GetGranted(),
+			WaitingSince: time.Duration(r.Ask.GetWaitingSinceClockNanos()),
+		})
+	case *statev1.Record_Reservation:
+		s.replaceReservation(r.Reservation.GetId(), decodeReservation(r.Reservation))
 	case *statev1.Record_Container:
 		c := decodeContainer(r.Container)
 		app := s.App(c.App)
@@ -77,6 +82,7 @@ func (s *State) restoreHeader(h *statev1.Header) error {
 	}
 	s.version, s.epoch, s.index, s.now, s.lastApp = h.GetVersion(), h.GetEpoch(), h.GetIndex(), momentFromProto(h.GetNow()), h.GetLastApp()
 	s.generationFloor, s.scheduling, s.queueRevision = h.GetGenerationFloor(), h.GetScheduling(), h.GetQueueRevision()
+	s.lastReservation = h.GetLastReservation()
 	return nil
 }
 

@@ -56,6 +56,7 @@ func (s *State) putNode(n Node) { s.replaceNode(n.Name, &n) }
 
 func (s *State) replaceNode(name ids.Node, n *Node) {
 	s.changes.Nodes = append(s.changes.Nodes, name)
+	s.touch("", name)
 	replace(s.nodes, name, n, func(n *Node, sign sign) {
 		if !n.DrainDeadline.IsZero() && !n.evicted {
 			s.timers.setIf(sign == in, timer{at: n.DrainDeadline.Clock, kind: drainTimer, node: name}, none{})
@@ -79,6 +80,7 @@ func (s *State) putApp(a App) { s.replaceApp(a.ID, &a) }
 
 func (s *State) replaceApp(id ids.App, a *App) {
 	s.changes.Apps = append(s.changes.Apps, id)
+	s.touch(id, "")
 	old := s.apps.get(id)
 	wasLive, isLive := old != nil && !old.State.Ended(), a != nil && !a.State.Ended()
 	// Most writes only move a counter, so the files, of which there may be many, are left alone.
@@ -100,6 +102,7 @@ func (s *State) replaceApp(id ids.App, a *App) {
 		}
 		if a.HeldNode != "" {
 			held := Load{Allocated: a.MasterSize(), Masters: a.MasterSize()}
+			s.touch("", a.HeldNode)
 			addLoad(s.nodeLoads, a.HeldNode, held, sign)
 			s.addQueueLoad(a.queue, held, sign)
 			s.heldOnNode.setIf(sign == in, pairOf(a.HeldNode, id), none{})
@@ -140,6 +143,7 @@ func (s *State) putAsk(a Ask) { s.replaceAsk(a.App, a.ID, &a) }
 
 func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
 	s.changes.Apps = append(s.changes.Apps, app)
+	s.touch(app, "")
 	s.changes.Asks = append(s.changes.Asks, AskKey{app, id})
 	replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
 		s.addTally(app, tally{asks: 1, pending: int64(a.Pending())}, sign)
@@ -173,6 +177,7 @@ func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 	if c.Master {
 		load.Masters = load.Allocated
 	}
+	s.touch(app.ID, c.Node)
 	addLoad(s.nodeLoads, c.Node, load, sign)
 	s.addQueueLoad(app.queue, load, sign)
 	addLoad(s.appLoads, app.ID, load, sign)

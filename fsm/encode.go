@@ -14,7 +14,7 @@ import (
 // in order to be restored.
 func (s *State) records(yield func(*statev1.Record) bool) {
 	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp, GenerationFloor: s.generationFloor}
-	header.Scheduling, header.QueueRevision = s.scheduling, s.queueRevision
+	header.Scheduling, header.QueueRevision, header.LastReservation = s.scheduling, s.queueRevision, s.lastReservation
 	_ = yield(&statev1.Record{Record: &statev1.Record_Header{Header: header}}) &&
 		encode(s.replicas.all(), encodeReplica, yield) &&
 		encode(s.queues.all(), encodeQueue, yield) &&
@@ -24,6 +24,7 @@ func (s *State) records(yield func(*statev1.Record) bool) {
 		encode(s.apps.all(), encodeApp, yield) &&
 		encode(s.asks.all(), encodeAsk, yield) &&
 		encode(s.containers.all(), encodeContainer, yield) &&
+		encode(s.reservations.all(), encodeReservation, yield) &&
 		encode(s.events.all(), encodeEvent, yield) &&
 		encode(s.checkpoint.all(), encodeCheckpointEntry, yield) &&
 		encode(s.history.all(), encodeHistoryEntry, yield) &&
@@ -99,7 +100,9 @@ func encodeApp(_ ids.App, a *App) *statev1.Record {
 }
 
 func encodeAsk(_ pair[ids.App, ids.Ask], a *Ask) *statev1.Record {
-	return &statev1.Record{Record: &statev1.Record_Ask{Ask: &statev1.Ask{App: string(a.App), Ask: a.View(), Size: a.Size.Proto()}}}
+	return &statev1.Record{Record: &statev1.Record_Ask{Ask: &statev1.Ask{
+		App: string(a.App), Ask: a.View(), Size: a.Size.Proto(), WaitingSinceClockNanos: int64(a.WaitingSince),
+	}}}
 }
 
 func encodeContainer(_ ids.Container, c *Container) *statev1.Record {

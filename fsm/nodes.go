@@ -144,6 +144,7 @@ func (s *State) writeOff(node Node, kind, why string) {
 	s.record(kind, string(node.Name), fmt.Sprintf("%s (live containers: %d)", why, s.NodeLoad(node.Name).Containers))
 	node.Lost = true
 	s.putNode(node)
+	s.dropReservations(func(r *Reservation) bool { return r.Node == node.Name })
 	for _, id := range slices.Collect(keys(under(s.liveOnNode, node.Name))) {
 		// Ending a master may have asked the containers after it to stop, so each is read anew.
 		c := s.Container(id)
@@ -187,6 +188,16 @@ func (s *State) undrainNode(op *statev1.UndrainNode) error {
 		s.record("NODE_UNDRAINED", string(node.Name), fmt.Sprintf("%s takes work again", node.Name))
 	}
 	return err
+}
+
+// keepOvercommitted lets the vcores stand that were granted while they did not count.
+func (s *State) keepOvercommitted() {
+	for _, found := range slices.Collect(s.Nodes()) {
+		if node, held := *found, s.NodeLoad(found.Name).Allocated; held.VCores > node.ceiling.VCores {
+			node.ceiling.VCores = held.VCores
+			s.putNode(node)
+		}
+	}
 }
 
 func (s *State) evict(node ids.Node, cause pb.Cause) {

@@ -44,6 +44,15 @@ func (s *State) Free(n *Node) resources.Resources {
 	return n.Capacity.Sub(s.NodeLoad(n.Name).Allocated)
 }
 
+// Counted returns the part of a size that a node must have free. That is all of it, but for the vcores
+// under the calculator that counts memory alone.
+func (s *State) Counted(size resources.Resources) resources.Resources {
+	if s.scheduling.GetCalculator() == pb.Calculator_CALCULATOR_MEMORY {
+		size.VCores = 0
+	}
+	return size
+}
+
 // App returns an application by id.
 func (s *State) App(id ids.App) *App { return s.apps.get(id) }
 
@@ -72,6 +81,9 @@ func (s *State) Submitted(user ids.User, request ids.Request) *App {
 
 // AppLoad returns what an application's live containers hold.
 func (s *State) AppLoad(id ids.App) Load { return s.appLoads.get(id) }
+
+// Holders ranges over the applications that have live containers, which some that have ended do.
+func (s *State) Holders() iter.Seq[ids.App] { return keys(s.appLoads.all()) }
 
 // Ask returns one of an application's asks.
 func (s *State) Ask(app ids.App, id ids.Ask) *Ask { return s.asks.get(pairOf(app, id)) }

@@ -123,6 +123,10 @@ func (a *App) Attempt() Attempt { return a.Attempts[len(a.Attempts)-1] }
 // MasterSize returns the size of the master's container.
 func (a *App) MasterSize() resources.Resources { return a.masterSize }
 
+// HasStarted reports whether the application counts as running: it has had a master's container or,
+// if its master is unmanaged, any.
+func (a *App) HasStarted() bool { return a.lastContainer > 0 }
+
 // NeedsMaster reports whether the newest attempt is ready for a container and has none.
 func (a *App) NeedsMaster() bool {
 	return a.Attempt().State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED && a.BackoffUntil == 0
@@ -156,6 +160,8 @@ type Ask struct {
 	// Spec is the ask as the master last sent it. Granted is not part of it.
 	Spec    *pb.Ask
 	Granted uint64
+	// WaitingSince is the cluster time from which it has waited for a node that it prefers.
+	WaitingSince time.Duration
 }
 
 // Pending returns how many containers the ask still waits for.

@@ -34,8 +34,10 @@ func (s *State) resize(op *statev1.Resize) error {
 		return refuse(Conflict, "container %s is still being resized to %s: wait for %s to answer", c.ID, c.ResizingTo, c.Node)
 	case !more.IsZero() && !node.Open():
 		return refuse(Conflict, "container %s cannot grow, since %s takes no new work", c.ID, c.Node)
-	case !more.FitsIn(s.Free(node)):
+	case !s.Counted(more).FitsIn(s.Free(node)):
 		return refuse(Exhausted, "container %s cannot grow by %s: %s has %s free", c.ID, more, c.Node, s.Free(node))
+	case !s.Counted(more).FitsIn(s.Free(node).Sub(s.reservedOn(node.Name))):
+		return refuse(Exhausted, "container %s cannot grow by %s: the free room on %s is kept for others", c.ID, more, c.Node)
 	case app.EventRoom() == 0:
 		return refuse(Exhausted, "the master of %s has left %d events unacknowledged, which is the limit", app.ID, limits.Events)
 	}

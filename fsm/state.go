@@ -25,10 +25,12 @@ type State struct {
 	generationFloor uint64
 	scheduling      *pb.Scheduling
 	queueRevision   uint64
+	lastReservation uint64
 
 	stored
 	derived
 	changes Changes
+	trail   Mark
 	caller  Caller // of the command being applied
 	// vacated holds the queues that the command being applied may have left empty.
 	vacated []ids.Queue
@@ -51,6 +53,7 @@ type stored struct {
 	journal    table[uint64, *pb.ClusterEvent]
 
 	stagedQueues table[uint32, *statev1.StageQueues]
+	reservations table[uint64, *Reservation]
 }
 
 // derived holds what follows from the records.
@@ -85,6 +88,8 @@ type derived struct {
 
 	timers        table[timer, none]
 	requestsByAge table[uint64, pair[Caller, ids.Request]]
+
+	warned table[ids.Container, int64] // how many reservations name it as a victim
 }
 
 // ranked orders ids by priority, highest first.
@@ -121,6 +126,7 @@ func New() *State {
 			journal:    newTable[uint64, *pb.ClusterEvent](cmp.Compare),
 
 			stagedQueues: newTable[uint32, *statev1.StageQueues](cmp.Compare),
+			reservations: newTable[uint64, *Reservation](cmp.Compare),
 		},
 		derived: derived{
 			nodeLoads:  newTable[ids.Node, Load](cmp.Compare),
@@ -150,6 +156,8 @@ func New() *State {
 
 			timers:        newTable[timer, none](timer.compare),
 			requestsByAge: newTable[uint64, pair[Caller, ids.Request]](cmp.Compare),
+
+			warned: newTable[ids.Container, int64](cmp.Compare),
 		},
 	}
 }
@@ -159,11 +167,11 @@ func New() *State {
 func (s *State) Clone() *State {
 	return &State{
 		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, generationFloor: s.generationFloor,
-		scheduling: s.scheduling, queueRevision: s.queueRevision,
+		scheduling: s.scheduling, queueRevision: s.queueRevision, lastReservation: s.lastReservation, trail: s.trail,
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.apps.clone(), s.asks.clone(),
 			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
-			s.identities.clone(), s.journal.clone(), s.stagedQueues.clone(),
+			s.identities.clone(), s.journal.clone(), s.stagedQueues.clone(), s.reservations.clone(),
 		},
 		derived: derived{
 			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes, s.settledBytes,
@@ -171,7 +179,7 @@ func (s *State) Clone() *State {
 			s.children.clone(), s.queueApps.clone(), s.userApps.clone(),
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
 			s.liveOnNode.clone(), s.heldOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
-			s.timers.clone(), s.requestsByAge.clone(),
+			s.timers.clone(), s.requestsByAge.clone(), s.warned.clone(),
 		},
 	}
 }

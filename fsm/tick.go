@@ -28,6 +28,8 @@ type timer struct {
 	node  ids.Node
 	lease pair[ids.Digest, Caller]
 	queue ids.Queue
+
+	reservation uint64
 }
 
 type timerKind int
@@ -38,11 +40,13 @@ const (
 	drainTimer
 	leaseTimer
 	queueTimer
+	preemptionTimer
 )
 
 func (t timer) compare(u timer) int {
 	return cmp.Or(cmp.Compare(t.at, u.at), cmp.Compare(t.kind, u.kind),
-		cmp.Compare(t.app, u.app), cmp.Compare(t.node, u.node), byOrderedPair(t.lease, u.lease), cmp.Compare(t.queue, u.queue))
+		cmp.Compare(t.app, u.app), cmp.Compare(t.node, u.node), byOrderedPair(t.lease, u.lease), cmp.Compare(t.queue, u.queue),
+		cmp.Compare(t.reservation, u.reservation))
 }
 
 // NextTick returns the cluster time at which a tick would next have something to do, if ever.
@@ -110,6 +114,8 @@ func (s *State) fire(t timer) {
 		s.evict(node.Name, pb.Cause_CAUSE_NODE_DRAINED)
 	case leaseTimer:
 		s.replaceLease(t.lease, nil)
+	case preemptionTimer:
+		s.preempt(*s.reservations.get(t.reservation))
 	case queueTimer:
 		s.expireQueue(*s.Queue(t.queue))
 	}

@@ -35,7 +35,7 @@ func Run(ctx context.Context, config Config) error {
 	// The parts outlive ctx by the time that handing over takes.
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)
-	m := &manager{config: config, life: life, fail: fail, scheduler: scheduler.FIFO{}}
+	m := &manager{config: config, life: life, fail: fail, scheduler: scheduler.Configured{}}
 	if err = m.loadCredentials(ctx); err != nil {
 		return err
 	}

@@ -1626,8 +1626,11 @@ func (x *ExpireMaster) GetNodeSilent() bool {
 
 // A batch of the scheduler's decisions. Those that no longer fit are skipped.
 type Grant struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Placements    []*Placement           `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Placements   []*Placement           `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
+	Reservations []*Reserve             `protobuf:"bytes,2,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	// The reservations to give up.
+	Releases      []uint64 `protobuf:"varint,3,rep,packed,name=releases,proto3" json:"releases,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1669,19 +1672,116 @@ func (x *Grant) GetPlacements() []*Placement {
 	return nil
 }
 
+func (x *Grant) GetReservations() []*Reserve {
+	if x != nil {
+		return x.Reservations
+	}
+	return nil
+}
+
+func (x *Grant) GetReleases() []uint64 {
+	if x != nil {
+		return x.Releases
+	}
+	return nil
+}
+
+// Keeps room on a node for one container.
+type Reserve struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	App   string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	// Empty for the master of the application's waiting attempt.
+	Ask  string `protobuf:"bytes,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// Containers on the node that are warned now, and stopped if the reservation outlasts the grace.
+	Victims       []string             `protobuf:"bytes,4,rep,name=victims,proto3" json:"victims,omitempty"`
+	Grace         *durationpb.Duration `protobuf:"bytes,5,opt,name=grace,proto3" json:"grace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reserve) Reset() {
+	*x = Reserve{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reserve) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reserve) ProtoMessage() {}
+
+func (x *Reserve) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
+func (*Reserve) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *Reserve) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Reserve) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
+func (x *Reserve) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Reserve) GetVictims() []string {
+	if x != nil {
+		return x.Victims
+	}
+	return nil
+}
+
+func (x *Reserve) GetGrace() *durationpb.Duration {
+	if x != nil {
+		return x.Grace
+	}
+	return nil
+}
+
 type Placement struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	App   string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
 	// Empty for the master of the application's waiting attempt.
-	Ask           string `protobuf:"bytes,2,opt,name=ask,proto3" json:"ask,omitempty"`
-	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	Ask  string `protobuf:"bytes,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// The reservation that it uses up, if any.
+	Reservation uint64 `protobuf:"varint,4,opt,name=reservation,proto3" json:"reservation,omitempty"`
+	// The node is one that the ask prefers, so its next container waits for such a one anew.
+	Local         bool `protobuf:"varint,5,opt,name=local,proto3" json:"local,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1693,7 +1793,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1706,7 +1806,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Placement) GetApp() string {
@@ -1730,6 +1830,20 @@ func (x *Placement) GetNode() string {
 	return ""
 }
 
+func (x *Placement) GetReservation() uint64 {
+	if x != nil {
+		return x.Reservation
+	}
+	return 0
+}
+
+func (x *Placement) GetLocal() bool {
+	if x != nil {
+		return x.Local
+	}
+	return false
+}
+
 type ExpireGrants struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Containers    []string               `protobuf:"bytes,1,rep,name=containers,proto3" json:"containers,omitempty"`
@@ -1739,7 +1853,7 @@ type ExpireGrants struct {
 
 func (x *ExpireGrants) Reset() {
 	*x = ExpireGrants{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +1865,7 @@ func (x *ExpireGrants) String() string {
 func (*ExpireGrants) ProtoMessage() {}
 
 func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +1878,7 @@ func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireGrants.ProtoReflect.Descriptor instead.
 func (*ExpireGrants) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ExpireGrants) GetContainers() []string {
@@ -1786,7 +1900,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1798,7 +1912,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1811,7 +1925,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{23}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Resize) GetContainer() string {
@@ -1845,7 +1959,7 @@ type RegisterNode struct {
 
 func (x *RegisterNode) Reset() {
 	*x = RegisterNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1857,7 +1971,7 @@ func (x *RegisterNode) String() string {
 func (*RegisterNode) ProtoMessage() {}
 
 func (x *RegisterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1870,7 +1984,7 @@ func (x *RegisterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterNode.ProtoReflect.Descriptor instead.
 func (*RegisterNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{24}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RegisterNode) GetInfo() *plyardv1.NodeInfo {
@@ -1900,7 +2014,7 @@ type ReportNode struct {
 
 func (x *ReportNode) Reset() {
 	*x = ReportNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1912,7 +2026,7 @@ func (x *ReportNode) String() string {
 func (*ReportNode) ProtoMessage() {}
 
 func (x *ReportNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1925,7 +2039,7 @@ func (x *ReportNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportNode.ProtoReflect.Descriptor instead.
 func (*ReportNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{25}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ReportNode) GetNode() string {
@@ -1966,7 +2080,7 @@ type LoseNode struct {
 
 func (x *LoseNode) Reset() {
 	*x = LoseNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2092,7 @@ func (x *LoseNode) String() string {
 func (*LoseNode) ProtoMessage() {}
 
 func (x *LoseNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2105,7 @@ func (x *LoseNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoseNode.ProtoReflect.Descriptor instead.
 func (*LoseNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{26}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LoseNode) GetNode() string {
@@ -2018,7 +2132,7 @@ type DrainNode struct {
 
 func (x *DrainNode) Reset() {
 	*x = DrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2030,7 +2144,7 @@ func (x *DrainNode) String() string {
 func (*DrainNode) ProtoMessage() {}
 
 func (x *DrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2043,7 +2157,7 @@ func (x *DrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNode.ProtoReflect.Descriptor instead.
 func (*DrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{27}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DrainNode) GetNode() string {
@@ -2069,7 +2183,7 @@ type UndrainNode struct {
 
 func (x *UndrainNode) Reset() {
 	*x = UndrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2195,7 @@ func (x *UndrainNode) String() string {
 func (*UndrainNode) ProtoMessage() {}
 
 func (x *UndrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2208,7 @@ func (x *UndrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNode.ProtoReflect.Descriptor instead.
 func (*UndrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{28}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *UndrainNode) GetNode() string {
@@ -2113,7 +2227,7 @@ type RemoveNode struct {
 
 func (x *RemoveNode) Reset() {
 	*x = RemoveNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2125,7 +2239,7 @@ func (x *RemoveNode) String() string {
 func (*RemoveNode) ProtoMessage() {}
 
 func (x *RemoveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2138,7 +2252,7 @@ func (x *RemoveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNode.ProtoReflect.Descriptor instead.
 func (*RemoveNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{29}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *RemoveNode) GetNode() string {
@@ -2160,7 +2274,7 @@ type AddIdentity struct {
 
 func (x *AddIdentity) Reset() {
 	*x = AddIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2172,7 +2286,7 @@ func (x *AddIdentity) String() string {
 func (*AddIdentity) ProtoMessage() {}
 
 func (x *AddIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2185,7 +2299,7 @@ func (x *AddIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddIdentity.ProtoReflect.Descriptor instead.
 func (*AddIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{30}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AddIdentity) GetIdentity() *plyardv1.Identity {
@@ -2212,7 +2326,7 @@ type RenewIdentity struct {
 
 func (x *RenewIdentity) Reset() {
 	*x = RenewIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2224,7 +2338,7 @@ func (x *RenewIdentity) String() string {
 func (*RenewIdentity) ProtoMessage() {}
 
 func (x *RenewIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2237,7 +2351,7 @@ func (x *RenewIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewIdentity.ProtoReflect.Descriptor instead.
 func (*RenewIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{31}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *RenewIdentity) GetIdentity() *plyardv1.Identity {
@@ -2257,7 +2371,7 @@ type RevokeIdentity struct {
 
 func (x *RevokeIdentity) Reset() {
 	*x = RevokeIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2269,7 +2383,7 @@ func (x *RevokeIdentity) String() string {
 func (*RevokeIdentity) ProtoMessage() {}
 
 func (x *RevokeIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2282,7 +2396,7 @@ func (x *RevokeIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeIdentity.ProtoReflect.Descriptor instead.
 func (*RevokeIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{32}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RevokeIdentity) GetRole() string {
@@ -2419,15 +2533,25 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\aattempt\x18\x01 \x01(\tR\aattempt\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12\x1f\n" +
 	"\vnode_silent\x18\x03 \x01(\bR\n" +
-	"nodeSilent\"C\n" +
+	"nodeSilent\"\x9d\x01\n" +
 	"\x05Grant\x12:\n" +
 	"\n" +
 	"placements\x18\x01 \x03(\v2\x1a.plyard.state.v1.PlacementR\n" +
-	"placements\"C\n" +
+	"placements\x12<\n" +
+	"\freservations\x18\x02 \x03(\v2\x18.plyard.state.v1.ReserveR\freservations\x12\x1a\n" +
+	"\breleases\x18\x03 \x03(\x04R\breleases\"\x8c\x01\n" +
+	"\aReserve\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
+	"\x03ask\x18\x02 \x01(\tR\x03ask\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x18\n" +
+	"\avictims\x18\x04 \x03(\tR\avictims\x12/\n" +
+	"\x05grace\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05grace\"{\n" +
 	"\tPlacement\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\tR\x03ask\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\".\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12 \n" +
+	"\vreservation\x18\x04 \x01(\x04R\vreservation\x12\x14\n" +
+	"\x05local\x18\x05 \x01(\bR\x05local\".\n" +
 	"\fExpireGrants\x12\x1e\n" +
 	"\n" +
 	"containers\x18\x01 \x03(\tR\n" +
@@ -2478,7 +2602,7 @@ func file_plyard_state_v1_commands_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_commands_proto_rawDescData
 }
 
-var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*Moment)(nil),                   // 0: plyard.state.v1.Moment
 	(*Command)(nil),                  // 1: plyard.state.v1.Command
@@ -2501,30 +2625,31 @@ var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*FinishMaster)(nil),             // 18: plyard.state.v1.FinishMaster
 	(*ExpireMaster)(nil),             // 19: plyard.state.v1.ExpireMaster
 	(*Grant)(nil),                    // 20: plyard.state.v1.Grant
-	(*Placement)(nil),                // 21: plyard.state.v1.Placement
-	(*ExpireGrants)(nil),             // 22: plyard.state.v1.ExpireGrants
-	(*Resize)(nil),                   // 23: plyard.state.v1.Resize
-	(*RegisterNode)(nil),             // 24: plyard.state.v1.RegisterNode
-	(*ReportNode)(nil),               // 25: plyard.state.v1.ReportNode
-	(*LoseNode)(nil),                 // 26: plyard.state.v1.LoseNode
-	(*DrainNode)(nil),                // 27: plyard.state.v1.DrainNode
-	(*UndrainNode)(nil),              // 28: plyard.state.v1.UndrainNode
-	(*RemoveNode)(nil),               // 29: plyard.state.v1.RemoveNode
-	(*AddIdentity)(nil),              // 30: plyard.state.v1.AddIdentity
-	(*RenewIdentity)(nil),            // 31: plyard.state.v1.RenewIdentity
-	(*RevokeIdentity)(nil),           // 32: plyard.state.v1.RevokeIdentity
-	(*plyardv1.Replica)(nil),         // 33: plyard.v1.Replica
-	(*durationpb.Duration)(nil),      // 34: google.protobuf.Duration
-	(*plyardv1.Submission)(nil),      // 35: plyard.v1.Submission
-	(*plyardv1.QueueConfig)(nil),     // 36: plyard.v1.QueueConfig
-	(*plyardv1.RegisterRequest)(nil), // 37: plyard.v1.RegisterRequest
-	(*plyardv1.CommitRequest)(nil),   // 38: plyard.v1.CommitRequest
-	(*plyardv1.FinishRequest)(nil),   // 39: plyard.v1.FinishRequest
-	(*plyardv1.Resources)(nil),       // 40: plyard.v1.Resources
-	(*plyardv1.NodeInfo)(nil),        // 41: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),          // 42: plyard.v1.Health
-	(*plyardv1.ContainerReport)(nil), // 43: plyard.v1.ContainerReport
-	(*plyardv1.Identity)(nil),        // 44: plyard.v1.Identity
+	(*Reserve)(nil),                  // 21: plyard.state.v1.Reserve
+	(*Placement)(nil),                // 22: plyard.state.v1.Placement
+	(*ExpireGrants)(nil),             // 23: plyard.state.v1.ExpireGrants
+	(*Resize)(nil),                   // 24: plyard.state.v1.Resize
+	(*RegisterNode)(nil),             // 25: plyard.state.v1.RegisterNode
+	(*ReportNode)(nil),               // 26: plyard.state.v1.ReportNode
+	(*LoseNode)(nil),                 // 27: plyard.state.v1.LoseNode
+	(*DrainNode)(nil),                // 28: plyard.state.v1.DrainNode
+	(*UndrainNode)(nil),              // 29: plyard.state.v1.UndrainNode
+	(*RemoveNode)(nil),               // 30: plyard.state.v1.RemoveNode
+	(*AddIdentity)(nil),              // 31: plyard.state.v1.AddIdentity
+	(*RenewIdentity)(nil),            // 32: plyard.state.v1.RenewIdentity
+	(*RevokeIdentity)(nil),           // 33: plyard.state.v1.RevokeIdentity
+	(*plyardv1.Replica)(nil),         // 34: plyard.v1.Replica
+	(*durationpb.Duration)(nil),      // 35: google.protobuf.Duration
+	(*plyardv1.Submission)(nil),      // 36: plyard.v1.Submission
+	(*plyardv1.QueueConfig)(nil),     // 37: plyard.v1.QueueConfig
+	(*plyardv1.RegisterRequest)(nil), // 38: plyard.v1.RegisterRequest
+	(*plyardv1.CommitRequest)(nil),   // 39: plyard.v1.CommitRequest
+	(*plyardv1.FinishRequest)(nil),   // 40: plyard.v1.FinishRequest
+	(*plyardv1.Resources)(nil),       // 41: plyard.v1.Resources
+	(*plyardv1.NodeInfo)(nil),        // 42: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),          // 43: plyard.v1.Health
+	(*plyardv1.ContainerReport)(nil), // 44: plyard.v1.ContainerReport
+	(*plyardv1.Identity)(nil),        // 45: plyard.v1.Identity
 }
 var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	0,  // 0: plyard.state.v1.Command.at:type_name -> plyard.state.v1.Moment
@@ -2542,48 +2667,50 @@ var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	18, // 12: plyard.state.v1.Command.finish_master:type_name -> plyard.state.v1.FinishMaster
 	19, // 13: plyard.state.v1.Command.expire_master:type_name -> plyard.state.v1.ExpireMaster
 	20, // 14: plyard.state.v1.Command.grant:type_name -> plyard.state.v1.Grant
-	22, // 15: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
-	23, // 16: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
-	24, // 17: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
-	25, // 18: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
-	26, // 19: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
-	27, // 20: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
-	28, // 21: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
-	29, // 22: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
-	30, // 23: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
-	31, // 24: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
-	32, // 25: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
+	23, // 15: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
+	24, // 16: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
+	25, // 17: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
+	26, // 18: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
+	27, // 19: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
+	28, // 20: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
+	29, // 21: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
+	30, // 22: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
+	31, // 23: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
+	32, // 24: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
+	33, // 25: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
 	13, // 26: plyard.state.v1.Command.stage_queues:type_name -> plyard.state.v1.StageQueues
 	14, // 27: plyard.state.v1.Command.set_queues:type_name -> plyard.state.v1.SetQueues
 	11, // 28: plyard.state.v1.Command.move_app:type_name -> plyard.state.v1.MoveApp
 	12, // 29: plyard.state.v1.Command.set_priority:type_name -> plyard.state.v1.SetPriority
-	33, // 30: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
-	34, // 31: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
-	34, // 32: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
-	35, // 33: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
+	34, // 30: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
+	35, // 31: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
+	35, // 32: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
+	36, // 33: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
 	10, // 34: plyard.state.v1.Submit.admission:type_name -> plyard.state.v1.Admission
-	34, // 35: plyard.state.v1.Submit.lifetime:type_name -> google.protobuf.Duration
+	35, // 35: plyard.state.v1.Submit.lifetime:type_name -> google.protobuf.Duration
 	10, // 36: plyard.state.v1.MoveApp.admission:type_name -> plyard.state.v1.Admission
-	36, // 37: plyard.state.v1.StageQueues.part:type_name -> plyard.v1.QueueConfig
-	36, // 38: plyard.state.v1.SetQueues.part:type_name -> plyard.v1.QueueConfig
-	37, // 39: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
-	38, // 40: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
-	39, // 41: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
-	21, // 42: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
-	40, // 43: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
-	41, // 44: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
-	42, // 45: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
-	42, // 46: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
-	43, // 47: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
-	34, // 48: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
-	34, // 49: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
-	44, // 50: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
-	44, // 51: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	37, // 37: plyard.state.v1.StageQueues.part:type_name -> plyard.v1.QueueConfig
+	37, // 38: plyard.state.v1.SetQueues.part:type_name -> plyard.v1.QueueConfig
+	38, // 39: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
+	39, // 40: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
+	40, // 41: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
+	22, // 42: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
+	21, // 43: plyard.state.v1.Grant.reservations:type_name -> plyard.state.v1.Reserve
+	35, // 44: plyard.state.v1.Reserve.grace:type_name -> google.protobuf.Duration
+	41, // 45: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
+	42, // 46: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
+	43, // 47: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
+	43, // 48: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
+	44, // 49: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
+	35, // 50: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
+	35, // 51: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
+	45, // 52: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
+	45, // 53: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_commands_proto_init() }
@@ -2629,7 +2756,7 @@ func file_plyard_state_v1_commands_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_commands_proto_rawDesc), len(file_plyard_state_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,6 +45,7 @@ type Record struct {
 	//	*Record_Identity
 	//	*Record_ClusterEvent
 	//	*Record_StagedQueues
+	//	*Record_Reservation
 	Record        isRecord_Record `protobuf_oneof:"record"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -231,6 +232,15 @@ func (x *Record) GetStagedQueues() *StageQueues {
 	return nil
 }
 
+func (x *Record) GetReservation() *Reservation {
+	if x != nil {
+		if x, ok := x.Record.(*Record_Reservation); ok {
+			return x.Reservation
+		}
+	}
+	return nil
+}
+
 type isRecord_Record interface {
 	isRecord_Record()
 }
@@ -299,6 +309,10 @@ type Record_StagedQueues struct {
 	StagedQueues *StageQueues `protobuf:"bytes,16,opt,name=staged_queues,json=stagedQueues,proto3,oneof"`
 }
 
+type Record_Reservation struct {
+	Reservation *Reservation `protobuf:"bytes,17,opt,name=reservation,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Record() {}
 
 func (*Record_Trailer) isRecord_Record() {}
@@ -331,6 +345,8 @@ func (*Record_ClusterEvent) isRecord_Record() {}
 
 func (*Record_StagedQueues) isRecord_Record() {}
 
+func (*Record_Reservation) isRecord_Record() {}
+
 type Header struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Format          uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
@@ -342,6 +358,7 @@ type Header struct {
 	GenerationFloor uint64                 `protobuf:"varint,7,opt,name=generation_floor,json=generationFloor,proto3" json:"generation_floor,omitempty"`
 	Scheduling      *plyardv1.Scheduling   `protobuf:"bytes,8,opt,name=scheduling,proto3" json:"scheduling,omitempty"`
 	QueueRevision   uint64                 `protobuf:"varint,9,opt,name=queue_revision,json=queueRevision,proto3" json:"queue_revision,omitempty"`
+	LastReservation uint64                 `protobuf:"varint,10,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -435,6 +452,13 @@ func (x *Header) GetScheduling() *plyardv1.Scheduling {
 func (x *Header) GetQueueRevision() uint64 {
 	if x != nil {
 		return x.QueueRevision
+	}
+	return 0
+}
+
+func (x *Header) GetLastReservation() uint64 {
+	if x != nil {
+		return x.LastReservation
 	}
 	return 0
 }
@@ -1057,12 +1081,13 @@ func (x *Attempt) GetCounted() bool {
 }
 
 type Ask struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
-	Ask           *plyardv1.Ask          `protobuf:"bytes,2,opt,name=ask,proto3" json:"ask,omitempty"`
-	Size          *plyardv1.Resources    `protobuf:"bytes,3,opt,name=size,proto3" json:"size,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state                  protoimpl.MessageState `protogen:"open.v1"`
+	App                    string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	Ask                    *plyardv1.Ask          `protobuf:"bytes,2,opt,name=ask,proto3" json:"ask,omitempty"`
+	Size                   *plyardv1.Resources    `protobuf:"bytes,3,opt,name=size,proto3" json:"size,omitempty"`
+	WaitingSinceClockNanos int64                  `protobuf:"varint,4,opt,name=waiting_since_clock_nanos,json=waitingSinceClockNanos,proto3" json:"waiting_since_clock_nanos,omitempty"`
+	unknownFields          protoimpl.UnknownFields
+	sizeCache              protoimpl.SizeCache
 }
 
 func (x *Ask) Reset() {
@@ -1116,6 +1141,97 @@ func (x *Ask) GetSize() *plyardv1.Resources {
 	return nil
 }
 
+func (x *Ask) GetWaitingSinceClockNanos() int64 {
+	if x != nil {
+		return x.WaitingSinceClockNanos
+	}
+	return 0
+}
+
+type Reservation struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	App           string                 `protobuf:"bytes,2,opt,name=app,proto3" json:"app,omitempty"`
+	Ask           string                 `protobuf:"bytes,3,opt,name=ask,proto3" json:"ask,omitempty"`
+	Node          string                 `protobuf:"bytes,4,opt,name=node,proto3" json:"node,omitempty"`
+	Victims       []string               `protobuf:"bytes,5,rep,name=victims,proto3" json:"victims,omitempty"`
+	Deadline      *Moment                `protobuf:"bytes,6,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Reservation) Reset() {
+	*x = Reservation{}
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Reservation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Reservation) ProtoMessage() {}
+
+func (x *Reservation) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
+func (*Reservation) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Reservation) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Reservation) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *Reservation) GetAsk() string {
+	if x != nil {
+		return x.Ask
+	}
+	return ""
+}
+
+func (x *Reservation) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Reservation) GetVictims() []string {
+	if x != nil {
+		return x.Victims
+	}
+	return nil
+}
+
+func (x *Reservation) GetDeadline() *Moment {
+	if x != nil {
+		return x.Deadline
+	}
+	return nil
+}
+
 type Container struct {
 	state             protoimpl.MessageState `protogen:"open.v1"`
 	Id                string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1143,7 +1259,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1271,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1284,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Container) GetId() string {
@@ -1317,7 +1433,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1445,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1458,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Event) GetApp() string {
@@ -1391,7 +1507,7 @@ type CheckpointEntry struct {
 
 func (x *CheckpointEntry) Reset() {
 	*x = CheckpointEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1519,7 @@ func (x *CheckpointEntry) String() string {
 func (*CheckpointEntry) ProtoMessage() {}
 
 func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1532,7 @@ func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointEntry.ProtoReflect.Descriptor instead.
 func (*CheckpointEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CheckpointEntry) GetApp() string {
@@ -1451,7 +1567,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1463,7 +1579,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1476,7 +1592,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HistoryEntry) GetApp() string {
@@ -1511,7 +1627,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1523,7 +1639,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1536,7 +1652,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Request) GetCaller() string {
@@ -1564,7 +1680,7 @@ var File_plyard_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"\xfb\x06\n" +
+	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"\xbd\a\n" +
 	"\x06Record\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.plyard.state.v1.HeaderH\x00R\x06header\x124\n" +
 	"\atrailer\x18\x02 \x01(\v2\x18.plyard.state.v1.TrailerH\x00R\atrailer\x12.\n" +
@@ -1582,8 +1698,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\arequest\x18\r \x01(\v2\x18.plyard.state.v1.RequestH\x00R\arequest\x121\n" +
 	"\bidentity\x18\x0e \x01(\v2\x13.plyard.v1.IdentityH\x00R\bidentity\x12>\n" +
 	"\rcluster_event\x18\x0f \x01(\v2\x17.plyard.v1.ClusterEventH\x00R\fclusterEvent\x12C\n" +
-	"\rstaged_queues\x18\x10 \x01(\v2\x1c.plyard.state.v1.StageQueuesH\x00R\fstagedQueuesB\b\n" +
-	"\x06record\"\xb5\x02\n" +
+	"\rstaged_queues\x18\x10 \x01(\v2\x1c.plyard.state.v1.StageQueuesH\x00R\fstagedQueues\x12@\n" +
+	"\vreservation\x18\x11 \x01(\v2\x1c.plyard.state.v1.ReservationH\x00R\vreservationB\b\n" +
+	"\x06record\"\xe0\x02\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x14\n" +
@@ -1595,7 +1712,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"scheduling\x18\b \x01(\v2\x15.plyard.v1.SchedulingR\n" +
 	"scheduling\x12%\n" +
-	"\x0equeue_revision\x18\t \x01(\x04R\rqueueRevision\"!\n" +
+	"\x0equeue_revision\x18\t \x01(\x04R\rqueueRevision\x12)\n" +
+	"\x10last_reservation\x18\n" +
+	" \x01(\x04R\x0flastReservation\"!\n" +
 	"\aTrailer\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\"\x96\x01\n" +
 	"\x05Queue\x12$\n" +
@@ -1662,11 +1781,19 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\bfinished\x18\b \x01(\v2\x17.plyard.state.v1.MomentR\bfinished\x12 \n" +
 	"\vdiagnostics\x18\t \x01(\tR\vdiagnostics\x12\x18\n" +
 	"\acounted\x18\n" +
-	" \x01(\bR\acounted\"c\n" +
+	" \x01(\bR\acounted\"\x9e\x01\n" +
 	"\x03Ask\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12 \n" +
 	"\x03ask\x18\x02 \x01(\v2\x0e.plyard.v1.AskR\x03ask\x12(\n" +
-	"\x04size\x18\x03 \x01(\v2\x14.plyard.v1.ResourcesR\x04size\"\xb7\x05\n" +
+	"\x04size\x18\x03 \x01(\v2\x14.plyard.v1.ResourcesR\x04size\x129\n" +
+	"\x19waiting_since_clock_nanos\x18\x04 \x01(\x03R\x16waitingSinceClockNanos\"\xa4\x01\n" +
+	"\vReservation\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
+	"\x03app\x18\x02 \x01(\tR\x03app\x12\x10\n" +
+	"\x03ask\x18\x03 \x01(\tR\x03ask\x12\x12\n" +
+	"\x04node\x18\x04 \x01(\tR\x04node\x12\x18\n" +
+	"\avictims\x18\x05 \x03(\tR\avictims\x123\n" +
+	"\bdeadline\x18\x06 \x01(\v2\x17.plyard.state.v1.MomentR\bdeadline\"\xb7\x05\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x122\n" +
@@ -1721,7 +1848,7 @@ func file_plyard_state_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_snapshot_proto_rawDescData
 }
 
-var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*Record)(nil),                 // 0: plyard.state.v1.Record
 	(*Header)(nil),                 // 1: plyard.state.v1.Header
@@ -1732,88 +1859,91 @@ var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*App)(nil),                    // 6: plyard.state.v1.App
 	(*Attempt)(nil),                // 7: plyard.state.v1.Attempt
 	(*Ask)(nil),                    // 8: plyard.state.v1.Ask
-	(*Container)(nil),              // 9: plyard.state.v1.Container
-	(*Event)(nil),                  // 10: plyard.state.v1.Event
-	(*CheckpointEntry)(nil),        // 11: plyard.state.v1.CheckpointEntry
-	(*HistoryEntry)(nil),           // 12: plyard.state.v1.HistoryEntry
-	(*Request)(nil),                // 13: plyard.state.v1.Request
-	(*plyardv1.Replica)(nil),       // 14: plyard.v1.Replica
-	(*plyardv1.Identity)(nil),      // 15: plyard.v1.Identity
-	(*plyardv1.ClusterEvent)(nil),  // 16: plyard.v1.ClusterEvent
-	(*StageQueues)(nil),            // 17: plyard.state.v1.StageQueues
-	(*Moment)(nil),                 // 18: plyard.state.v1.Moment
-	(*plyardv1.Scheduling)(nil),    // 19: plyard.v1.Scheduling
-	(*plyardv1.Queue)(nil),         // 20: plyard.v1.Queue
-	(*plyardv1.NodeInfo)(nil),      // 21: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 22: plyard.v1.Health
-	(*plyardv1.Resources)(nil),     // 23: plyard.v1.Resources
-	(*plyardv1.Submission)(nil),    // 24: plyard.v1.Submission
-	(plyardv1.ApplicationState)(0), // 25: plyard.v1.ApplicationState
-	(plyardv1.FinalStatus)(0),      // 26: plyard.v1.FinalStatus
-	(*plyardv1.Consumption)(nil),   // 27: plyard.v1.Consumption
-	(*durationpb.Duration)(nil),    // 28: google.protobuf.Duration
-	(plyardv1.AttemptState)(0),     // 29: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 30: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 31: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 32: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 33: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 34: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 35: plyard.v1.HistoryEntry
+	(*Reservation)(nil),            // 9: plyard.state.v1.Reservation
+	(*Container)(nil),              // 10: plyard.state.v1.Container
+	(*Event)(nil),                  // 11: plyard.state.v1.Event
+	(*CheckpointEntry)(nil),        // 12: plyard.state.v1.CheckpointEntry
+	(*HistoryEntry)(nil),           // 13: plyard.state.v1.HistoryEntry
+	(*Request)(nil),                // 14: plyard.state.v1.Request
+	(*plyardv1.Replica)(nil),       // 15: plyard.v1.Replica
+	(*plyardv1.Identity)(nil),      // 16: plyard.v1.Identity
+	(*plyardv1.ClusterEvent)(nil),  // 17: plyard.v1.ClusterEvent
+	(*StageQueues)(nil),            // 18: plyard.state.v1.StageQueues
+	(*Moment)(nil),                 // 19: plyard.state.v1.Moment
+	(*plyardv1.Scheduling)(nil),    // 20: plyard.v1.Scheduling
+	(*plyardv1.Queue)(nil),         // 21: plyard.v1.Queue
+	(*plyardv1.NodeInfo)(nil),      // 22: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 23: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 24: plyard.v1.Resources
+	(*plyardv1.Submission)(nil),    // 25: plyard.v1.Submission
+	(plyardv1.ApplicationState)(0), // 26: plyard.v1.ApplicationState
+	(plyardv1.FinalStatus)(0),      // 27: plyard.v1.FinalStatus
+	(*plyardv1.Consumption)(nil),   // 28: plyard.v1.Consumption
+	(*durationpb.Duration)(nil),    // 29: google.protobuf.Duration
+	(plyardv1.AttemptState)(0),     // 30: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 31: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 32: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 33: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 34: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 35: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 36: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
 	2,  // 1: plyard.state.v1.Record.trailer:type_name -> plyard.state.v1.Trailer
-	14, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
+	15, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
 	3,  // 3: plyard.state.v1.Record.queue:type_name -> plyard.state.v1.Queue
 	4,  // 4: plyard.state.v1.Record.node:type_name -> plyard.state.v1.Node
 	5,  // 5: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
 	6,  // 6: plyard.state.v1.Record.app:type_name -> plyard.state.v1.App
 	8,  // 7: plyard.state.v1.Record.ask:type_name -> plyard.state.v1.Ask
-	9,  // 8: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
-	10, // 9: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
-	11, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
-	12, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
-	13, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
-	15, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
-	16, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
-	17, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
-	18, // 16: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	19, // 17: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
-	20, // 18: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
-	21, // 19: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	22, // 20: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	18, // 21: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
-	23, // 22: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
-	24, // 23: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
-	25, // 24: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
-	26, // 25: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	18, // 26: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	18, // 27: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
-	7,  // 28: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	27, // 29: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
-	28, // 30: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
-	23, // 31: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
-	29, // 32: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	18, // 33: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	18, // 34: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	30, // 35: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	23, // 36: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
-	23, // 37: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	31, // 38: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	32, // 39: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	33, // 40: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	18, // 41: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	18, // 42: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	18, // 43: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	23, // 44: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	34, // 45: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	18, // 46: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	35, // 47: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	48, // [48:48] is the sub-list for method output_type
-	48, // [48:48] is the sub-list for method input_type
-	48, // [48:48] is the sub-list for extension type_name
-	48, // [48:48] is the sub-list for extension extendee
-	0,  // [0:48] is the sub-list for field type_name
+	10, // 8: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
+	11, // 9: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
+	12, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
+	13, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
+	14, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
+	16, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
+	17, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
+	18, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
+	9,  // 16: plyard.state.v1.Record.reservation:type_name -> plyard.state.v1.Reservation
+	19, // 17: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	20, // 18: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
+	21, // 19: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
+	22, // 20: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	23, // 21: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	19, // 22: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	24, // 23: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
+	25, // 24: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
+	26, // 25: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
+	27, // 26: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
+	19, // 27: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	19, // 28: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	7,  // 29: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
+	28, // 30: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
+	29, // 31: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
+	24, // 32: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
+	30, // 33: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	19, // 34: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	19, // 35: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	31, // 36: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	24, // 37: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
+	19, // 38: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
+	24, // 39: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	32, // 40: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	33, // 41: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	34, // 42: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	19, // 43: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	19, // 44: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	19, // 45: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	24, // 46: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	35, // 47: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	19, // 48: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	36, // 49: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	50, // [50:50] is the sub-list for method output_type
+	50, // [50:50] is the sub-list for method input_type
+	50, // [50:50] is the sub-list for extension type_name
+	50, // [50:50] is the sub-list for extension extendee
+	0,  // [0:50] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }
@@ -1839,6 +1969,7 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_Identity)(nil),
 		(*Record_ClusterEvent)(nil),
 		(*Record_StagedQueues)(nil),
+		(*Record_Reservation)(nil),
 	}
 	file_plyard_state_v1_snapshot_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
@@ -1847,7 +1978,7 @@ func file_plyard_state_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_snapshot_proto_rawDesc), len(file_plyard_state_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -17,11 +17,12 @@ import (
 
 var mib = fsmtest.MiB
 
-// A cluster is a real state under the FIFO policy.
+// A cluster is a real state under the policy that its queues name.
 type cluster struct {
 	*fsmtest.Cluster
 	away  map[ids.Node]bool // out of the leader's reach
 	limit int
+	memo  scheduler.Memo
 }
 
 // newCluster returns a cluster whose nodes n1, n2 and so on have this much memory.
@@ -42,17 +43,26 @@ func (c *cluster) ask(app ids.App, sizeMiB int64, count uint64) {
 	c.Commit(app, &pb.Ask{Id: "work", Resources: mib(sizeMiB).Proto(), Count: count})
 }
 
+func (c *cluster) ready(node ids.Node) bool { return !c.away[node] }
+
+func (c *cluster) input() scheduler.Input {
+	return scheduler.Input{State: c.State, Ready: c.ready, Limit: c.limit, Memo: &c.memo}
+}
+
 func (c *cluster) plan(explain ids.App) scheduler.Plan {
-	ready := func(node ids.Node) bool { return !c.away[node] }
-	return scheduler.FIFO{}.Schedule(scheduler.Input{State: c.State, Ready: ready, Limit: c.limit, Explain: explain})
+	in := c.input()
+	in.Explain = explain
+	return scheduler.Configured{}.Schedule(in)
 }
 
 // schedule commits one pass, of which the state must take every placement.
 func (c *cluster) schedule() []*statev1.Placement {
 	c.T.Helper()
-	placements := c.plan("").Placements
-	c.TakeChanges()
-	c.Grant(placements...)
+	plan := c.plan("")
+	placements := plan.Placements
+	if c.TakeChanges(); plan.Command() != nil {
+		c.Do(plan.Command())
+	}
 	if granted := len(c.TakeChanges().Containers); granted != len(placements) || granted > c.limit {
 		c.T.Fatalf("the state took %d of %v, with a limit of %d", granted, placements, c.limit)
 	}

@@ -1,28 +1,28 @@
 package scheduler
 
-import "github.com/plyard/plyard/fsm"
+import (
+	"github.com/plyard/plyard/fsm"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
 
-// FIFO serves applications by priority and then by age. A later one may use room that an earlier
-// one cannot, except on the one node where the first that waits is collecting what it needs. No
-// new master starts ahead of one that waits for other masters to finish.
-type FIFO struct{}
+// FIFO serves applications by priority and then by age, whatever their queue. A later one may use
+// room that an earlier one cannot, unless it is reserved.
+type FIFO struct{ lenient }
 
 // Schedule implements Scheduler.
-func (FIFO) Schedule(in Input) Plan {
-	p := newPass(in)
-	// An application between masters has tasks that run with nobody to look after them.
-	for app := range p.waiting() {
-		if app.NeedsMaster() && isSuccessor(app) {
-			p.placeMaster(app)
-		}
+func (f FIFO) Schedule(in Input) Plan { return schedule(f, in) }
+
+// queues makes one leaf of the whole cluster.
+func (FIFO) queues(state *fsm.State) []*fsm.Queue {
+	spec := &pb.Queue{Ordering: pb.Ordering_ORDERING_FIFO}
+	if q := state.Queue(fsm.DefaultQueue); q != nil {
+		spec.MasterShare = q.Spec.MasterShare
 	}
-	for app := range p.waiting() {
-		if app.NeedsMaster() && !isSuccessor(app) {
-			p.placeMaster(app)
-		}
-		p.placeAsks(app)
-	}
-	return p.plan
+	return []*fsm.Queue{{Path: fsm.RootQueue, Spec: spec}}
 }
 
-func isSuccessor(app *fsm.App) bool { return app.Attempt().ID.Number() > 1 }
+func (FIFO) divide(m *Memo, _ []*queue) {
+	if m.root.guarantee = m.total; m.root.Spec.MasterShare != nil {
+		m.root.masterLimit = m.fraction(m.root.Spec.GetMasterShare(), m.total)
+	}
+}

@@ -13,7 +13,7 @@ import (
 func CheckSize(state *fsm.State, what string, size resources.Resources) error {
 	var largest *fsm.Node
 	for n := range state.Nodes() {
-		if size.FitsIn(n.Capacity) {
+		if state.Counted(size).FitsIn(n.Capacity) {
 			return nil
 		}
 		if largest == nil || shortfall(size, n.Capacity) < shortfall(size, largest.Capacity) {
@@ -30,11 +30,12 @@ func CheckSize(state *fsm.State, what string, size resources.Resources) error {
 // CheckSize.
 func CheckPair(state *fsm.State, master, task resources.Resources) error {
 	var only *fsm.Node
+	fits := func(size resources.Resources, n *fsm.Node) bool { return state.Counted(size).FitsIn(n.Capacity) }
 	for n := range state.Nodes() {
-		if !master.FitsIn(n.Capacity) && !task.FitsIn(n.Capacity) {
+		if !fits(master, n) && !fits(task, n) {
 			continue
 		}
-		if only != nil || master.Add(task).FitsIn(n.Capacity) {
+		if only != nil || fits(master.Add(task), n) {
 			return nil
 		}
 		only = n

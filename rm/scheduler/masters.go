@@ -4,151 +4,128 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-// placeMaster finds a container for an application's waiting attempt.
+// nodeForMaster packs masters together. The node on which the last attempt failed comes last.
 //
 // A master holds its room until its tasks are done, so masters that crowd out the tasks wait for
 // ever. Two rules prevent that: they hold no more than their share of the queue, and they leave each
 // task a node that could hold it. A queue's first master and a dead master's successor need only
 // leave their own tasks one. Either way the master placed last can finish, and so all can in turn.
-func (p *pass) placeMaster(app *fsm.App) {
-	want, c := demand{app: app, size: app.MasterSize(), count: 1}, p.nodes()
-	if ahead := p.nextMaster[app.Queue()]; ahead != "" && !isSuccessor(app) {
-		p.wait(want, Reserved, "the next master to start is that of %s, which is ahead in the queue", ahead)
-		return
+func (p *pass) nodeForMaster(d *demand) (*node, refusal) {
+	a := d.app
+	if ahead := a.user.leaf.nextMaster; ahead != nil && a.started == 0 && p.goesBefore(ahead, a) {
+		return nil, refusal{Reserved, a.user.leaf}
 	}
-	if !c.couldHold(want.size) {
-		p.waitForRoom(want, nil)
-		return
+	if !p.couldHold(d.needs) {
+		return nil, refusal{reason: NoRoom}
 	}
-	held := p.State.QueueLoad(app.Queue()).Masters.Add(p.masters[app.Queue()])
-	exempt := isSuccessor(app) || held.IsZero()
-	share := c.capacity.Percent(int64(100 * p.State.Queue(app.Queue()).Spec.GetMasterShare()))
-	if !exempt && !want.size.FitsIn(share.Sub(held)) {
-		p.wait(want, MasterShare, "masters hold %s of queue %s, and may hold %s", held, app.Queue(), share)
-		p.keepTurn(app)
-		return
+	defer p.lendHeldRoom(a)()
+	usable := p.usableBy(d)
+	if usable == nil {
+		return nil, refusal{reason: RoomForTasks}
 	}
-
-	usable := p.harmlessNodes(app, p.startedTaskSizes())
-	if len(usable) == 0 && exempt {
-		usable = p.harmlessNodes(app, nil)
+	var failedOn ids.Node
+	if len(a.Attempts) > 1 {
+		failedOn = a.Attempts[len(a.Attempts)-2].Node
 	}
-	switch n := p.masterNode(app, usable); {
-	case len(usable) == 0:
-		p.wait(want, RoomForTasks, "beside one more master, no node could hold the largest task")
-		p.keepTurn(app)
-	case n == nil:
-		p.waitForRoom(want, usable)
+	switch found := p.fitting(&p.nodes.packed, d.needs, now, 2, usable); {
+	case len(found) == 0:
+		return nil, refusal{reason: NoRoom}
+	case found[0].name == failedOn:
+		return found[len(found)-1], refusal{}
 	default:
-		if n.name == app.HeldNode {
-			want.size = resources.Resources{} // Its room is counted already.
-		}
-		p.place(app, "", n, want.size)
-		n.forTasks = n.forTasks.Sub(want.size)
-		p.masters[app.Queue()] = p.masters[app.Queue()].Add(want.size)
-		p.taskSizes = addTaskSizes(p.taskSizes, p.State, app)
+		return found[0], refusal{}
+	}
+}
+
+func (m *Memo) goesBefore(a, b *app) bool {
+	first, second := m.rankApp(a), m.rankApp(b)
+	return first.compare(&second) < 0
+}
+
+// lendHeldRoom makes the room that is held for an application's master look free, until the function
+// that it returns is called. No reservation takes held room away, but a node that came back smaller may have.
+func (p *pass) lendHeldRoom(a *app) (takeBack func()) {
+	n := p.nodes.byName[a.HeldNode]
+	if n == nil {
+		return func() {}
+	}
+	free, forTasks := n.free, n.forTasks
+	n.free, n.forTasks = p.State.Free(p.State.Node(n.name)).Add(a.MasterSize()), forTasks.Add(a.MasterSize())
+	p.changed(n)
+	return func() {
+		n.free, n.forTasks = free, forTasks
+		p.changed(n)
 	}
 }
 
 // keepTurn holds back the new masters behind one that waits for other masters to finish, or smaller
 // ones would replace those for ever. One that also waits for a node to come back holds up nobody.
-func (p *pass) keepTurn(app *fsm.App) {
-	if p.nextMaster[app.Queue()] == "" && p.nodes().couldRun(app.MasterSize(), shellTaskSize(app)) {
-		p.nextMaster[app.Queue()] = app.ID
+// Hadoop's files keep their meaning, by which a master that is past the share is passed over.
+func (p *pass) keepTurn(d *demand, why Reason) {
+	leaf := d.app.user.leaf
+	passedOver := why == MasterShare && p.settings.GetDialect() != pb.Dialect_DIALECT_UNSPECIFIED
+	if leaf.nextMaster == nil && !passedOver && p.couldRun(d.needs, d.app.shellTask) {
+		leaf.nextMaster, p.turnsKept = d.app, append(p.turnsKept, leaf)
 	}
 }
 
-// masterNode packs masters together, which keeps whole nodes for large tasks. The node on which the
-// last attempt failed comes last.
-func (p *pass) masterNode(app *fsm.App, nodes []*node) (best *node) {
-	var failedOn *node
-	size := app.MasterSize()
-	for _, n := range nodes {
-		room := n.free
-		if n.name == app.HeldNode {
-			// No reservation takes held room away, but a node that came back smaller may have.
-			room = p.State.Free(p.State.Node(n.name)).Add(size)
-		}
-		switch {
-		case !size.FitsIn(room):
-		case len(app.Attempts) > 1 && n.name == app.Attempts[len(app.Attempts)-2].Node:
-			failedOn = n
-		case best == nil || n.forTasks.MemoryMiB < best.forTasks.MemoryMiB:
-			best = n
-		}
-	}
-	return cmp.Or(best, failedOn)
+// couldRun reports whether the nodes, if they were empty, could hold a master and a task at once.
+func (p *pass) couldRun(master, task resources.Resources) bool {
+	forMaster, forTask := p.fitting(&p.nodes.spread, master, whenEmpty, 2, nil), p.fitting(&p.nodes.spread, task, whenEmpty, 2, nil)
+	return p.couldHold(master.Add(task)) || len(forMaster) > 0 && len(forTask) > 0 && len(slices.Compact(append(forMaster, forTask...))) > 1
 }
 
-// harmlessNodes returns the nodes on which app's master could wait for room, and would take the last
-// node away neither from a task of its own nor from one of the other sizes.
-func (p *pass) harmlessNodes(app *fsm.App, others []resources.Resources) []*node {
-	size, c := app.MasterSize(), p.nodes()
-	room := func(n *node) resources.Resources {
-		if n.name == app.HeldNode {
-			return n.forTasks.Add(size)
-		}
-		return n.forTasks
+func anyNode(*node) bool { return true }
+
+// usableBy returns the test of the nodes on which a demand may wait for room, or nil if it is a
+// master and there is none.
+func (p *pass) usableBy(d *demand) func(*node) bool {
+	if !d.master() {
+		return anyNode
 	}
-	// Waiting cannot help a task that never fits beside its master. That master starts, and is told.
-	own := slices.DeleteFunc(addTaskSizes(nil, p.State, app), func(task resources.Resources) bool {
-		return cmp.Or(CheckSize(p.State, "a task", task), CheckPair(p.State, size, task)) != nil
-	})
-	harmless := slices.DeleteFunc(slices.Clone(c.all.nodes), func(n *node) bool { return !size.FitsIn(room(n)) })
-	for i, task := range slices.Concat(own, others) {
-		isHome := func(n *node) bool { return task.FitsIn(room(n)) }
-		homes := firstTwo(c.all.nodes, isHome)
-		if len(homes) == 0 && !c.couldHold(task) {
-			homes = firstTwo(c.absent, isHome)
+	usable := p.harmlessNodes(d, p.taskSizes[:min(len(p.taskSizes), keptTaskSizes)])
+	if usable == nil && (d.app.started > 0 || d.app.user.leaf.masters.IsZero()) {
+		return p.harmlessNodes(d, nil)
+	}
+	return usable
+}
+
+// harmlessNodes tests for the nodes on which a master would take the last node away neither from a
+// task of its own nor from one of the other sizes. It is nil if there is none.
+func (p *pass) harmlessNodes(d *demand, others sizes) func(*node) bool {
+	var barred []*node
+	hasHome := func(task resources.Resources) bool {
+		homes := p.fitting(&p.nodes.spread, task, inTime, 2, nil)
+		if len(homes) == 0 && !p.couldHold(task) {
+			for _, n := range p.nodes.absent {
+				if task.FitsIn(n.forTasks) {
+					homes = append(homes, n)
+				}
+			}
 		}
-		switch {
-		case len(homes) == 0 && i < len(own) && task.Equal(shellTaskSize(app)):
+		if len(homes) == 1 && !task.FitsIn(homes[0].forTasks.Sub(d.size)) {
+			barred = append(barred, homes[0])
+		}
+		return len(homes) > 0
+	}
+	for _, task := range d.app.taskSizes {
+		// Waiting cannot help a task that never fits beside its master. That master starts, and is told.
+		hopeless := cmp.Or(CheckSize(p.State, "a task", task), CheckPair(p.State, d.size, task)) != nil
+		if !hopeless && !hasHome(task) && task.Equal(d.app.shellTask) {
 			return nil // Other masters are in its way, and this one might settle where they leave.
-		case len(homes) == 1 && !task.FitsIn(room(homes[0]).Sub(size)):
-			harmless = slices.DeleteFunc(harmless, func(n *node) bool { return n == homes[0] })
 		}
+	}
+	for _, other := range others {
+		hasHome(other.size)
+	}
+	harmless := func(n *node) bool { return !slices.Contains(barred, n) }
+	if p.firstFitting(&p.nodes.packed, d.needs, inTime, harmless) == nil {
+		return nil
 	}
 	return harmless
 }
-
-// startedTaskSizes returns the task sizes of the applications that have had a master.
-func (p *pass) startedTaskSizes() []resources.Resources {
-	if p.taskSizes == nil {
-		p.taskSizes = []resources.Resources{}
-		for app := range p.State.LiveApps() {
-			if isSuccessor(app) || app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_SCHEDULED {
-				p.taskSizes = addTaskSizes(p.taskSizes, p.State, app)
-			}
-		}
-	}
-	return p.taskSizes
-}
-
-// shellTaskSize is zero for any other kind of application.
-func shellTaskSize(app *fsm.App) resources.Resources {
-	return resources.FromProto(app.Submission.GetShell().GetResources())
-}
-
-// addTaskSizes adds the sizes that an application is known to need to a set. A shell job's is known
-// before its master asks.
-func addTaskSizes(sizes []resources.Resources, state *fsm.State, app *fsm.App) []resources.Resources {
-	add := func(size resources.Resources) {
-		if !size.IsZero() && !slices.ContainsFunc(sizes, size.Equal) && len(sizes) < keptTaskSizes {
-			sizes = append(sizes, size)
-		}
-	}
-	add(shellTaskSize(app))
-	for ask := range state.OpenAsks(app.ID) {
-		add(ask.Size)
-	}
-	return sizes
-}
-
-// keptTaskSizes bounds what a flood of different asks can cost. The oldest applications' sizes are
-// the ones kept, and as long as those can finish, everyone's turn comes.
-const keptTaskSizes = 64

@@ -1,116 +1,114 @@
 package scheduler
 
 import (
-	"fmt"
-	"iter"
+	"time"
 
-	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
-	"github.com/plyard/plyard/rpc/ids"
-	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
-// A pass places containers in the order that a policy names them, and keeps count of what its own
-// placements have taken.
+// A pass grants one container at a time, and charges it to the memo before it chooses the next.
 type pass struct {
 	Input
+	*Memo
 	plan Plan
 
-	cluster    *cluster                          // built on first use: most passes find nothing waiting
-	masters    map[ids.Queue]resources.Resources // what this pass has granted to masters
-	taskSizes  []resources.Resources             // of the applications that have a master; nil until used
-	nextMaster map[ids.Queue]ids.App             // the one that new masters may not overtake
+	turnsKept []*queue
+	reserving reserving
 }
 
-func newPass(in Input) *pass {
-	return &pass{Input: in, masters: map[ids.Queue]resources.Resources{}, nextMaster: map[ids.Queue]ids.App{}}
+func newPass(policy policy, in Input) *pass {
+	in.Now = max(in.Now, in.State.Now().Clock)
+	return &pass{Input: in, Memo: recall(in.Memo, policy, in.State)}
 }
 
-func (p *pass) nodes() *cluster {
-	if p.cluster == nil {
-		p.cluster = newCluster(p.State, p.Ready)
+func schedule(policy policy, in Input) Plan {
+	p := newPass(policy, in)
+	defer p.end()
+	p.run()
+	if a := p.apps[in.Explain]; a != nil {
+		p.plan.Waits = p.explain(a)
 	}
-	return p.cluster
+	return p.plan
+}
+
+func (p *pass) run() {
+	claims, plain := p.reservations()
+	p.honourClaims(claims)
+	for p.orphans.root != nil && !p.full() {
+		p.serve(p.orphans.head().item)
+	}
+	p.honourPlain(plain)
+
+	p.reserving.least = p.leastWaiting()
+	for !p.full() {
+		// Until room has been reserved, a demand that must wait for it is of interest too.
+		room := p.nodes.best().free
+		if !p.reserving.done {
+			room = p.nodes.best().forTasks
+		}
+		a := p.nextApp(p.root, wishes{room, room})
+		if a == nil {
+			return
+		}
+		p.serve(a)
+	}
+}
+
+func (p *pass) end() {
+	for _, q := range p.turnsKept {
+		q.nextMaster = nil
+	}
 }
 
 func (p *pass) full() bool { return len(p.plan.Placements) >= p.Limit }
 
-// waiting ranges over the applications that wait for something, until the plan is full.
-func (p *pass) waiting() iter.Seq[*fsm.App] {
-	return func(yield func(*fsm.App) bool) {
-		for queue := range p.State.Queues() {
-			for app := range p.State.WaitingApps(queue.Path) {
-				if p.full() || !yield(app) {
-					return
-				}
-			}
-		}
+// serve grants one container of an application's first demand, or passes over that demand.
+func (p *pass) serve(a *app) {
+	d := &a.demands[a.next]
+	n, refused := p.decide(d)
+	if n != nil {
+		p.place(d, n, d.takeReservation())
+		return
 	}
-}
-
-func (p *pass) place(app *fsm.App, ask ids.Ask, n *node, size resources.Resources) {
-	n.free = n.free.Sub(size)
-	p.plan.Placements = append(p.plan.Placements, &statev1.Placement{App: string(app.ID), Ask: string(ask), Node: string(n.name)})
-}
-
-// placeAsks grants as much as fits of what an application's master has asked for.
-func (p *pass) placeAsks(app *fsm.App) {
-	eventRoom := app.EventRoom()
-	for ask := range p.State.OpenAsks(app.ID) {
-		want := demand{app, ask.ID, ask.Size, ask.Pending()}
-		if app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING {
-			p.wait(want, MasterNotReady, "the application has no registered master to start them")
-			continue
-		}
-		preferred := p.nodes().preferred(ask.Spec)
-		for ; want.count > 0 && !p.full(); want.count-- {
-			if eventRoom == 0 {
-				p.wait(want, Unacknowledged, "its master has left %d events unacknowledged", app.LastEvent-app.Acknowledged)
-				break
-			}
-			n := p.nodes().find(ask.Size, preferred)
-			if n == nil {
-				p.waitForRoom(want, p.nodes().all.nodes)
-				break
-			}
-			p.place(app, ask.ID, n, ask.Size)
-			eventRoom--
-		}
+	switch refused.reason {
+	case NoRoom:
+		p.reserve(d)
+	case MasterShare, RoomForTasks:
+		p.keepTurn(d, refused.reason)
+	default:
 	}
+	p.change(a, func() { a.next++ })
 }
 
-// A demand is containers of one size that an application waits for.
-type demand struct {
-	app   *fsm.App
-	ask   ids.Ask // empty for its master
-	size  resources.Resources
-	count uint64
-}
-
-// waitForRoom deals with a demand that fits on none of the nodes that it may use.
-func (p *pass) waitForRoom(want demand, usable []*node) {
-	c := p.nodes()
-	if want.app.ID == p.Explain {
-		switch reserved := c.reservation; {
-		case len(c.all.nodes) == 0:
-			p.wait(want, NoNodes, "no node takes work: see plyard node list")
-		case !c.couldHold(want.size):
-			p.wait(want, TooLarge, "none of the %d nodes that take work is that large", len(c.all.nodes))
-		case reserved != nil && reserved.app != want.app.ID && want.size.FitsIn(reserved.node.free.Add(reserved.size)):
-			p.wait(want, Reserved, "the room on %s is kept for %s, which is ahead in the queue", reserved.node.name, reserved.app)
-		default:
-			p.wait(want, NoRoom, "none of the %d nodes that take work has that much free", len(c.all.nodes))
-		}
+// decide returns the node for one more container of a demand, or why there is none.
+func (p *pass) decide(d *demand) (*node, refusal) {
+	if refused := p.limitOn(d); refused.reason != "" {
+		return nil, refused
 	}
-	c.reserve(want.app.ID, want.size, usable)
+	if d.master() {
+		return p.nodeForMaster(d)
+	}
+	return p.nodeForTask(d)
 }
 
-func (p *pass) wait(want demand, reason Reason, format string, args ...any) {
-	if want.app.ID == p.Explain {
-		p.plan.Waits = append(p.plan.Waits, &pb.Wait{
-			AskId: string(want.ask), Resources: want.size.Proto(), Count: want.count,
-			Reason: string(reason), Message: fmt.Sprintf(format, args...),
-		})
+// place adds a grant to the plan. It uses up a reservation, unless that is 0.
+func (p *pass) place(d *demand, n *node, reservation uint64) {
+	placement := &statev1.Placement{App: string(d.app.ID), Ask: string(d.askID()), Node: string(n.name), Reservation: reservation}
+	switch {
+	case !d.master():
+		placement.Local = p.isLocal(d, n)
+		d.local = d.local || placement.GetLocal()
+		n.free, n.dealt = n.free.Sub(d.size), n.dealt+1
+	case n.name != d.app.HeldNode: // Held room is counted already.
+		n.free, n.forTasks = n.free.Sub(d.size), n.forTasks.Sub(d.size)
+	}
+	p.changed(n)
+	p.charge(d)
+	p.plan.Placements = append(p.plan.Placements, placement)
+}
+
+func (p *pass) wakeAt(at time.Duration) {
+	if p.plan.Wake == 0 || at < p.plan.Wake {
+		p.plan.Wake = at
 	}
 }

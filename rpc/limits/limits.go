@@ -44,6 +44,7 @@ const (
 	Events            = 10_000    // unacknowledged events at which an application's grants pause
 	Queues            = 10_000    // queues, those made on demand included
 	QueueDepth        = 32        // levels of queues below root
+	Reservations      = 2_000     // containers for which room is kept or is being preempted
 )
 
 // How much of the past is kept. The oldest goes first.

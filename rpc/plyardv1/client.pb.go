@@ -650,8 +650,12 @@ type Wait struct {
 	Resources *Resources `protobuf:"bytes,2,opt,name=resources,proto3" json:"resources,omitempty"`
 	Count     uint64     `protobuf:"varint,3,opt,name=count,proto3" json:"count,omitempty"`
 	// A stable name for the reason, such as NO_ROOM.
-	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	Message       string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	Reason  string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Message string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
+	// If a limit binds: the setting that changes it, as the queue file in force would spell it.
+	Setting string `protobuf:"bytes,6,opt,name=setting,proto3" json:"setting,omitempty"`
+	// Otherwise: how many nodes were refused for each cause, such as "too little memory free".
+	Nodes         map[string]uint32 `protobuf:"bytes,7,rep,name=nodes,proto3" json:"nodes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -719,6 +723,20 @@ func (x *Wait) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Wait) GetSetting() string {
+	if x != nil {
+		return x.Setting
+	}
+	return ""
+}
+
+func (x *Wait) GetNodes() map[string]uint32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
 }
 
 type GetHistoryRequest struct {
@@ -1544,13 +1562,19 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"]\n" +
 	"\x1aExplainApplicationResponse\x12\x18\n" +
 	"\asummary\x18\x01 \x01(\tR\asummary\x12%\n" +
-	"\x05waits\x18\x02 \x03(\v2\x0f.plyard.v1.WaitR\x05waits\"\x99\x01\n" +
+	"\x05waits\x18\x02 \x03(\v2\x0f.plyard.v1.WaitR\x05waits\"\x9f\x02\n" +
 	"\x04Wait\x12\x15\n" +
 	"\x06ask_id\x18\x01 \x01(\tR\x05askId\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.plyard.v1.ResourcesR\tresources\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x18\n" +
-	"\amessage\x18\x05 \x01(\tR\amessage\":\n" +
+	"\amessage\x18\x05 \x01(\tR\amessage\x12\x18\n" +
+	"\asetting\x18\x06 \x01(\tR\asetting\x120\n" +
+	"\x05nodes\x18\a \x03(\v2\x1a.plyard.v1.Wait.NodesEntryR\x05nodes\x1a8\n" +
+	"\n" +
+	"NodesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\":\n" +
 	"\x11GetHistoryRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"G\n" +
 	"\x12GetHistoryResponse\x121\n" +
@@ -1623,7 +1647,7 @@ func file_plyard_v1_client_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_client_proto_rawDescData
 }
 
-var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_plyard_v1_client_proto_goTypes = []any{
 	(*SubmitApplicationRequest)(nil),   // 0: plyard.v1.SubmitApplicationRequest
 	(*SubmitApplicationResponse)(nil),  // 1: plyard.v1.SubmitApplicationResponse
@@ -1654,67 +1678,69 @@ var file_plyard_v1_client_proto_goTypes = []any{
 	(*GetNodeResponse)(nil),            // 26: plyard.v1.GetNodeResponse
 	(*ListNodesRequest)(nil),           // 27: plyard.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),          // 28: plyard.v1.ListNodesResponse
-	(*Submission)(nil),                 // 29: plyard.v1.Submission
-	(*Application)(nil),                // 30: plyard.v1.Application
-	(ApplicationState)(0),              // 31: plyard.v1.ApplicationState
-	(*timestamppb.Timestamp)(nil),      // 32: google.protobuf.Timestamp
-	(*Container)(nil),                  // 33: plyard.v1.Container
-	(*Resources)(nil),                  // 34: plyard.v1.Resources
-	(*HistoryEntry)(nil),               // 35: plyard.v1.HistoryEntry
-	(*Node)(nil),                       // 36: plyard.v1.Node
+	nil,                                // 29: plyard.v1.Wait.NodesEntry
+	(*Submission)(nil),                 // 30: plyard.v1.Submission
+	(*Application)(nil),                // 31: plyard.v1.Application
+	(ApplicationState)(0),              // 32: plyard.v1.ApplicationState
+	(*timestamppb.Timestamp)(nil),      // 33: google.protobuf.Timestamp
+	(*Container)(nil),                  // 34: plyard.v1.Container
+	(*Resources)(nil),                  // 35: plyard.v1.Resources
+	(*HistoryEntry)(nil),               // 36: plyard.v1.HistoryEntry
+	(*Node)(nil),                       // 37: plyard.v1.Node
 }
 var file_plyard_v1_client_proto_depIdxs = []int32{
-	29, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
-	30, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
-	31, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
-	32, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
-	32, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
-	30, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
-	30, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
-	33, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
-	30, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
+	30, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
+	31, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
+	32, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
+	33, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
+	33, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
+	31, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
+	31, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
+	34, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
+	31, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
 	12, // 9: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
-	34, // 10: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
-	35, // 11: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
-	33, // 12: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
-	33, // 13: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
-	34, // 14: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
-	33, // 15: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
-	36, // 16: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
-	36, // 17: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
-	0,  // 18: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
-	2,  // 19: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
-	4,  // 20: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
-	6,  // 21: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
-	8,  // 22: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
-	10, // 23: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
-	13, // 24: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
-	15, // 25: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
-	17, // 26: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
-	19, // 27: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
-	21, // 28: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
-	23, // 29: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
-	25, // 30: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
-	27, // 31: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
-	1,  // 32: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
-	3,  // 33: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
-	5,  // 34: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
-	7,  // 35: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
-	9,  // 36: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
-	11, // 37: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
-	14, // 38: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
-	16, // 39: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
-	18, // 40: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
-	20, // 41: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
-	22, // 42: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
-	24, // 43: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
-	26, // 44: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
-	28, // 45: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
-	32, // [32:46] is the sub-list for method output_type
-	18, // [18:32] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	35, // 10: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
+	29, // 11: plyard.v1.Wait.nodes:type_name -> plyard.v1.Wait.NodesEntry
+	36, // 12: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
+	34, // 13: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
+	34, // 14: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
+	35, // 15: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
+	34, // 16: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
+	37, // 17: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
+	37, // 18: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
+	0,  // 19: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
+	2,  // 20: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
+	4,  // 21: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
+	6,  // 22: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
+	8,  // 23: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
+	10, // 24: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
+	13, // 25: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
+	15, // 26: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
+	17, // 27: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
+	19, // 28: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
+	21, // 29: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
+	23, // 30: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
+	25, // 31: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
+	27, // 32: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
+	1,  // 33: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
+	3,  // 34: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
+	5,  // 35: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
+	7,  // 36: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
+	9,  // 37: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
+	11, // 38: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
+	14, // 39: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
+	16, // 40: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
+	18, // 41: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
+	20, // 42: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
+	22, // 43: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
+	24, // 44: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
+	26, // 45: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
+	28, // 46: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
+	33, // [33:47] is the sub-list for method output_type
+	19, // [19:33] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_client_proto_init() }
@@ -1736,7 +1762,7 @@ func file_plyard_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_client_proto_rawDesc), len(file_plyard_v1_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

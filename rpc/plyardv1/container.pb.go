@@ -113,6 +113,8 @@ const (
 	Cause_CAUSE_STATUS_LOST Cause = 15
 	// It was live in the state from which the cluster was restored or recovered.
 	Cause_CAUSE_CLUSTER_RESTORED Cause = 16
+	// Its room was taken back for a queue or an application that had less than its share.
+	Cause_CAUSE_PREEMPTED Cause = 20
 )
 
 // Enum value maps for Cause.
@@ -135,6 +137,7 @@ var (
 		14: "CAUSE_NODE_FAULT",
 		15: "CAUSE_STATUS_LOST",
 		16: "CAUSE_CLUSTER_RESTORED",
+		20: "CAUSE_PREEMPTED",
 	}
 	Cause_value = map[string]int32{
 		"CAUSE_UNSPECIFIED":       0,
@@ -154,6 +157,7 @@ var (
 		"CAUSE_NODE_FAULT":        14,
 		"CAUSE_STATUS_LOST":       15,
 		"CAUSE_CLUSTER_RESTORED":  16,
+		"CAUSE_PREEMPTED":         20,
 	}
 )
 
@@ -833,7 +837,7 @@ const file_plyard_v1_container_proto_rawDesc = "" +
 	"\x1bCONTAINER_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19CONTAINER_STATE_ALLOCATED\x10\x01\x12\x1b\n" +
 	"\x17CONTAINER_STATE_RUNNING\x10\x02\x12\x1d\n" +
-	"\x19CONTAINER_STATE_COMPLETED\x10\x03*\x9c\x03\n" +
+	"\x19CONTAINER_STATE_COMPLETED\x10\x03*\xb1\x03\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x17\n" +
@@ -852,7 +856,8 @@ const file_plyard_v1_container_proto_rawDesc = "" +
 	"\x14CAUSE_NODE_UNHEALTHY\x10\r\x12\x14\n" +
 	"\x10CAUSE_NODE_FAULT\x10\x0e\x12\x15\n" +
 	"\x11CAUSE_STATUS_LOST\x10\x0f\x12\x1a\n" +
-	"\x16CAUSE_CLUSTER_RESTORED\x10\x10*U\n" +
+	"\x16CAUSE_CLUSTER_RESTORED\x10\x10\x12\x13\n" +
+	"\x0fCAUSE_PREEMPTED\x10\x14*U\n" +
 	"\tLogStream\x12\x1a\n" +
 	"\x16LOG_STREAM_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11LOG_STREAM_STDOUT\x10\x01\x12\x15\n" +

@@ -33,6 +33,8 @@ const (
 	EventKind_EVENT_KIND_DRAINING EventKind = 3
 	// A resize has taken effect, or failed as resize_error says.
 	EventKind_EVENT_KIND_RESIZED EventKind = 4
+	// The container is preempted at the deadline, unless its room is no longer needed by then.
+	EventKind_EVENT_KIND_PREEMPTING EventKind = 5
 )
 
 // Enum value maps for EventKind.
@@ -43,6 +45,7 @@ var (
 		2: "EVENT_KIND_ENDED",
 		3: "EVENT_KIND_DRAINING",
 		4: "EVENT_KIND_RESIZED",
+		5: "EVENT_KIND_PREEMPTING",
 	}
 	EventKind_value = map[string]int32{
 		"EVENT_KIND_UNSPECIFIED": 0,
@@ -50,6 +53,7 @@ var (
 		"EVENT_KIND_ENDED":       2,
 		"EVENT_KIND_DRAINING":    3,
 		"EVENT_KIND_RESIZED":     4,
+		"EVENT_KIND_PREEMPTING":  5,
 	}
 )
 
@@ -751,7 +755,10 @@ func (x *HeartbeatRequest) GetProgress() float64 {
 }
 
 type HeartbeatResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How much more the application could hold now: the least that its user's limit, its queues'
+	// maxima and the cluster's free room leave.
+	Headroom      *Resources `protobuf:"bytes,1,opt,name=headroom,proto3" json:"headroom,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -784,6 +791,13 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
 	return file_plyard_v1_master_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *HeartbeatResponse) GetHeadroom() *Resources {
+	if x != nil {
+		return x.Headroom
+	}
+	return nil
 }
 
 type FinishRequest struct {
@@ -950,21 +964,23 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\x0eCommitResponse\"@\n" +
 	"\x10HeartbeatRequest\x12\x1f\n" +
 	"\bprogress\x18\x01 \x01(\x01H\x00R\bprogress\x88\x01\x01B\v\n" +
-	"\t_progress\"\x13\n" +
-	"\x11HeartbeatResponse\"\x9c\x01\n" +
+	"\t_progress\"E\n" +
+	"\x11HeartbeatResponse\x120\n" +
+	"\bheadroom\x18\x01 \x01(\v2\x14.plyard.v1.ResourcesR\bheadroom\"\x9c\x01\n" +
 	"\rFinishRequest\x129\n" +
 	"\ffinal_status\x18\x01 \x01(\x0e2\x16.plyard.v1.FinalStatusR\vfinalStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12 \n" +
 	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01B\f\n" +
 	"\n" +
 	"_exit_code\"\x10\n" +
-	"\x0eFinishResponse*\x86\x01\n" +
+	"\x0eFinishResponse*\xa1\x01\n" +
 	"\tEventKind\x12\x1a\n" +
 	"\x16EVENT_KIND_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12EVENT_KIND_GRANTED\x10\x01\x12\x14\n" +
 	"\x10EVENT_KIND_ENDED\x10\x02\x12\x17\n" +
 	"\x13EVENT_KIND_DRAINING\x10\x03\x12\x16\n" +
-	"\x12EVENT_KIND_RESIZED\x10\x042\xec\x02\n" +
+	"\x12EVENT_KIND_RESIZED\x10\x04\x12\x19\n" +
+	"\x15EVENT_KIND_PREEMPTING\x10\x052\xec\x02\n" +
 	"\rMasterService\x12E\n" +
 	"\bRegister\x12\x1a.plyard.v1.RegisterRequest\x1a\x1b.plyard.v1.RegisterResponse0\x01\x12N\n" +
 	"\vWatchEvents\x12\x1d.plyard.v1.WatchEventsRequest\x1a\x1e.plyard.v1.WatchEventsResponse0\x01\x12=\n" +
@@ -1025,22 +1041,23 @@ var file_plyard_v1_master_proto_depIdxs = []int32{
 	15, // 11: plyard.v1.CommitRequest.put:type_name -> plyard.v1.CommitRequest.PutEntry
 	1,  // 12: plyard.v1.CommitRequest.asks:type_name -> plyard.v1.Ask
 	16, // 13: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
-	21, // 14: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
-	3,  // 15: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
-	6,  // 16: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
-	8,  // 17: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
-	10, // 18: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
-	12, // 19: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
-	4,  // 20: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
-	7,  // 21: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
-	9,  // 22: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
-	11, // 23: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
-	13, // 24: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
-	20, // [20:25] is the sub-list for method output_type
-	15, // [15:20] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	17, // 14: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
+	21, // 15: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
+	3,  // 16: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
+	6,  // 17: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
+	8,  // 18: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
+	10, // 19: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
+	12, // 20: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
+	4,  // 21: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
+	7,  // 22: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
+	9,  // 23: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
+	11, // 24: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
+	13, // 25: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
+	21, // [21:26] is the sub-list for method output_type
+	16, // [16:21] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_master_proto_init() }

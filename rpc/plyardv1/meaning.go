@@ -24,7 +24,7 @@ func (s AttemptState) Ended() bool {
 func (c Cause) PlatformFault() bool {
 	switch c {
 	case Cause_CAUSE_EXPIRED, Cause_CAUSE_NODE_LOST, Cause_CAUSE_NODE_REBOOTED, Cause_CAUSE_NODE_DRAINED,
-		Cause_CAUSE_NODE_UNHEALTHY, Cause_CAUSE_NODE_FAULT, Cause_CAUSE_STATUS_LOST, Cause_CAUSE_CLUSTER_RESTORED:
+		Cause_CAUSE_NODE_UNHEALTHY, Cause_CAUSE_NODE_FAULT, Cause_CAUSE_STATUS_LOST, Cause_CAUSE_CLUSTER_RESTORED, Cause_CAUSE_PREEMPTED:
 		return true
 	default:
 		return false
@@ -87,4 +87,5 @@ var causePhrases = map[Cause]string{
 	Cause_CAUSE_NODE_FAULT:        "could not be run by its node",
 	Cause_CAUSE_STATUS_LOST:       "ended, but its exit status was lost",
 	Cause_CAUSE_CLUSTER_RESTORED:  "was written off as the cluster was restored or recovered",
+	Cause_CAUSE_PREEMPTED:         "was preempted",
 }

@@ -93,6 +93,16 @@ func (r Resources) Max(s Resources) Resources {
 	return r.combine(s, func(a, b int64) int64 { return max(a, b) })
 }
 
+// Times returns r, which is not negative, taken n times.
+func (r Resources) Times(n int64) Resources {
+	return r.combine(Resources{}, func(a, _ int64) int64 {
+		if n > 0 && a > math.MaxInt64/n {
+			return math.MaxInt64
+		}
+		return a * n
+	})
+}
+
 // Percent returns that share, from 0 to 100, of each amount, rounded towards zero.
 func (r Resources) Percent(percent int64) Resources {
 	return r.combine(Resources{}, func(a, _ int64) int64 { return a/100*percent + a%100*percent/100 })

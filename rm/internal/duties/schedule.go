@@ -2,6 +2,7 @@ package duties
 
 import (
 	"context"
+	"time"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
@@ -12,17 +13,38 @@ import (
 // batchSize keeps a grant within a log entry even with the longest names.
 const batchSize = 800
 
-// schedule makes a pass whenever the state or a node's readiness has changed.
+// A granter is the one goroutine that gives room and takes it back, so neither decides behind the
+// other's back.
+type granter struct {
+	leader
+	memo      scheduler.Memo
+	preemptor scheduler.Preemptor
+}
+
+// schedule makes a pass whenever the state or a node's readiness has changed, or a wait is over.
 func (l leader) schedule(ctx context.Context) error {
-	changes := l.WatchAll()
+	g, changes := &granter{leader: l}, l.WatchAll()
 	defer changes.Close()
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
 	for {
-		if err := l.grantAll(ctx); err != nil {
+		waitOver, err := g.grantAll(ctx)
+		if err != nil {
 			return err
+		}
+		nextRound, err := g.preempt(ctx)
+		if err != nil {
+			return err
+		}
+		if alarm.Stop(); waitOver != 0 && (nextRound == 0 || waitOver < nextRound) {
+			alarm.Reset(waitOver - l.Now().Clock)
+		} else if nextRound != 0 {
+			alarm.Reset(nextRound - l.Now().Clock)
 		}
 		select {
 		case <-changes.C:
 		case <-l.Heard.Changed():
+		case <-alarm.C:
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -31,36 +53,49 @@ func (l leader) schedule(ctx context.Context) error {
 
 // grantAll commits batches until one is not full. While a full one commits, the next is planned on
 // a copy of the state that already has it.
-func (l leader) grantAll(ctx context.Context) error {
-	state := l.State()
-	for batch := l.plan(state); len(batch) > 0; state = l.State() {
+func (g *granter) grantAll(ctx context.Context) (wake time.Duration, err error) {
+	state := g.State()
+	plan := g.Scheduler.Schedule(g.input(state))
+	for ; plan.Command() != nil; state = g.State() {
 		crashpoint.Reach("rm.grant.decided")
 		committed := make(chan error, 1)
-		go func(cmd *statev1.Command) { committed <- l.decide(ctx, cmd) }(grant(batch))
-		batch = l.planAfter(state, batch)
+		go func(cmd *statev1.Command) { committed <- g.decide(ctx, cmd) }(plan.Command())
+		plan = g.planAfter(state, plan)
 		if err := <-committed; err != nil {
-			return err
+			return 0, err
 		}
 		crashpoint.Reach("rm.grant.committed")
 	}
-	return nil
+	return plan.Wake, nil
 }
 
-func (l leader) plan(state *fsm.State) []*statev1.Placement {
-	return l.Scheduler.Schedule(scheduler.Input{State: state, Ready: l.Heard.Ready, Limit: batchSize}).Placements
+func (g *granter) input(state *fsm.State) scheduler.Input {
+	return scheduler.Input{State: state, Ready: g.Heard.Ready, Now: g.Now().Clock, Limit: batchSize, Memo: &g.memo}
 }
 
-func (l leader) planAfter(state *fsm.State, batch []*statev1.Placement) []*statev1.Placement {
-	if len(batch) < batchSize {
-		return nil
+func (g *granter) planAfter(state *fsm.State, plan scheduler.Plan) scheduler.Plan {
+	if len(plan.Placements) < batchSize {
+		return scheduler.Plan{}
 	}
-	ahead, cmd := state.Clone(), l.Stamp(grant(batch))
+	ahead, cmd := state.Clone(), g.Stamp(plan.Command())
 	if ahead.Apply(state.Index()+1, cmd.GetTerm(), cmd) != nil {
-		return nil
+		return scheduler.Plan{}
 	}
-	return l.plan(ahead)
+	return g.Scheduler.Schedule(g.input(ahead))
 }
 
-func grant(batch []*statev1.Placement) *statev1.Command {
-	return &statev1.Command{Operation: &statev1.Command_Grant{Grant: &statev1.Grant{Placements: batch}}}
+// preempt commits a round's claims, if a round is due.
+func (g *granter) preempt(ctx context.Context) (wake time.Duration, err error) {
+	plan := g.preemptor.Step(g.input(g.State()))
+	if len(plan.Observed) > 0 {
+		g.Logger.Info("containers would be preempted, but preemption only observes", "claims", len(plan.Observed), "firstFor", plan.Observed[0].GetApp())
+	}
+	if plan.Command() == nil {
+		return plan.Wake, nil
+	}
+	if err := g.decide(ctx, plan.Command()); err != nil {
+		return 0, err
+	}
+	g.Logger.Info("containers are to be preempted", "claims", len(plan.Reservations), "firstFor", plan.Reservations[0].GetApp())
+	return plan.Wake, nil
 }

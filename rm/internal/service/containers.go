@@ -17,6 +17,7 @@ import (
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
@@ -147,6 +148,9 @@ func (c *clients) ResizeContainer(ctx context.Context, request *pb.ResizeContain
 		return nil, err
 	}
 	t, id := term.Of(ctx), container.ID
+	if err := withMemo(c.memo, func(memo *scheduler.Memo) error { return scheduler.CheckGrowth(t.State(), memo, container, size) }); err != nil {
+		return nil, status.Error(codes.ResourceExhausted, err.Error())
+	}
 	resize := &statev1.Resize{Container: string(id), Resources: size, Attempt: string(auth.Caller(ctx).Attempt)}
 	if _, err := propose(ctx, request.GetRequestId(), &statev1.Command{Operation: &statev1.Command_Resize{Resize: resize}}); err != nil {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/plyard/plyard/fsm"
@@ -23,8 +24,25 @@ func (c *clients) ExplainApplication(ctx context.Context, request *pb.ExplainApp
 		return nil, err
 	}
 	t := term.Of(ctx)
-	waits := c.Scheduler.Schedule(scheduler.Input{State: state, Ready: t.Heard.Ready, Limit: explainedPlacements, Explain: app.ID}).Waits
-	return &pb.ExplainApplicationResponse{Summary: summarise(state, app, waits, t.Now().Clock), Waits: waits}, nil
+	in := scheduler.Input{State: state, Ready: t.Heard.Ready, Now: t.Now().Clock, Limit: explainedPlacements, Explain: app.ID}
+	waits := withMemo(c.memo, func(memo *scheduler.Memo) []*pb.Wait {
+		in.Memo = memo
+		return c.Scheduler.Schedule(in).Waits
+	})
+	return &pb.ExplainApplicationResponse{Summary: summarise(state, app, waits, in.Now), Waits: waits}, nil
+}
+
+// A sharedMemo serves the calls that ask the scheduler a question. The loop that grants has its own,
+// so that no caller can hold it up.
+type sharedMemo struct {
+	mu   sync.Mutex
+	memo scheduler.Memo
+}
+
+func withMemo[T any](s *sharedMemo, ask func(*scheduler.Memo) T) T {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return ask(&s.memo)
 }
 
 func summarise(state *fsm.State, app *fsm.App, waits []*pb.Wait, now time.Duration) string {

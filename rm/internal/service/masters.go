@@ -185,8 +185,10 @@ func (m *masters) Heartbeat(ctx context.Context, request *pb.HeartbeatRequest) (
 	if app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING {
 		return nil, status.Errorf(codes.FailedPrecondition, "attempt %s must register before it sends heartbeats", app.Attempt().ID)
 	}
-	term.Of(ctx).Heard.HearMaster(app.Attempt().ID, request.Progress)
-	return &pb.HeartbeatResponse{}, nil
+	t := term.Of(ctx)
+	t.Heard.HearMaster(app.Attempt().ID, request.Progress)
+	headroom := withMemo(m.memo, func(memo *scheduler.Memo) resources.Resources { return scheduler.Headroom(t.State(), memo, app.ID) })
+	return &pb.HeartbeatResponse{Headroom: headroom.Proto()}, nil
 }
 
 // Finish leaves the check of the attempt to the state, which knows a repeat when it sees one.

@@ -1,0 +1,57 @@
+package fsm
+
+import (
+	"slices"
+
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// A Mark is a point in the life of a state. It lets a reader that keeps something derived from one
+// state find what to read again in another. It is not stored, and no command depends on it.
+type Mark struct{ last *touch }
+
+// A touch is a write to an application or a node, or to what either holds. Copies of a state share
+// the touches from before they parted.
+type touch struct {
+	before *touch
+	number int
+	app    ids.App
+	node   ids.Node
+}
+
+// shortestTrail is how many touches are kept at least. A trail begins anew when it has grown to several
+// times the state, so reading everything again then adds a constant to the cost of each touch.
+const shortestTrail = 1 << 16
+
+func (s *State) touch(app ids.App, node ids.Node) {
+	last := s.trail.last
+	if last == nil || last.number > max(shortestTrail, 8*(s.liveApps.len()+s.nodes.len())) {
+		last = &touch{}
+	}
+	s.trail.last = &touch{last, last.number + 1, app, node}
+}
+
+// Mark returns the point that the state has reached.
+func (s *State) Mark() Mark { return s.trail }
+
+// ChangedSince names the applications and nodes that may differ between s and the state that gave a
+// mark, which may be older or newer or have taken another way. ok is false if that is not known.
+func (s *State) ChangedSince(m Mark) (apps []ids.App, nodes []ids.Node, ok bool) {
+	for here, there := s.trail.last, m.last; here != there || here == nil; here = here.before {
+		if here == nil || there == nil {
+			return nil, nil, false
+		}
+		if here.number < there.number {
+			here, there = there, here
+		}
+		if here.app != "" {
+			apps = append(apps, here.app)
+		}
+		if here.node != "" {
+			nodes = append(nodes, here.node)
+		}
+	}
+	slices.Sort(apps)
+	slices.Sort(nodes)
+	return slices.Compact(apps), slices.Compact(nodes), true
+}

@@ -1,0 +1,133 @@
+package scheduler
+
+import "github.com/plyard/plyard/rpc/resources"
+
+// A refusal is why a demand gets no container now. The zero refusal is none.
+type refusal struct {
+	reason Reason
+	queue  *queue // whose limit it is
+}
+
+// limitOn returns the limit that forbids one more container of a demand, wherever it would run.
+// The maximum is named last, so it is the only one if it is named.
+func (m *Memo) limitOn(d *demand) refusal {
+	a := d.app
+	if a.orphan {
+		return refusal{} // It only takes the place of the last master.
+	}
+	if !d.master() && a.eventRoom == 0 {
+		return refusal{reason: Unacknowledged}
+	}
+	if r := m.limitOnRunning(a); r.reason != "" {
+		return r
+	}
+	if d.master() && a.started == 0 {
+		if r := m.limitOnMaster(d); r.reason != "" {
+			return r
+		}
+	}
+	if m.overLimit(a.user) {
+		return refusal{UserLimit, a.user.leaf}
+	}
+	for q := a.user.leaf; q != nil; q = q.parent {
+		if !q.maximum.admits(q.used, d.size) {
+			return refusal{QueueMaximum, q}
+		}
+	}
+	return refusal{}
+}
+
+// limitOnRunning returns the limit on running applications that keeps one from starting.
+func (m *Memo) limitOnRunning(a *app) refusal {
+	if a.started > 0 {
+		return refusal{}
+	}
+	for q := a.user.leaf; q != nil; q = q.parent {
+		if q.runsEnough() {
+			return refusal{RunningApps, q}
+		}
+	}
+	if m.runsEnough(a.user) {
+		return refusal{reason: UserRunningApps}
+	}
+	return refusal{}
+}
+
+// limitOnMaster lets a leaf's first master start whatever its share.
+func (m *Memo) limitOnMaster(d *demand) refusal {
+	u, leaf := d.app.user, d.app.user.leaf
+	switch {
+	case !m.masterLimit(leaf).admits(leaf.masters, d.size):
+		return refusal{MasterShare, leaf}
+	case !m.userMasterLimit(u).admits(u.masters, d.size):
+		return refusal{UserMasterShare, leaf}
+	}
+	// As with nodes, the master that starts last must be able to finish, and then all can in turn.
+	withTask := d.size.Add(d.app.shellTask)
+	for q := leaf; q != nil; q = q.parent {
+		if !q.maximum.admits(q.masters, withTask) && q.maximum.admits(resources.Resources{}, withTask) {
+			return refusal{RoomForTasks, q}
+		}
+	}
+	return refusal{}
+}
+
+func (m *Memo) masterLimit(leaf *queue) limit {
+	if leaf.masters.IsZero() {
+		return limit{}
+	}
+	return m.policy.masterLimit(m, leaf)
+}
+
+func (m *Memo) userMasterLimit(u *user) limit {
+	if u.leaf.masters.IsZero() {
+		return limit{}
+	}
+	return m.policy.userMasterLimit(m, u)
+}
+
+// overLimit refuses a user only when already above the limit, as Hadoop does.
+func (m *Memo) overLimit(u *user) bool {
+	most, limited := m.policy.userLimit(m, u)
+	return limited && m.measure(u.used) > m.measure(most)
+}
+
+func (q *queue) runsEnough() bool {
+	return q.Spec.MaxRunningApps != nil && q.started >= int(q.Spec.GetMaxRunningApps())
+}
+
+func (m *Memo) runsEnough(u *user) bool {
+	most, limited := m.mostRunning(u)
+	return limited && m.running[u.name] >= int(most)
+}
+
+func (m *Memo) mostRunning(u *user) (uint32, bool) {
+	if most, ok := m.settings.GetMaxRunningAppsOf()[string(u.name)]; ok {
+		return most, true
+	}
+	return m.settings.GetMaxRunningAppsPerUser(), m.settings != nil && m.settings.MaxRunningAppsPerUser != nil
+}
+
+// room returns what a queue's own limits leave. With userRoom, it lets a pass skip in bulk what
+// limitOn would refuse one by one.
+func (q *queue) room() wishes {
+	left := q.maximum.room(q.used)
+	switch {
+	case q.runsEnough():
+		return wishes{left, shut}
+	case q.masters.IsZero():
+		return wishes{left, left}
+	default:
+		return wishes{left, left.min(q.masterLimit.room(q.masters))}
+	}
+}
+
+func (m *Memo) userRoom(u *user) wishes {
+	if m.overLimit(u) {
+		return wishes{shut, shut}
+	}
+	if wishesOf(&u.waitingApps).masters == nothing {
+		return anyRoom
+	}
+	return wishes{unbounded, m.userMasterLimit(u).room(u.masters)}
+}

@@ -1,0 +1,182 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// A Preemptor decides which containers to take back. Each decision is a claim in the state: the room
+// for one container, its victims, and when they are stopped. The state warns their masters and keeps
+// the deadline, and passes keep the room, so a new leader neither repeats nor forgets one. All that a
+// Preemptor remembers is since when it has seen someone starve, and a new leader counts that anew.
+//
+// The zero Preemptor is ready to use.
+type Preemptor struct {
+	next  time.Duration
+	since map[string]time.Duration
+}
+
+// fairInterval is how often Fair looks for starvation. Capacity's is a setting.
+const fairInterval = 500 * time.Millisecond
+
+// Step makes a round if one is due. It places nothing, and belongs after a pass that found nothing
+// more to grant. Input.Limit and Input.Explain have no part in it.
+func (w *Preemptor) Step(in Input) Plan {
+	settings := in.State.Scheduling()
+	if !settings.GetPreemption().GetEnabled() {
+		*w = Preemptor{}
+		return Plan{}
+	}
+	p := newPass(policyOf(in.State), in)
+	if p.root.pending.IsZero() {
+		*w = Preemptor{}
+		return Plan{}
+	}
+	interval := fairInterval
+	if settings.GetPolicy() != pb.Policy_POLICY_FAIR {
+		interval = max(settings.GetPreemption().GetInterval().AsDuration(), time.Millisecond)
+	}
+	// The first round waits too, so that a new leader has heard from the nodes that have room.
+	if w.next == 0 || w.next > p.Now+interval {
+		w.next = p.Now + interval
+	}
+	if p.Now < w.next {
+		return Plan{Wake: w.next}
+	}
+	r := newRound(p, w.since)
+	r.settle(p.policy.judge(r))
+	w.next, w.since = p.Now+interval, r.since
+	if settings.GetPreemption().GetObserveOnly() {
+		return Plan{Observed: r.plan.Reservations, Wake: w.next}
+	}
+	return Plan{Reservations: r.plan.Reservations, Releases: r.plan.Releases, Wake: w.next}
+}
+
+// A verdict is a policy's view of who has too little and who too much.
+type verdict struct {
+	// claimants take one container each in turn.
+	claimants []claimant
+	// excess is above 0 for an application that may lose containers. The highest loses them first.
+	excess func(*app) float64
+}
+
+// A claimant is some applications that are starved together.
+type claimant struct {
+	apps  []*app
+	grace time.Duration // from the warning to the kill
+	// entitled reports whether they are still starved, with what has been claimed so far.
+	entitled func() bool
+	// mayTake reports whether an application may lose a container for one of a demand.
+	mayTake func(from *app, size resources.Resources, d *demand) bool
+}
+
+// A round looks at the cluster as it will be when every claim has been carried out.
+type round struct {
+	*pass
+	live, waiting map[*queue][]*app // by leaf, in turn
+	// marked is what is being taken back in and below each queue. It is not part of their usage.
+	marked  map[*queue]resources.Resources
+	leaving map[ids.Container]bool
+	// lastVictims are those of the latest claim on each node, who may leave more room than it needs.
+	lastVictims map[*node][]string
+
+	before, since map[string]time.Duration
+}
+
+func newRound(p *pass, since map[string]time.Duration) *round {
+	r := &round{
+		pass: p, live: map[*queue][]*app{}, waiting: map[*queue][]*app{}, marked: map[*queue]resources.Resources{},
+		leaving: map[ids.Container]bool{}, lastVictims: map[*node][]string{}, before: since, since: map[string]time.Duration{},
+	}
+	claims, _ := p.reservations()
+	for _, claim := range claims {
+		d, n, victims := p.demandFor(claim), p.nodes.byName[claim.Node], p.liveVictims(claim)
+		if d == nil || n == nil || len(victims) == 0 && !d.needs.FitsIn(n.free) {
+			continue
+		}
+		r.lastVictims[n] = nil
+		for _, c := range victims {
+			if !r.leaving[c.ID] {
+				r.vacate(c, true)
+				r.mark(c)
+			}
+			r.lastVictims[n] = append(r.lastVictims[n], string(c.ID))
+		}
+		p.keep(d, n)
+		p.charge(d)
+	}
+	ranks := map[*app]*rank{}
+	for _, a := range p.apps {
+		if a.live > 0 {
+			ranks[a] = new(p.rankApp(a))
+		}
+	}
+	for _, a := range slices.SortedFunc(maps.Keys(ranks), func(a, b *app) int { return ranks[a].compare(ranks[b]) }) {
+		leaf := a.user.leaf
+		if r.live[leaf] = append(r.live[leaf], a); !a.pending.IsZero() {
+			r.waiting[leaf] = append(r.waiting[leaf], a)
+		}
+	}
+	return r
+}
+
+// leaves returns those that have applications, in the order of their turns from the root down.
+func (r *round) leaves() (leaves []*queue) {
+	var descend func(*queue)
+	descend = func(q *queue) {
+		if q.Leaf() {
+			leaves = append(leaves, q)
+		}
+		ranks := map[*queue]*rank{}
+		for _, child := range q.children {
+			if child.apps > 0 {
+				ranks[child] = &rank{r.policy.rank(r.Memo, child), string(child.Path)}
+			}
+		}
+		for _, child := range slices.SortedFunc(maps.Keys(ranks), func(a, b *queue) int { return ranks[a].compare(ranks[b]) }) {
+			descend(child)
+		}
+	}
+	descend(r.root)
+	return leaves
+}
+
+// starved notes that a queue or an application is starved, and returns for how long it has been in
+// every round.
+func (r *round) starved(name string) time.Duration {
+	r.since[name] = cmp.Or(r.before[name], r.Now)
+	return r.Now - r.since[name]
+}
+
+// One round's claims must fit a log entry, even with the longest names.
+const (
+	claimsPerRound  = 400
+	victimsPerRound = 4000
+)
+
+// settle makes the claims that a verdict allows.
+func (r *round) settle(v verdict) {
+	if len(v.claimants) == 0 {
+		return
+	}
+	h := r.newHunt(v)
+	most := min(claimsPerRound, limits.Reservations-r.reserving.stored)
+	for left := v.claimants; len(left) > 0; {
+		left = slices.DeleteFunc(left, func(c claimant) bool {
+			return len(r.plan.Reservations) >= most || h.victims >= victimsPerRound/2 || !c.entitled() || !h.claimOne(c)
+		})
+	}
+	// A plain reservation would take the room, and gives way as a victim does.
+	for plain := range r.State.Reservations() {
+		if n := r.nodes.byName[plain.Node]; len(plain.Victims) == 0 && h.claimedOn[n] {
+			r.plan.Releases = append(r.plan.Releases, plain.ID)
+		}
+	}
+}

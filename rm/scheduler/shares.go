@@ -1,0 +1,118 @@
+package scheduler
+
+import (
+	"fmt"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// A Share is what a queue's settings come to in the cluster as it is now.
+type Share struct {
+	// Guarantee is what it gets if every queue is busy. Under Fair that is its steady share.
+	Guarantee resources.Resources
+	// FairShare is what Fair owes it while idle queues are left out.
+	FairShare resources.Resources
+	Maximum   resources.Resources
+	// MasterLimit is zero in a parent, and the maximum in a leaf that has none.
+	MasterLimit resources.Resources
+	// Pending is what the applications in and below it wait for.
+	Pending resources.Resources
+}
+
+// Shares returns each queue's share. Under FIFO every queue may have the whole cluster, and none is
+// guaranteed any of it.
+func Shares(state *fsm.State) map[ids.Queue]Share {
+	p := policyOf(state)
+	if p == (FIFO{}) {
+		p = lenient{}
+	}
+	m, shares := recall(nil, p, state), map[ids.Queue]Share{}
+	var descend func(q *queue, steady resources.Resources)
+	descend = func(q *queue, steady resources.Resources) {
+		share := Share{Guarantee: q.guarantee, Maximum: q.maximum.amount, Pending: q.pending}
+		switch p.(type) {
+		case Fair:
+			share.Guarantee, share.FairShare = steady, m.fairShare(q)
+		case lenient:
+			share.Maximum = m.total
+		}
+		if most := p.masterLimit(m, q); len(most.kinds) > 0 && q.Leaf() {
+			share.MasterLimit = most.amount
+		} else if q.Leaf() {
+			share.MasterLimit = share.Maximum
+		}
+		shares[q.Path] = share
+		for i, part := range m.split(q, steady, func(*queue) bool { return true }) {
+			descend(q.children[i], part)
+		}
+	}
+	descend(m.root, m.root.maximum.amount)
+	return shares
+}
+
+// Fractions returns the part of the cluster's memory, from 0 to 1, that Capacity guarantees each
+// queue. A cluster without nodes is taken to be just large enough for the absolute guarantees.
+func Fractions(state *fsm.State) map[ids.Queue]float64 {
+	var total resources.Resources
+	for n := range state.Nodes() {
+		if n.Open() {
+			total.MemoryMiB += n.Capacity.MemoryMiB
+		}
+	}
+	if total.IsZero() {
+		for q := range state.Children(fsm.RootQueue) {
+			total.MemoryMiB += amountOf(q.Spec.GetGuarantee(), memory).GetAbsolute()
+		}
+	}
+	total.MemoryMiB = max(total.MemoryMiB, 1)
+	m, fractions := &Memo{state: state}, map[ids.Queue]float64{}
+	for q, amount := range guarantees(m.plant(lenient{}, total), memory, total.MemoryMiB) {
+		fractions[q.Path] = amount / float64(total.MemoryMiB)
+	}
+	return fractions
+}
+
+// Headroom returns how much more an application could hold now: the least that its user's limit,
+// its queues' maxima and the cluster's free room leave. memo may be nil.
+func Headroom(state *fsm.State, memo *Memo, id ids.App) resources.Resources {
+	m := recall(memo, policyOf(state), state)
+	a := m.apps[id]
+	if a == nil {
+		return resources.Resources{}
+	}
+	forUser, limited := m.policy.userLimit(m, a.user)
+	return m.each(func(k kind) int64 {
+		room := k.of(m.nodes.free)
+		if m.memoryOnly && k != memory {
+			return max(room, 0)
+		}
+		within := func(most, held resources.Resources) {
+			room = min(room, roundDown(max(k.of(most)-k.of(held), 0), k.of(m.step)))
+		}
+		if limited {
+			within(forUser, a.user.used)
+		}
+		for q := a.user.leaf; q != nil; q = q.parent {
+			if k.of(q.maximum.amount) < k.of(m.total) {
+				within(q.maximum.amount, q.used)
+			}
+		}
+		return max(room, 0)
+	})
+}
+
+// CheckGrowth refuses to let a running container grow past the maximum of a queue. memo may be nil.
+func CheckGrowth(state *fsm.State, memo *Memo, c *fsm.Container, to *pb.Resources) error {
+	m, more := recall(memo, policyOf(state), state), c.Holds().Max(resources.FromProto(to)).Sub(c.Holds())
+	if a := m.apps[c.App]; a != nil {
+		for q := a.user.leaf; q != nil; q = q.parent {
+			if !q.maximum.admits(q.used, more) {
+				return fmt.Errorf("container %s cannot grow by %s: queue %s holds %s, and its maximum is %s", c.ID, more, q.Path, q.maximum.of(q.used), q.maximum)
+			}
+		}
+	}
+	return nil
+}
