@@ -91,6 +91,7 @@ func (f fuzzer) leaf() string {
 func (f fuzzer) aboutQueues() *command {
 	config := pick(f, tree("root.default", "root.a"), tree("root.default", "root.a.*"), tree("root.a.*", "root.a.x"), tree("root.default", "root.a.", "root.a.y"))
 	config.Scheduling.Policy, config.Scheduling.ContainerStep = pb.Policy(1+f.IntN(3)), mib(pick[int64](f, 16, 768))
+	config.Scheduling.Calculator = pick(f, pb.Calculator_CALCULATOR_DOMINANT, pb.Calculator_CALCULATOR_DOMINANT, pb.Calculator_CALCULATOR_MEMORY)
 	head, tail := &pb.QueueConfig{Queues: config.Queues[:2]}, &pb.QueueConfig{Scheduling: config.Scheduling, Queues: config.Queues[2:]}
 	return pick(f, setQueues(config), setQueues(config), stageQueues(pick(f, "a", "b"), 0, head), finishQueues("a", 1, tail))
 }
@@ -115,6 +116,12 @@ func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command
 			&pb.CommitRequest{Assign: map[string]string{string(container): "task"}},
 			&pb.CommitRequest{Release: []string{string(container)}},
 		))
+	case n < 38:
+		victim := pick(f, slices.Collect(f.ContainersOn(node))...)
+		if victim == nil {
+			return reserve(a.id, ask, node)
+		}
+		return pick(f, reserve(a.id, ask, node, victim.ID), reserve(a.id, ask, node, victim.ID), redeem(a.id, ask, node, f.Uint64N(4)), release(f.Uint64N(4)))
 	case n < 55 || container == "":
 		return grant(a.id, ask, node, 1+f.IntN(3))
 	case n < 58:

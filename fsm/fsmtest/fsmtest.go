@@ -163,6 +163,11 @@ func (c *Cluster) Exit(id ids.Container, code int32) {
 	c.report(id, &pb.ContainerReport{Ending: &pb.Ending{Cause: pb.Cause_CAUSE_EXITED, ExitCode: &code}})
 }
 
+// Confirm has a container's node report that it has stopped it, as it was asked to.
+func (c *Cluster) Confirm(id ids.Container) {
+	c.report(id, &pb.ContainerReport{Ending: &pb.Ending{Cause: c.Container(id).Stop}})
+}
+
 func (c *Cluster) report(id ids.Container, r *pb.ContainerReport) {
 	r.ContainerId = string(id)
 	report := &statev1.ReportNode{Node: string(c.Container(id).Node), Reports: []*pb.ContainerReport{r}}

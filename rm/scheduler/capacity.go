@@ -26,8 +26,8 @@ func (Capacity) divide(m *Memo, all []*queue) {
 	}
 }
 
-// guarantees shares out one resource from the root down. Absolute amounts come first, and shrink
-// together if there is too little; percentages are of what they leave, and weights share the rest.
+// guarantees shares out one resource from the root down. Absolute amounts come first, percentages
+// are of what they leave, and weights share the rest. Those that add up to too much shrink together.
 func guarantees(all []*queue, k kind, total int64) map[*queue]float64 {
 	exact := map[*queue]float64{all[0]: float64(total)}
 	for _, parent := range all {
@@ -46,7 +46,7 @@ func guarantees(all []*queue, k kind, total int64) map[*queue]float64 {
 			case amount.GetWeight() > 0:
 				exact[q] = forWeights * amount.GetWeight() / weight
 			default:
-				exact[q] = forPercent * amount.GetPercent() / 100
+				exact[q] = forPercent * amount.GetPercent() / max(percent, 100)
 			}
 		}
 	}

@@ -22,7 +22,9 @@ type cluster struct {
 	*fsmtest.Cluster
 	away  map[ids.Node]bool // out of the leader's reach
 	limit int
-	memo  scheduler.Memo
+
+	memo      scheduler.Memo
+	preemptor scheduler.Preemptor
 }
 
 // newCluster returns a cluster whose nodes n1, n2 and so on have this much memory.

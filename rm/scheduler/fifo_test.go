@@ -27,6 +27,13 @@ func TestOlderApplicationGetsAllItAsksBeforeTheNextGetsAny(t *testing.T) {
 	c.wantWait(second, 2, scheduler.NoRoom, "none of the 1 nodes that take work has that much free")
 }
 
+func TestFIFOIgnoresQueuesAndSaysWhoIsAhead(t *testing.T) {
+	c := newCluster(t, 10).configure(own(pb.Policy_POLICY_FIFO), tree{"a": {maximum(percent(10))}, "b": nil})
+	large, small := c.demand("a", "u", mib(1), 15), c.demand("b", "v", mib(1), 1)
+	c.wantPlaced(times(10, "1/work on n1")...)
+	c.wantWait(small, 1, scheduler.NoRoom, "in FIFO order it is behind "+string(large)+", which holds 10MiB, 0 vcores and waits for 5MiB")
+}
+
 func TestAsksGoByPriority(t *testing.T) {
 	c := newCluster(t, 2)
 	c.Commit(c.Run(job(1, 0), "n1"), &pb.Ask{Id: "a", Count: 1, Resources: mib(1).Proto()}, &pb.Ask{Id: "b", Count: 1, Resources: mib(1).Proto(), Priority: 1})

@@ -15,7 +15,7 @@ const capacityKey = "yarn.scheduler.capacity."
 var (
 	maximumSetting     = setting{"maximum of queue QUEUE", capacityKey + "QUEUE.maximum-capacity", "maxResources of queue QUEUE"}
 	userFactorSetting  = setting{"user-limit-factor of queue QUEUE", capacityKey + "QUEUE.user-limit-factor", ""}
-	userPercentSetting = setting{"min-user-percent of queue QUEUE", capacityKey + "QUEUE.minimum-user-limit-percent", ""}
+	userPercentSetting = setting{"min-user-share of queue QUEUE", capacityKey + "QUEUE.minimum-user-limit-percent", ""}
 	masterSetting      = setting{"master-share of queue QUEUE", capacityKey + "QUEUE.maximum-am-resource-percent", "maxAMShare of queue QUEUE"}
 	runningSetting     = setting{"max-running-apps of queue QUEUE", capacityKey + "QUEUE.max-parallel-apps", "maxRunningApps of queue QUEUE"}
 	userRunningSetting = setting{"max-running-apps-per-user", capacityKey + "user.USER.max-parallel-apps", "maxRunningApps of user USER"}

@@ -37,6 +37,13 @@ func (k *Link) Do(ctx context.Context, f func()) error {
 	return k.loop.ctx.Err()
 }
 
+// Headroom returns how much more the application could hold, as of the last heartbeat: the least that
+// its user's limit, its queues' maxima and the cluster's free room leave. ok is false before the first.
+func (k *Link) Headroom() (room resources.Resources, ok bool) {
+	told := k.loop.headroom.Load()
+	return resources.FromProto(told), told != nil
+}
+
 // Signal delivers a signal such as "TERM" or "USR1" to a running container, once. It waits for a
 // node that cannot be reached, until the container ends. The signal can arrive twice if the
 // NodeManager dies between delivering it and answering.

@@ -29,7 +29,8 @@ type loop struct {
 	group  sync.WaitGroup
 	inbox  chan func()
 	// pulse rises when the loop takes up work and when it is done, so it is odd while a turn runs.
-	pulse atomic.Uint64
+	pulse    atomic.Uint64
+	headroom atomic.Pointer[plyardv1.Resources]
 
 	core     *Core
 	timers   map[*time.Timer]bool
@@ -185,9 +186,13 @@ func (l *loop) heartbeat() {
 			}
 			continue
 		}
-		if _, err := l.rm.Heartbeat(l.ctx, &plyardv1.HeartbeatRequest{Progress: l.progress.Load()}); status.Code(err) == codes.Aborted {
+		reply, err := l.rm.Heartbeat(l.ctx, &plyardv1.HeartbeatRequest{Progress: l.progress.Load()})
+		if status.Code(err) == codes.Aborted {
 			l.fail("send a heartbeat", err)
 			return
+		}
+		if err == nil {
+			l.headroom.Store(reply.GetHeadroom())
 		}
 	}
 }

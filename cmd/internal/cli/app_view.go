@@ -196,12 +196,14 @@ type waitView struct {
 	AM    bool    `json:"am"`
 	Count uint64  `json:"count"`
 	sizeView
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
+	Reason  string            `json:"reason"`
+	Message string            `json:"message"`
+	Setting string            `json:"setting,omitempty"`
+	Nodes   map[string]uint32 `json:"nodes,omitempty"`
 }
 
 func viewWait(w *plyardv1.Wait) waitView {
-	return waitView{ids.Ask(w.GetAskId()), w.GetAskId() == "", w.GetCount(), viewSize(w.GetResources()), w.GetReason(), w.GetMessage()}
+	return waitView{ids.Ask(w.GetAskId()), w.GetAskId() == "", w.GetCount(), viewSize(w.GetResources()), w.GetReason(), w.GetMessage(), w.GetSetting(), w.GetNodes()}
 }
 
 func (e explanationView) text(page *render.Page) {

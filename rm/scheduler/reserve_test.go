@@ -1,0 +1,64 @@
+package scheduler_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+func TestAReservationOutlastsItsHoldersTurn(t *testing.T) {
+	c := newCluster(t, 3, 4).configure(own(pb.Policy_POLICY_FAIR), tree{"a": nil, "b": nil})
+	large := c.holding("a", "u", mib(3), 1, 0)
+	small := c.holding("b", "u", mib(1), 4, 100)
+	c.Commit(large, &pb.Ask{Id: "whole", Resources: mib(4).Proto(), Count: 1})
+	c.settle()
+	c.turnOverOf(small) // On the way b falls behind a, and so is first in turn.
+	if c.Ask(large, "whole").Granted != 1 {
+		t.Errorf("the large container still waits: %v", c.plan(large).Waits)
+	}
+}
+
+func (c *cluster) turnOverOf(app ids.App) {
+	for _, task := range c.tasks(app) {
+		c.Exit(task, 0)
+		c.settle()
+	}
+}
+
+func TestContainersOfOneSizeCommitNoReservation(t *testing.T) {
+	c := newCluster(t, 4, 4).configure(own(pb.Policy_POLICY_FAIR), tree{"a": nil, "b": nil})
+	c.demand("a", "u", mib(3), 100)
+	c.demand("b", "u", mib(3), 100)
+	c.settle()
+	c.turnOver()
+	for _, cmd := range c.Log {
+		if len(cmd.GetGrant().GetReservations()) > 0 {
+			t.Fatalf("%v was committed", cmd)
+		}
+	}
+}
+
+func TestAReservationGoesWhenItCanNoLongerBeMet(t *testing.T) {
+	for name, change := range map[string]func(*cluster, ids.App){
+		"no longer asked": func(c *cluster, large ids.App) { c.ask(large, 4, 0) },
+		"past a maximum": func(c *cluster, _ ids.App) {
+			c.configure(own(pb.Policy_POLICY_CAPACITY), tree{"a": {maximum(percent(50))}, "b": nil})
+		},
+		"its node is small": func(c *cluster, _ ids.App) { c.AddNode("n1", mib(3)) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			c := newCluster(t, 4).configure(own(pb.Policy_POLICY_CAPACITY), tree{"a": nil, "b": nil})
+			large := c.demand("a", "u", mib(4), 1)
+			c.holding("b", "u", mib(1), 2, 1)
+			c.wantPlaced()
+			held := len(slices.Collect(c.Reservations()))
+			change(c, large)
+			c.wantPlaced("2/work on n1")
+			if left := len(slices.Collect(c.Reservations())); held != 1 || left != 0 {
+				t.Errorf("there were %d reservations and then %d, want 1 and 0", held, left)
+			}
+		})
+	}
+}
