@@ -123,10 +123,11 @@ func (l limit) admits(held, size resources.Resources) bool {
 func (l limit) room(held resources.Resources) bound {
 	room := unbounded
 	for _, k := range l.kinds {
-		if k == memory {
-			room.memory = max(l.amount.MemoryMiB-held.MemoryMiB, 0)
-		} else if k == vcores {
-			room.vcores = max(l.amount.VCores-held.VCores, 0)
+		switch left := max(k.of(l.amount)-k.of(held), 0); k {
+		case memory:
+			room.memory = left
+		case vcores:
+			room.vcores = left
 		}
 	}
 	return room

@@ -92,11 +92,18 @@ func (w *workload) size(most int64) resources.Resources {
 
 // submit returns no id for a job that admission would refuse.
 func (w *workload) submit(master, task resources.Resources, priority int32) ids.App {
+	if s := w.shellJob(master, task, priority); s != nil {
+		return w.Submit(s)
+	}
+	return ""
+}
+
+func (w *workload) shellJob(master, task resources.Resources, priority int32) *pb.Submission {
 	if cmp.Or(scheduler.CheckSize(w.State, "", master), scheduler.CheckSize(w.State, "", task), scheduler.CheckPair(w.State, master, task)) != nil {
-		return ""
+		return nil
 	}
 	shell := &pb.ShellJob{Resources: task.Proto(), Tasks: 1 + w.random.Uint32N(4)}
-	return w.Submit(&pb.Submission{MasterResources: master.Proto(), Priority: priority, Master: &pb.Submission_Shell{Shell: shell}})
+	return &pb.Submission{MasterResources: master.Proto(), Priority: priority, Master: &pb.Submission_Shell{Shell: shell}}
 }
 
 func (w *workload) fail() {
@@ -126,21 +133,28 @@ func (w *workload) fail() {
 func (w *workload) step() {
 	w.Wait(time.Second)
 	w.schedule()
+	w.getOn(3)
+}
+
+// getOn ends about one task in so many.
+func (w *workload) getOn(tasks int) {
 	state := w.Clone()
 	for n := range state.Nodes() {
 		for c := range state.ContainersOn(n.Name) {
-			if (!c.Master || c.Stop != pb.Cause_CAUSE_UNSPECIFIED) && w.random.IntN(3) == 0 {
+			if c.Stop != pb.Cause_CAUSE_UNSPECIFIED && w.random.IntN(3) == 0 {
+				w.Confirm(c.ID)
+			} else if !c.Master && w.random.IntN(tasks) == 0 {
 				w.Exit(c.ID, 0)
 			}
 		}
 	}
-	for app := range state.LiveApps() {
+	for app := range w.Clone().LiveApps() {
 		switch shell, ask := app.Submission.GetShell(), w.Ask(app.ID, "work"); {
 		case app.Attempt().Container == "":
 		case app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING:
 			w.Register(app.ID)
 		case ask == nil:
-			w.Commit(app.ID, &pb.Ask{Id: "work", Resources: shell.GetResources(), Count: uint64(shell.GetTasks())})
+			w.Commit(app.ID, &pb.Ask{Id: "work", Resources: shell.GetResources(), Count: uint64(shell.GetTasks()), PreferredNodes: shell.GetPreferredNodes()})
 		case ask.Pending() == 0 && len(w.tasks(app.ID)) == 0:
 			w.Finish(app.ID)
 		}
@@ -154,13 +168,16 @@ func (w *workload) runUntil(done func() bool) {
 		}
 		w.step()
 	}
-	var story string
+	w.T.Fatalf("no end is in sight:%s", w.story())
+}
+
+func (w *workload) story() (story string) {
 	for n := range w.Nodes() {
-		story += fmt.Sprintf("\n%s has %s", n.Name, n.Capacity)
+		story += fmt.Sprintf("\n%s has %s, and %s free", n.Name, n.Capacity, w.Free(n))
 	}
 	for app := range w.LiveApps() {
-		story += fmt.Sprintf("\n%s with a master of %s on %q and tasks of %v waits for %v",
-			app.Attempt().ID, app.MasterSize(), app.Attempt().Node+app.HeldNode, app.Submission.GetShell().GetResources(), w.plan(app.ID).Waits)
+		story += fmt.Sprintf("\n%s in %s with a master of %s on %q and tasks of %v waits for %v",
+			app.Attempt().ID, app.Queue(), app.MasterSize(), app.Attempt().Node+app.HeldNode, app.Submission.GetShell().GetResources(), w.plan(app.ID).Waits)
 	}
-	w.T.Fatalf("no end is in sight:%s", story)
+	return story
 }

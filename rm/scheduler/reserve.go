@@ -86,7 +86,7 @@ func (p *pass) honourPlain(plain []*fsm.Reservation) {
 			p.plan.Releases = append(p.plan.Releases, r.ID)
 		case p.redeem(r, d, n):
 		case !p.takesWork(n) || p.full() || d.reservation == nil && d.needs.FitsIn(n.forTasks) && p.mayUse(d, n):
-			d.reservation = r
+			p.change(d.app, func() { d.reservation = r })
 			p.keep(d, n)
 		default:
 			p.plan.Releases = append(p.plan.Releases, r.ID)
