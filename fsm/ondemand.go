@@ -88,6 +88,16 @@ func (s *State) makeQueue(leaf ids.Queue) {
 	s.queueRevision++
 }
 
+// WithLeaf returns the state as it would be if a leaf that Lineage accepts were made.
+func (s *State) WithLeaf(path ids.Queue) *State {
+	if s.queues.has(path) {
+		return s
+	}
+	next := s.Clone()
+	next.makeQueue(path)
+	return next
+}
+
 func (s *State) vacant(path ids.Queue) bool { return !s.queueApps.has(path) && !s.queueLoads.has(path) }
 
 // vacate remembers a queue that has fallen empty. A record is taken out of the totals before its

@@ -84,10 +84,13 @@ func (s *State) FindQueue(name string) (ids.Queue, error) {
 			return path, nil
 		}
 	}
+	const mostListed = 50
 	var leaves, matches []string
 	for path, q := range s.queues.all() {
-		if q.Leaf() && !q.Draining {
+		if len(leaves) < mostListed && q.Leaf() && !q.Draining {
 			leaves = append(leaves, string(path))
+		} else if len(leaves) == mostListed {
+			leaves = append(leaves, "…")
 		}
 		if path.Name() == name {
 			matches = append(matches, string(path))

@@ -27,6 +27,7 @@ const (
 	Exists                 // its name or id is taken
 	Conflict               // the state does not allow it now
 	Exhausted              // it is past a limit, or there is no room
+	Denied                 // the caller may not do this
 	Superseded             // it comes from an attempt that is over
 	Stale                  // it was decided by the leader of another term; the next one may be asked
 	TooNew                 // this code cannot apply it, and must not apply anything after it

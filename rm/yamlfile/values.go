@@ -83,15 +83,19 @@ func Section(known Keys) Reader {
 		if i < 0 {
 			return At(key, fmt.Errorf("unknown key %.80q: the keys here are %s", key.Value, strings.Join(names, ", ")))
 		}
-		if isEmpty(value) {
-			return nil
-		}
-		err := known[names[i]](value)
-		if inner, ok := errors.AsType[*lineError](err); ok {
-			return &lineError{inner.line, fmt.Errorf("%s: %w", names[i], inner.cause)}
-		}
-		return err
+		return readValue(names[i], known[names[i]], value)
 	})
+}
+
+func readValue(key string, read Reader, value *yaml.Node) error {
+	if isEmpty(value) {
+		return nil
+	}
+	err := read(value)
+	if inner, ok := errors.AsType[*lineError](err); ok {
+		return &lineError{inner.line, fmt.Errorf("%s: %w", key, inner.cause)}
+	}
+	return err
 }
 
 // Scalar reads a single value.

@@ -35,12 +35,17 @@ func Resources(r *plyardv1.Resources) error {
 		return err
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.GetNamed())) {
-		if !resourceName.MatchString(name) || strings.EqualFold(name, "memory") || strings.EqualFold(name, "vcores") {
-			return fmt.Errorf("%.80q cannot name a resource: use a letter, then letters, digits and . _ / -, and neither memory nor vcores", name)
-		}
-		if err := amount(name, r.GetNamed()[name]); err != nil {
+		if err := cmp.Or(ResourceName(name), amount(name, r.GetNamed()[name])); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// ResourceName checks the name of a named resource.
+func ResourceName(name string) error {
+	if !resourceName.MatchString(name) || strings.EqualFold(name, "memory") || strings.EqualFold(name, "vcores") {
+		return fmt.Errorf("%.80q cannot name a resource: use a letter, then letters, digits and . _ / -, and neither memory nor vcores", name)
 	}
 	return nil
 }

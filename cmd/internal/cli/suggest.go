@@ -3,10 +3,11 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/plyard/plyard/rm/spelling"
 )
 
 // explainFlagError adds to an unknown flag's error the nearest one that the command has.
@@ -19,42 +20,12 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 	return err
 }
 
-// nearestFlag returns the name that was most likely meant, or nothing if none is like it. One is if
-// a few slips of the finger lead to it, or if it begins or ends with what was typed.
-func nearestFlag(flags *pflag.FlagSet, typed string) (nearest string) {
-	const longestName, shortestPart = 64, 3
-	if typed = strings.ToLower(keySeparators.Replace(typed)); len(typed) > longestName {
-		return ""
-	}
-	least := longestName
+func nearestFlag(flags *pflag.FlagSet, typed string) string {
+	var names []string
 	flags.VisitAll(func(f *pflag.Flag) {
-		name := keySeparators.Replace(f.Name)
-		slips := editDistance(typed, name)
-		part := len(typed) >= shortestPart && (strings.HasPrefix(name, typed) || strings.HasSuffix(name, typed))
-		if !f.Hidden && slips < least && (part || slips <= (len(typed)+1)/3) {
-			nearest, least = f.Name, slips
+		if !f.Hidden {
+			names = append(names, f.Name)
 		}
 	})
-	return nearest
-}
-
-// editDistance counts the letters to add, drop, change or swap with a neighbour to turn a into b.
-func editDistance(a, b string) int {
-	d := make([][]int, len(a)+1) // Between the first i bytes of a and the first j of b.
-	for i := range d {
-		d[i] = make([]int, len(b)+1)
-		for j := range d[i] {
-			switch {
-			case i == 0 || j == 0:
-				d[i][j] = i + j
-			case a[i-1] == b[j-1]:
-				d[i][j] = d[i-1][j-1]
-			case i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1]:
-				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-2][j-2])
-			default:
-				d[i][j] = 1 + min(d[i-1][j], d[i][j-1], d[i-1][j-1])
-			}
-		}
-	}
-	return d[len(a)][len(b)]
+	return spelling.Nearest(typed, names)
 }

@@ -1,0 +1,91 @@
+package yamlfile
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/plyard/plyard/rm/spelling"
+)
+
+// Lenient makes readers that go on past a repeated or an unknown key, and tell it of each.
+type Lenient func(line int, warning func() string)
+
+// Pairs is like [Pairs], except that the last of a repeated key counts, and nothing is an empty mapping.
+func (warn Lenient) Pairs(fold func(string) string, read func(key, value *yaml.Node) error) Reader {
+	return func(node *yaml.Node) error {
+		if isEmpty(node) {
+			return nil
+		}
+		if node.Kind != yaml.MappingNode {
+			return Pairs(fold, read)(node)
+		}
+		last, kept := map[string]*yaml.Node{}, *node
+		for pair := range slices.Chunk(node.Content, 2) {
+			key := resolve(pair[0])
+			if earlier := last[fold(key.Value)]; earlier != nil {
+				warn(pair[0].Line, func() string {
+					return fmt.Sprintf("%.80q is also set on line %d: the last one counts", key.Value, earlier.Line)
+				})
+			}
+			last[fold(key.Value)] = pair[0]
+		}
+		kept.Content = nil
+		for pair := range slices.Chunk(node.Content, 2) {
+			if last[fold(resolve(pair[0]).Value)] == pair[0] {
+				kept.Content = append(kept.Content, pair...)
+			}
+		}
+		return Pairs(fold, read)(&kept)
+	}
+}
+
+// Section is like [Section], except that it passes over a key that it does not know.
+func (warn Lenient) Section(known Keys) Reader {
+	names := make(map[string]string, len(known))
+	for name := range known {
+		names[FoldKey(name)] = name
+	}
+	return warn.Pairs(FoldKey, func(key, value *yaml.Node) error {
+		if name, ok := names[FoldKey(key.Value)]; ok {
+			return readValue(name, known[name], value)
+		}
+		warn(key.Line, func() string {
+			if near := spelling.Nearest(key.Value, slices.Sorted(maps.Keys(known))); near != "" {
+				return fmt.Sprintf("unknown key %.80q is ignored: did you mean %s?", key.Value, near)
+			}
+			return fmt.Sprintf("unknown key %.80q is ignored", key.Value)
+		})
+		return nil
+	})
+}
+
+// CheckAliases refuses a document whose aliases would make it larger than maxBytes, or endless. A
+// layout that nests without a fixed depth needs it.
+func CheckAliases(top *yaml.Node, maxBytes int) error {
+	sizes := map[*yaml.Node]int{}
+	var size func(*yaml.Node) int
+	size = func(node *yaml.Node) int {
+		node = resolve(node)
+		if known, seen := sizes[node]; seen {
+			return known
+		}
+		if node.Anchor != "" {
+			sizes[node] = maxBytes + 1 // What it is worth if it holds itself.
+		}
+		sum := len(node.Value) + 1
+		for _, child := range node.Content {
+			sum = min(sum+size(child), maxBytes+1)
+		}
+		if node.Anchor != "" {
+			sizes[node] = sum
+		}
+		return sum
+	}
+	if size(top) > maxBytes {
+		return fmt.Errorf("with its aliases written out, it is past the limit on its bytes, which is %d", maxBytes)
+	}
+	return nil
+}
