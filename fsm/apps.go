@@ -58,9 +58,20 @@ func (s *State) submit(user ids.User, request ids.Request, op *statev1.Submit) e
 		app.masterSize = s.Round(leaf, resources.FromProto(submission.GetMasterResources()))
 	}
 	app.Attempts = []Attempt{first}
-	s.note(&app, "ACCEPTED", "", fmt.Sprintf("accepted from %s into queue %s", user, app.Queue()))
+	s.note(&app, "ACCEPTED", "", fmt.Sprintf("accepted from %s into queue %s%s", user, app.Queue(), app.terms()))
 	s.putApp(app)
 	return nil
+}
+
+// terms says where admission gave an application something else than it asked for.
+func (a *App) terms() (terms string) {
+	if a.priority != a.Submission.GetPriority() {
+		terms += fmt.Sprintf(", with the priority %d", a.priority)
+	}
+	if a.lifetime != a.Submission.GetTimeout().AsDuration() {
+		terms += fmt.Sprintf(", with the queue's time limit of %s", a.lifetime)
+	}
+	return terms
 }
 
 // Repeats judges a submission that has this application's request id. It is a harmless repeat,

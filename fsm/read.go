@@ -79,6 +79,11 @@ func (s *State) Submitted(user ids.User, request ids.Request) *App {
 	return s.App(s.submissions.get(pairOf(user, request)))
 }
 
+// Applied reports whether a caller's request has taken effect, as far as the state remembers.
+func (s *State) Applied(caller Caller, request ids.Request) bool {
+	return s.requests.has(pairOf(caller, request))
+}
+
 // AppLoad returns what an application's live containers hold.
 func (s *State) AppLoad(id ids.App) Load { return s.appLoads.get(id) }
 

@@ -30,7 +30,7 @@ func place(state *fsm.State, who Person, asked string) (line, error) {
 		}
 		queues, err := follow(state, rule, who, asked)
 		switch refusal, _ := errors.AsType[*fsm.Refusal](err); {
-		case asked != "" && yields(rule) && (err != nil || !names(asked, queues[0].Path)):
+		case asked != "" && yields(rule) && (err != nil || !queues[0].Path.GoesBy(asked)):
 		case err == nil:
 			return queues, nil
 		case refusal.Kind != fsm.NotFound || rule.GetRequired():
@@ -50,9 +50,6 @@ func applies(rule *pb.PlacementRule, who Person, asked string) bool {
 		(rule.GetGroup() == "" || slices.Contains(who.Groups, rule.GetGroup())) &&
 		(asked != "" || !specifies(rule))
 }
-
-// names reports whether a name is one of those that a queue goes by.
-func names(name string, path ids.Queue) bool { return strings.HasSuffix("."+string(path), "."+name) }
 
 // follow returns the leaf that a rule leads to. A refusal of the kind NotFound lets the next rule try.
 func follow(state *fsm.State, rule *pb.PlacementRule, who Person, asked string) (line, error) {

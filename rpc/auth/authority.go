@@ -85,7 +85,7 @@ func (a *Authority) Issue(id Identity, now time.Time, validity time.Duration) (*
 	if err != nil {
 		return nil, err
 	}
-	id.Groups = sortedSet(id.Groups)
+	id.Groups = DistinctGroups(id.Groups)
 	c := &Credentials{identity: id, ca: a.cert}
 	c.leaf.Store(&leaf{cert, key, keyPEM})
 	if id.Role.isDaemon() {

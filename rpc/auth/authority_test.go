@@ -62,7 +62,7 @@ func TestCertificateCarriesAnyValidIdentity(t *testing.T) {
 		check(t, err)
 		read, err := FromPEM(issued.CAPEM(), issued.CertPEM(), issued.KeyPEM())
 		check(t, err)
-		id.Groups = sortedSet(id.Groups)
+		id.Groups = DistinctGroups(id.Groups)
 		if diff := cmp.Diff(id, read.Identity()) + cmp.Diff(id, issued.Identity()); diff != "" {
 			t.Fatal(diff)
 		}

@@ -12,6 +12,7 @@ import (
 	"cmp"
 	"crypto/x509"
 	"crypto/x509/pkix"
+	"encoding/asn1"
 	"fmt"
 	"slices"
 	"strconv"
@@ -44,11 +45,13 @@ func (r Role) hasToken() bool       { return r == RoleMaster || r == RoleTask }
 // A TLS handshake carries the whole certificate, so its size has a bound.
 const maxGroups = 64
 
+var oidOrganization = asn1.ObjectIdentifier{2, 5, 4, 10}
+
 // An Identity is who a certificate or a token says its holder is.
 type Identity struct {
 	Role   Role
 	Name   string   // of the replica, node or user; for a joiner, the role that it may take; else empty
-	Groups []string // sorted; empty for a token
+	Groups []string // the primary one first; empty for a token
 	// Generation tells a certificate or join token from those that were revoked before it was issued.
 	Generation uint64
 
@@ -89,7 +92,11 @@ func (id Identity) Certifiable() error {
 // subject spells the identity in the fields that openssl prints: CN, OU, one O for each group and,
 // after the first generation, serialNumber.
 func (id Identity) subject() pkix.Name {
-	name := pkix.Name{CommonName: id.Name, OrganizationalUnit: []string{string(id.Role)}, Organization: sortedSet(id.Groups)}
+	name := pkix.Name{CommonName: id.Name, OrganizationalUnit: []string{string(id.Role)}}
+	for _, group := range id.Groups {
+		// The values of Name.Organization would be stored as a set, which has no first.
+		name.ExtraNames = append(name.ExtraNames, pkix.AttributeTypeAndValue{Type: oidOrganization, Value: group})
+	}
 	if id.Generation > 0 {
 		name.SerialNumber = strconv.FormatUint(id.Generation, 10)
 	}
@@ -102,7 +109,7 @@ func identityOf(cert *x509.Certificate) (Identity, error) {
 	if len(roles) != 1 {
 		return Identity{}, fmt.Errorf("the certificate of %.80q names %d roles, not one", cert.Subject.CommonName, len(roles))
 	}
-	id := Identity{Role: Role(roles[0]), Name: cert.Subject.CommonName, Groups: sortedSet(cert.Subject.Organization)}
+	id := Identity{Role: Role(roles[0]), Name: cert.Subject.CommonName, Groups: DistinctGroups(cert.Subject.Organization)}
 	var err error
 	if id.Generation, err = strconv.ParseUint(cmp.Or(cert.Subject.SerialNumber, "0"), 10, 64); err != nil {
 		return Identity{}, fmt.Errorf("the certificate of %.80q has no number for its generation", id.Name)
@@ -113,6 +120,12 @@ func identityOf(cert *x509.Certificate) (Identity, error) {
 	return id, nil
 }
 
-func sortedSet(names []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+// DistinctGroups returns groups as a certificate carries them: in their order, and each once.
+func DistinctGroups(groups []string) (distinct []string) {
+	for _, group := range groups {
+		if !slices.Contains(distinct, group) {
+			distinct = append(distinct, group)
+		}
+	}
+	return distinct
 }

@@ -32,6 +32,12 @@ func (q Queue) Child(name string) Queue { return q + "." + Queue(name) }
 // Depth returns how many levels q is below root.
 func (q Queue) Depth() int { return strings.Count(string(q), ".") }
 
+// Within reports whether q is another queue or lies below it.
+func (q Queue) Within(other Queue) bool { return strings.HasPrefix(string(q)+".", string(other)+".") }
+
+// GoesBy reports whether a name is q's path, or the end of it from the start of some part.
+func (q Queue) GoesBy(name string) bool { return strings.HasSuffix("."+string(q), "."+name) }
+
 // Lineage ranges over q and the queues above it, up to root.
 func (q Queue) Lineage() iter.Seq[Queue] {
 	return func(yield func(Queue) bool) {

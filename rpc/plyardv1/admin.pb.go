@@ -934,11 +934,118 @@ func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
 	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
+// The messages of one call are merged into one.
+type ApplyQueuesRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Judges the configuration against the cluster, and changes nothing.
+	DryRun        bool         `protobuf:"varint,2,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	Part          *QueueConfig `protobuf:"bytes,3,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyQueuesRequest) Reset() {
+	*x = ApplyQueuesRequest{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyQueuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyQueuesRequest) ProtoMessage() {}
+
+func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
+func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ApplyQueuesRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ApplyQueuesRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+func (x *ApplyQueuesRequest) GetPart() *QueueConfig {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
+type ApplyQueuesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The removed queues that are still in use; the first hundred by path.
+	Draining      []string `protobuf:"bytes,1,rep,name=draining,proto3" json:"draining,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplyQueuesResponse) Reset() {
+	*x = ApplyQueuesResponse{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplyQueuesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplyQueuesResponse) ProtoMessage() {}
+
+func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
+func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ApplyQueuesResponse) GetDraining() []string {
+	if x != nil {
+		return x.Draining
+	}
+	return nil
+}
+
 var File_plyard_v1_admin_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15plyard/v1/admin.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17plyard/v1/cluster.proto\"\x15\n" +
+	"\x15plyard/v1/admin.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17plyard/v1/cluster.proto\x1a\x15plyard/v1/queue.proto\"\x15\n" +
 	"\x13CheckClusterRequest\"\x80\x01\n" +
 	"\x14CheckClusterResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1e\n" +
@@ -991,7 +1098,14 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x14\n" +
-	"\x12RemoveNodeResponse2\x80\x06\n" +
+	"\x12RemoveNodeResponse\"x\n" +
+	"\x12ApplyQueuesRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12*\n" +
+	"\x04part\x18\x03 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part\"1\n" +
+	"\x13ApplyQueuesResponse\x12\x1a\n" +
+	"\bdraining\x18\x01 \x03(\tR\bdraining2\xd0\x06\n" +
 	"\fAdminService\x12O\n" +
 	"\fCheckCluster\x12\x1e.plyard.v1.CheckClusterRequest\x1a\x1f.plyard.v1.CheckClusterResponse\x12a\n" +
 	"\x12TransferLeadership\x12$.plyard.v1.TransferLeadershipRequest\x1a%.plyard.v1.TransferLeadershipResponse\x12R\n" +
@@ -1003,7 +1117,8 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\tDrainNode\x12\x1b.plyard.v1.DrainNodeRequest\x1a\x1c.plyard.v1.DrainNodeResponse\x12L\n" +
 	"\vUndrainNode\x12\x1d.plyard.v1.UndrainNodeRequest\x1a\x1e.plyard.v1.UndrainNodeResponse\x12I\n" +
 	"\n" +
-	"RemoveNode\x12\x1c.plyard.v1.RemoveNodeRequest\x1a\x1d.plyard.v1.RemoveNodeResponseB'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
+	"RemoveNode\x12\x1c.plyard.v1.RemoveNodeRequest\x1a\x1d.plyard.v1.RemoveNodeResponse\x12N\n" +
+	"\vApplyQueues\x12\x1d.plyard.v1.ApplyQueuesRequest\x1a\x1e.plyard.v1.ApplyQueuesResponse(\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
 var (
 	file_plyard_v1_admin_proto_rawDescOnce sync.Once
@@ -1017,7 +1132,7 @@ func file_plyard_v1_admin_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_admin_proto_rawDescData
 }
 
-var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_plyard_v1_admin_proto_goTypes = []any{
 	(*CheckClusterRequest)(nil),        // 0: plyard.v1.CheckClusterRequest
 	(*CheckClusterResponse)(nil),       // 1: plyard.v1.CheckClusterResponse
@@ -1038,45 +1153,51 @@ var file_plyard_v1_admin_proto_goTypes = []any{
 	(*UndrainNodeResponse)(nil),        // 16: plyard.v1.UndrainNodeResponse
 	(*RemoveNodeRequest)(nil),          // 17: plyard.v1.RemoveNodeRequest
 	(*RemoveNodeResponse)(nil),         // 18: plyard.v1.RemoveNodeResponse
-	(*Leadership)(nil),                 // 19: plyard.v1.Leadership
-	(*durationpb.Duration)(nil),        // 20: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 21: google.protobuf.Timestamp
-	(*ClusterEvent)(nil),               // 22: plyard.v1.ClusterEvent
-	(*Node)(nil),                       // 23: plyard.v1.Node
+	(*ApplyQueuesRequest)(nil),         // 19: plyard.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),        // 20: plyard.v1.ApplyQueuesResponse
+	(*Leadership)(nil),                 // 21: plyard.v1.Leadership
+	(*durationpb.Duration)(nil),        // 22: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 23: google.protobuf.Timestamp
+	(*ClusterEvent)(nil),               // 24: plyard.v1.ClusterEvent
+	(*Node)(nil),                       // 25: plyard.v1.Node
+	(*QueueConfig)(nil),                // 26: plyard.v1.QueueConfig
 }
 var file_plyard_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: plyard.v1.CheckClusterResponse.replicas:type_name -> plyard.v1.ReplicaHash
-	19, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
-	20, // 2: plyard.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	21, // 3: plyard.v1.CreateJoinTokenResponse.expiry_time:type_name -> google.protobuf.Timestamp
-	21, // 4: plyard.v1.ListClusterEventsRequest.since:type_name -> google.protobuf.Timestamp
-	22, // 5: plyard.v1.ListClusterEventsResponse.events:type_name -> plyard.v1.ClusterEvent
-	20, // 6: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
-	23, // 7: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
-	23, // 8: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
-	0,  // 9: plyard.v1.AdminService.CheckCluster:input_type -> plyard.v1.CheckClusterRequest
-	3,  // 10: plyard.v1.AdminService.TransferLeadership:input_type -> plyard.v1.TransferLeadershipRequest
-	5,  // 11: plyard.v1.AdminService.RemoveReplica:input_type -> plyard.v1.RemoveReplicaRequest
-	7,  // 12: plyard.v1.AdminService.CreateJoinToken:input_type -> plyard.v1.CreateJoinTokenRequest
-	9,  // 13: plyard.v1.AdminService.ListClusterEvents:input_type -> plyard.v1.ListClusterEventsRequest
-	11, // 14: plyard.v1.AdminService.SaveBackup:input_type -> plyard.v1.SaveBackupRequest
-	13, // 15: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
-	15, // 16: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
-	17, // 17: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
-	1,  // 18: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
-	4,  // 19: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
-	6,  // 20: plyard.v1.AdminService.RemoveReplica:output_type -> plyard.v1.RemoveReplicaResponse
-	8,  // 21: plyard.v1.AdminService.CreateJoinToken:output_type -> plyard.v1.CreateJoinTokenResponse
-	10, // 22: plyard.v1.AdminService.ListClusterEvents:output_type -> plyard.v1.ListClusterEventsResponse
-	12, // 23: plyard.v1.AdminService.SaveBackup:output_type -> plyard.v1.SaveBackupResponse
-	14, // 24: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
-	16, // 25: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
-	18, // 26: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
-	18, // [18:27] is the sub-list for method output_type
-	9,  // [9:18] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	21, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
+	22, // 2: plyard.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	23, // 3: plyard.v1.CreateJoinTokenResponse.expiry_time:type_name -> google.protobuf.Timestamp
+	23, // 4: plyard.v1.ListClusterEventsRequest.since:type_name -> google.protobuf.Timestamp
+	24, // 5: plyard.v1.ListClusterEventsResponse.events:type_name -> plyard.v1.ClusterEvent
+	22, // 6: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
+	25, // 7: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
+	25, // 8: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
+	26, // 9: plyard.v1.ApplyQueuesRequest.part:type_name -> plyard.v1.QueueConfig
+	0,  // 10: plyard.v1.AdminService.CheckCluster:input_type -> plyard.v1.CheckClusterRequest
+	3,  // 11: plyard.v1.AdminService.TransferLeadership:input_type -> plyard.v1.TransferLeadershipRequest
+	5,  // 12: plyard.v1.AdminService.RemoveReplica:input_type -> plyard.v1.RemoveReplicaRequest
+	7,  // 13: plyard.v1.AdminService.CreateJoinToken:input_type -> plyard.v1.CreateJoinTokenRequest
+	9,  // 14: plyard.v1.AdminService.ListClusterEvents:input_type -> plyard.v1.ListClusterEventsRequest
+	11, // 15: plyard.v1.AdminService.SaveBackup:input_type -> plyard.v1.SaveBackupRequest
+	13, // 16: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
+	15, // 17: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
+	17, // 18: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
+	19, // 19: plyard.v1.AdminService.ApplyQueues:input_type -> plyard.v1.ApplyQueuesRequest
+	1,  // 20: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
+	4,  // 21: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
+	6,  // 22: plyard.v1.AdminService.RemoveReplica:output_type -> plyard.v1.RemoveReplicaResponse
+	8,  // 23: plyard.v1.AdminService.CreateJoinToken:output_type -> plyard.v1.CreateJoinTokenResponse
+	10, // 24: plyard.v1.AdminService.ListClusterEvents:output_type -> plyard.v1.ListClusterEventsResponse
+	12, // 25: plyard.v1.AdminService.SaveBackup:output_type -> plyard.v1.SaveBackupResponse
+	14, // 26: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
+	16, // 27: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
+	18, // 28: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
+	20, // 29: plyard.v1.AdminService.ApplyQueues:output_type -> plyard.v1.ApplyQueuesResponse
+	20, // [20:30] is the sub-list for method output_type
+	10, // [10:20] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_admin_proto_init() }
@@ -1085,13 +1206,14 @@ func file_plyard_v1_admin_proto_init() {
 		return
 	}
 	file_plyard_v1_cluster_proto_init()
+	file_plyard_v1_queue_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_admin_proto_rawDesc), len(file_plyard_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

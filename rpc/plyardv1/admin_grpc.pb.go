@@ -28,6 +28,7 @@ const (
 	AdminService_DrainNode_FullMethodName          = "/plyard.v1.AdminService/DrainNode"
 	AdminService_UndrainNode_FullMethodName        = "/plyard.v1.AdminService/UndrainNode"
 	AdminService_RemoveNode_FullMethodName         = "/plyard.v1.AdminService/RemoveNode"
+	AdminService_ApplyQueues_FullMethodName        = "/plyard.v1.AdminService/ApplyQueues"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -56,6 +57,8 @@ type AdminServiceClient interface {
 	UndrainNode(ctx context.Context, in *UndrainNodeRequest, opts ...grpc.CallOption) (*UndrainNodeResponse, error)
 	// Forgets a node whose NodeManager has stopped. Its containers end as lost.
 	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error)
+	// Replaces the queues and the scheduler's settings in one step, or not at all.
+	ApplyQueues(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ApplyQueuesRequest, ApplyQueuesResponse], error)
 }
 
 type adminServiceClient struct {
@@ -174,6 +177,19 @@ func (c *adminServiceClient) RemoveNode(ctx context.Context, in *RemoveNodeReque
 	return out, nil
 }
 
+func (c *adminServiceClient) ApplyQueues(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ApplyQueuesRequest, ApplyQueuesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[2], AdminService_ApplyQueues_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ApplyQueuesRequest, ApplyQueuesResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ApplyQueuesClient = grpc.ClientStreamingClient[ApplyQueuesRequest, ApplyQueuesResponse]
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -200,6 +216,8 @@ type AdminServiceServer interface {
 	UndrainNode(context.Context, *UndrainNodeRequest) (*UndrainNodeResponse, error)
 	// Forgets a node whose NodeManager has stopped. Its containers end as lost.
 	RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error)
+	// Replaces the queues and the scheduler's settings in one step, or not at all.
+	ApplyQueues(grpc.ClientStreamingServer[ApplyQueuesRequest, ApplyQueuesResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -236,6 +254,9 @@ func (UnimplementedAdminServiceServer) UndrainNode(context.Context, *UndrainNode
 }
 func (UnimplementedAdminServiceServer) RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveNode not implemented")
+}
+func (UnimplementedAdminServiceServer) ApplyQueues(grpc.ClientStreamingServer[ApplyQueuesRequest, ApplyQueuesResponse]) error {
+	return status.Error(codes.Unimplemented, "method ApplyQueues not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -406,6 +427,13 @@ func _AdminService_RemoveNode_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ApplyQueues_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(AdminServiceServer).ApplyQueues(&grpc.GenericServerStream[ApplyQueuesRequest, ApplyQueuesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ApplyQueuesServer = grpc.ClientStreamingServer[ApplyQueuesRequest, ApplyQueuesResponse]
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -452,6 +480,11 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "SaveBackup",
 			Handler:       _AdminService_SaveBackup_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "ApplyQueues",
+			Handler:       _AdminService_ApplyQueues_Handler,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "plyard/v1/admin.proto",

@@ -215,9 +215,10 @@ type Submission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For people; it need not be unique.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	// A queue's full path, the path without "root.", or its last part. Empty means root.default.
+	// A queue's full path, the path without "root.", or its last part. If it is empty, the placement
+	// rules choose, and failing them it is root.default.
 	Queue string `protobuf:"bytes,2,opt,name=queue,proto3" json:"queue,omitempty"`
-	// Within a queue, higher goes first.
+	// Within a queue, higher goes first. 0 means the queue's default.
 	Priority int32 `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
 	// Files staged with FileService.UploadFile. Commands refer to them by name.
 	Files []*File `protobuf:"bytes,4,rep,name=files,proto3" json:"files,omitempty"`

@@ -545,6 +545,215 @@ func (x *KillApplicationResponse) GetApplication() *Application {
 	return nil
 }
 
+type MoveApplicationRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	ApplicationId string                 `protobuf:"bytes,2,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	// Named as in a submission. Placement rules do not apply.
+	Queue         string `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveApplicationRequest) Reset() {
+	*x = MoveApplicationRequest{}
+	mi := &file_plyard_v1_client_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveApplicationRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveApplicationRequest) ProtoMessage() {}
+
+func (x *MoveApplicationRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveApplicationRequest.ProtoReflect.Descriptor instead.
+func (*MoveApplicationRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *MoveApplicationRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *MoveApplicationRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *MoveApplicationRequest) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+type MoveApplicationResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Application   *Application           `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveApplicationResponse) Reset() {
+	*x = MoveApplicationResponse{}
+	mi := &file_plyard_v1_client_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveApplicationResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveApplicationResponse) ProtoMessage() {}
+
+func (x *MoveApplicationResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveApplicationResponse.ProtoReflect.Descriptor instead.
+func (*MoveApplicationResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *MoveApplicationResponse) GetApplication() *Application {
+	if x != nil {
+		return x.Application
+	}
+	return nil
+}
+
+type SetApplicationPriorityRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	ApplicationId string                 `protobuf:"bytes,2,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	Priority      int32                  `protobuf:"varint,3,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetApplicationPriorityRequest) Reset() {
+	*x = SetApplicationPriorityRequest{}
+	mi := &file_plyard_v1_client_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetApplicationPriorityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetApplicationPriorityRequest) ProtoMessage() {}
+
+func (x *SetApplicationPriorityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetApplicationPriorityRequest.ProtoReflect.Descriptor instead.
+func (*SetApplicationPriorityRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SetApplicationPriorityRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *SetApplicationPriorityRequest) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
+func (x *SetApplicationPriorityRequest) GetPriority() int32 {
+	if x != nil {
+		return x.Priority
+	}
+	return 0
+}
+
+type SetApplicationPriorityResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Application   *Application           `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetApplicationPriorityResponse) Reset() {
+	*x = SetApplicationPriorityResponse{}
+	mi := &file_plyard_v1_client_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetApplicationPriorityResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetApplicationPriorityResponse) ProtoMessage() {}
+
+func (x *SetApplicationPriorityResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetApplicationPriorityResponse.ProtoReflect.Descriptor instead.
+func (*SetApplicationPriorityResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SetApplicationPriorityResponse) GetApplication() *Application {
+	if x != nil {
+		return x.Application
+	}
+	return nil
+}
+
 type ExplainApplicationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
@@ -554,7 +763,7 @@ type ExplainApplicationRequest struct {
 
 func (x *ExplainApplicationRequest) Reset() {
 	*x = ExplainApplicationRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[10]
+	mi := &file_plyard_v1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +775,7 @@ func (x *ExplainApplicationRequest) String() string {
 func (*ExplainApplicationRequest) ProtoMessage() {}
 
 func (x *ExplainApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[10]
+	mi := &file_plyard_v1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +788,7 @@ func (x *ExplainApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainApplicationRequest.ProtoReflect.Descriptor instead.
 func (*ExplainApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{10}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ExplainApplicationRequest) GetApplicationId() string {
@@ -600,7 +809,7 @@ type ExplainApplicationResponse struct {
 
 func (x *ExplainApplicationResponse) Reset() {
 	*x = ExplainApplicationResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[11]
+	mi := &file_plyard_v1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -612,7 +821,7 @@ func (x *ExplainApplicationResponse) String() string {
 func (*ExplainApplicationResponse) ProtoMessage() {}
 
 func (x *ExplainApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[11]
+	mi := &file_plyard_v1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -625,7 +834,7 @@ func (x *ExplainApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainApplicationResponse.ProtoReflect.Descriptor instead.
 func (*ExplainApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ExplainApplicationResponse) GetSummary() string {
@@ -662,7 +871,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_plyard_v1_client_proto_msgTypes[12]
+	mi := &file_plyard_v1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +883,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[12]
+	mi := &file_plyard_v1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +896,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Wait) GetAskId() string {
@@ -748,7 +957,7 @@ type GetHistoryRequest struct {
 
 func (x *GetHistoryRequest) Reset() {
 	*x = GetHistoryRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[13]
+	mi := &file_plyard_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -760,7 +969,7 @@ func (x *GetHistoryRequest) String() string {
 func (*GetHistoryRequest) ProtoMessage() {}
 
 func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[13]
+	mi := &file_plyard_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -773,7 +982,7 @@ func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryRequest.ProtoReflect.Descriptor instead.
 func (*GetHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetHistoryRequest) GetApplicationId() string {
@@ -793,7 +1002,7 @@ type GetHistoryResponse struct {
 
 func (x *GetHistoryResponse) Reset() {
 	*x = GetHistoryResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[14]
+	mi := &file_plyard_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +1014,7 @@ func (x *GetHistoryResponse) String() string {
 func (*GetHistoryResponse) ProtoMessage() {}
 
 func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[14]
+	mi := &file_plyard_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +1027,7 @@ func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryResponse.ProtoReflect.Descriptor instead.
 func (*GetHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *GetHistoryResponse) GetEntries() []*HistoryEntry {
@@ -837,7 +1046,7 @@ type GetMasterTokenRequest struct {
 
 func (x *GetMasterTokenRequest) Reset() {
 	*x = GetMasterTokenRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[15]
+	mi := &file_plyard_v1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -849,7 +1058,7 @@ func (x *GetMasterTokenRequest) String() string {
 func (*GetMasterTokenRequest) ProtoMessage() {}
 
 func (x *GetMasterTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[15]
+	mi := &file_plyard_v1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -862,7 +1071,7 @@ func (x *GetMasterTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMasterTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetMasterTokenRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetMasterTokenRequest) GetApplicationId() string {
@@ -882,7 +1091,7 @@ type GetMasterTokenResponse struct {
 
 func (x *GetMasterTokenResponse) Reset() {
 	*x = GetMasterTokenResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[16]
+	mi := &file_plyard_v1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -894,7 +1103,7 @@ func (x *GetMasterTokenResponse) String() string {
 func (*GetMasterTokenResponse) ProtoMessage() {}
 
 func (x *GetMasterTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[16]
+	mi := &file_plyard_v1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -907,7 +1116,7 @@ func (x *GetMasterTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMasterTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetMasterTokenResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetMasterTokenResponse) GetAttemptId() string {
@@ -933,7 +1142,7 @@ type GetContainerRequest struct {
 
 func (x *GetContainerRequest) Reset() {
 	*x = GetContainerRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[17]
+	mi := &file_plyard_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1154,7 @@ func (x *GetContainerRequest) String() string {
 func (*GetContainerRequest) ProtoMessage() {}
 
 func (x *GetContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[17]
+	mi := &file_plyard_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1167,7 @@ func (x *GetContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerRequest.ProtoReflect.Descriptor instead.
 func (*GetContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetContainerRequest) GetContainerId() string {
@@ -977,7 +1186,7 @@ type GetContainerResponse struct {
 
 func (x *GetContainerResponse) Reset() {
 	*x = GetContainerResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[18]
+	mi := &file_plyard_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1198,7 @@ func (x *GetContainerResponse) String() string {
 func (*GetContainerResponse) ProtoMessage() {}
 
 func (x *GetContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[18]
+	mi := &file_plyard_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1211,7 @@ func (x *GetContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerResponse.ProtoReflect.Descriptor instead.
 func (*GetContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetContainerResponse) GetContainer() *Container {
@@ -1027,7 +1236,7 @@ type ListContainersRequest struct {
 
 func (x *ListContainersRequest) Reset() {
 	*x = ListContainersRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[19]
+	mi := &file_plyard_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1248,7 @@ func (x *ListContainersRequest) String() string {
 func (*ListContainersRequest) ProtoMessage() {}
 
 func (x *ListContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[19]
+	mi := &file_plyard_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1261,7 @@ func (x *ListContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContainersRequest.ProtoReflect.Descriptor instead.
 func (*ListContainersRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ListContainersRequest) GetOf() isListContainersRequest_Of {
@@ -1112,7 +1321,7 @@ type ListContainersResponse struct {
 
 func (x *ListContainersResponse) Reset() {
 	*x = ListContainersResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[20]
+	mi := &file_plyard_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1124,7 +1333,7 @@ func (x *ListContainersResponse) String() string {
 func (*ListContainersResponse) ProtoMessage() {}
 
 func (x *ListContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[20]
+	mi := &file_plyard_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1137,7 +1346,7 @@ func (x *ListContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContainersResponse.ProtoReflect.Descriptor instead.
 func (*ListContainersResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListContainersResponse) GetContainers() []*Container {
@@ -1159,7 +1368,7 @@ type SignalContainerRequest struct {
 
 func (x *SignalContainerRequest) Reset() {
 	*x = SignalContainerRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[21]
+	mi := &file_plyard_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1380,7 @@ func (x *SignalContainerRequest) String() string {
 func (*SignalContainerRequest) ProtoMessage() {}
 
 func (x *SignalContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[21]
+	mi := &file_plyard_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1184,7 +1393,7 @@ func (x *SignalContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalContainerRequest.ProtoReflect.Descriptor instead.
 func (*SignalContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *SignalContainerRequest) GetRequestId() string {
@@ -1216,7 +1425,7 @@ type SignalContainerResponse struct {
 
 func (x *SignalContainerResponse) Reset() {
 	*x = SignalContainerResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[22]
+	mi := &file_plyard_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1437,7 @@ func (x *SignalContainerResponse) String() string {
 func (*SignalContainerResponse) ProtoMessage() {}
 
 func (x *SignalContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[22]
+	mi := &file_plyard_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1450,7 @@ func (x *SignalContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalContainerResponse.ProtoReflect.Descriptor instead.
 func (*SignalContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 type ResizeContainerRequest struct {
@@ -1256,7 +1465,7 @@ type ResizeContainerRequest struct {
 
 func (x *ResizeContainerRequest) Reset() {
 	*x = ResizeContainerRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[23]
+	mi := &file_plyard_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1477,7 @@ func (x *ResizeContainerRequest) String() string {
 func (*ResizeContainerRequest) ProtoMessage() {}
 
 func (x *ResizeContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[23]
+	mi := &file_plyard_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1490,7 @@ func (x *ResizeContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeContainerRequest.ProtoReflect.Descriptor instead.
 func (*ResizeContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ResizeContainerRequest) GetRequestId() string {
@@ -1314,7 +1523,7 @@ type ResizeContainerResponse struct {
 
 func (x *ResizeContainerResponse) Reset() {
 	*x = ResizeContainerResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[24]
+	mi := &file_plyard_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1535,7 @@ func (x *ResizeContainerResponse) String() string {
 func (*ResizeContainerResponse) ProtoMessage() {}
 
 func (x *ResizeContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[24]
+	mi := &file_plyard_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1548,7 @@ func (x *ResizeContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeContainerResponse.ProtoReflect.Descriptor instead.
 func (*ResizeContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ResizeContainerResponse) GetContainer() *Container {
@@ -1358,7 +1567,7 @@ type GetNodeRequest struct {
 
 func (x *GetNodeRequest) Reset() {
 	*x = GetNodeRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[25]
+	mi := &file_plyard_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1370,7 +1579,7 @@ func (x *GetNodeRequest) String() string {
 func (*GetNodeRequest) ProtoMessage() {}
 
 func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[25]
+	mi := &file_plyard_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1383,7 +1592,7 @@ func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
 func (*GetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *GetNodeRequest) GetName() string {
@@ -1402,7 +1611,7 @@ type GetNodeResponse struct {
 
 func (x *GetNodeResponse) Reset() {
 	*x = GetNodeResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[26]
+	mi := &file_plyard_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1623,7 @@ func (x *GetNodeResponse) String() string {
 func (*GetNodeResponse) ProtoMessage() {}
 
 func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[26]
+	mi := &file_plyard_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1427,7 +1636,7 @@ func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
 func (*GetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetNodeResponse) GetNode() *Node {
@@ -1445,7 +1654,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[27]
+	mi := &file_plyard_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1666,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[27]
+	mi := &file_plyard_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1679,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 type ListNodesResponse struct {
@@ -1482,7 +1691,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[28]
+	mi := &file_plyard_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1494,7 +1703,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[28]
+	mi := &file_plyard_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1507,7 +1716,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1517,11 +1726,179 @@ func (x *ListNodesResponse) GetNodes() []*Node {
 	return nil
 }
 
+type ListQueuesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQueuesRequest) Reset() {
+	*x = ListQueuesRequest{}
+	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQueuesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQueuesRequest) ProtoMessage() {}
+
+func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
+func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{33}
+}
+
+type ListQueuesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Policy        Policy                 `protobuf:"varint,1,opt,name=policy,proto3,enum=plyard.v1.Policy" json:"policy,omitempty"`
+	Queues        []*QueueReport         `protobuf:"bytes,2,rep,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQueuesResponse) Reset() {
+	*x = ListQueuesResponse{}
+	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQueuesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQueuesResponse) ProtoMessage() {}
+
+func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
+func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ListQueuesResponse) GetPolicy() Policy {
+	if x != nil {
+		return x.Policy
+	}
+	return Policy_POLICY_UNSPECIFIED
+}
+
+func (x *ListQueuesResponse) GetQueues() []*QueueReport {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+type GetQueueConfigRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueConfigRequest) Reset() {
+	*x = GetQueueConfigRequest{}
+	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueConfigRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueConfigRequest) ProtoMessage() {}
+
+func (x *GetQueueConfigRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueConfigRequest.ProtoReflect.Descriptor instead.
+func (*GetQueueConfigRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{35}
+}
+
+type GetQueueConfigResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Part          *QueueConfig           `protobuf:"bytes,1,opt,name=part,proto3" json:"part,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetQueueConfigResponse) Reset() {
+	*x = GetQueueConfigResponse{}
+	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetQueueConfigResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetQueueConfigResponse) ProtoMessage() {}
+
+func (x *GetQueueConfigResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetQueueConfigResponse.ProtoReflect.Descriptor instead.
+func (*GetQueueConfigResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *GetQueueConfigResponse) GetPart() *QueueConfig {
+	if x != nil {
+		return x.Part
+	}
+	return nil
+}
+
 var File_plyard_v1_client_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"p\n" +
+	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"p\n" +
 	"\x18SubmitApplicationRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x125\n" +
@@ -1557,6 +1934,20 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\"S\n" +
 	"\x17KillApplicationResponse\x128\n" +
+	"\vapplication\x18\x01 \x01(\v2\x16.plyard.v1.ApplicationR\vapplication\"t\n" +
+	"\x16MoveApplicationRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12%\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\x12\x14\n" +
+	"\x05queue\x18\x03 \x01(\tR\x05queue\"S\n" +
+	"\x17MoveApplicationResponse\x128\n" +
+	"\vapplication\x18\x01 \x01(\v2\x16.plyard.v1.ApplicationR\vapplication\"\x81\x01\n" +
+	"\x1dSetApplicationPriorityRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12%\n" +
+	"\x0eapplication_id\x18\x02 \x01(\tR\rapplicationId\x12\x1a\n" +
+	"\bpriority\x18\x03 \x01(\x05R\bpriority\"Z\n" +
+	"\x1eSetApplicationPriorityResponse\x128\n" +
 	"\vapplication\x18\x01 \x01(\v2\x16.plyard.v1.ApplicationR\vapplication\"B\n" +
 	"\x19ExplainApplicationRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"]\n" +
@@ -1617,13 +2008,22 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\v2\x0f.plyard.v1.NodeR\x04node\"\x12\n" +
 	"\x10ListNodesRequest\":\n" +
 	"\x11ListNodesResponse\x12%\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x0f.plyard.v1.NodeR\x05nodes2\xcd\t\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x0f.plyard.v1.NodeR\x05nodes\"\x13\n" +
+	"\x11ListQueuesRequest\"o\n" +
+	"\x12ListQueuesResponse\x12)\n" +
+	"\x06policy\x18\x01 \x01(\x0e2\x11.plyard.v1.PolicyR\x06policy\x12.\n" +
+	"\x06queues\x18\x02 \x03(\v2\x16.plyard.v1.QueueReportR\x06queues\"\x17\n" +
+	"\x15GetQueueConfigRequest\"D\n" +
+	"\x16GetQueueConfigResponse\x12*\n" +
+	"\x04part\x18\x01 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part2\xbc\f\n" +
 	"\rClientService\x12^\n" +
 	"\x11SubmitApplication\x12#.plyard.v1.SubmitApplicationRequest\x1a$.plyard.v1.SubmitApplicationResponse\x12U\n" +
 	"\x0eGetApplication\x12 .plyard.v1.GetApplicationRequest\x1a!.plyard.v1.GetApplicationResponse\x12]\n" +
 	"\x10ListApplications\x12\".plyard.v1.ListApplicationsRequest\x1a#.plyard.v1.ListApplicationsResponse0\x01\x12]\n" +
 	"\x10WatchApplication\x12\".plyard.v1.WatchApplicationRequest\x1a#.plyard.v1.WatchApplicationResponse0\x01\x12X\n" +
-	"\x0fKillApplication\x12!.plyard.v1.KillApplicationRequest\x1a\".plyard.v1.KillApplicationResponse\x12a\n" +
+	"\x0fKillApplication\x12!.plyard.v1.KillApplicationRequest\x1a\".plyard.v1.KillApplicationResponse\x12X\n" +
+	"\x0fMoveApplication\x12!.plyard.v1.MoveApplicationRequest\x1a\".plyard.v1.MoveApplicationResponse\x12m\n" +
+	"\x16SetApplicationPriority\x12(.plyard.v1.SetApplicationPriorityRequest\x1a).plyard.v1.SetApplicationPriorityResponse\x12a\n" +
 	"\x12ExplainApplication\x12$.plyard.v1.ExplainApplicationRequest\x1a%.plyard.v1.ExplainApplicationResponse\x12I\n" +
 	"\n" +
 	"GetHistory\x12\x1c.plyard.v1.GetHistoryRequest\x1a\x1d.plyard.v1.GetHistoryResponse\x12U\n" +
@@ -1633,7 +2033,10 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x0fSignalContainer\x12!.plyard.v1.SignalContainerRequest\x1a\".plyard.v1.SignalContainerResponse\x12X\n" +
 	"\x0fResizeContainer\x12!.plyard.v1.ResizeContainerRequest\x1a\".plyard.v1.ResizeContainerResponse\x12@\n" +
 	"\aGetNode\x12\x19.plyard.v1.GetNodeRequest\x1a\x1a.plyard.v1.GetNodeResponse\x12H\n" +
-	"\tListNodes\x12\x1b.plyard.v1.ListNodesRequest\x1a\x1c.plyard.v1.ListNodesResponse0\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
+	"\tListNodes\x12\x1b.plyard.v1.ListNodesRequest\x1a\x1c.plyard.v1.ListNodesResponse0\x01\x12K\n" +
+	"\n" +
+	"ListQueues\x12\x1c.plyard.v1.ListQueuesRequest\x1a\x1d.plyard.v1.ListQueuesResponse0\x01\x12W\n" +
+	"\x0eGetQueueConfig\x12 .plyard.v1.GetQueueConfigRequest\x1a!.plyard.v1.GetQueueConfigResponse0\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
 var (
 	file_plyard_v1_client_proto_rawDescOnce sync.Once
@@ -1647,100 +2050,124 @@ func file_plyard_v1_client_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_client_proto_rawDescData
 }
 
-var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_plyard_v1_client_proto_goTypes = []any{
-	(*SubmitApplicationRequest)(nil),   // 0: plyard.v1.SubmitApplicationRequest
-	(*SubmitApplicationResponse)(nil),  // 1: plyard.v1.SubmitApplicationResponse
-	(*GetApplicationRequest)(nil),      // 2: plyard.v1.GetApplicationRequest
-	(*GetApplicationResponse)(nil),     // 3: plyard.v1.GetApplicationResponse
-	(*ListApplicationsRequest)(nil),    // 4: plyard.v1.ListApplicationsRequest
-	(*ListApplicationsResponse)(nil),   // 5: plyard.v1.ListApplicationsResponse
-	(*WatchApplicationRequest)(nil),    // 6: plyard.v1.WatchApplicationRequest
-	(*WatchApplicationResponse)(nil),   // 7: plyard.v1.WatchApplicationResponse
-	(*KillApplicationRequest)(nil),     // 8: plyard.v1.KillApplicationRequest
-	(*KillApplicationResponse)(nil),    // 9: plyard.v1.KillApplicationResponse
-	(*ExplainApplicationRequest)(nil),  // 10: plyard.v1.ExplainApplicationRequest
-	(*ExplainApplicationResponse)(nil), // 11: plyard.v1.ExplainApplicationResponse
-	(*Wait)(nil),                       // 12: plyard.v1.Wait
-	(*GetHistoryRequest)(nil),          // 13: plyard.v1.GetHistoryRequest
-	(*GetHistoryResponse)(nil),         // 14: plyard.v1.GetHistoryResponse
-	(*GetMasterTokenRequest)(nil),      // 15: plyard.v1.GetMasterTokenRequest
-	(*GetMasterTokenResponse)(nil),     // 16: plyard.v1.GetMasterTokenResponse
-	(*GetContainerRequest)(nil),        // 17: plyard.v1.GetContainerRequest
-	(*GetContainerResponse)(nil),       // 18: plyard.v1.GetContainerResponse
-	(*ListContainersRequest)(nil),      // 19: plyard.v1.ListContainersRequest
-	(*ListContainersResponse)(nil),     // 20: plyard.v1.ListContainersResponse
-	(*SignalContainerRequest)(nil),     // 21: plyard.v1.SignalContainerRequest
-	(*SignalContainerResponse)(nil),    // 22: plyard.v1.SignalContainerResponse
-	(*ResizeContainerRequest)(nil),     // 23: plyard.v1.ResizeContainerRequest
-	(*ResizeContainerResponse)(nil),    // 24: plyard.v1.ResizeContainerResponse
-	(*GetNodeRequest)(nil),             // 25: plyard.v1.GetNodeRequest
-	(*GetNodeResponse)(nil),            // 26: plyard.v1.GetNodeResponse
-	(*ListNodesRequest)(nil),           // 27: plyard.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),          // 28: plyard.v1.ListNodesResponse
-	nil,                                // 29: plyard.v1.Wait.NodesEntry
-	(*Submission)(nil),                 // 30: plyard.v1.Submission
-	(*Application)(nil),                // 31: plyard.v1.Application
-	(ApplicationState)(0),              // 32: plyard.v1.ApplicationState
-	(*timestamppb.Timestamp)(nil),      // 33: google.protobuf.Timestamp
-	(*Container)(nil),                  // 34: plyard.v1.Container
-	(*Resources)(nil),                  // 35: plyard.v1.Resources
-	(*HistoryEntry)(nil),               // 36: plyard.v1.HistoryEntry
-	(*Node)(nil),                       // 37: plyard.v1.Node
+	(*SubmitApplicationRequest)(nil),       // 0: plyard.v1.SubmitApplicationRequest
+	(*SubmitApplicationResponse)(nil),      // 1: plyard.v1.SubmitApplicationResponse
+	(*GetApplicationRequest)(nil),          // 2: plyard.v1.GetApplicationRequest
+	(*GetApplicationResponse)(nil),         // 3: plyard.v1.GetApplicationResponse
+	(*ListApplicationsRequest)(nil),        // 4: plyard.v1.ListApplicationsRequest
+	(*ListApplicationsResponse)(nil),       // 5: plyard.v1.ListApplicationsResponse
+	(*WatchApplicationRequest)(nil),        // 6: plyard.v1.WatchApplicationRequest
+	(*WatchApplicationResponse)(nil),       // 7: plyard.v1.WatchApplicationResponse
+	(*KillApplicationRequest)(nil),         // 8: plyard.v1.KillApplicationRequest
+	(*KillApplicationResponse)(nil),        // 9: plyard.v1.KillApplicationResponse
+	(*MoveApplicationRequest)(nil),         // 10: plyard.v1.MoveApplicationRequest
+	(*MoveApplicationResponse)(nil),        // 11: plyard.v1.MoveApplicationResponse
+	(*SetApplicationPriorityRequest)(nil),  // 12: plyard.v1.SetApplicationPriorityRequest
+	(*SetApplicationPriorityResponse)(nil), // 13: plyard.v1.SetApplicationPriorityResponse
+	(*ExplainApplicationRequest)(nil),      // 14: plyard.v1.ExplainApplicationRequest
+	(*ExplainApplicationResponse)(nil),     // 15: plyard.v1.ExplainApplicationResponse
+	(*Wait)(nil),                           // 16: plyard.v1.Wait
+	(*GetHistoryRequest)(nil),              // 17: plyard.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),             // 18: plyard.v1.GetHistoryResponse
+	(*GetMasterTokenRequest)(nil),          // 19: plyard.v1.GetMasterTokenRequest
+	(*GetMasterTokenResponse)(nil),         // 20: plyard.v1.GetMasterTokenResponse
+	(*GetContainerRequest)(nil),            // 21: plyard.v1.GetContainerRequest
+	(*GetContainerResponse)(nil),           // 22: plyard.v1.GetContainerResponse
+	(*ListContainersRequest)(nil),          // 23: plyard.v1.ListContainersRequest
+	(*ListContainersResponse)(nil),         // 24: plyard.v1.ListContainersResponse
+	(*SignalContainerRequest)(nil),         // 25: plyard.v1.SignalContainerRequest
+	(*SignalContainerResponse)(nil),        // 26: plyard.v1.SignalContainerResponse
+	(*ResizeContainerRequest)(nil),         // 27: plyard.v1.ResizeContainerRequest
+	(*ResizeContainerResponse)(nil),        // 28: plyard.v1.ResizeContainerResponse
+	(*GetNodeRequest)(nil),                 // 29: plyard.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),                // 30: plyard.v1.GetNodeResponse
+	(*ListNodesRequest)(nil),               // 31: plyard.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),              // 32: plyard.v1.ListNodesResponse
+	(*ListQueuesRequest)(nil),              // 33: plyard.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),             // 34: plyard.v1.ListQueuesResponse
+	(*GetQueueConfigRequest)(nil),          // 35: plyard.v1.GetQueueConfigRequest
+	(*GetQueueConfigResponse)(nil),         // 36: plyard.v1.GetQueueConfigResponse
+	nil,                                    // 37: plyard.v1.Wait.NodesEntry
+	(*Submission)(nil),                     // 38: plyard.v1.Submission
+	(*Application)(nil),                    // 39: plyard.v1.Application
+	(ApplicationState)(0),                  // 40: plyard.v1.ApplicationState
+	(*timestamppb.Timestamp)(nil),          // 41: google.protobuf.Timestamp
+	(*Container)(nil),                      // 42: plyard.v1.Container
+	(*Resources)(nil),                      // 43: plyard.v1.Resources
+	(*HistoryEntry)(nil),                   // 44: plyard.v1.HistoryEntry
+	(*Node)(nil),                           // 45: plyard.v1.Node
+	(Policy)(0),                            // 46: plyard.v1.Policy
+	(*QueueReport)(nil),                    // 47: plyard.v1.QueueReport
+	(*QueueConfig)(nil),                    // 48: plyard.v1.QueueConfig
 }
 var file_plyard_v1_client_proto_depIdxs = []int32{
-	30, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
-	31, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
-	32, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
-	33, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
-	33, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
-	31, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
-	31, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
-	34, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
-	31, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
-	12, // 9: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
-	35, // 10: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
-	29, // 11: plyard.v1.Wait.nodes:type_name -> plyard.v1.Wait.NodesEntry
-	36, // 12: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
-	34, // 13: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
-	34, // 14: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
-	35, // 15: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
-	34, // 16: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
-	37, // 17: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
-	37, // 18: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
-	0,  // 19: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
-	2,  // 20: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
-	4,  // 21: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
-	6,  // 22: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
-	8,  // 23: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
-	10, // 24: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
-	13, // 25: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
-	15, // 26: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
-	17, // 27: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
-	19, // 28: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
-	21, // 29: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
-	23, // 30: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
-	25, // 31: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
-	27, // 32: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
-	1,  // 33: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
-	3,  // 34: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
-	5,  // 35: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
-	7,  // 36: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
-	9,  // 37: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
-	11, // 38: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
-	14, // 39: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
-	16, // 40: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
-	18, // 41: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
-	20, // 42: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
-	22, // 43: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
-	24, // 44: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
-	26, // 45: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
-	28, // 46: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
-	33, // [33:47] is the sub-list for method output_type
-	19, // [19:33] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	38, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
+	39, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
+	40, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
+	41, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
+	41, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
+	39, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
+	39, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
+	42, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
+	39, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
+	39, // 9: plyard.v1.MoveApplicationResponse.application:type_name -> plyard.v1.Application
+	39, // 10: plyard.v1.SetApplicationPriorityResponse.application:type_name -> plyard.v1.Application
+	16, // 11: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
+	43, // 12: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
+	37, // 13: plyard.v1.Wait.nodes:type_name -> plyard.v1.Wait.NodesEntry
+	44, // 14: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
+	42, // 15: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
+	42, // 16: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
+	43, // 17: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
+	42, // 18: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
+	45, // 19: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
+	45, // 20: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
+	46, // 21: plyard.v1.ListQueuesResponse.policy:type_name -> plyard.v1.Policy
+	47, // 22: plyard.v1.ListQueuesResponse.queues:type_name -> plyard.v1.QueueReport
+	48, // 23: plyard.v1.GetQueueConfigResponse.part:type_name -> plyard.v1.QueueConfig
+	0,  // 24: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
+	2,  // 25: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
+	4,  // 26: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
+	6,  // 27: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
+	8,  // 28: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
+	10, // 29: plyard.v1.ClientService.MoveApplication:input_type -> plyard.v1.MoveApplicationRequest
+	12, // 30: plyard.v1.ClientService.SetApplicationPriority:input_type -> plyard.v1.SetApplicationPriorityRequest
+	14, // 31: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
+	17, // 32: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
+	19, // 33: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
+	21, // 34: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
+	23, // 35: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
+	25, // 36: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
+	27, // 37: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
+	29, // 38: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
+	31, // 39: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
+	33, // 40: plyard.v1.ClientService.ListQueues:input_type -> plyard.v1.ListQueuesRequest
+	35, // 41: plyard.v1.ClientService.GetQueueConfig:input_type -> plyard.v1.GetQueueConfigRequest
+	1,  // 42: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
+	3,  // 43: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
+	5,  // 44: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
+	7,  // 45: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
+	9,  // 46: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
+	11, // 47: plyard.v1.ClientService.MoveApplication:output_type -> plyard.v1.MoveApplicationResponse
+	13, // 48: plyard.v1.ClientService.SetApplicationPriority:output_type -> plyard.v1.SetApplicationPriorityResponse
+	15, // 49: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
+	18, // 50: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
+	20, // 51: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
+	22, // 52: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
+	24, // 53: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
+	26, // 54: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
+	28, // 55: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
+	30, // 56: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
+	32, // 57: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
+	34, // 58: plyard.v1.ClientService.ListQueues:output_type -> plyard.v1.ListQueuesResponse
+	36, // 59: plyard.v1.ClientService.GetQueueConfig:output_type -> plyard.v1.GetQueueConfigResponse
+	42, // [42:60] is the sub-list for method output_type
+	24, // [24:42] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_client_proto_init() }
@@ -1751,8 +2178,9 @@ func file_plyard_v1_client_proto_init() {
 	file_plyard_v1_application_proto_init()
 	file_plyard_v1_cluster_proto_init()
 	file_plyard_v1_container_proto_init()
+	file_plyard_v1_queue_proto_init()
 	file_plyard_v1_resources_proto_init()
-	file_plyard_v1_client_proto_msgTypes[19].OneofWrappers = []any{
+	file_plyard_v1_client_proto_msgTypes[23].OneofWrappers = []any{
 		(*ListContainersRequest_ApplicationId)(nil),
 		(*ListContainersRequest_Node)(nil),
 	}
@@ -1762,7 +2190,7 @@ func file_plyard_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_client_proto_rawDesc), len(file_plyard_v1_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   30,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

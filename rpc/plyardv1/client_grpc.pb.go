@@ -19,20 +19,24 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ClientService_SubmitApplication_FullMethodName  = "/plyard.v1.ClientService/SubmitApplication"
-	ClientService_GetApplication_FullMethodName     = "/plyard.v1.ClientService/GetApplication"
-	ClientService_ListApplications_FullMethodName   = "/plyard.v1.ClientService/ListApplications"
-	ClientService_WatchApplication_FullMethodName   = "/plyard.v1.ClientService/WatchApplication"
-	ClientService_KillApplication_FullMethodName    = "/plyard.v1.ClientService/KillApplication"
-	ClientService_ExplainApplication_FullMethodName = "/plyard.v1.ClientService/ExplainApplication"
-	ClientService_GetHistory_FullMethodName         = "/plyard.v1.ClientService/GetHistory"
-	ClientService_GetMasterToken_FullMethodName     = "/plyard.v1.ClientService/GetMasterToken"
-	ClientService_GetContainer_FullMethodName       = "/plyard.v1.ClientService/GetContainer"
-	ClientService_ListContainers_FullMethodName     = "/plyard.v1.ClientService/ListContainers"
-	ClientService_SignalContainer_FullMethodName    = "/plyard.v1.ClientService/SignalContainer"
-	ClientService_ResizeContainer_FullMethodName    = "/plyard.v1.ClientService/ResizeContainer"
-	ClientService_GetNode_FullMethodName            = "/plyard.v1.ClientService/GetNode"
-	ClientService_ListNodes_FullMethodName          = "/plyard.v1.ClientService/ListNodes"
+	ClientService_SubmitApplication_FullMethodName      = "/plyard.v1.ClientService/SubmitApplication"
+	ClientService_GetApplication_FullMethodName         = "/plyard.v1.ClientService/GetApplication"
+	ClientService_ListApplications_FullMethodName       = "/plyard.v1.ClientService/ListApplications"
+	ClientService_WatchApplication_FullMethodName       = "/plyard.v1.ClientService/WatchApplication"
+	ClientService_KillApplication_FullMethodName        = "/plyard.v1.ClientService/KillApplication"
+	ClientService_MoveApplication_FullMethodName        = "/plyard.v1.ClientService/MoveApplication"
+	ClientService_SetApplicationPriority_FullMethodName = "/plyard.v1.ClientService/SetApplicationPriority"
+	ClientService_ExplainApplication_FullMethodName     = "/plyard.v1.ClientService/ExplainApplication"
+	ClientService_GetHistory_FullMethodName             = "/plyard.v1.ClientService/GetHistory"
+	ClientService_GetMasterToken_FullMethodName         = "/plyard.v1.ClientService/GetMasterToken"
+	ClientService_GetContainer_FullMethodName           = "/plyard.v1.ClientService/GetContainer"
+	ClientService_ListContainers_FullMethodName         = "/plyard.v1.ClientService/ListContainers"
+	ClientService_SignalContainer_FullMethodName        = "/plyard.v1.ClientService/SignalContainer"
+	ClientService_ResizeContainer_FullMethodName        = "/plyard.v1.ClientService/ResizeContainer"
+	ClientService_GetNode_FullMethodName                = "/plyard.v1.ClientService/GetNode"
+	ClientService_ListNodes_FullMethodName              = "/plyard.v1.ClientService/ListNodes"
+	ClientService_ListQueues_FullMethodName             = "/plyard.v1.ClientService/ListQueues"
+	ClientService_GetQueueConfig_FullMethodName         = "/plyard.v1.ClientService/GetQueueConfig"
 )
 
 // ClientServiceClient is the client API for ClientService service.
@@ -55,6 +59,10 @@ type ClientServiceClient interface {
 	WatchApplication(ctx context.Context, in *WatchApplicationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchApplicationResponse], error)
 	// Ends an application in one committed step. Killing one that has ended changes nothing.
 	KillApplication(ctx context.Context, in *KillApplicationRequest, opts ...grpc.CallOption) (*KillApplicationResponse, error)
+	// Moves a live application to another queue. Its containers run on, and count there.
+	MoveApplication(ctx context.Context, in *MoveApplicationRequest, opts ...grpc.CallOption) (*MoveApplicationResponse, error)
+	// Changes a live application's priority. One above the cluster's highest is lowered to that.
+	SetApplicationPriority(ctx context.Context, in *SetApplicationPriorityRequest, opts ...grpc.CallOption) (*SetApplicationPriorityResponse, error)
 	// Says what an application waits for.
 	ExplainApplication(ctx context.Context, in *ExplainApplicationRequest, opts ...grpc.CallOption) (*ExplainApplicationResponse, error)
 	// Tells an application's story.
@@ -74,6 +82,10 @@ type ClientServiceClient interface {
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
 	// Lists the nodes by name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListNodesResponse], error)
+	// Lists the queues, each after its parent and before its parent's next child.
+	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQueuesResponse], error)
+	// Returns the configuration that was last applied, in parts.
+	GetQueueConfig(ctx context.Context, in *GetQueueConfigRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetQueueConfigResponse], error)
 }
 
 type clientServiceClient struct {
@@ -146,6 +158,26 @@ func (c *clientServiceClient) KillApplication(ctx context.Context, in *KillAppli
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(KillApplicationResponse)
 	err := c.cc.Invoke(ctx, ClientService_KillApplication_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) MoveApplication(ctx context.Context, in *MoveApplicationRequest, opts ...grpc.CallOption) (*MoveApplicationResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MoveApplicationResponse)
+	err := c.cc.Invoke(ctx, ClientService_MoveApplication_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) SetApplicationPriority(ctx context.Context, in *SetApplicationPriorityRequest, opts ...grpc.CallOption) (*SetApplicationPriorityResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetApplicationPriorityResponse)
+	err := c.cc.Invoke(ctx, ClientService_SetApplicationPriority_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -260,6 +292,44 @@ func (c *clientServiceClient) ListNodes(ctx context.Context, in *ListNodesReques
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListNodesClient = grpc.ServerStreamingClient[ListNodesResponse]
 
+func (c *clientServiceClient) ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQueuesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[4], ClientService_ListQueues_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListQueuesRequest, ListQueuesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ClientService_ListQueuesClient = grpc.ServerStreamingClient[ListQueuesResponse]
+
+func (c *clientServiceClient) GetQueueConfig(ctx context.Context, in *GetQueueConfigRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetQueueConfigResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[5], ClientService_GetQueueConfig_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[GetQueueConfigRequest, GetQueueConfigResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ClientService_GetQueueConfigClient = grpc.ServerStreamingClient[GetQueueConfigResponse]
+
 // ClientServiceServer is the server API for ClientService service.
 // All implementations must embed UnimplementedClientServiceServer
 // for forward compatibility.
@@ -280,6 +350,10 @@ type ClientServiceServer interface {
 	WatchApplication(*WatchApplicationRequest, grpc.ServerStreamingServer[WatchApplicationResponse]) error
 	// Ends an application in one committed step. Killing one that has ended changes nothing.
 	KillApplication(context.Context, *KillApplicationRequest) (*KillApplicationResponse, error)
+	// Moves a live application to another queue. Its containers run on, and count there.
+	MoveApplication(context.Context, *MoveApplicationRequest) (*MoveApplicationResponse, error)
+	// Changes a live application's priority. One above the cluster's highest is lowered to that.
+	SetApplicationPriority(context.Context, *SetApplicationPriorityRequest) (*SetApplicationPriorityResponse, error)
 	// Says what an application waits for.
 	ExplainApplication(context.Context, *ExplainApplicationRequest) (*ExplainApplicationResponse, error)
 	// Tells an application's story.
@@ -299,6 +373,10 @@ type ClientServiceServer interface {
 	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
 	// Lists the nodes by name.
 	ListNodes(*ListNodesRequest, grpc.ServerStreamingServer[ListNodesResponse]) error
+	// Lists the queues, each after its parent and before its parent's next child.
+	ListQueues(*ListQueuesRequest, grpc.ServerStreamingServer[ListQueuesResponse]) error
+	// Returns the configuration that was last applied, in parts.
+	GetQueueConfig(*GetQueueConfigRequest, grpc.ServerStreamingServer[GetQueueConfigResponse]) error
 	mustEmbedUnimplementedClientServiceServer()
 }
 
@@ -323,6 +401,12 @@ func (UnimplementedClientServiceServer) WatchApplication(*WatchApplicationReques
 }
 func (UnimplementedClientServiceServer) KillApplication(context.Context, *KillApplicationRequest) (*KillApplicationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method KillApplication not implemented")
+}
+func (UnimplementedClientServiceServer) MoveApplication(context.Context, *MoveApplicationRequest) (*MoveApplicationResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method MoveApplication not implemented")
+}
+func (UnimplementedClientServiceServer) SetApplicationPriority(context.Context, *SetApplicationPriorityRequest) (*SetApplicationPriorityResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetApplicationPriority not implemented")
 }
 func (UnimplementedClientServiceServer) ExplainApplication(context.Context, *ExplainApplicationRequest) (*ExplainApplicationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExplainApplication not implemented")
@@ -350,6 +434,12 @@ func (UnimplementedClientServiceServer) GetNode(context.Context, *GetNodeRequest
 }
 func (UnimplementedClientServiceServer) ListNodes(*ListNodesRequest, grpc.ServerStreamingServer[ListNodesResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedClientServiceServer) ListQueues(*ListQueuesRequest, grpc.ServerStreamingServer[ListQueuesResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListQueues not implemented")
+}
+func (UnimplementedClientServiceServer) GetQueueConfig(*GetQueueConfigRequest, grpc.ServerStreamingServer[GetQueueConfigResponse]) error {
+	return status.Error(codes.Unimplemented, "method GetQueueConfig not implemented")
 }
 func (UnimplementedClientServiceServer) mustEmbedUnimplementedClientServiceServer() {}
 func (UnimplementedClientServiceServer) testEmbeddedByValue()                       {}
@@ -444,6 +534,42 @@ func _ClientService_KillApplication_Handler(srv interface{}, ctx context.Context
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClientServiceServer).KillApplication(ctx, req.(*KillApplicationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_MoveApplication_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MoveApplicationRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).MoveApplication(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_MoveApplication_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).MoveApplication(ctx, req.(*MoveApplicationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_SetApplicationPriority_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetApplicationPriorityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).SetApplicationPriority(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_SetApplicationPriority_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).SetApplicationPriority(ctx, req.(*SetApplicationPriorityRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -596,6 +722,28 @@ func _ClientService_ListNodes_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListNodesServer = grpc.ServerStreamingServer[ListNodesResponse]
 
+func _ClientService_ListQueues_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListQueuesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClientServiceServer).ListQueues(m, &grpc.GenericServerStream[ListQueuesRequest, ListQueuesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ClientService_ListQueuesServer = grpc.ServerStreamingServer[ListQueuesResponse]
+
+func _ClientService_GetQueueConfig_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(GetQueueConfigRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClientServiceServer).GetQueueConfig(m, &grpc.GenericServerStream[GetQueueConfigRequest, GetQueueConfigResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ClientService_GetQueueConfigServer = grpc.ServerStreamingServer[GetQueueConfigResponse]
+
 // ClientService_ServiceDesc is the grpc.ServiceDesc for ClientService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -614,6 +762,14 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "KillApplication",
 			Handler:    _ClientService_KillApplication_Handler,
+		},
+		{
+			MethodName: "MoveApplication",
+			Handler:    _ClientService_MoveApplication_Handler,
+		},
+		{
+			MethodName: "SetApplicationPriority",
+			Handler:    _ClientService_SetApplicationPriority_Handler,
 		},
 		{
 			MethodName: "ExplainApplication",
@@ -663,6 +819,16 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ListNodes",
 			Handler:       _ClientService_ListNodes_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListQueues",
+			Handler:       _ClientService_ListQueues_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "GetQueueConfig",
+			Handler:       _ClientService_GetQueueConfig_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -246,6 +246,61 @@ func (Ordering) EnumDescriptor() ([]byte, []int) {
 	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{3}
 }
 
+// Whether a queue takes new applications.
+type QueueState int32
+
+const (
+	QueueState_QUEUE_STATE_UNSPECIFIED QueueState = 0
+	QueueState_QUEUE_STATE_RUNNING     QueueState = 1
+	// It or a queue above it is stopped.
+	QueueState_QUEUE_STATE_STOPPED QueueState = 2
+	// It was removed while in use, and goes when it is empty.
+	QueueState_QUEUE_STATE_DRAINING QueueState = 3
+)
+
+// Enum value maps for QueueState.
+var (
+	QueueState_name = map[int32]string{
+		0: "QUEUE_STATE_UNSPECIFIED",
+		1: "QUEUE_STATE_RUNNING",
+		2: "QUEUE_STATE_STOPPED",
+		3: "QUEUE_STATE_DRAINING",
+	}
+	QueueState_value = map[string]int32{
+		"QUEUE_STATE_UNSPECIFIED": 0,
+		"QUEUE_STATE_RUNNING":     1,
+		"QUEUE_STATE_STOPPED":     2,
+		"QUEUE_STATE_DRAINING":    3,
+	}
+)
+
+func (x QueueState) Enum() *QueueState {
+	p := new(QueueState)
+	*p = x
+	return p
+}
+
+func (x QueueState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueState) Descriptor() protoreflect.EnumDescriptor {
+	return file_plyard_v1_queue_proto_enumTypes[4].Descriptor()
+}
+
+func (QueueState) Type() protoreflect.EnumType {
+	return &file_plyard_v1_queue_proto_enumTypes[4]
+}
+
+func (x QueueState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use QueueState.Descriptor instead.
+func (QueueState) EnumDescriptor() ([]byte, []int) {
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{4}
+}
+
 // How the cluster is shared. This is the one model behind every kind of queue file. Whoever reads a
 // file fills in its defaults and what a queue inherits, so each value here means what it says, and
 // an absent limit is no limit. A policy ignores the fields that are marked as another's.
@@ -493,7 +548,7 @@ type Queue struct {
 	MaxContainer map[string]int64 `protobuf:"bytes,17,rep,name=max_container,json=maxContainer,proto3" json:"max_container,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Who may submit to it and to the queues below it.
 	SubmitAcl *Acl `protobuf:"bytes,18,opt,name=submit_acl,json=submitAcl,proto3" json:"submit_acl,omitempty"`
-	// Who may also kill, move and read the applications in it and below it.
+	// Who may also kill, move and change the priority of the applications in it and below it.
 	AdministerAcl *Acl `protobuf:"bytes,19,opt,name=administer_acl,json=administerAcl,proto3" json:"administer_acl,omitempty"`
 	// The priority of an application that gives none.
 	DefaultPriority int32 `protobuf:"varint,20,opt,name=default_priority,json=defaultPriority,proto3" json:"default_priority,omitempty"`
@@ -1429,6 +1484,134 @@ func (x *Locality) GetRackWait() *durationpb.Duration {
 	return nil
 }
 
+// A queue as it stands.
+type QueueReport struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Path     string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Parent   bool                   `protobuf:"varint,2,opt,name=parent,proto3" json:"parent,omitempty"`
+	State    QueueState             `protobuf:"varint,3,opt,name=state,proto3,enum=plyard.v1.QueueState" json:"state,omitempty"`
+	OnDemand bool                   `protobuf:"varint,4,opt,name=on_demand,json=onDemand,proto3" json:"on_demand,omitempty"`
+	// What its settings come to in the cluster as it is. Under Fair the guarantee is what it gets if
+	// every queue is busy, and fair_share leaves the idle ones out.
+	Guarantee *Resources `protobuf:"bytes,5,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
+	FairShare *Resources `protobuf:"bytes,6,opt,name=fair_share,json=fairShare,proto3" json:"fair_share,omitempty"`
+	Maximum   *Resources `protobuf:"bytes,7,opt,name=maximum,proto3" json:"maximum,omitempty"`
+	// What the applications in and below it hold and wait for, and how many they are.
+	Used          *Resources `protobuf:"bytes,8,opt,name=used,proto3" json:"used,omitempty"`
+	Pending       *Resources `protobuf:"bytes,9,opt,name=pending,proto3" json:"pending,omitempty"`
+	Apps          uint64     `protobuf:"varint,10,opt,name=apps,proto3" json:"apps,omitempty"`
+	Containers    uint64     `protobuf:"varint,11,opt,name=containers,proto3" json:"containers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueReport) Reset() {
+	*x = QueueReport{}
+	mi := &file_plyard_v1_queue_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueReport) ProtoMessage() {}
+
+func (x *QueueReport) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_queue_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueReport.ProtoReflect.Descriptor instead.
+func (*QueueReport) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *QueueReport) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *QueueReport) GetParent() bool {
+	if x != nil {
+		return x.Parent
+	}
+	return false
+}
+
+func (x *QueueReport) GetState() QueueState {
+	if x != nil {
+		return x.State
+	}
+	return QueueState_QUEUE_STATE_UNSPECIFIED
+}
+
+func (x *QueueReport) GetOnDemand() bool {
+	if x != nil {
+		return x.OnDemand
+	}
+	return false
+}
+
+func (x *QueueReport) GetGuarantee() *Resources {
+	if x != nil {
+		return x.Guarantee
+	}
+	return nil
+}
+
+func (x *QueueReport) GetFairShare() *Resources {
+	if x != nil {
+		return x.FairShare
+	}
+	return nil
+}
+
+func (x *QueueReport) GetMaximum() *Resources {
+	if x != nil {
+		return x.Maximum
+	}
+	return nil
+}
+
+func (x *QueueReport) GetUsed() *Resources {
+	if x != nil {
+		return x.Used
+	}
+	return nil
+}
+
+func (x *QueueReport) GetPending() *Resources {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
+func (x *QueueReport) GetApps() uint64 {
+	if x != nil {
+		return x.Apps
+	}
+	return 0
+}
+
+func (x *QueueReport) GetContainers() uint64 {
+	if x != nil {
+		return x.Containers
+	}
+	return 0
+}
+
 var File_plyard_v1_queue_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_queue_proto_rawDesc = "" +
@@ -1567,7 +1750,23 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\v_node_delayB\r\n" +
 	"\v_rack_delayB\x11\n" +
 	"\x0f_node_thresholdB\x11\n" +
-	"\x0f_rack_threshold*R\n" +
+	"\x0f_rack_threshold\"\xaa\x03\n" +
+	"\vQueueReport\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06parent\x18\x02 \x01(\bR\x06parent\x12+\n" +
+	"\x05state\x18\x03 \x01(\x0e2\x15.plyard.v1.QueueStateR\x05state\x12\x1b\n" +
+	"\ton_demand\x18\x04 \x01(\bR\bonDemand\x122\n" +
+	"\tguarantee\x18\x05 \x01(\v2\x14.plyard.v1.ResourcesR\tguarantee\x123\n" +
+	"\n" +
+	"fair_share\x18\x06 \x01(\v2\x14.plyard.v1.ResourcesR\tfairShare\x12.\n" +
+	"\amaximum\x18\a \x01(\v2\x14.plyard.v1.ResourcesR\amaximum\x12(\n" +
+	"\x04used\x18\b \x01(\v2\x14.plyard.v1.ResourcesR\x04used\x12.\n" +
+	"\apending\x18\t \x01(\v2\x14.plyard.v1.ResourcesR\apending\x12\x12\n" +
+	"\x04apps\x18\n" +
+	" \x01(\x04R\x04apps\x12\x1e\n" +
+	"\n" +
+	"containers\x18\v \x01(\x04R\n" +
+	"containers*R\n" +
 	"\aDialect\x12\x17\n" +
 	"\x13DIALECT_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14DIALECT_CAPACITY_XML\x10\x01\x12\x14\n" +
@@ -1588,7 +1787,13 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\rORDERING_FAIR\x10\x02\x12\x10\n" +
 	"\fORDERING_DRF\x10\x03\x12\x18\n" +
 	"\x14ORDERING_UTILIZATION\x10\x04\x12!\n" +
-	"\x1dORDERING_PRIORITY_UTILIZATION\x10\x05B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
+	"\x1dORDERING_PRIORITY_UTILIZATION\x10\x05*u\n" +
+	"\n" +
+	"QueueState\x12\x1b\n" +
+	"\x17QUEUE_STATE_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x13QUEUE_STATE_RUNNING\x10\x01\x12\x17\n" +
+	"\x13QUEUE_STATE_STOPPED\x10\x02\x12\x18\n" +
+	"\x14QUEUE_STATE_DRAINING\x10\x03B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
 var (
 	file_plyard_v1_queue_proto_rawDescOnce sync.Once
@@ -1602,74 +1807,82 @@ func file_plyard_v1_queue_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_queue_proto_rawDescData
 }
 
-var file_plyard_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_plyard_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_plyard_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_plyard_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_plyard_v1_queue_proto_goTypes = []any{
 	(Dialect)(0),                // 0: plyard.v1.Dialect
 	(Policy)(0),                 // 1: plyard.v1.Policy
 	(Calculator)(0),             // 2: plyard.v1.Calculator
 	(Ordering)(0),               // 3: plyard.v1.Ordering
-	(*QueueConfig)(nil),         // 4: plyard.v1.QueueConfig
-	(*Scheduling)(nil),          // 5: plyard.v1.Scheduling
-	(*Queue)(nil),               // 6: plyard.v1.Queue
-	(*Share)(nil),               // 7: plyard.v1.Share
-	(*Amount)(nil),              // 8: plyard.v1.Amount
-	(*Acl)(nil),                 // 9: plyard.v1.Acl
-	(*PriorityAcl)(nil),         // 10: plyard.v1.PriorityAcl
-	(*OnDemand)(nil),            // 11: plyard.v1.OnDemand
-	(*PlacementRule)(nil),       // 12: plyard.v1.PlacementRule
-	(*Preemption)(nil),          // 13: plyard.v1.Preemption
-	(*Locality)(nil),            // 14: plyard.v1.Locality
-	nil,                         // 15: plyard.v1.Scheduling.MaxRunningAppsOfEntry
-	nil,                         // 16: plyard.v1.Queue.UserWeightsEntry
-	nil,                         // 17: plyard.v1.Queue.MaxContainerEntry
-	nil,                         // 18: plyard.v1.Share.ResourcesEntry
-	(*Resources)(nil),           // 19: plyard.v1.Resources
-	(*durationpb.Duration)(nil), // 20: google.protobuf.Duration
+	(QueueState)(0),             // 4: plyard.v1.QueueState
+	(*QueueConfig)(nil),         // 5: plyard.v1.QueueConfig
+	(*Scheduling)(nil),          // 6: plyard.v1.Scheduling
+	(*Queue)(nil),               // 7: plyard.v1.Queue
+	(*Share)(nil),               // 8: plyard.v1.Share
+	(*Amount)(nil),              // 9: plyard.v1.Amount
+	(*Acl)(nil),                 // 10: plyard.v1.Acl
+	(*PriorityAcl)(nil),         // 11: plyard.v1.PriorityAcl
+	(*OnDemand)(nil),            // 12: plyard.v1.OnDemand
+	(*PlacementRule)(nil),       // 13: plyard.v1.PlacementRule
+	(*Preemption)(nil),          // 14: plyard.v1.Preemption
+	(*Locality)(nil),            // 15: plyard.v1.Locality
+	(*QueueReport)(nil),         // 16: plyard.v1.QueueReport
+	nil,                         // 17: plyard.v1.Scheduling.MaxRunningAppsOfEntry
+	nil,                         // 18: plyard.v1.Queue.UserWeightsEntry
+	nil,                         // 19: plyard.v1.Queue.MaxContainerEntry
+	nil,                         // 20: plyard.v1.Share.ResourcesEntry
+	(*Resources)(nil),           // 21: plyard.v1.Resources
+	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
 }
 var file_plyard_v1_queue_proto_depIdxs = []int32{
-	5,  // 0: plyard.v1.QueueConfig.scheduling:type_name -> plyard.v1.Scheduling
-	6,  // 1: plyard.v1.QueueConfig.queues:type_name -> plyard.v1.Queue
+	6,  // 0: plyard.v1.QueueConfig.scheduling:type_name -> plyard.v1.Scheduling
+	7,  // 1: plyard.v1.QueueConfig.queues:type_name -> plyard.v1.Queue
 	1,  // 2: plyard.v1.Scheduling.policy:type_name -> plyard.v1.Policy
 	2,  // 3: plyard.v1.Scheduling.calculator:type_name -> plyard.v1.Calculator
-	19, // 4: plyard.v1.Scheduling.min_container:type_name -> plyard.v1.Resources
-	19, // 5: plyard.v1.Scheduling.container_step:type_name -> plyard.v1.Resources
-	12, // 6: plyard.v1.Scheduling.placement:type_name -> plyard.v1.PlacementRule
-	15, // 7: plyard.v1.Scheduling.max_running_apps_of:type_name -> plyard.v1.Scheduling.MaxRunningAppsOfEntry
-	13, // 8: plyard.v1.Scheduling.preemption:type_name -> plyard.v1.Preemption
-	14, // 9: plyard.v1.Scheduling.locality:type_name -> plyard.v1.Locality
+	21, // 4: plyard.v1.Scheduling.min_container:type_name -> plyard.v1.Resources
+	21, // 5: plyard.v1.Scheduling.container_step:type_name -> plyard.v1.Resources
+	13, // 6: plyard.v1.Scheduling.placement:type_name -> plyard.v1.PlacementRule
+	17, // 7: plyard.v1.Scheduling.max_running_apps_of:type_name -> plyard.v1.Scheduling.MaxRunningAppsOfEntry
+	14, // 8: plyard.v1.Scheduling.preemption:type_name -> plyard.v1.Preemption
+	15, // 9: plyard.v1.Scheduling.locality:type_name -> plyard.v1.Locality
 	0,  // 10: plyard.v1.Scheduling.dialect:type_name -> plyard.v1.Dialect
-	7,  // 11: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
-	7,  // 12: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
-	19, // 13: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
+	8,  // 11: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
+	8,  // 12: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
+	21, // 13: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
 	3,  // 14: plyard.v1.Queue.ordering:type_name -> plyard.v1.Ordering
-	16, // 15: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
-	17, // 16: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
-	9,  // 17: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
-	9,  // 18: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
-	10, // 19: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
-	20, // 20: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
-	20, // 21: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
-	20, // 22: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
-	20, // 23: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
-	11, // 24: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
-	18, // 25: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
-	8,  // 26: plyard.v1.Share.others:type_name -> plyard.v1.Amount
-	9,  // 27: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
-	6,  // 28: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
-	6,  // 29: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
-	20, // 30: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
-	20, // 31: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
-	20, // 32: plyard.v1.Preemption.balance_wait_before_kill:type_name -> google.protobuf.Duration
-	20, // 33: plyard.v1.Locality.interval:type_name -> google.protobuf.Duration
-	20, // 34: plyard.v1.Locality.node_wait:type_name -> google.protobuf.Duration
-	20, // 35: plyard.v1.Locality.rack_wait:type_name -> google.protobuf.Duration
-	8,  // 36: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	18, // 15: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
+	19, // 16: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
+	10, // 17: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
+	10, // 18: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
+	11, // 19: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
+	22, // 20: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
+	22, // 21: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
+	22, // 22: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
+	22, // 23: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
+	12, // 24: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
+	20, // 25: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
+	9,  // 26: plyard.v1.Share.others:type_name -> plyard.v1.Amount
+	10, // 27: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
+	7,  // 28: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
+	7,  // 29: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
+	22, // 30: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
+	22, // 31: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
+	22, // 32: plyard.v1.Preemption.balance_wait_before_kill:type_name -> google.protobuf.Duration
+	22, // 33: plyard.v1.Locality.interval:type_name -> google.protobuf.Duration
+	22, // 34: plyard.v1.Locality.node_wait:type_name -> google.protobuf.Duration
+	22, // 35: plyard.v1.Locality.rack_wait:type_name -> google.protobuf.Duration
+	4,  // 36: plyard.v1.QueueReport.state:type_name -> plyard.v1.QueueState
+	21, // 37: plyard.v1.QueueReport.guarantee:type_name -> plyard.v1.Resources
+	21, // 38: plyard.v1.QueueReport.fair_share:type_name -> plyard.v1.Resources
+	21, // 39: plyard.v1.QueueReport.maximum:type_name -> plyard.v1.Resources
+	21, // 40: plyard.v1.QueueReport.used:type_name -> plyard.v1.Resources
+	21, // 41: plyard.v1.QueueReport.pending:type_name -> plyard.v1.Resources
+	9,  // 42: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_queue_proto_init() }
@@ -1694,8 +1907,8 @@ func file_plyard_v1_queue_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_queue_proto_rawDesc), len(file_plyard_v1_queue_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   15,
+			NumEnums:      5,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

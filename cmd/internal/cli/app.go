@@ -13,8 +13,8 @@ import (
 )
 
 func newAppCommand() *cobra.Command {
-	return noun("app", "Inspect, wait for and kill applications",
-		newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(),
+	return noun("app", "Inspect, wait for, move and kill applications",
+		newAppListCommand(), newAppStatusCommand(), newAppWaitCommand(), newAppKillCommand(), newAppMoveCommand(), newAppPriorityCommand(),
 		newAppExplainCommand(), newAppEventsCommand(), newAppFetchCommand())
 }
 

@@ -26,7 +26,7 @@ them. Each takes a duration ago, a date, or a date and time.`,
 	filter, flags := &plyardv1.ListApplicationsRequest{}, cmd.Flags()
 	flags.BoolVarP(&filter.All, "all", "a", false, "include applications that have ended")
 	flags.StringVar(&filter.User, "user", "", "list only those that this `USER` submitted")
-	flags.StringVar(&filter.Queue, "queue", "", "list only those in this `QUEUE`")
+	flags.StringVar(&filter.Queue, "queue", "", "list only those in or below this `QUEUE`")
 	flags.Var(&listFlag{kind: "STATE", separator: ",", add: func(name string) error {
 		state := plyardv1.ApplicationState_value["APPLICATION_STATE_"+strings.ToUpper(name)]
 		if state == 0 {

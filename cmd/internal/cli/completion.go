@@ -125,3 +125,8 @@ func userChoices(ctx context.Context, c *client.Client, _ string) []cobra.Comple
 	people, _ := listPeople(ctx, c)
 	return viewsOf(people, (*plyardv1.Identity).GetName)
 }
+
+func leafChoices(ctx context.Context, c *client.Client, _ string) []cobra.Completion {
+	_, queues, _ := c.Queues(ctx)
+	return viewsOf(slices.DeleteFunc(queues, (*plyardv1.QueueReport).GetParent), (*plyardv1.QueueReport).GetPath)
+}

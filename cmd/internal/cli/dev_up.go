@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/rm"
+	"github.com/plyard/plyard/rm/queuefile"
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -24,7 +26,8 @@ returns when all are ready. Containers run as the calling user. The folder gets
 an admin's client.yaml, the same admin as admin/*.pem, and logs/NAME.log.
 
 A cluster that exists keeps its data, and its numbers of replicas, nodes and racks.
-The other flags, where given, hold for each process from its next start on.`,
+Queue files are applied at once. The other flags, where given, hold for each
+process from its next start on.`,
 		Example: `  plyard dev up
   plyard dev up --dir /tmp/big --replicas 5 --nodes 8 --racks 2 --node-memory 2GiB`,
 		Args:              takes(),
@@ -32,6 +35,8 @@ The other flags, where given, hold for each process from its next start on.`,
 	}
 	out := addFormatFlag(cmd)
 	options := addDevUpFlags(cmd.Flags())
+	files := addQueueFileFlags(cmd)
+	cmd.Flags().StringVar(&files.queues, "queues", "", "apply this queue `FILE` once the cluster is up")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		o, err := options()
 		if err != nil {
@@ -43,11 +48,22 @@ The other flags, where given, hold for each process from its next start on.`,
 		if o.Binary, err = os.Executable(); err != nil {
 			return err
 		}
+		var queues queuefile.Result
+		if files.given() {
+			if queues, err = files.read(cmd); err != nil {
+				return err
+			}
+		}
 		ctx, stop := untilInterrupted(cmd.Context())
 		defer stop()
 		cluster, err := local.Up(ctx, o)
 		if err != nil {
 			return err
+		}
+		if files.given() {
+			if err := applyTo(ctx, cluster, queues.Config); err != nil {
+				return fmt.Errorf("the cluster is up, and its queues are as they were: %w", err)
+			}
 		}
 		if limitsUnenforced(ctx, cluster) {
 			notify(cmd, "warning: cgroups cannot be used, so containers' limits are not enforced; "+cluster.LogPath("node-1")+" says why")
@@ -94,6 +110,16 @@ func addDevUpFlags(flags *pflag.FlagSet) func() (local.Options, error) {
 		replica.DataDir = "." // Each replica gets its own. The timeout is what is checked.
 		return o, cmp.Or(o.Check(), replica.Check())
 	}
+}
+
+func applyTo(ctx context.Context, cluster *local.Cluster, config *plyardv1.QueueConfig) error {
+	admin, err := cluster.Client()
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+	_, err = admin.ApplyQueues(ctx, config)
+	return err
 }
 
 // limitsUnenforced is false if the cluster cannot be asked: it is up all the same.

@@ -56,6 +56,7 @@ usage.`
 		inGroup(groupWork, newContainerCommand()),
 		inGroup(groupWork, newLogsCommand()),
 		inGroup(groupOperate, newNodeCommand()),
+		inGroup(groupOperate, newQueueCommand()),
 		inGroup(groupOperate, newClusterCommand()),
 		inGroup(groupOperate, newUserCommand()),
 		inGroup(groupOperate, newSnapshotCommand()),

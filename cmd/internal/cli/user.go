@@ -41,7 +41,7 @@ If every admin's file is lost, run this on a replica's machine with --as-replica
 	cmd.Flags().Var(&listFlag{kind: "GROUP", separator: ",", add: func(group string) error {
 		user.Groups = append(user.Groups, group)
 		return nil
-	}}, "groups", "put the person in these groups")
+	}}, "groups", "put the person in these groups, the first of which is the primary one")
 	cmd.Flags().BoolVar(&user.Admin, "admin", false, "let the person operate the cluster")
 	cmd.Flags().BoolVar(&user.Replace, "replace", false, "revoke what the name was given before, and overwrite --out")
 	dataDir := cmd.Flags().String("as-replica", "", "ask with the credentials in a replica's data `FOLDER`, not an admin's")

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rm/admission"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 )
@@ -59,6 +60,23 @@ func OwnApp(ctx context.Context, state *fsm.State, id string) (*fsm.App, error) 
 		return nil, err
 	}
 	return app, mayActOn(ctx, state, app)
+}
+
+// Person returns the caller as queues' ACLs see them.
+func Person(ctx context.Context) admission.Person {
+	caller := auth.Caller(ctx)
+	return admission.Person{User: ids.User(caller.Name), Groups: caller.Groups, Admin: caller.Role == auth.RoleAdmin}
+}
+
+// AdministeredApp finds an application that the caller may kill, move or give another priority:
+// their own, or one in a queue that they administer. That opens neither its files nor its token.
+func AdministeredApp(ctx context.Context, state *fsm.State, id string) (*fsm.App, error) {
+	app, err := App(state, id)
+	if who := Person(ctx); err == nil && who.User != app.User && !admission.Administers(state, who, app.Queue()) {
+		return nil, status.Errorf(codes.PermissionDenied, "%s belongs to %s: only its owner or an admin may do this, or one who administers queue %s, and you are %s",
+			app.ID, app.User, app.Queue(), auth.Caller(ctx))
+	}
+	return app, err
 }
 
 // OwnContainer finds a container of an application that the caller may act on.

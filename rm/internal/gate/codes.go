@@ -18,6 +18,7 @@ var refusalCodes = map[fsm.Kind]codes.Code{
 	fsm.Exists:     codes.AlreadyExists,
 	fsm.Conflict:   codes.FailedPrecondition,
 	fsm.Exhausted:  codes.ResourceExhausted,
+	fsm.Denied:     codes.PermissionDenied,
 	fsm.Superseded: codes.Aborted,
 	fsm.Stale:      codes.Unavailable,
 	fsm.TooNew:     codes.Unavailable,

@@ -124,7 +124,7 @@ func existing(state *fsm.State, list []ids.Container) (containers []*fsm.Contain
 
 func (c *clients) KillApplication(ctx context.Context, request *pb.KillApplicationRequest) (*pb.KillApplicationResponse, error) {
 	app, err := term.Find(ctx, func(state *fsm.State) (*fsm.App, error) {
-		return access.OwnApp(ctx, state, request.GetApplicationId())
+		return access.AdministeredApp(ctx, state, request.GetApplicationId())
 	})
 	if err != nil {
 		return nil, err

@@ -15,7 +15,7 @@ import (
 func selectApps(state *fsm.State, r *pb.ListApplicationsRequest) (_ iter.Seq[*fsm.App], err error) {
 	var queue ids.Queue
 	if r.GetQueue() != "" {
-		if queue, err = state.FindQueue(r.GetQueue()); err != nil {
+		if queue, err = findQueueEvenIfGone(state, r.GetQueue()); err != nil {
 			return nil, err
 		}
 	}
@@ -26,7 +26,7 @@ func selectApps(state *fsm.State, r *pb.ListApplicationsRequest) (_ iter.Seq[*fs
 	states := slices.Compact(slices.Sorted(slices.Values(r.GetStates())))
 	passes := func(app *fsm.App) bool {
 		return (r.GetUser() == "" || app.User == ids.User(r.GetUser())) &&
-			(queue == "" || app.Queue() == queue) &&
+			(queue == "" || app.Queue().Within(queue)) &&
 			(len(states) == 0 || slices.Contains(states, app.State)) &&
 			(since == nil || !app.State.Ended() || !app.Finished.Wall.Before(since.AsTime())) &&
 			(until == nil || !app.Submitted.Wall.After(until.AsTime()))
@@ -38,4 +38,17 @@ func selectApps(state *fsm.State, r *pb.ListApplicationsRequest) (_ iter.Seq[*fs
 	return func(yield func(*fsm.App) bool) {
 		apps(func(app *fsm.App) bool { return !passes(app) || yield(app) })
 	}, nil
+}
+
+// findQueueEvenIfGone also finds a queue that only ended applications still name.
+func findQueueEvenIfGone(state *fsm.State, name string) (ids.Queue, error) {
+	queue, err := state.FindQueue(name)
+	if refusal, ok := errors.AsType[*fsm.Refusal](err); ok && refusal.Kind == fsm.NotFound {
+		for app := range state.Apps() {
+			if app.Queue().GoesBy(name) {
+				return app.Queue(), nil
+			}
+		}
+	}
+	return queue, err
 }

@@ -48,7 +48,7 @@ func (i *identities) newOrder(holder auth.Identity, publicKey []byte) (order, er
 }
 
 func (o order) record() *pb.Identity {
-	record := &pb.Identity{Role: string(o.holder.Role), Name: o.holder.Name, Groups: slices.Compact(slices.Sorted(slices.Values(o.holder.Groups))), Generation: o.holder.Generation}
+	record := &pb.Identity{Role: string(o.holder.Role), Name: o.holder.Name, Groups: auth.DistinctGroups(o.holder.Groups), Generation: o.holder.Generation}
 	if o.holder.Role != auth.RoleRM {
 		record.ExpiryTime = timestamppb.New(o.now.Add(o.lifetime).Truncate(time.Second))
 	}

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/admission"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/scheduler"
@@ -164,10 +166,11 @@ func (m *masters) Commit(ctx context.Context, request *pb.CommitRequest) (*pb.Co
 func checkNewAsks(state *fsm.State, app *fsm.App, commit *pb.CommitRequest) error {
 	for _, ask := range commit.GetAsks() {
 		size := resources.FromProto(ask.GetResources())
-		if known := state.Ask(app.ID, ids.Ask(ask.GetId())); known != nil && known.Size.Equal(size) {
+		if known := state.Ask(app.ID, ids.Ask(ask.GetId())); known != nil && resources.FromProto(known.Spec.GetResources()).Equal(size) {
 			continue
 		}
-		if err := scheduler.CheckSize(state, "a container", size); err != nil {
+		leaf := state.Queue(app.Queue())
+		if err := cmp.Or(admission.CheckSize(leaf, "a container", size), scheduler.CheckSize(state, "a container", state.Round(leaf, size))); err != nil {
 			return fmt.Errorf("ask %q: %w", ask.GetId(), err)
 		}
 	}

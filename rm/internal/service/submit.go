@@ -15,6 +15,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/admission"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/scheduler"
@@ -42,19 +43,19 @@ func (c *clients) SubmitApplication(ctx context.Context, request *pb.SubmitAppli
 	// The request id is also how the new application is found.
 	user, requestID := ids.User(access.Caller(ctx)), ids.Request(cmp.Or(request.GetRequestId(), rand.Text()))
 	submission := withDefaults(request.GetSubmission())
-	app, err := term.Find(ctx, func(state *fsm.State) (*fsm.App, error) {
-		queue, err := state.FindQueue(request.GetSubmission().GetQueue())
-		if err != nil {
-			return nil, err
-		}
-		submission.Queue = string(queue)
+	var admitted *statev1.Submit
+	app, err := term.Find(ctx, func(state *fsm.State) (_ *fsm.App, err error) {
 		if earlier := state.Submitted(user, requestID); earlier != nil {
 			return earlier, earlier.Repeats(submission)
 		}
-		return nil, cmp.Or(access.Invalid(checkSizes(state, submission)), checkStaged(state, user, submission))
+		var leaf *fsm.Queue
+		if admitted, leaf, err = admission.Submit(state, access.Person(ctx), submission); err != nil {
+			return nil, err
+		}
+		return nil, cmp.Or(access.Invalid(checkSizes(state, leaf, submission)), checkStaged(state, user, submission))
 	})
 	if err == nil && app == nil {
-		app, err = c.accept(ctx, requestID, submission)
+		app, err = c.accept(ctx, requestID, admitted)
 	}
 	if err != nil {
 		return nil, err
@@ -62,14 +63,14 @@ func (c *clients) SubmitApplication(ctx context.Context, request *pb.SubmitAppli
 	return &pb.SubmitApplicationResponse{ApplicationId: string(app.ID)}, nil
 }
 
-func (c *clients) accept(ctx context.Context, requestID ids.Request, submission *pb.Submission) (*fsm.App, error) {
+func (c *clients) accept(ctx context.Context, requestID ids.Request, submit *statev1.Submit) (*fsm.App, error) {
 	if err := c.Files.CheckRoom(ctx); err != nil {
 		return nil, err
 	}
 	// A lease is committed before the bytes have spread, and its upload may have stopped there.
 	secured, securing := errgroup.WithContext(ctx)
 	secured.SetLimit(filesSecuredAtOnce)
-	for _, f := range submission.GetFiles() {
+	for _, f := range submit.GetSubmission().GetFiles() {
 		secured.Go(func() error {
 			err := c.Files.Secure(securing, ids.Digest(f.GetDigest()))
 			if status.Code(err) == codes.NotFound {
@@ -82,9 +83,6 @@ func (c *clients) accept(ctx context.Context, requestID ids.Request, submission 
 		return nil, err
 	}
 	crashpoint.Reach("rm.submit.staged")
-	submit := &statev1.Submit{
-		Submission: submission, Admission: &statev1.Admission{Queue: submission.GetQueue()}, Priority: submission.GetPriority(), Lifetime: submission.GetTimeout(),
-	}
 	state, err := propose(ctx, string(requestID), &statev1.Command{Operation: &statev1.Command_Submit{Submit: submit}})
 	if err != nil {
 		return nil, err
@@ -119,8 +117,11 @@ func sized(given *pb.Resources, memoryMiB, vcores int64) *pb.Resources {
 	return &pb.Resources{MemoryMib: cmp.Or(given.GetMemoryMib(), memoryMiB), Vcores: cmp.Or(given.GetVcores(), vcores), Named: given.GetNamed()}
 }
 
-func checkSizes(state *fsm.State, s *pb.Submission) error {
-	master, task := resources.FromProto(s.GetMasterResources()), resources.FromProto(s.GetShell().GetResources())
+func checkSizes(state *fsm.State, leaf *fsm.Queue, s *pb.Submission) error {
+	if s.GetUnmanaged() != nil {
+		return nil
+	}
+	master, task := state.Round(leaf, resources.FromProto(s.GetMasterResources())), state.Round(leaf, resources.FromProto(s.GetShell().GetResources()))
 	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.GetShell() == nil {
 		return err
 	}

@@ -1,0 +1,152 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/rm/queuefile"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+func policyName(p plyardv1.Policy) string { return strings.ToLower(bareName(p, "POLICY_")) }
+
+type queueView struct {
+	Path       ids.Queue `json:"path"`
+	Leaf       bool      `json:"leaf"`
+	State      string    `json:"state"`
+	OnDemand   bool      `json:"onDemand"`
+	Guarantee  sizeView  `json:"guarantee"`
+	FairShare  sizeView  `json:"fairShare"`
+	Maximum    sizeView  `json:"maximum"`
+	Used       sizeView  `json:"used"`
+	Demand     sizeView  `json:"demand"`
+	Apps       uint64    `json:"apps"`
+	Containers uint64    `json:"containers"`
+}
+
+func viewQueue(q *plyardv1.QueueReport) queueView {
+	return queueView{
+		Path: ids.Queue(q.GetPath()), Leaf: !q.GetParent(), State: bareName(q.GetState(), "QUEUE_STATE_"), OnDemand: q.GetOnDemand(),
+		Guarantee: viewSize(q.GetGuarantee()), FairShare: viewSize(q.GetFairShare()), Maximum: viewSize(q.GetMaximum()),
+		Used: viewSize(q.GetUsed()), Demand: viewSize(q.GetPending()), Apps: q.GetApps(), Containers: q.GetContainers(),
+	}
+}
+
+type queueListView struct {
+	Policy string      `json:"policy"`
+	Queues []queueView `json:"queues"`
+}
+
+func (l queueListView) text(page *render.Page) {
+	lastChild := map[ids.Queue]ids.Queue{}
+	for _, q := range l.Queues {
+		lastChild[q.Path.Parent()] = q.Path
+	}
+	page.Row("QUEUE", "STATE", "GUARANTEE", "USED", "MAXIMUM", "DEMAND", "APPS")
+	indents := map[ids.Queue]string{}
+	for _, q := range l.Queues {
+		branch, below := "├─ ", "│  "
+		switch {
+		case q.Path.Parent() == "":
+			branch, below = "", ""
+		case lastChild[q.Path.Parent()] == q.Path:
+			branch, below = "└─ ", "   "
+		}
+		indent, name := indents[q.Path.Parent()], q.Path.Name()
+		if indents[q.Path] = indent + below; q.OnDemand {
+			name += " (on demand)"
+		}
+		page.Row(indent+branch+name, q.State, q.Guarantee.brief(), q.Used.brief(), q.Maximum.brief(), q.Demand.brief(), countText(q.Apps))
+	}
+	page.Line("")
+	page.Line("The policy is " + l.Policy + ".")
+}
+
+// brief rounds the memory, since a share is seldom a round amount.
+func (s sizeView) brief() string {
+	if s.MemoryMiB == 0 && s.VCores == 0 && len(s.Named) == 0 {
+		return ""
+	}
+	_, rest, _ := strings.Cut(s.describe(), ",")
+	return strings.Replace(bytesText(float64(s.MemoryMiB)*(1<<20)), ".0", "", 1) + "," + rest
+}
+
+type validView struct {
+	Policy   string   `json:"policy"`
+	Leaves   []string `json:"leaves"`
+	Warnings []string `json:"warnings"`
+}
+
+func (v validView) text(page *render.Page) {
+	page.Line("Valid, for the " + v.Policy + " policy. These queues take applications:")
+	for _, leaf := range v.Leaves {
+		page.Line("  " + leaf)
+	}
+}
+
+type appliedView struct {
+	Applied  bool               `json:"applied"`
+	Changes  []queuefile.Change `json:"changes"`
+	Draining []string           `json:"draining"`
+	Warnings []string           `json:"warnings"`
+}
+
+func (v appliedView) text(page *render.Page) {
+	for _, c := range v.Changes {
+		switch {
+		case c.Kind == queuefile.Added:
+			page.Line(strings.TrimSuffix("+ "+c.Queue+"  "+c.To, "  "))
+		case c.Kind == queuefile.Removed && slices.Contains(v.Draining, c.Queue):
+			page.Line("- " + c.Queue + "  is in use, and drains first")
+		case c.Kind == queuefile.Removed:
+			page.Line("- " + c.Queue)
+		default:
+			page.Line("~ " + strings.TrimSpace(fmt.Sprintf("%s  %s: %s → %s", c.Queue, c.Setting, c.From, c.To)))
+		}
+	}
+	switch {
+	case len(v.Changes) == 0:
+		page.Line("Nothing changes.")
+	case v.Applied:
+		page.Line("Applied.")
+	default:
+		page.Line("Nothing was applied: this was a dry run.")
+	}
+}
+
+type exportView struct {
+	YAML string `json:"yaml"`
+}
+
+func (v exportView) text(page *render.Page) {
+	for line := range strings.Lines(v.YAML) {
+		page.Line(strings.TrimSuffix(line, "\n"))
+	}
+}
+
+type demandView struct {
+	Queue   ids.Queue `json:"queue"`
+	User    ids.User  `json:"user"`
+	Size    sizeView  `json:"size"`
+	Count   uint64    `json:"count"`
+	Granted uint64    `json:"granted"`
+	// Reason is a sentence, and Code the stable name that "app explain" gives it. Both are empty if
+	// everything was granted.
+	Reason  string `json:"reason"`
+	Code    string `json:"code"`
+	Setting string `json:"setting"`
+}
+
+type simulationView struct {
+	Demands []demandView `json:"demands"`
+}
+
+func (v simulationView) text(page *render.Page) {
+	page.Row("QUEUE", "USER", "EACH", "ASKED", "GRANTED", "WHY NO MORE")
+	for _, d := range v.Demands {
+		page.Row(string(d.Queue), string(d.User), d.Size.describe(), countText(d.Count), countText(d.Granted), d.Reason)
+	}
+}
