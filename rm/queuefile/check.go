@@ -83,6 +83,9 @@ func (c checker) checkScheduling(s *pb.Scheduling) {
 	for i, section := range quietly.sectionsOf(s) {
 		c.checkFields("", section.key+": ", section.fields, quietly.sectionsOf(scratch)[i].fields)
 	}
+	if _, known := pb.Dialect_name[int32(s.GetDialect())]; !known {
+		c.faultIn("", "", "its dialect is not known")
+	}
 	if s.GetPolicy() == pb.Policy_POLICY_FAIR && s.GetCalculator() == pb.Calculator_CALCULATOR_MEMORY {
 		c.faultIn("", "calculator", "the fair policy counts every resource: write ordering: fair to compare memory alone")
 	}
