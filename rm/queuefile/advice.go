@@ -64,8 +64,9 @@ func (d *draft) adviseOnACLs(key string, aclOf func(*pb.Queue) *pb.Acl) {
 
 func (d *draft) adviseOnEnforcement() {
 	for _, q := range d.config.GetQueues() {
-		if !d.config.GetScheduling().GetEnforceAcls() && (closed(q.GetSubmitAcl()) || closed(q.GetAdministerAcl()) || len(q.GetPriorityAcls()) > 0) {
-			d.warn(d.where(q, "submit"), "ACLs are not enforced, so anyone may submit to any queue: set %s to true", d.called("enforce-acls"))
+		grants := len(q.GetAdministerAcl().GetUsers()) + len(q.GetAdministerAcl().GetGroups()) + len(q.GetPriorityAcls())
+		if !d.config.GetScheduling().GetEnforceAcls() && (closed(q.GetSubmitAcl()) || grants > 0) {
+			d.warn(d.where(q, "submit"), "ACLs are not enforced, so anyone may submit to any queue and only admins administer it: set %s to true", d.called("enforce-acls"))
 			return
 		}
 	}
