@@ -119,6 +119,16 @@ func CheckSize(leaf *fsm.Queue, what string, size resources.Resources) error {
 	return nil
 }
 
+// CheckResize refuses to let a container grow past the largest that its queue allows. One that is
+// larger already may shrink.
+func CheckResize(state *fsm.State, c *fsm.Container, to resources.Resources) error {
+	leaf := state.Queue(state.App(c.App).Queue())
+	if leaf == nil || to.FitsIn(c.Size) {
+		return nil
+	}
+	return CheckSize(leaf, "a container", to)
+}
+
 func (p Person) String() string {
 	if len(p.Groups) == 0 {
 		return string(p.User)

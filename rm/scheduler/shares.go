@@ -24,12 +24,15 @@ type Share struct {
 
 // Shares returns each queue's share. Under FIFO every queue may have the whole cluster, and none is
 // guaranteed any of it.
-func Shares(state *fsm.State) map[ids.Queue]Share {
+func Shares(state *fsm.State) map[ids.Queue]Share { return new(Memo).Shares(state) }
+
+// Shares is for those who ask again and again: it reads only the applications that have changed.
+func (m *Memo) Shares(state *fsm.State) map[ids.Queue]Share {
 	p := policyOf(state)
 	if p == (FIFO{}) {
 		p = lenient{}
 	}
-	m, shares := recall(nil, p, state), map[ids.Queue]Share{}
+	m, shares := recall(m, p, state), map[ids.Queue]Share{}
 	var descend func(q *queue, steady resources.Resources)
 	descend = func(q *queue, steady resources.Resources) {
 		share := Share{Guarantee: q.guarantee, Maximum: q.maximum.amount, Pending: q.pending}

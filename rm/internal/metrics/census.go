@@ -42,6 +42,11 @@ func (c census) follow(s step) {
 		c.addAsk(s.before, s.before.Ask(key.App, key.ID), -1)
 		c.addAsk(s.after, s.after.Ask(key.App, key.ID), 1)
 	}
+	for id := range s.apps {
+		if app := s.before.App(id); app != nil && s.after.QueueApps(app.Queue()) == 0 {
+			delete(c, app.Queue())
+		}
+	}
 }
 
 func (c census) addApp(app *fsm.App, sign int64) {

@@ -6,6 +6,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -76,6 +77,16 @@ func (f *flow) collect(state *fsm.State, out chan<- prometheus.Metric) {
 	}
 	for _, family := range []prometheus.Collector{f.submitted, f.ended, f.granted, f.released, f.endings, f.restarts, f.toGrant, f.toStart, f.toRegister} {
 		family.Collect(out)
+	}
+}
+
+// forget drops the series of a leaf that is gone, or those of queues made on demand would pile up.
+func (f *flow) forget(leaf ids.Queue) {
+	for _, family := range []*prometheus.CounterVec{f.submitted, f.granted, f.released} {
+		family.DeleteLabelValues(string(leaf))
+	}
+	for appState := range pb.ApplicationState(len(pb.ApplicationState_name)) {
+		f.ended.DeleteLabelValues(string(leaf), stateLabel(appState))
 	}
 }
 

@@ -6,13 +6,14 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/monitor"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-func exportCluster(s *monitor.Scrape, state *fsm.State, demands map[ids.Queue]demand) {
+func exportCluster(s *monitor.Scrape, state *fsm.State, demands map[ids.Queue]demand, shares map[ids.Queue]scheduler.Share) {
 	var capacity, available resources.Resources
 	nodes := map[pb.NodeState]int{}
 	for node := range state.Nodes() {
@@ -34,12 +35,12 @@ func exportCluster(s *monitor.Scrape, state *fsm.State, demands map[ids.Queue]de
 
 	for queue := range state.Queues() {
 		if queue.Leaf() {
-			exportQueue(s, queue, state.QueueLoad(queue.Path), demands[queue.Path], capacity)
+			exportQueue(s, queue, state.QueueLoad(queue.Path), demands[queue.Path], shares[queue.Path])
 		}
 	}
 }
 
-func exportQueue(s *monitor.Scrape, queue *fsm.Queue, load fsm.Load, d demand, capacity resources.Resources) {
+func exportQueue(s *monitor.Scrape, queue *fsm.Queue, load fsm.Load, d demand, share scheduler.Share) {
 	path := string(queue.Path)
 	const apps = "Applications that have not ended, by state."
 	s.Gauge("plyard_queue_apps", apps, float64(d.accepted), "queue", path, "state", "accepted")
@@ -50,7 +51,9 @@ func exportQueue(s *monitor.Scrape, queue *fsm.Queue, load fsm.Load, d demand, c
 	exportSize(s, "plyard_queue_allocated", "that the queue holds", load.Allocated, "queue", path)
 	exportSize(s, "plyard_queue_pending", "asked for and not granted", resources.Resources{MemoryMiB: d.memoryMiB, VCores: d.vcores}, "queue", path)
 	exportSize(s, "plyard_queue_master", "that masters hold", load.Masters, "queue", path)
-	exportSize(s, "plyard_queue_master_limit", "that masters may hold", capacity.Percent(int64(100*queue.Spec.GetMasterShare())), "queue", path)
+	exportSize(s, "plyard_queue_master_limit", "that masters may hold", share.MasterLimit, "queue", path)
+	exportSize(s, "plyard_queue_guaranteed", "that the queue gets if all are busy", share.Guarantee, "queue", path)
+	exportSize(s, "plyard_queue_maximum", "that the queue may hold", share.Maximum, "queue", path)
 }
 
 func exportSize(s *monitor.Scrape, prefix, which string, size resources.Resources, labels ...string) {

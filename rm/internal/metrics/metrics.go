@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/monitor"
 )
@@ -32,6 +33,18 @@ type Cluster struct {
 type leadership struct {
 	ctx   context.Context
 	waits *waits
+
+	scraping sync.Mutex
+	memo     scheduler.Memo
+}
+
+func (l *leadership) shares(state *fsm.State) map[ids.Queue]scheduler.Share {
+	if state.Epoch() == 0 {
+		return nil // There is no root yet.
+	}
+	l.scraping.Lock()
+	defer l.scraping.Unlock()
+	return l.memo.Shares(state)
 }
 
 func (l *leadership) lasts() bool { return l != nil && l.ctx.Err() == nil }
@@ -43,7 +56,7 @@ func NewCluster() *Cluster { return &Cluster{flow: newFlow(), state: fsm.New(), 
 func (c *Cluster) Lead(ctx context.Context, now time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.leading = &leadership{ctx, newWaits(now)}
+	c.leading = &leadership{ctx: ctx, waits: newWaits(now)}
 }
 
 // Applied takes in a batch of entries, at a cost that depends only on what they changed.
@@ -55,6 +68,13 @@ func (c *Cluster) Applied(state *fsm.State, changes fsm.Changes) {
 	c.census.follow(s)
 	if c.leading.lasts() {
 		c.flow.count(s, c.leading.waits)
+	}
+	if changes.Queues {
+		for queue := range s.before.Queues() {
+			if now := state.Queue(queue.Path); queue.Leaf() && (now == nil || !now.Leaf()) {
+				c.flow.forget(queue.Path)
+			}
+		}
 	}
 }
 
@@ -73,7 +93,7 @@ func (*Cluster) Describe(chan<- *prometheus.Desc) {}
 func (c *Cluster) Collect(out chan<- prometheus.Metric) {
 	var demands map[ids.Queue]demand
 	c.mu.Lock()
-	state, leads := c.state, c.leading.lasts()
+	state, leading, leads := c.state, c.leading, c.leading.lasts()
 	if leads {
 		demands = c.census.demands()
 	}
@@ -81,6 +101,6 @@ func (c *Cluster) Collect(out chan<- prometheus.Metric) {
 
 	c.flow.collect(state, out)
 	if leads {
-		monitor.Gauges(func(s *monitor.Scrape) { exportCluster(s, state, demands) }).Collect(out)
+		monitor.Gauges(func(s *monitor.Scrape) { exportCluster(s, state, demands, leading.shares(state)) }).Collect(out)
 	}
 }

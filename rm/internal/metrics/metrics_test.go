@@ -130,6 +130,28 @@ func TestAnApplicationsWayIsCountedAndTimed(t *testing.T) {
 	})
 }
 
+func TestAQueuesSeriesFollowItsApplicationsAndGoWithIt(t *testing.T) {
+	w := watch(t)
+	w.lead()
+	app := w.Run(&pb.Submission{}, "a")
+	w.ask(app, "work", 3)
+	w.batch()
+
+	config := fsm.DefaultQueues()
+	config.Queues[1].Path = "root.prod"
+	config.Queues[1].Guarantee.Others.Kind = &pb.Amount_Percent{Percent: 25}
+	config.Queues[1].Maximum = &pb.Share{Others: &pb.Amount{Kind: &pb.Amount_Percent{Percent: 50}}}
+	w.SetQueues(config)
+	w.Move(app, "root.prod")
+	w.batch()
+	w.expect(map[string]float64{
+		"queue_apps running": 1, "queue_pending_containers": 3, "queue_guaranteed_vcores": 1 << 18, "queue_maximum_vcores": 1 << 19,
+	})
+	if w.metrics.flow.submitted.DeleteLabelValues("root.default") || len(w.metrics.census) != 1 {
+		t.Error("the queue that is gone is still counted")
+	}
+}
+
 func TestMastersRestartsAreCountedByCause(t *testing.T) {
 	for cause, fault := range map[string]func(*watched, ids.App){
 		"exited":    func(w *watched, app ids.App) { w.Exit(w.Attempt(app).Container, 1) },

@@ -15,6 +15,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/admission"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/scheduler"
@@ -22,6 +23,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
 	"github.com/plyard/plyard/rpc/validate"
 )
 
@@ -142,7 +144,11 @@ func (c *clients) ResizeContainer(ctx context.Context, request *pb.ResizeContain
 		return nil, access.Invalid(err)
 	}
 	container, err := term.Find(ctx, func(state *fsm.State) (*fsm.Container, error) {
-		return access.OwnContainer(ctx, state, request.GetContainerId())
+		c, err := access.OwnContainer(ctx, state, request.GetContainerId())
+		if err != nil {
+			return nil, err
+		}
+		return c, admission.CheckResize(state, c, resources.FromProto(size))
 	})
 	if err != nil {
 		return nil, err
