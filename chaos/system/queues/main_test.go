@@ -77,4 +77,6 @@ func (u user) run(flags ...string) *rig.Command {
 	return u(append(append([]string{"run", "--detach", "--memory", "64"}, flags...), "--", "sleep", "infinity")...)
 }
 
-func (u user) submit(flags ...string) (id string) { return strings.TrimSpace(u.run(flags...).Succeeds()) }
+func (u user) submit(flags ...string) (id string) {
+	return strings.TrimSpace(u.run(flags...).Succeeds())
+}
