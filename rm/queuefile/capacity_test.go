@@ -19,6 +19,7 @@ container-step: {memory: 1GiB, vcores: 1}
 max-container: {memory: 8GiB, vcores: 4}
 enforce-acls: false
 max-priority: 0
+masters-pass: true
 shared-max-apps: 10000
 preemption: {interval: 3s, termination-factor: 20%}
 user-limit-factor: 1

@@ -15,6 +15,7 @@ container-step: {memory: 1GiB, vcores: 1}
 max-container: {memory: 8GiB, vcores: 4}
 enforce-acls: false
 max-priority: 0
+masters-pass: true
 ordering: fair
 placement:
   - {queue: "%specified", override: true, create: true, create-parent: true}

@@ -22,7 +22,7 @@ import (
 // hadoopDefaults starts a configuration with what Hadoop has where its files are silent, and returns root.
 func (d *draft) hadoopDefaults(policy pb.Policy, dialect pb.Dialect) *pb.Queue {
 	s := fsm.DefaultScheduling(policy)
-	s.Dialect, s.EnforceAcls, s.MaxPriority = dialect, false, new(int32(0))
+	s.Dialect, s.EnforceAcls, s.MaxPriority, s.MastersPass = dialect, false, new(int32(0)), true
 	s.MinContainer, s.ContainerStep = &pb.Resources{MemoryMib: 1024, Vcores: 1}, &pb.Resources{MemoryMib: 1024, Vcores: 1}
 	if policy == pb.Policy_POLICY_CAPACITY {
 		s.Preemption.Interval, s.Preemption.TerminationFactor = durationpb.New(3*time.Second), 0.2

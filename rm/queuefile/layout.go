@@ -96,6 +96,7 @@ func (l layout) ofScheduling(s *pb.Scheduling) []field {
 		{"container-step", l.size(&s.ContainerStep), nil},
 		{"enforce-acls", bind(&s.EnforceAcls, asBool), nil},
 		{"max-priority", bind(&s.MaxPriority, optional(asPriority)), nil},
+		{"masters-pass", bind(&s.MastersPass, asBool), nil},
 		{"shared-max-apps", bind(&s.MaxApps, optional(asCount)), capacityOnly},
 		{"max-running-apps-per-user", bind(&s.MaxRunningAppsPerUser, optional(asCount)), notFIFO},
 		{"max-running-apps-of", byUser(l, &s.MaxRunningAppsOf, asCount), notFIFO},

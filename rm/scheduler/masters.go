@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/plyard/plyard/rpc/ids"
-	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
 
@@ -68,7 +67,7 @@ func (p *pass) lendHeldRoom(a *app) (takeBack func()) {
 // Hadoop's files keep their meaning, by which a master that is past the share is passed over.
 func (p *pass) keepTurn(d *demand, why Reason) {
 	leaf := d.app.user.leaf
-	passedOver := why == MasterShare && p.settings.GetDialect() != pb.Dialect_DIALECT_UNSPECIFIED
+	passedOver := why == MasterShare && p.settings.GetMastersPass()
 	if leaf.nextMaster == nil && !passedOver && p.couldRun(d.needs, d.app.shellTask) {
 		leaf.nextMaster, p.turnsKept = d.app, append(p.turnsKept, leaf)
 	}

@@ -67,12 +67,13 @@ type dialect struct {
 func hadoopCapacity() dialect {
 	s := fsm.DefaultScheduling(pb.Policy_POLICY_CAPACITY)
 	s.Dialect, s.Calculator, s.MinContainer, s.ContainerStep = pb.Dialect_DIALECT_CAPACITY_XML, pb.Calculator_CALCULATOR_MEMORY, gb(1).Proto(), gb(1).Proto()
+	s.MastersPass = true
 	return dialect{s, []option{factor(1), masterShare(0.1)}}
 }
 
 func hadoopFair() dialect {
 	s := fsm.DefaultScheduling(pb.Policy_POLICY_FAIR)
-	s.Dialect, s.MinContainer, s.ContainerStep = pb.Dialect_DIALECT_FAIR_XML, nil, nil
+	s.Dialect, s.MinContainer, s.ContainerStep, s.MastersPass = pb.Dialect_DIALECT_FAIR_XML, nil, nil, true
 	return dialect{s, []option{ordering(pb.Ordering_ORDERING_FAIR)}}
 }
 

@@ -67,6 +67,7 @@ func (w *workload) submitAnywhere() {
 func (w *workload) drawDialect() dialect {
 	d := own(pick(w, pb.Policy_POLICY_CAPACITY, pb.Policy_POLICY_CAPACITY, pb.Policy_POLICY_FAIR, pb.Policy_POLICY_FAIR, pb.Policy_POLICY_FIFO))
 	d.Dialect = pick(w, pb.Dialect_DIALECT_UNSPECIFIED, pb.Dialect_DIALECT_CAPACITY_XML)
+	d.MastersPass = d.Dialect != pb.Dialect_DIALECT_UNSPECIFIED
 	d.MinContainer, d.MaxRunningAppsPerUser = mib(w.random.Int64N(2)).Proto(), pick(w, nil, nil, new(uint32(2)))
 	d.Locality = pick(w, nil, &pb.Locality{NodeDelay: new(uint32(3)), NodeThreshold: new(0.5), RackResets: true})
 	p := d.Preemption

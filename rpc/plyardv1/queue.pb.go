@@ -383,8 +383,10 @@ type Scheduling struct {
 	Preemption       *Preemption       `protobuf:"bytes,11,opt,name=preemption,proto3" json:"preemption,omitempty"`
 	Locality         *Locality         `protobuf:"bytes,12,opt,name=locality,proto3" json:"locality,omitempty"`
 	Dialect          Dialect           `protobuf:"varint,13,opt,name=dialect,proto3,enum=plyard.v1.Dialect" json:"dialect,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// A master that fits its queue's master_share may pass a larger one that waits for it.
+	MastersPass   bool `protobuf:"varint,14,opt,name=masters_pass,json=mastersPass,proto3" json:"masters_pass,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Scheduling) Reset() {
@@ -506,6 +508,13 @@ func (x *Scheduling) GetDialect() Dialect {
 		return x.Dialect
 	}
 	return Dialect_DIALECT_UNSPECIFIED
+}
+
+func (x *Scheduling) GetMastersPass() bool {
+	if x != nil {
+		return x.MastersPass
+	}
+	return false
 }
 
 // A queue's settings.
@@ -1621,7 +1630,7 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"scheduling\x18\x01 \x01(\v2\x15.plyard.v1.SchedulingR\n" +
 	"scheduling\x12(\n" +
-	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xbb\x06\n" +
+	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xde\x06\n" +
 	"\n" +
 	"Scheduling\x12)\n" +
 	"\x06policy\x18\x01 \x01(\x0e2\x11.plyard.v1.PolicyR\x06policy\x125\n" +
@@ -1641,7 +1650,8 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"preemption\x18\v \x01(\v2\x15.plyard.v1.PreemptionR\n" +
 	"preemption\x12/\n" +
 	"\blocality\x18\f \x01(\v2\x13.plyard.v1.LocalityR\blocality\x12,\n" +
-	"\adialect\x18\r \x01(\x0e2\x12.plyard.v1.DialectR\adialect\x1aC\n" +
+	"\adialect\x18\r \x01(\x0e2\x12.plyard.v1.DialectR\adialect\x12!\n" +
+	"\fmasters_pass\x18\x0e \x01(\bR\vmastersPass\x1aC\n" +
 	"\x15MaxRunningAppsOfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01B\x0f\n" +

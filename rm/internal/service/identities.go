@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/ecdsa"
 	"fmt"
-	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
