@@ -68,7 +68,7 @@ func (s scope) readLeaf(q *pb.Queue) {
 
 // readUserLimits reads the keys that a leaf has, and that also give the default of all leaves.
 func (s scope) readUserLimits(q *pb.Queue) {
-	s.read("minimum-user-limit-percent", javaFloat(&q.MinUserPercent, 0, 100))
+	s.read("minimum-user-limit-percent", javaFloat(&q.MinUserPercent, 100))
 	s.readAs("user-limit-factor", "user-limit-factor", func(v string) error {
 		factor, err := javaNumber(v, -1, largestNumber)
 		if q.UserLimitFactor = &factor; factor < 0 {
@@ -77,7 +77,7 @@ func (s scope) readUserLimits(q *pb.Queue) {
 		return err
 	})
 	var share float64
-	if at, found := s.read("maximum-am-resource-percent", javaFloat(&share, 0, largestNumber)); found {
+	if at, found := s.read("maximum-am-resource-percent", javaFloat(&share, largestNumber)); found {
 		if q.MasterShare = new(min(share, 1)); share > 1 {
 			s.warn(at, "maximum-am-resource-percent is a fraction, so %s lets masters hold the whole queue", formatNumber(share))
 		}

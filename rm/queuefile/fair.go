@@ -52,9 +52,12 @@ func (d *draft) readElements(list []*element, known elements) {
 	}
 }
 
-func (d *draft) noReservations(e *element) error {
-	d.warn(e.at, "<%s> is not acted on: %s", e.name, noReservationSystem)
-	return nil
+// idle reads an element that is not acted on.
+func (d *draft) idle(why string) func(*element) error {
+	return func(e *element) error {
+		d.warn(e.at, "<%s> is not acted on: %s", e.name, why)
+		return nil
+	}
 }
 
 func isQueue(e *element) bool { return e.name == "queue" || e.name == "pool" }
@@ -77,7 +80,7 @@ func (d *draft) readFair(top *element) {
 		"defaultFairSharePreemptionTimeout":   r.placed(root, "fair-share-timeout", javaTime(&root.FairShareTimeout, time.Second)),
 		"fairSharePreemptionTimeout":          r.placed(root, "fair-share-timeout", javaTime(&root.FairShareTimeout, time.Second)),
 		"defaultFairSharePreemptionThreshold": textOf(clampedFraction(&root.FairShareThreshold)),
-		"reservation-agent":                   d.noReservations, "reservation-policy": d.noReservations, "reservation-planner": d.noReservations,
+		"reservation-agent":                   d.idle(noReservationSystem), "reservation-policy": d.idle(noReservationSystem), "reservation-planner": d.idle(noReservationSystem),
 	})
 
 	declared := r.explicitRoot(top)

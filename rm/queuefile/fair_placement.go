@@ -73,7 +73,13 @@ func (d *draft) readFairRules(policy *element) error {
 }
 
 func (d *draft) rulesIn(parent *element) (rules []*element) {
-	d.readElements(parent.children, elements{"rule": func(e *element) error { rules = append(rules, e); return nil }})
+	for _, e := range parent.children {
+		if e.name == "rule" {
+			rules = append(rules, e)
+		} else {
+			d.warnOfElement(e, []string{"rule"})
+		}
+	}
 	return rules
 }
 

@@ -40,7 +40,7 @@ func (r *fairReader) readQueue(e *element, q, parent *pb.Queue) (childMaximum *p
 	}
 	known := elements{
 		"queue": readLater, "pool": readLater, "schedulingPolicy": ordering, "schedulingMode": ordering,
-		"weight":            textOf(javaFloat(&q.Weight, 0, largestNumber)),
+		"weight":            textOf(javaFloat(&q.Weight, largestNumber)),
 		"maxResources":      r.placed(q, "maximum", r.share(&q.Maximum)),
 		"maxChildResources": textOf(r.share(&childMaximum)),
 		"minResources": r.placed(q, "minimum", r.amounts(func(own map[string]int64) {
@@ -61,22 +61,16 @@ func (r *fairReader) readQueue(e *element, q, parent *pb.Queue) (childMaximum *p
 			q.PreemptionDisabled = !allowed || parent.GetPreemptionDisabled()
 			return err
 		}),
-		"reservation": r.noReservations, "aclSubmitReservations": r.noReservations,
-		"aclListReservations": r.noReservations, "aclAdministerReservations": r.noReservations,
-	}
-	ignore := func(name, why string) {
-		known[name] = func(e *element) error {
-			r.warn(e.at, "<%s> of %s is not acted on: %s", name, q.GetPath(), why)
-			return nil
-		}
+		"reservation": r.idle(noReservationSystem), "aclSubmitReservations": r.idle(noReservationSystem),
+		"aclListReservations": r.idle(noReservationSystem), "aclAdministerReservations": r.idle(noReservationSystem),
 	}
 	if q.GetParent() {
-		ignore("maxAMShare", "it counts only in a leaf, and is not inherited")
+		known["maxAMShare"] = r.idle("it counts only in a leaf, and is not inherited")
 	} else {
-		ignore("maxChildResources", `a leaf has no children: give it type="parent"`)
+		known["maxChildResources"] = r.idle(`a leaf has no children: give it type="parent"`)
 	}
 	if parent == nil {
-		ignore("maxContainerAllocation", "root's is yarn.scheduler.maximum-allocation-mb and -vcores")
+		known["maxContainerAllocation"] = r.idle("root's is yarn.scheduler.maximum-allocation-mb and -vcores")
 	}
 	r.readElements(e.children, known)
 	return childMaximum

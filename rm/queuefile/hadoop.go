@@ -41,8 +41,8 @@ func javaNumber(s string, least, most float64) (float64, error) {
 	return parseNumber(s, least, most)
 }
 
-func javaFloat(to *float64, least, most float64) func(string) error {
-	return func(s string) (err error) { *to, err = javaNumber(s, least, most); return err }
+func javaFloat(to *float64, most float64) func(string) error {
+	return func(s string) (err error) { *to, err = javaNumber(s, 0, most); return err }
 }
 
 // javaFraction cuts a number to 1, and takes a negative one for none.

@@ -60,7 +60,7 @@ func TestHadoopsRulesForProperties(t *testing.T) {
 	load(t, file("cs.xml", `<configuration supports_final="true">
 <property name="yarn.scheduler.capacity.root.queues" value="a"/>
 <property><name>yarn.scheduler.capacity.root.a.capacity</name><value>100</value><on-upgrade add="true"/></property>
-<proprety/>
+<propertie/>
 <property><name>x</name><vaule>1</vaule></property>
 <property><value>1</value></property>
 </configuration>`), nil).warns("cs.xml:4…<property>?", "cs.xml:5…<value>?", "cs.xml:6…without a <name>")

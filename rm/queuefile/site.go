@@ -143,9 +143,9 @@ func (d *draft) readMonitor() {
 		"org.apache.hadoop.yarn.server.resourcemanager.monitor.capacity.proportionalcapacitypreemptionpolicy")
 	monitor.read("monitoring_interval", javaTime(&p.Interval, time.Millisecond))
 	monitor.read("max_wait_before_kill", javaTime(&p.WaitBeforeKill, time.Millisecond))
-	monitor.read("total_preemption_per_round", javaFloat(&p.MaxPerRound, 0, 1))
-	monitor.read("max_ignored_over_capacity", javaFloat(&p.DeadZone, 0, largestNumber))
-	monitor.read("natural_termination_factor", javaFloat(&p.TerminationFactor, 0, 1))
+	monitor.read("total_preemption_per_round", javaFloat(&p.MaxPerRound, 1))
+	monitor.read("max_ignored_over_capacity", javaFloat(&p.DeadZone, largestNumber))
+	monitor.read("natural_termination_factor", javaFloat(&p.TerminationFactor, 1))
 	monitor.read("observe_only", javaBool(&p.ObserveOnly))
 	monitor.ignoreAll("intra-queue-preemption.", noIntraQueue, "false")
 
@@ -161,7 +161,7 @@ func (d *draft) readFairSite(root *pb.Queue) {
 	s, fair := d.config.Scheduling, d.global(fairPrefix)
 	fair.read("sizebasedweight", javaBool(&root.SizeBasedWeight))
 	fair.read("preemption", javaBool(&s.Preemption.Enabled))
-	fair.read("preemption.cluster-utilization-threshold", javaFloat(&s.Preemption.UtilizationThreshold, 0, 1))
+	fair.read("preemption.cluster-utilization-threshold", javaFloat(&s.Preemption.UtilizationThreshold, 1))
 	fair.read("waitTimeBeforeKill", javaTime(&s.Preemption.WaitBeforeKill, time.Millisecond))
 
 	continuous := false

@@ -44,12 +44,12 @@ func TestShortForms(t *testing.T) {
 func TestSlipsInYAMLDrawWarnings(t *testing.T) {
 	load(t, ours(
 		"queues:",
-		"  a: {garantee: 10%}",
+		"  a: {guaarntee: 10%}",
 		"  b: {weight: 1}",
 		"  b: {weight: 2, minimum: {memory: 1g}}",
 		"  c: {maximum: {memroy: 5}, submit: nobody}",
 	), nil).has("queues/b/weight: 2").warns(
-		`q.yaml:2: unknown key "garantee" is ignored: did you mean guarantee?`, `q.yaml:4: "b" is also set on line 3`,
+		`q.yaml:2: unknown key "guaarntee" is ignored: did you mean guarantee?`, `q.yaml:4: "b" is also set on line 3`,
 		"q.yaml:4: minimum is not acted on under the capacity policy", "q.yaml:5…did you mean memory?", "q.yaml:5: the ACL submit of root.c keeps nobody out",
 	)
 	load(t, ours("queues: {a: {guarantee: 40%}, b: {guarantee: 50%}}"), nil).warns("add up to 90%")

@@ -41,7 +41,10 @@ func (q Queue) GoesBy(name string) bool { return strings.HasSuffix("."+string(q)
 // Lineage ranges over q and the queues above it, up to root.
 func (q Queue) Lineage() iter.Seq[Queue] {
 	return func(yield func(Queue) bool) {
-		for path := q; path != "" && yield(path); path = path.Parent() {
+		for path := q; path != ""; path = path.Parent() {
+			if !yield(path) {
+				return
+			}
 		}
 	}
 }
