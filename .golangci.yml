@@ -83,7 +83,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(fsm|rm/scheduler|rm/internal/liveness|nm/internal/reconcile)/
+        path-except: ^(fsm|rm/scheduler|rm/liveness|rm/steps|nm/reconcile)/
 
 formatters:
   enable: [gofmt, goimports]

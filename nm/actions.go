@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/nm/internal/reconcile"
 	"github.com/plyard/plyard/nm/internal/runner"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 )
 

@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/plyard/plyard/nm/internal/reconcile"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
@@ -98,24 +98,11 @@ func (a *agent) liveAttempt(ctx context.Context, app ids.App) (*plyardv1.Attempt
 	return reply.GetAttempt(), err
 }
 
-// refuse is the one place where a decision about a container gets its gRPC code.
+// refuse gives any error about a container a gRPC code.
 func refuse(id ids.Container, err error) error {
-	for reason, code := range refusalCodes {
-		if errors.Is(err, reason) {
-			return status.Errorf(code, "%s %v", id, err)
-		}
-	}
+	err = reconcile.Coded(id, err)
 	if _, ok := status.FromError(err); ok {
 		return err
 	}
 	return status.FromContextError(err).Err()
-}
-
-var refusalCodes = map[error]codes.Code{
-	reconcile.ErrTooEarly:     codes.NotFound,
-	reconcile.ErrOver:         codes.NotFound,
-	reconcile.ErrForeign:      codes.PermissionDenied,
-	reconcile.ErrSuperseded:   codes.Aborted,
-	reconcile.ErrOtherCommand: codes.AlreadyExists,
-	reconcile.ErrBadCommand:   codes.InvalidArgument,
 }

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plyard/plyard/nm/internal/reconcile"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
 	"github.com/plyard/plyard/rpc/plyardv1"

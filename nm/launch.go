@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/nm/internal/reconcile"
 	"github.com/plyard/plyard/nm/internal/runner"
 	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"

@@ -155,16 +155,14 @@ func (l *link) fence(leadership ids.Leadership) {
 func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello) {
 	tick := time.NewTicker(heartbeatEvery)
 	defer tick.Stop()
-	var last *plyardv1.NodeHeartbeat
 	due, err := true, stream.Send(&plyardv1.ConnectRequest{Hello: hello})
 	for err == nil {
 		message := &plyardv1.ConnectRequest{}
 		changed := a.look(func() {
 			message.Reports = a.node.Reports(reportsPerMessage)
-			// Until the list is whole, nobody knows which containers are strays.
-			if a.node.Whole() && (due || a.currentHealth() != last.GetHealth() || last.GetStrays() > 0 && a.node.Strays() == 0) {
-				due, last = false, a.heartbeat()
-				message.Heartbeat = last
+			if beat := a.node.Heartbeat(a.currentHealth(), due); beat != nil {
+				beat.Usage, beat.Containers = a.sample.node, a.sample.containers
+				due, message.Heartbeat = false, beat
 			}
 		})
 		if message.Heartbeat != nil || len(message.Reports) > 0 {
@@ -181,16 +179,6 @@ func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectCl
 		case <-ctx.Done():
 			return
 		}
-	}
-}
-
-// heartbeat needs the lock.
-func (a *agent) heartbeat() *plyardv1.NodeHeartbeat {
-	return &plyardv1.NodeHeartbeat{
-		Health:     a.currentHealth(),
-		Usage:      a.sample.node,
-		Containers: a.sample.containers,
-		Strays:     uint32(a.node.Strays()),
 	}
 }
 

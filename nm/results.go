@@ -19,7 +19,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/logfile"
-	"github.com/plyard/plyard/nm/internal/reconcile"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/nm/internal/logfile"
-	"github.com/plyard/plyard/nm/internal/reconcile"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 

@@ -11,8 +11,8 @@ import (
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/gossip"
 	"github.com/plyard/plyard/rm/internal/duties"
-	"github.com/plyard/plyard/rm/internal/liveness"
 	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rm/liveness"
 )
 
 // lead is a leader's whole life in one term. The machine has applied all that earlier leaders

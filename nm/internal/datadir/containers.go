@@ -8,8 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/plyard/plyard/nm/internal/reconcile"
 	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 )
 

@@ -7,11 +7,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/steps"
 )
-
-// recordEvery is how often the clock is written down while a deadline runs. A restart of every
-// replica forgets the time since, so this is the most that it adds to a deadline beside its own length.
-const recordEvery = 10 * time.Second
 
 // keepTime commits a tick whenever the state has something to do at one, and otherwise writes nothing.
 func (l leader) keepTime(ctx context.Context) error {
@@ -21,17 +18,15 @@ func (l leader) keepTime(ctx context.Context) error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		state, now := l.State(), l.Now().Clock
-		unrecorded := now - state.Now().Clock
-		next, pending := state.NextTick(tick)
-		if pending && next <= now || unrecorded >= recordEvery && state.HasDeadline() {
+		wait, pending := steps.UntilTick(l.State(), tick, l.Now().Clock)
+		if pending && wait == 0 {
 			if err := l.decide(ctx, &statev1.Command{Operation: &statev1.Command_Tick{Tick: tick}}); err != nil {
 				return err
 			}
 			continue
 		}
 		if alarm.Stop(); pending {
-			alarm.Reset(min(next-now, recordEvery))
+			alarm.Reset(wait)
 		}
 		select {
 		case <-changes.C:

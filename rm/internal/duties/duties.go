@@ -12,8 +12,8 @@ import (
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
-	"github.com/plyard/plyard/rm/internal/liveness"
 	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rm/liveness"
 	"github.com/plyard/plyard/rm/scheduler"
 )
 

@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/plyard/plyard/fsm/statev1"
-	"github.com/plyard/plyard/rm/internal/liveness"
+	"github.com/plyard/plyard/rm/liveness"
 )
 
 // verdictsAtOnce lets a rack's worth of verdicts share a few writes to the disk.

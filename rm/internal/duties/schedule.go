@@ -4,9 +4,8 @@ import (
 	"context"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
-	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/steps"
 )
 
 // batchSize keeps a grant within a log entry even with the longest names.
@@ -32,35 +31,16 @@ func (l leader) schedule(ctx context.Context) error {
 // grantAll commits batches until one is not full. While a full one commits, the next is planned on
 // a copy of the state that already has it.
 func (l leader) grantAll(ctx context.Context) error {
-	state := l.State()
-	for batch := l.plan(state); len(batch) > 0; state = l.State() {
+	planner, state := steps.Planner{Scheduler: l.Scheduler, Ready: l.Heard.Ready, Limit: batchSize}, l.State()
+	for batch := planner.Plan(state); batch != nil; state = l.State() {
 		crashpoint.Reach("rm.grant.decided")
-		committed := make(chan error, 1)
-		go func(cmd *statev1.Command) { committed <- l.decide(ctx, cmd) }(grant(batch))
-		batch = l.planAfter(state, batch)
+		committed, planned := make(chan error, 1), &statev1.Command{Operation: batch.GetOperation()}
+		go func(cmd *statev1.Command) { committed <- l.decide(ctx, cmd) }(batch)
+		batch = planner.PlanAfter(state, l.Stamp(planned))
 		if err := <-committed; err != nil {
 			return err
 		}
 		crashpoint.Reach("rm.grant.committed")
 	}
 	return nil
-}
-
-func (l leader) plan(state *fsm.State) []*statev1.Placement {
-	return l.Scheduler.Schedule(scheduler.Input{State: state, Ready: l.Heard.Ready, Limit: batchSize}).Placements
-}
-
-func (l leader) planAfter(state *fsm.State, batch []*statev1.Placement) []*statev1.Placement {
-	if len(batch) < batchSize {
-		return nil
-	}
-	ahead, cmd := state.Clone(), l.Stamp(grant(batch))
-	if ahead.Apply(state.Index()+1, cmd.GetTerm(), cmd) != nil {
-		return nil
-	}
-	return l.plan(ahead)
-}
-
-func grant(batch []*statev1.Placement) *statev1.Command {
-	return &statev1.Command{Operation: &statev1.Command_Grant{Grant: &statev1.Grant{Placements: batch}}}
 }

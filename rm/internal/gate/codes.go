@@ -7,21 +7,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/blobs"
 	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rm/steps"
 )
-
-var refusalCodes = map[fsm.Kind]codes.Code{
-	fsm.Invalid:    codes.InvalidArgument,
-	fsm.NotFound:   codes.NotFound,
-	fsm.Exists:     codes.AlreadyExists,
-	fsm.Conflict:   codes.FailedPrecondition,
-	fsm.Exhausted:  codes.ResourceExhausted,
-	fsm.Superseded: codes.Aborted,
-	fsm.Stale:      codes.Unavailable,
-	fsm.TooNew:     codes.Unavailable,
-}
 
 // The first match counts.
 var errorCodes = []struct {
@@ -42,11 +31,9 @@ var errorCodes = []struct {
 // coded gives an error the code that tells its caller what to do. Above all, UNAVAILABLE means that
 // the same call may succeed if it is made again.
 func coded(err error) error {
+	err = steps.Coded(err)
 	if _, has := status.FromError(err); has {
 		return err
-	}
-	if refusal, ok := errors.AsType[*fsm.Refusal](err); ok {
-		return status.Error(refusalCodes[refusal.Kind], err.Error())
 	}
 	for _, known := range errorCodes {
 		if errors.Is(err, known.is) {

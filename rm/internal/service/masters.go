@@ -3,25 +3,16 @@ package service
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"sync"
-
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
-	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/auth"
-	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 	"github.com/plyard/plyard/rpc/validate"
 )
 
@@ -65,12 +56,9 @@ func (m *masters) Register(request *pb.RegisterRequest, stream pb.MasterService_
 	if err != nil {
 		return err
 	}
-	attempt := app.Attempt()
-	term.Of(ctx).Heard.HearMaster(attempt.ID, nil)
-	// After a failover every master registers again, and that need write nothing.
-	if attempt.State != pb.AttemptState_ATTEMPT_STATE_RUNNING || attempt.Address != request.GetAddress() || attempt.TrackingURL != request.GetTrackingUrl() {
-		register := &statev1.RegisterMaster{Attempt: string(attempt.ID), Request: &pb.RegisterRequest{Address: request.GetAddress(), TrackingUrl: request.GetTrackingUrl()}}
-		if state, err = m.proposeInTurn(ctx, &statev1.Command{Operation: &statev1.Command_RegisterMaster{RegisterMaster: register}}); err != nil {
+	term.Of(ctx).Heard.HearMaster(app.Attempt().ID, nil)
+	if register := steps.RegisterMaster(app, request); register != nil {
+		if state, err = m.proposeInTurn(ctx, register); err != nil {
 			return err
 		}
 		crashpoint.Reach("rm.register.committed")
@@ -78,34 +66,12 @@ func (m *masters) Register(request *pb.RegisterRequest, stream pb.MasterService_
 			return err
 		}
 	}
-	return sendRegistration(stream, state, app)
-}
-
-func sendRegistration(stream pb.MasterService_RegisterServer, state *fsm.State, app *fsm.App) error {
-	err := stream.Send(&pb.RegisterResponse{
-		Registration: &pb.Registration{AttemptId: string(app.Attempt().ID), Submission: app.Submission, Revision: app.Revision, Acknowledged: app.Acknowledged},
-	})
-	if err != nil {
-		return err
-	}
-	tasks := func(yield func(*fsm.Container) bool) {
-		for c := range state.LiveContainers(app.ID) {
-			if app.Owns(c) && !yield(c) {
-				return
-			}
+	for part := range steps.Registration(state, app) {
+		if err := stream.Send(part); err != nil {
+			return err
 		}
 	}
-	if err := sendPages(tasks, state.ContainerView, func(page []*pb.Container) error { return stream.Send(&pb.RegisterResponse{Containers: page}) }); err != nil {
-		return err
-	}
-	if err := sendPages(state.Asks(app.ID), (*fsm.Ask).View, func(page []*pb.Ask) error { return stream.Send(&pb.RegisterResponse{Asks: page}) }); err != nil {
-		return err
-	}
-	if err := sendPages(state.Events(app, app.Acknowledged), same, func(page []*pb.Event) error { return stream.Send(&pb.RegisterResponse{Events: page}) }); err != nil {
-		return err
-	}
-	// The most entries that a checkpoint can have still fit one message.
-	return stream.Send(&pb.RegisterResponse{Checkpoint: maps.Collect(state.Checkpoint(app.ID))})
+	return nil
 }
 
 func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterService_WatchEventsServer) error {
@@ -122,12 +88,11 @@ func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterSe
 		if app, err = access.Master(ctx, state); err != nil {
 			return err
 		}
-		err := sendPages(state.Events(app, after), same, func(page []*pb.Event) error {
+		for page := range steps.Events(state, app, after) {
 			after = page[len(page)-1].GetSequence()
-			return stream.Send(&pb.WatchEventsResponse{Events: page})
-		})
-		if err != nil {
-			return err
+			if err := stream.Send(&pb.WatchEventsResponse{Events: page}); err != nil {
+				return err
+			}
 		}
 		if err := changes.Wait(ctx); err != nil {
 			return err
@@ -139,39 +104,24 @@ func (m *masters) Commit(ctx context.Context, request *pb.CommitRequest) (*pb.Co
 	if err := validate.Commit(request); err != nil {
 		return nil, access.Invalid(err)
 	}
-	app, err := term.Find(ctx, func(state *fsm.State) (*fsm.App, error) {
+	commit, err := term.Find(ctx, func(state *fsm.State) (*statev1.Command, error) {
 		app, err := access.Master(ctx, state)
 		if err != nil {
 			return nil, err
 		}
-		return app, access.Invalid(checkNewAsks(state, app, request))
+		return steps.Commit(state, app, request)
 	})
 	if err != nil {
 		return nil, err
 	}
-	if !app.Committed(request) {
+	if commit != nil {
 		crashpoint.Reach("rm.commit.received")
-		commit := &statev1.CommitMaster{Attempt: string(app.Attempt().ID), Request: request}
-		if _, err := m.proposeInTurn(ctx, &statev1.Command{Operation: &statev1.Command_CommitMaster{CommitMaster: commit}}); err != nil {
+		if _, err := m.proposeInTurn(ctx, commit); err != nil {
 			return nil, err
 		}
 		crashpoint.Reach("rm.commit.committed")
 	}
 	return &pb.CommitResponse{}, nil
-}
-
-// checkNewAsks leaves alone an ask that was admitted before: its node may only be away for now.
-func checkNewAsks(state *fsm.State, app *fsm.App, commit *pb.CommitRequest) error {
-	for _, ask := range commit.GetAsks() {
-		size := resources.FromProto(ask.GetResources())
-		if known := state.Ask(app.ID, ids.Ask(ask.GetId())); known != nil && known.Size.Equal(size) {
-			continue
-		}
-		if err := scheduler.CheckSize(state, "a container", size); err != nil {
-			return fmt.Errorf("ask %q: %w", ask.GetId(), err)
-		}
-	}
-	return nil
 }
 
 func (m *masters) Heartbeat(ctx context.Context, request *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
@@ -182,8 +132,8 @@ func (m *masters) Heartbeat(ctx context.Context, request *pb.HeartbeatRequest) (
 	if err != nil {
 		return nil, err
 	}
-	if app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING {
-		return nil, status.Errorf(codes.FailedPrecondition, "attempt %s must register before it sends heartbeats", app.Attempt().ID)
+	if err := steps.CheckHeartbeat(app); err != nil {
+		return nil, err
 	}
 	term.Of(ctx).Heard.HearMaster(app.Attempt().ID, request.Progress)
 	return &pb.HeartbeatResponse{}, nil
@@ -198,10 +148,8 @@ func (m *masters) Finish(ctx context.Context, request *pb.FinishRequest) (*pb.Fi
 	if err != nil {
 		return nil, err
 	}
-	finish := &statev1.FinishMaster{Attempt: string(attempt), Request: proto.CloneOf(request)}
-	finish.Request.Diagnostics = limits.Diagnostics(request.GetDiagnostics())
 	crashpoint.Reach("rm.finish.received")
-	if _, err := m.proposeInTurn(ctx, &statev1.Command{Operation: &statev1.Command_FinishMaster{FinishMaster: finish}}); err != nil {
+	if _, err := m.proposeInTurn(ctx, steps.Finish(attempt, request)); err != nil {
 		return nil, err
 	}
 	crashpoint.Reach("rm.finish.committed")

@@ -1,37 +1,28 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
+	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
-	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
-	"github.com/plyard/plyard/rm/internal/presence"
 	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rm/presence"
+	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/validate"
 )
 
-const (
-	// silentAfter ends the stream of a node that has frozen or been cut off, so that nothing more is
-	// placed there. Whether it is lost is for package liveness to say.
-	silentAfter = 5 * time.Second
-	inboxLength = 16
-)
+const inboxLength = 16
 
 var (
 	errReconnected = status.Error(codes.Unavailable, "the node has opened another stream")
-	errSilent      = status.Errorf(codes.Unavailable, "the node sent nothing for %s", silentAfter)
-	errWrittenOff  = status.Error(codes.Unavailable, "the node was written off, and must register again")
+	errSilent      = status.Errorf(codes.Unavailable, "the node sent nothing for %s", steps.SilentAfter)
 )
 
 type nodes struct {
@@ -72,7 +63,7 @@ func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 		return status.Error(codes.AlreadyExists, err.Error())
 	}
 	context.AfterFunc(ctx, s.session.Close) // at once, even if push is stuck in a send
-	if err := s.register(ctx, capped(hello.GetHealth())); err != nil {
+	if err := s.register(ctx, hello); err != nil {
 		return err
 	}
 
@@ -89,61 +80,70 @@ func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 }
 
 func checkHello(ctx context.Context, hello *pb.Hello) error {
-	info, seen := hello.GetInfo(), hello.GetLeadership()
-	if name := auth.Caller(ctx).Name; info.GetName() != name {
+	if name := auth.Caller(ctx).Name; hello.GetInfo().GetName() != name {
 		return status.Errorf(codes.PermissionDenied, "a stream must begin with a hello from %s, whose certificate it has", name)
 	}
-	if ours := term.Of(ctx).Leadership(); ours.Before(ids.Leadership{Epoch: seen.GetEpoch(), Term: seen.GetTerm()}) {
-		return status.Errorf(codes.Unavailable, "this leader is of epoch %d and term %d, and the node has obeyed one of epoch %d and term %d",
-			ours.Epoch, ours.Term, seen.GetEpoch(), seen.GetTerm())
-	}
-	return access.Invalid(cmp.Or(
-		validate.Resources(info.GetCapacity()),
-		limits.Check("the bytes of an address", max(len(info.GetAddress()), len(info.GetMetricsAddress()), len(info.GetHost())), limits.AddressBytes),
-		validate.Name("the instance id", info.GetInstanceId()),
-		validate.Name("the rack", info.GetRack()),
-		validate.Name("the enforcement", info.GetEnforcement()),
-		validate.Name("the version", info.GetVersion()),
-		validate.Name("the way that it found the leader", hello.GetFoundLeaderBy()),
-	))
+	return steps.CheckHello(term.Of(ctx).Leadership(), hello)
 }
 
-func capped(health *pb.Health) *pb.Health {
-	return &pb.Health{State: health.GetState(), Report: limits.Diagnostics(health.GetReport())}
-}
-
-// register writes nothing for a node that is as the state has it, so a failover costs no entry per
-// node. Either way, the state is current afterwards: the node will kill what its first list lacks.
-func (s *nodeStream) register(ctx context.Context, health *pb.Health) error {
+// register leaves the state current, whether or not it writes: the node will kill what its first list lacks.
+func (s *nodeStream) register(ctx context.Context, hello *pb.Hello) error {
 	state, err := s.term.Read(ctx)
 	if err != nil {
 		return err
 	}
-	known := state.Node(s.name)
-	if known != nil && !known.Lost && proto.Equal(known.Info, s.info) && proto.Equal(capped(known.Health), health) {
+	register, signOfLife := steps.RegisterNode(state, hello)
+	if register == nil {
 		return nil
 	}
-	register := &statev1.RegisterNode{Info: s.info, Health: health}
-	if _, err := propose(ctx, "", &statev1.Command{Operation: &statev1.Command_RegisterNode{RegisterNode: register}}); err != nil {
+	if _, err := propose(ctx, "", register); err != nil {
 		return err
 	}
-	// Any other hello is no sign of life, or a node that can do nothing but dial would never be lost.
-	if known == nil || known.Lost {
+	if signOfLife {
 		s.session.Hear()
 	}
-	s.Logger.Info("a node has registered", "node", s.name, "address", s.info.GetAddress(), "wasLost", known != nil && known.Lost)
+	s.Logger.Info("a node has registered", "node", s.name, "address", s.info.GetAddress(), "wasLost", signOfLife && state.Node(s.name) != nil)
 	return nil
 }
 
+// push keeps the node's list of grants equal to the state's.
+func (s *nodeStream) push(ctx context.Context) error {
+	changes := s.term.WatchNode(s.name)
+	defer changes.Close()
+	told := steps.GrantList{Node: s.name, Leadership: s.term.Leadership(), Token: s.Authority.Token}
+	for due := true; ; {
+		messages, err := told.Tell(s.term.State(), due)
+		if err != nil {
+			return err
+		}
+		for _, message := range messages {
+			if err := s.stream.Send(message); err != nil {
+				return err
+			}
+			if message.GetWhole() && len(message.GetGrants()) > 0 {
+				crashpoint.Reach("rm.grant.pushed")
+			}
+		}
+		select {
+		case <-changes.C:
+			due = false
+		case <-s.answerDue:
+			due = true
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
 func (s *nodeStream) listen(ctx context.Context, onSilence func()) error {
-	silence := time.AfterFunc(silentAfter, onSilence)
+	silence := time.AfterFunc(steps.SilentAfter, onSilence)
 	defer silence.Stop()
 	for {
 		message, err := s.stream.Recv()
 		if err != nil {
 			return status.Errorf(codes.Unavailable, "the node's stream has ended: %v", err)
 		}
-		silence.Reset(silentAfter)
+		silence.Reset(steps.SilentAfter)
 		s.session.Hear()
 		if message.GetHeartbeat() != nil {
 			select {

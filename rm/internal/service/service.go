@@ -21,6 +21,7 @@ import (
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/auth"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
@@ -67,27 +68,14 @@ func read[T any](ctx context.Context, ask func(*fsm.State) (T, error)) (state *f
 	return state, answer, err
 }
 
-// pageBytes keeps a message of a list, with one more item of any size, well within what gRPC's
-// clients accept by default and within a log entry.
-const pageBytes = 256 << 10
-
 // sendPages sends the views of records, as many to a message as fit a page. It sends no empty page.
 func sendPages[R any, V proto.Message](records iter.Seq[R], view func(R) V, send func([]V) error) error {
-	var page []V
-	size := 0
-	for record := range records {
-		page = append(page, view(record))
-		if size += proto.Size(page[len(page)-1]); size >= pageBytes {
-			if err := send(page); err != nil {
-				return err
-			}
-			page, size = nil, 0
+	for page := range steps.Pages(records, view) {
+		if err := send(page); err != nil {
+			return err
 		}
 	}
-	if len(page) == 0 {
-		return nil
-	}
-	return send(page)
+	return nil
 }
 
 func same[T any](value T) T { return value }

@@ -4,33 +4,20 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
-	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 	"github.com/plyard/plyard/rpc/validate"
-)
-
-// What a submission gets where it is silent. They are stored with it, so a later change to them
-// leaves accepted applications as they are.
-const (
-	defaultMemoryMiB     = 512
-	builtinMasterMiB     = 128
-	defaultMaxAttempts   = 5
-	defaultAttemptWindow = 10 * time.Minute
 )
 
 const filesSecuredAtOnce = 16
@@ -41,17 +28,10 @@ func (c *clients) SubmitApplication(ctx context.Context, request *pb.SubmitAppli
 	}
 	// The request id is also how the new application is found.
 	user, requestID := ids.User(access.Caller(ctx)), ids.Request(cmp.Or(request.GetRequestId(), rand.Text()))
-	submission := withDefaults(request.GetSubmission())
-	app, err := term.Find(ctx, func(state *fsm.State) (*fsm.App, error) {
-		queue, err := state.FindQueue(request.GetSubmission().GetQueue())
-		if err != nil {
-			return nil, err
-		}
-		submission.Queue = string(queue)
-		if earlier := state.Submitted(user, requestID); earlier != nil {
-			return earlier, earlier.Repeats(submission)
-		}
-		return nil, cmp.Or(access.Invalid(checkSizes(state, submission)), checkStaged(state, user, submission))
+	var submission *pb.Submission
+	app, err := term.Find(ctx, func(state *fsm.State) (earlier *fsm.App, err error) {
+		earlier, submission, err = steps.Admit(state, user, requestID, request.GetSubmission())
+		return earlier, err
 	})
 	if err == nil && app == nil {
 		app, err = c.accept(ctx, requestID, submission)
@@ -73,7 +53,7 @@ func (c *clients) accept(ctx context.Context, requestID ids.Request, submission 
 		secured.Go(func() error {
 			err := c.Files.Secure(securing, ids.Digest(f.GetDigest()))
 			if status.Code(err) == codes.NotFound {
-				return notStaged(f)
+				return steps.NotStaged(f)
 			}
 			return err
 		})
@@ -93,46 +73,4 @@ func (c *clients) accept(ctx context.Context, requestID ids.Request, submission 
 	}
 	c.Logger.Info("accepted an application", "app", app.ID, "user", app.User, "queue", app.Queue())
 	return app, nil
-}
-
-func withDefaults(given *pb.Submission) *pb.Submission {
-	s := proto.CloneOf(given)
-	s.MaxAttempts = cmp.Or(s.GetMaxAttempts(), defaultMaxAttempts)
-	s.AttemptWindow = durationpb.New(cmp.Or(s.GetAttemptWindow().AsDuration(), defaultAttemptWindow))
-	switch master := s.GetMaster().(type) {
-	case *pb.Submission_Shell:
-		master.Shell.Tasks = cmp.Or(master.Shell.GetTasks(), 1)
-		master.Shell.Resources = sized(master.Shell.GetResources(), defaultMemoryMiB, 1)
-		s.MasterResources = sized(s.GetMasterResources(), builtinMasterMiB, 0)
-	case *pb.Submission_Unmanaged:
-		s.MaxAttempts, s.MasterResources = 1, nil
-	default:
-		s.MasterResources = sized(s.GetMasterResources(), defaultMemoryMiB, 1)
-	}
-	return s
-}
-
-func sized(given *pb.Resources, memoryMiB, vcores int64) *pb.Resources {
-	return &pb.Resources{MemoryMib: cmp.Or(given.GetMemoryMib(), memoryMiB), Vcores: cmp.Or(given.GetVcores(), vcores), Named: given.GetNamed()}
-}
-
-func checkSizes(state *fsm.State, s *pb.Submission) error {
-	master, task := resources.FromProto(s.GetMasterResources()), resources.FromProto(s.GetShell().GetResources())
-	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.GetShell() == nil {
-		return err
-	}
-	return cmp.Or(scheduler.CheckSize(state, "a task", task), scheduler.CheckPair(state, master, task))
-}
-
-func checkStaged(state *fsm.State, user ids.User, s *pb.Submission) error {
-	for _, f := range s.GetFiles() {
-		if !state.Leased(ids.Digest(f.GetDigest()), f.GetSizeBytes(), fsm.Caller(user)) {
-			return notStaged(f)
-		}
-	}
-	return nil
-}
-
-func notStaged(f *pb.File) error {
-	return status.Errorf(codes.FailedPrecondition, "file %q is not staged, or was staged too long ago: upload it again", f.GetName())
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/machine"
-	"github.com/plyard/plyard/rm/internal/presence"
+	"github.com/plyard/plyard/rm/presence"
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rpc/ids"
 )

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/rpc/ids"
@@ -20,6 +22,26 @@ var (
 	ErrOtherCommand = errors.New("was already given another command")
 	ErrBadCommand   = errors.New("cannot run this command")
 )
+
+var refusalCodes = map[error]codes.Code{
+	ErrTooEarly:     codes.NotFound,
+	ErrOver:         codes.NotFound,
+	ErrForeign:      codes.PermissionDenied,
+	ErrSuperseded:   codes.Aborted,
+	ErrOtherCommand: codes.AlreadyExists,
+	ErrBadCommand:   codes.InvalidArgument,
+}
+
+// Coded is the one place where a decision about a container gets its gRPC code. It leaves any other
+// error as it is.
+func Coded(id ids.Container, err error) error {
+	for reason, code := range refusalCodes {
+		if errors.Is(err, reason) {
+			return status.Errorf(code, "%s %v", id, err)
+		}
+	}
+	return err
+}
 
 // A Caller is the master that a token names.
 type Caller struct {

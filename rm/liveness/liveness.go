@@ -1,5 +1,6 @@
 // Package liveness decides when a silent node, a silent master or an unstarted grant has had its
 // time. It is pure: the state, what was heard and the time that passed go in, and commands come out.
+// It is not API.
 package liveness
 
 import (

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/fsm/fsmtest"
-	"github.com/plyard/plyard/rm/internal/liveness"
+	"github.com/plyard/plyard/rm/liveness"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )

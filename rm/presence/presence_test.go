@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/fsm/fsmtest"
-	"github.com/plyard/plyard/rm/internal/presence"
+	"github.com/plyard/plyard/rm/presence"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )

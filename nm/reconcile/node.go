@@ -26,7 +26,8 @@ const keptGone = 10_000
 // the caller takes Actions and carries them out. It is for one goroutine at a time.
 type Node struct {
 	leadership ids.Leadership
-	whole      bool // The current stream has listed every grant.
+	whole      bool                    // The current stream has listed every grant.
+	beat       *plyardv1.NodeHeartbeat // The last one on the current stream.
 
 	containers map[ids.Container]*container
 	unlisted   map[ids.Container]bool // Held here, and not granted on the current stream so far.

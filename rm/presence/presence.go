@@ -1,5 +1,6 @@
 // Package presence is what a leader knows and the log does not: who is in touch, and what they last
 // measured. It lasts for one term, and the next leader learns it all again within a heartbeat.
+// It is not API.
 package presence
 
 import (

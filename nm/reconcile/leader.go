@@ -13,7 +13,7 @@ func (n *Node) Whole() bool { return n.whole }
 
 // Connected begins a new stream, which knows nothing of what was said on the last.
 func (n *Node) Connected() {
-	n.whole = false
+	n.whole, n.beat = false, nil
 	for id, c := range n.containers {
 		c.told = report{}
 		if c.gone {
@@ -79,6 +79,20 @@ func (n *Node) writeOff(id ids.Container) {
 	n.gone.Add(id)
 	delete(n.unlisted, id)
 	n.update(id, func(c *container) { c.gone, c.grant = true, nil })
+}
+
+// Heartbeat returns what to tell the leader of the node itself, or nil. There is something if a
+// heartbeat is due, and at once when the health changes or the last stray dies.
+func (n *Node) Heartbeat(health *plyardv1.Health, due bool) *plyardv1.NodeHeartbeat {
+	// Until the list is whole, nobody knows which containers are strays.
+	if !n.whole {
+		return nil
+	}
+	if !due && health == n.beat.GetHealth() && (n.beat.GetStrays() == 0 || n.Strays() > 0) {
+		return nil
+	}
+	n.beat = &plyardv1.NodeHeartbeat{Health: health, Strays: uint32(n.Strays())}
+	return n.beat
 }
 
 // A report is what the leader is told about a container, short of the details.

@@ -1,0 +1,86 @@
+package steps
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rm/internal/access"
+	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// What a submission gets where it is silent. They are stored with it, so a later change to them
+// leaves accepted applications as they are.
+const (
+	defaultMemoryMiB     = 512
+	builtinMasterMiB     = 128
+	defaultMaxAttempts   = 5
+	defaultAttemptWindow = 10 * time.Minute
+)
+
+// Admit judges a valid submission. It returns the application that an earlier call with the same
+// request id made, or else the submission to commit, with its defaults filled in.
+func Admit(state *fsm.State, user ids.User, request ids.Request, given *pb.Submission) (earlier *fsm.App, admitted *pb.Submission, err error) {
+	submission := withDefaults(given)
+	queue, err := state.FindQueue(given.GetQueue())
+	if err != nil {
+		return nil, nil, err
+	}
+	submission.Queue = string(queue)
+	if earlier := state.Submitted(user, request); earlier != nil {
+		return earlier, nil, earlier.Repeats(submission)
+	}
+	return nil, submission, cmp.Or(access.Invalid(checkSizes(state, submission)), checkStaged(state, user, submission))
+}
+
+func withDefaults(given *pb.Submission) *pb.Submission {
+	s := proto.CloneOf(given)
+	s.MaxAttempts = cmp.Or(s.GetMaxAttempts(), defaultMaxAttempts)
+	s.AttemptWindow = durationpb.New(cmp.Or(s.GetAttemptWindow().AsDuration(), defaultAttemptWindow))
+	switch master := s.GetMaster().(type) {
+	case *pb.Submission_Shell:
+		master.Shell.Tasks = cmp.Or(master.Shell.GetTasks(), 1)
+		master.Shell.Resources = Sized(master.Shell.GetResources(), defaultMemoryMiB, 1)
+		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
+	case *pb.Submission_Unmanaged:
+		s.MaxAttempts, s.MasterResources = 1, nil
+	default:
+		s.MasterResources = Sized(s.GetMasterResources(), defaultMemoryMiB, 1)
+	}
+	return s
+}
+
+// Sized fills in the memory and vcores that a size leaves out.
+func Sized(given *pb.Resources, memoryMiB, vcores int64) *pb.Resources {
+	return &pb.Resources{MemoryMib: cmp.Or(given.GetMemoryMib(), memoryMiB), Vcores: cmp.Or(given.GetVcores(), vcores), Named: given.GetNamed()}
+}
+
+func checkSizes(state *fsm.State, s *pb.Submission) error {
+	master, task := resources.FromProto(s.GetMasterResources()), resources.FromProto(s.GetShell().GetResources())
+	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.GetShell() == nil {
+		return err
+	}
+	return cmp.Or(scheduler.CheckSize(state, "a task", task), scheduler.CheckPair(state, master, task))
+}
+
+func checkStaged(state *fsm.State, user ids.User, s *pb.Submission) error {
+	for _, f := range s.GetFiles() {
+		if !state.Leased(ids.Digest(f.GetDigest()), f.GetSizeBytes(), fsm.Caller(user)) {
+			return NotStaged(f)
+		}
+	}
+	return nil
+}
+
+// NotStaged refuses a submission for one of its files.
+func NotStaged(f *pb.File) error {
+	return status.Errorf(codes.FailedPrecondition, "file %q is not staged, or was staged too long ago: upload it again", f.GetName())
+}
