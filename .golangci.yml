@@ -2,7 +2,7 @@ version: "2"
 
 run:
   allow-serial-runners: true
-  build-tags: [system, crashpoints]
+  build-tags: [system, crashpoints, planted]
 
 linters:
   default: standard

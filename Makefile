@@ -5,8 +5,10 @@
 VERSION ?=
 # More flags for "go test", such as -race.
 TESTFLAGS ?=
+# How long "make fuzz" gives each target.
+FUZZTIME ?= 1m
 
-.PHONY: build demo test system-test lint generate
+.PHONY: build demo test system-test planted fuzz lint generate
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X github.com/plyard/plyard/cmd/internal/cli.version=$(VERSION)' -o bin/plyard ./cmd/plyard
@@ -28,6 +30,15 @@ test:
 
 system-test:
 	go test -tags system -timeout 20m $(TESTFLAGS) ./chaos/system/...
+
+planted:
+	CGO_ENABLED=0 go test -tags planted -timeout 0 -count 1 -v $(TESTFLAGS) ./chaos/planted
+
+fuzz:
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzCommands ./fsm
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzSnapshot ./fsm
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFiles ./nm/internal/datadir
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzRecord ./nm/internal/datadir
 
 lint:
 	golangci-lint run ./...

@@ -62,6 +62,7 @@ usage.`
 		inGroup(groupOperate, newDevCommand()),
 		inGroup(groupOperate, newRMCommand()),
 		inGroup(groupOperate, newNMCommand()),
+		inGroup(groupOperate, newChaosCommand()),
 		inGroup(groupOperate, newBenchCommand()),
 		newCompletionCommand(),
 		newVersionCommand(),
