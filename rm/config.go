@@ -58,6 +58,8 @@ type Config struct {
 	SnapshotEvery   uint64 // Entries between snapshots.
 	TrailingEntries uint64 // Entries that a snapshot leaves in the log for followers that lag.
 
+	WallClock func() time.Time // Gives the times that go into the log. A drill sets one that jumps.
+
 	Version string       // The release of the binary.
 	Logger  *slog.Logger // Nil discards the log.
 }
@@ -83,6 +85,7 @@ func Defaults() Config {
 		UploadTimeout:      time.Minute,
 		SnapshotEvery:      16384,
 		TrailingEntries:    8192,
+		WallClock:          time.Now,
 	}
 }
 

@@ -19,7 +19,7 @@ import (
 // committed, and that is all there is to recover: it serves and schedules at once. ctx ends with
 // the leadership, and takes every call and duty of the term along.
 func (m *manager) lead(ctx context.Context, number uint64, checks *health.Server) error {
-	t := term.New(m.log, m.machine, number)
+	t := term.New(m.log, m.machine, number, m.config.WallClock)
 	if err := m.introduce(ctx, t); err != nil {
 		return err
 	}

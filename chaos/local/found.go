@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"strings"
 	"time"
 
 	"github.com/plyard/plyard/rm"
@@ -31,6 +32,9 @@ func (c *Cluster) plan(o Options) (*manifest, error) {
 		}
 	}
 	for _, p := range m.Members {
+		if o.Proxied {
+			p.Front = strings.Replace(p.Host, "127.0.", "127.1.", 1)
+		}
 		claim, err := p.claimPorts()
 		if err != nil {
 			return nil, err
@@ -70,7 +74,7 @@ func (c *Cluster) found(m *manifest) error {
 	}
 	first, config := m.Members[0], rm.Defaults()
 	config.DataDir, config.Name = c.DataDir(first.Name), ids.Replica(first.Name)
-	config.Bind, config.RaftPort = first.Host, first.port(raftPort)
+	config.Bind, config.Advertise, config.RaftPort = first.Host, first.Front, first.port(raftPort)
 	err = cmp.Or(
 		holder.Save(c.path(authorityFolder)),
 		admin.Save(c.AdminDir()),

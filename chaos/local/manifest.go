@@ -30,11 +30,12 @@ type manifest struct {
 
 // A member is one of the cluster's processes, running or not.
 type member struct {
-	Name string    `json:"name"`
-	Role auth.Role `json:"role"`
-	Host string    `json:"host"`
-	Port int       `json:"port"` // The first of its ports.
-	Rack string    `json:"rack,omitempty"`
+	Name  string    `json:"name"`
+	Role  auth.Role `json:"role"`
+	Host  string    `json:"host"`
+	Front string    `json:"front,omitempty"` // The host that others dial, if that is not Host.
+	Port  int       `json:"port"`            // The first of its ports.
+	Rack  string    `json:"rack,omitempty"`
 	Extra
 
 	Last     identity `json:"last,omitzero"`      // Its latest run.

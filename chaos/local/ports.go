@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,8 +33,14 @@ const loopback = "127.0.0.1"
 
 func (p *member) port(kind portKind) int { return p.Port + int(kind) }
 
-func (p *member) address(kind portKind) string {
+// bound returns where the process listens.
+func (p *member) bound(kind portKind) string {
 	return net.JoinHostPort(p.Host, strconv.Itoa(p.port(kind)))
+}
+
+// address returns where the others reach it.
+func (p *member) address(kind portKind) string {
+	return net.JoinHostPort(cmp.Or(p.Front, p.Host), strconv.Itoa(p.port(kind)))
 }
 
 // claimPorts gives the process free ports. Until the claim is closed no other launcher on the
@@ -60,9 +67,9 @@ func (p *member) probePorts() error {
 		}
 		return socket.Close()
 	}
-	err := release(net.ListenPacket("udp", p.address(gossipPort)))
+	err := release(net.ListenPacket("udp", p.bound(gossipPort)))
 	for kind := range portsEach {
-		err = errors.Join(err, release(net.Listen("tcp", p.address(kind))))
+		err = errors.Join(err, release(net.Listen("tcp", p.bound(kind))))
 	}
 	return err
 }

@@ -28,6 +28,11 @@ type Process struct {
 	GRPCAddress   string
 	GossipAddress string
 	MetricsURL    string
+
+	// With Options.Proxied it listens on Host, and is dialled on Front at the same ports.
+	Host, Front string
+	TCPPorts    []int
+	UDPPort     int
 }
 
 // Processes returns the replicas and then the nodes, each in the order of their numbers.
@@ -56,7 +61,8 @@ func (p *member) describe() Process {
 	described := Process{
 		Name: p.Name, Role: p.Role, Running: p.Last.running(),
 		GRPCAddress: p.address(grpcPort), GossipAddress: p.address(gossipPort),
-		MetricsURL: "http://" + p.address(metricsPort) + "/metrics",
+		MetricsURL: "http://" + p.bound(metricsPort) + "/metrics",
+		Host:       p.Host, Front: p.Front, TCPPorts: []int{p.port(grpcPort), p.port(raftPort), p.port(gossipPort)}, UDPPort: p.port(gossipPort),
 	}
 	if described.Running {
 		described.PID = p.Last.PID
@@ -120,14 +126,14 @@ func (c *Cluster) spawn(m *manifest, p *member) error {
 	return nil
 }
 
-// equip gives the process a place for its log and, if it has none, credentials. Damaged ones are
-// for the daemon to report.
+// equip gives the process a place for its log and, if it has neither credentials nor a token with
+// which to get them, credentials. Damaged ones are for the daemon to report.
 func (c *Cluster) equip(p *member) error {
 	if err := os.MkdirAll(c.path(logsFolder), 0o700); err != nil {
 		return err
 	}
 	dir := filepath.Join(c.DataDir(p.Name), credentialsFolder)
-	if _, err := auth.Load(dir); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := auth.Load(dir); !errors.Is(err, fs.ErrNotExist) || p.Env[TokenVariable] != "" {
 		return nil
 	}
 	credentials, err := c.Issue(auth.Identity{Role: p.Role, Name: p.Name})

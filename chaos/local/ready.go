@@ -34,7 +34,7 @@ func (c *Cluster) await(ctx context.Context, target string, since time.Time) err
 	if err != nil {
 		return err
 	}
-	w := watch{whole: target == All, quorum: len(m.withRole(auth.RoleRM))/2 + 1, since: since}
+	w := &watch{served: map[string]bool{}, whole: target == All, quorum: len(m.withRole(auth.RoleRM))/2 + 1, since: since}
 	if w.members, err = m.match(target); err != nil {
 		return err
 	}
@@ -69,16 +69,20 @@ type watch struct {
 	whole   bool // They are the whole cluster, and must be fit for work.
 	quorum  int
 	since   time.Time
+	served  map[string]bool // Those that have answered a handshake.
 
 	admin  *auth.Credentials
 	client *client.Client
 }
 
 // look returns the first thing that is lacking.
-func (w watch) look(ctx context.Context) error {
+func (w *watch) look(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, lookPatience)
 	defer cancel()
 	for _, p := range w.members {
+		if w.served[p.Name] {
+			continue
+		}
 		// A handshake, unlike a connection, cannot be made by a stranger on the port.
 		dialer := tls.Dialer{Config: w.admin.ClientTLS(p.Role, p.Name)}
 		conn, err := dialer.DialContext(ctx, "tcp", p.address(grpcPort))
@@ -86,6 +90,7 @@ func (w watch) look(ctx context.Context) error {
 			return fmt.Errorf("%s does not serve: %w", p.Name, err)
 		}
 		_ = conn.Close() // It has told all that it can.
+		w.served[p.Name] = true
 	}
 	status, err := w.client.Status(ctx)
 	switch {
@@ -132,7 +137,7 @@ func replicaLacks(name string, status *client.ClusterStatus) error {
 	return nil
 }
 
-func (w watch) nodeLacks(ctx context.Context, name string) error {
+func (w *watch) nodeLacks(ctx context.Context, name string) error {
 	node, err := w.client.Node(ctx, ids.Node(name))
 	switch state := node.GetState(); {
 	case err != nil:
@@ -143,6 +148,15 @@ func (w watch) nodeLacks(ctx context.Context, name string) error {
 		return fmt.Errorf("%s is unhealthy: %s", name, node.GetHealth().GetReport())
 	}
 	return nil
+}
+
+// Alive returns nil if a process runs, and otherwise why it has ended.
+func (c *Cluster) Alive(name string) error {
+	p, err := c.member(name)
+	if err != nil || p.Last.running() {
+		return err
+	}
+	return c.lastWords(p)
 }
 
 // lastWords returns why a process's latest run has ended, as far as its log tells.

@@ -18,6 +18,9 @@ const (
 	Nodes    = "node-*"
 )
 
+// TokenVariable, in [Extra.Env], has a process with no credentials join as it would a real cluster.
+const TokenVariable = "PLYARD_TOKEN"
+
 // Extra is what a process is given beyond what the launcher chooses for it.
 type Extra struct {
 	// Settings are flags of "plyard rm" or "plyard nm", without their dashes, and win over the
@@ -83,6 +86,7 @@ func (c *Cluster) arguments(m *manifest, p *member) []string {
 		"name":         p.Name,
 		"data-dir":     c.DataDir(p.Name),
 		"bind":         p.Host,
+		"advertise":    p.Front,
 		"grpc-port":    strconv.Itoa(p.port(grpcPort)),
 		"gossip-port":  strconv.Itoa(p.port(gossipPort)),
 		"metrics-port": strconv.Itoa(p.port(metricsPort)),

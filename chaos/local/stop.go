@@ -59,22 +59,26 @@ func (p *member) endBy(signal syscall.Signal, patience time.Duration) error {
 	return nil
 }
 
-// Wipe does what the loss of a machine with its disk would: it kills a process and its containers,
-// and deletes its data folder.
-func (c *Cluster) Wipe(name string) error {
+// PowerOff does what the death of a machine would: it kills a process and its containers.
+func (c *Cluster) PowerOff(name string) error {
 	return c.holding(func(m *manifest) error {
 		p, err := m.find(name)
 		if err == nil {
 			err = p.endBy(syscall.SIGKILL, endPatience)
 		}
-		if err == nil {
-			err = c.endContainers(p)
-		}
 		if err != nil {
 			return err
 		}
-		return removeAll(c.DataDir(name))
+		return c.endContainers(p)
 	})
+}
+
+// Wipe is PowerOff with the loss of the machine's disk: it also deletes the data folder.
+func (c *Cluster) Wipe(name string) error {
+	if err := c.PowerOff(name); err != nil {
+		return err
+	}
+	return removeAll(c.DataDir(name))
 }
 
 // Down stops every process and every container, and removes their cgroups. If all of that worked and

@@ -38,6 +38,13 @@ type Options struct {
 
 	// Extra goes by target: All, Replicas, Nodes or a name. The narrower one wins.
 	Extra map[string]Extra
+
+	// Proxied has the processes of a new cluster dial each other at other hosts than those on which
+	// they listen, where the caller must forward. It needs Linux's many loopback addresses.
+	Proxied bool
+	// BeforeStart, if set, is called when the cluster's folder is whole and before any process is
+	// started. It may look at the cluster, and must not change it through the handle.
+	BeforeStart func(*Cluster) error
 }
 
 // Check returns the first thing that is wrong with the counts.
@@ -75,7 +82,10 @@ func Up(ctx context.Context, o Options) (*Cluster, error) {
 	since := time.Now()
 	err = c.locked(func() (err error) {
 		var m *manifest
-		if m, made, err = c.prepare(o); err == nil {
+		if m, made, err = c.prepare(o); err == nil && o.BeforeStart != nil {
+			err = o.BeforeStart(c)
+		}
+		if err == nil {
 			started, err = c.spawnMissing(m)
 		}
 		return err

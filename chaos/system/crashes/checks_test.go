@@ -89,7 +89,7 @@ func awaitIdle(t *testing.T, c *rig.Cluster) {
 	}()
 	rig.Eventually(t, "nothing is left of any job", func() bool {
 		if left = leftInState(t, c); len(left) == 0 {
-			left = leftOnMachine(c)
+			left = c.Leftovers()
 		}
 		return len(left) == 0
 	})
@@ -105,24 +105,6 @@ func leftInState(t *testing.T, c *rig.Cluster) (left []string) {
 		}
 	}
 	return left
-}
-
-func leftOnMachine(c *rig.Cluster) []string {
-	var left []string
-	for _, folder := range []string{"containers", "state", "runner/containers"} {
-		left = append(left, rig.Must(filepath.Glob(filepath.Join(c.Dir(), "node-*", folder, "*")))...)
-	}
-	if len(left) > 0 {
-		return left // The searches below cost more.
-	}
-	residents := c.Residents()
-	for _, daemon := range rig.Must(c.Processes()) {
-		delete(residents, daemon.PID)
-	}
-	for pid, line := range residents {
-		left = append(left, fmt.Sprintf("process %d: %s", pid, line))
-	}
-	return append(left, cgroupFiles(c, "container_*")...)
 }
 
 func cgroupFiles(c *rig.Cluster, pattern string) (paths []string) {

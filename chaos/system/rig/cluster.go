@@ -3,17 +3,12 @@
 package rig
 
 import (
-	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/chaos/local"
@@ -129,39 +124,6 @@ func (c *Cluster) Arm(point crashpoint.Point) (reached func() bool) {
 
 // Log returns what a daemon has written in all its runs.
 func (c *Cluster) Log(name string) string { return string(Must(os.ReadFile(c.LogPath(name)))) }
-
-// Residents returns the command lines of the processes that name the cluster's folder or work in it,
-// by pid: daemons, shims, masters and tasks.
-func (c *Cluster) Residents() map[int]string {
-	found := map[int]string{}
-	for _, p := range Must(process.Processes()) {
-		line, _ := p.Cmdline() // All are empty for a process that has ended.
-		cwd, _ := p.Cwd()
-		stderr, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/2", p.Pid)) // A shim has no other tie to the folder.
-		if strings.Contains(line+cwd+stderr, c.Dir()+"/") {
-			found[int(p.Pid)] = line
-		}
-	}
-	return found
-}
-
-var cgroupName = regexp.MustCompile(`plyard-node-\d+-[0-9a-f]+`)
-
-// Cgroups returns the folders under which the cluster's nodes make their containers' cgroups.
-func (c *Cluster) Cgroups() (folders []string) {
-	var names []string
-	for _, path := range Must(filepath.Glob(filepath.Join(c.Dir(), "node-*", "runner", "cgroups.json"))) {
-		names = append(names, cgroupName.FindString(string(Must(os.ReadFile(path)))))
-	}
-	_ = filepath.WalkDir("/sys/fs/cgroup", func(path string, _ fs.DirEntry, _ error) error {
-		if slices.Contains(names, filepath.Base(path)) {
-			folders = append(folders, path)
-			return fs.SkipDir
-		}
-		return nil
-	})
-	return folders
-}
 
 func (c *Cluster) takeDown() {
 	c.Admin.Close()

@@ -4,7 +4,6 @@ package rig
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -143,14 +143,10 @@ func (j *Job) SucceedsOnce() {
 // PIDs waits until a container's process has started on a node, and returns it and its shim.
 func (c *Cluster) PIDs(node string, id ids.Container) (process, shim int) {
 	c.t.Helper()
-	var record struct {
-		Data struct{ Process, Shim struct{ PID int } }
-	}
-	for _, name := range []string{"claim.json", "task.json"} {
-		Eventually(c.t, fmt.Sprintf("%s has its %s", id, name), func() bool {
-			text, err := os.ReadFile(filepath.Join(c.DataDir(node), "runner", "containers", string(id), name))
-			return err == nil && json.Unmarshal(text, &record) == nil
-		})
-	}
-	return record.Data.Process.PID, record.Data.Shim.PID
+	var found local.Container
+	Eventually(c.t, fmt.Sprintf("%s has started", id), func() (started bool) {
+		found, started = c.Container(node, id)
+		return started
+	})
+	return found.Process.PID(), found.Shim.PID()
 }

@@ -6,23 +6,30 @@ import (
 	"os"
 	"slices"
 
+	"github.com/plyard/plyard/chaos/witness"
 	"github.com/plyard/plyard/cmd/internal/apps/shell"
 	"github.com/plyard/plyard/nm"
 )
 
-// runHidden runs the commands that only a NodeManager gives: "shim …" and "master NAME". Every task
-// waits for them, so they go without the tree of commands.
+// runHidden runs the commands that only a NodeManager gives: "shim …", "master NAME" and a
+// drill's "witness …". Every task waits for them, so they go without the tree of commands.
 func runHidden(args []string) (status int, ran bool) {
 	switch {
 	case len(args) > 0 && args[0] == "shim":
 		return nm.ShimMain(args[1:]), true
 	case slices.Equal(args, []string{"master", "shell"}):
-		if err := shell.Main(context.Background()); err != nil {
-			fmt.Fprintln(os.Stderr, "plyard:", err)
-			return statusFailed, true
-		}
-		return 0, true
+		return statusOf(shell.Main(context.Background())), true
+	case len(args) > 0 && args[0] == witness.Command:
+		return statusOf(witness.Main(context.Background(), args[1:])), true
 	default:
 		return 0, false
 	}
+}
+
+func statusOf(err error) int {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "plyard:", err)
+		return statusFailed
+	}
+	return 0
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plyard/plyard/chaos/fault"
 	"github.com/plyard/plyard/rm"
 )
 
@@ -20,7 +21,12 @@ Any other's first start needs --join and a --token.`,
   plyard rm --config /etc/plyard/rm.yaml`,
 	}
 	config := rm.Defaults()
+	clock := cmd.Flags().String(fault.ClockFlag, "", "")
+	cmd.Flag(fault.ClockFlag).Hidden = true
 	return daemon(cmd, rmSettings(&config), func(ctx context.Context, log *slog.Logger) error {
+		if *clock != "" {
+			config.WallClock = fault.Clock(*clock)
+		}
 		if err := config.Check(); err != nil {
 			return usage(err)
 		}

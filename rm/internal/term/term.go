@@ -24,14 +24,15 @@ type Term struct {
 
 	log    *replica.Replica[error]
 	number uint64
+	wall   func() time.Time
 	began  time.Time
 	clock  time.Duration // the cluster's, when the term began
 }
 
 // New begins a term, once the machine has applied everything from earlier ones.
-func New(log *replica.Replica[error], m *machine.Machine, number uint64) *Term {
+func New(log *replica.Replica[error], m *machine.Machine, number uint64, wall func() time.Time) *Term {
 	clock := m.Clock()
-	return &Term{Machine: m, Heard: presence.New(), log: log, number: number, began: time.Now(), clock: clock}
+	return &Term{Machine: m, Heard: presence.New(), log: log, number: number, wall: wall, began: time.Now(), clock: clock}
 }
 
 // Leadership returns the term's place among the cluster's leaders.
@@ -44,8 +45,7 @@ func (t *Term) Began() time.Time { return t.began }
 
 // Now reads both clocks. The cluster's follows this machine's monotonic clock, which does not jump.
 func (t *Term) Now() fsm.Moment {
-	now := time.Now()
-	return fsm.Moment{Wall: now, Clock: t.clock + now.Sub(t.began)}
+	return fsm.Moment{Wall: t.wall(), Clock: t.clock + time.Since(t.began)}
 }
 
 // Read returns a state that holds everything committed before the call.

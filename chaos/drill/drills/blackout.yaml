@@ -1,0 +1,5 @@
+about: Kills all daemons at once
+duration: 15s
+strict: true
+steps:
+  - {kill: all, for: 1s..4s}
