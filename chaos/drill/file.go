@@ -19,6 +19,7 @@ const fileKind = "drill"
 const (
 	FileBytes   = 1 << 20
 	MostSteps   = 1000
+	MostDepth   = 8
 	MostTimes   = 1000
 	LongestStep = 10 * time.Minute
 )
@@ -56,14 +57,18 @@ func timeout(to *time.Duration) yamlfile.Reader {
 	}
 }
 
-type stepReader struct{ count int }
+type stepReader struct{ count, depth int }
 
 func (r *stepReader) steps(to *[]*Step) yamlfile.Reader {
 	return yamlfile.List(func(node *yaml.Node) error {
 		if r.count++; r.count > MostSteps {
 			return fmt.Errorf("it is past the limit on the steps of a drill, which is %d", MostSteps)
 		}
+		if r.depth++; r.depth > MostDepth {
+			return yamlfile.At(node, fmt.Errorf("it is past the limit on steps within steps, which is %d", MostDepth))
+		}
 		step, err := r.step(node)
+		r.depth--
 		*to = append(*to, step)
 		return err
 	})
@@ -73,6 +78,7 @@ func (r *stepReader) step(node *yaml.Node) (*Step, error) {
 	s, times := &Step{line: node.Line}, int64(1)
 	var actions []string
 	var given []fault.Amount
+	var lasts bool
 	action := func(name string, read yamlfile.Reader) yamlfile.Reader {
 		return func(node *yaml.Node) error {
 			actions = append(actions, name)
@@ -82,7 +88,10 @@ func (r *stepReader) step(node *yaml.Node) (*Step, error) {
 	keys := yamlfile.Keys{
 		"wait":   action("wait", timeRange(&s.For)),
 		"any-of": action("any-of", r.steps(&s.AnyOf)),
-		"for":    timeRange(&s.For),
+		"for": func(node *yaml.Node) error {
+			lasts = true
+			return timeRange(&s.For)(node)
+		},
 		"during": r.steps(&s.During),
 		"times":  yamlfile.Number(&times, 1, MostTimes),
 		string(fault.By): yamlfile.Scalar(func(text string) (err error) {
@@ -106,13 +115,13 @@ func (r *stepReader) step(node *yaml.Node) (*Step, error) {
 		return nil, err
 	}
 	s.Times = int(times)
-	return s, yamlfile.At(node, s.check(actions, given))
+	return s, yamlfile.At(node, s.check(actions, given, lasts))
 }
 
 func isSeparator(r rune) bool { return r == ' ' || r == '_' || r == '-' }
 
 // check looks at how a step's keys go together.
-func (s *Step) check(actions []string, given []fault.Amount) error {
+func (s *Step) check(actions []string, given []fault.Amount, lasts bool) error {
 	var takes fault.Amount
 	if s.Kind != nil {
 		takes = s.Kind.Takes
@@ -122,8 +131,10 @@ func (s *Step) check(actions []string, given []fault.Amount) error {
 		return errors.New(`the step does nothing: it needs a fault with its target, such as "kill: leader", or wait, or any-of`)
 	case len(actions) > 1:
 		return fmt.Errorf(`%s and %s are two steps: begin each with "- "`, actions[0], actions[1])
-	case actions[0] == "any-of" && (len(s.AnyOf) == 0 || s.For.Most > 0 || len(s.During) > 0):
-		return errors.New("any-of takes a list of steps, and those have their own for and during")
+	case actions[0] == "any-of" && (len(s.AnyOf) == 0 || len(s.During) > 0):
+		return errors.New("any-of takes a list of steps, and those have their own during")
+	case s.Kind == nil && lasts:
+		return fmt.Errorf(`%s takes no "for"`, actions[0])
 	case takes != "" && len(given) == 0:
 		return fmt.Errorf("%s needs %q", actions[0], takes)
 	case s.By < 0 && actions[0] != "clock-jump", s.By == 0 && takes == fault.By && actions[0] != "drain":

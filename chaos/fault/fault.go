@@ -14,8 +14,6 @@ import (
 // A Kind is a kind of fault.
 type Kind struct {
 	Name string
-	// Does says what it does, for people.
-	Does string
 	// Takes is what a step must say beside its target, if anything.
 	Takes Amount
 	Needs Need
@@ -40,26 +38,26 @@ const (
 func Kinds() []*Kind { return kinds }
 
 var kinds = []*Kind{
-	{Name: "kill", Does: "SIGKILL, and a daemon is started again", strikes: daemons | processes, holds: true, inject: kill},
-	{Name: "freeze", Does: "SIGSTOP, and then SIGCONT", strikes: daemons | processes, Needs: Processes, holds: true, inject: freeze},
-	{Name: "stop", Does: "SIGTERM, and it is started again", strikes: daemons, Needs: Processes, holds: true, inject: stop},
-	{Name: "power-off", verb: "power off", Does: "SIGKILL to a NodeManager and all of its containers", strikes: aNode | someNodes, Needs: Processes, holds: true, inject: powerOff},
+	{Name: "kill", strikes: daemons | processes, holds: true, inject: kill},
+	{Name: "freeze", strikes: daemons | processes, Needs: Processes, holds: true, inject: freeze},
+	{Name: "stop", strikes: daemons, Needs: Processes, holds: true, inject: stop},
+	{Name: "power-off", verb: "power off", strikes: aNode | someNodes, Needs: Processes, holds: true, inject: powerOff},
 
-	{Name: "partition", Does: "Nothing passes between it and the other daemons", strikes: daemons &^ everyone, Needs: Network, inject: partition},
-	{Name: "mute", Does: "Nothing that it sends arrives", strikes: daemons &^ everyone, Needs: Network, inject: mute},
-	{Name: "deafen", Does: "Nothing that is sent to it arrives", strikes: daemons &^ everyone, Needs: Network, inject: deafen},
-	{Name: "bridge", verb: "bridge through", Does: "The other replicas split in two, and it alone reaches both halves", strikes: aReplica, Needs: Network, inject: bridge},
-	{Name: "delay", Does: "What it sends and receives comes late", Takes: By, strikes: daemons, Needs: Network, inject: delay},
-	{Name: "loss", verb: "lose messages of", Does: "A share of what it sends and receives is lost", Takes: Share, strikes: daemons, Needs: Network, inject: loss},
+	{Name: "partition", strikes: daemons &^ everyone, Needs: Network, inject: partition},
+	{Name: "mute", strikes: daemons &^ everyone, Needs: Network, inject: mute},
+	{Name: "deafen", strikes: daemons &^ everyone, Needs: Network, inject: deafen},
+	{Name: "bridge", verb: "bridge through", strikes: aReplica, Needs: Network, inject: bridge},
+	{Name: "delay", Takes: By, strikes: daemons, Needs: Network, inject: delay},
+	{Name: "loss", verb: "lose messages of", Takes: Share, strikes: daemons, Needs: Network, inject: loss},
 
-	{Name: "slow-disk", verb: "stall the disk of", Does: "Its disk stalls, again and again", Takes: By, strikes: aReplica | aNode, Needs: Disks, holds: true, inject: slowDisk},
-	{Name: "full-disk", verb: "fill the disk of", Does: "Its disk has no room", strikes: aReplica | aNode, Needs: Disks, holds: true, inject: fullDisk},
-	{Name: "wipe", Does: "A replica dies, and comes back without its log and files", strikes: aReplica, Needs: Processes, holds: true, inject: wipe},
-	{Name: "clock-jump", verb: "move the clock of", Does: "A replica's wall clock jumps, and later jumps back", Takes: By, strikes: aReplica | someReplicas, Needs: Processes, inject: clockJump},
+	{Name: "slow-disk", verb: "stall the disk of", Takes: By, strikes: aReplica | aNode, Needs: Disks, holds: true, inject: slowDisk},
+	{Name: "full-disk", verb: "fill the disk of", strikes: aReplica | aNode, Needs: Disks, holds: true, inject: fullDisk},
+	{Name: "wipe", strikes: aReplica, Needs: Processes, holds: true, inject: wipe},
+	{Name: "clock-jump", verb: "move the clock of", Takes: By, strikes: aReplica | someReplicas, Needs: Processes, inject: clockJump},
 
-	{Name: "replace", Does: "A replica is removed, and an empty one joins with a token", strikes: aReplica, Needs: Processes, holds: true, inject: replace},
-	{Name: "drain", Does: "A node is drained with a deadline, and then undrained", Takes: By, strikes: aNode, Needs: Processes, inject: drain},
-	{Name: "transfer", verb: "hand over to", Does: "The leader is asked to hand over to it", strikes: aReplica, inject: transfer},
+	{Name: "replace", strikes: aReplica, Needs: Processes, holds: true, inject: replace},
+	{Name: "drain", Takes: By, strikes: aNode, Needs: Processes, inject: drain},
+	{Name: "transfer", verb: "hand over to", strikes: aReplica, inject: transfer},
 }
 
 // A Fault is what one step of a drill does.

@@ -16,7 +16,7 @@ import (
 const (
 	leastWidth     = 980
 	leastPerSecond = 12
-	letterWidth    = 7
+	letterWidth    = 8
 	labelGap       = 6
 	leastBar       = 3
 	tickGap        = 70
