@@ -7,8 +7,10 @@ VERSION ?=
 TESTFLAGS ?=
 # How long "make fuzz" gives each target.
 FUZZTIME ?= 1m
+# How long "make soak" runs the mixed drill on each size of cluster.
+SOAK ?= 20m
 
-.PHONY: build demo test system-test planted fuzz lint generate
+.PHONY: build demo test system-test soak planted fuzz lint generate
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X github.com/plyard/plyard/cmd/internal/cli.version=$(VERSION)' -o bin/plyard ./cmd/plyard
@@ -39,6 +41,15 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzSnapshot ./fsm
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFiles ./nm/internal/datadir
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzRecord ./nm/internal/datadir
+
+soak: build
+	@set -e; for replicas in 3 5; do \
+		for drill in $$(bin/plyard chaos list | awk 'NR > 1 && $$1 != "mixed" { print $$1 }'); do \
+			bin/plyard chaos run $$drill --replicas $$replicas; \
+		done; \
+		bin/plyard chaos run mixed --replicas $$replicas --duration $(SOAK); \
+	done
+	bin/plyard chaos simulate --seeds 10000
 
 lint:
 	golangci-lint run ./...

@@ -67,3 +67,10 @@ func Eventually(t testing.TB, what string, holds func() bool) {
 		}
 	}
 }
+
+// NeedRoot skips the test for anyone else. why completes "needs root, ".
+func NeedRoot(t testing.TB, why string) {
+	if t.Helper(); os.Geteuid() != 0 {
+		t.Skip("needs root, " + why)
+	}
+}
