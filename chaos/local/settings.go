@@ -18,7 +18,7 @@ const (
 	Nodes    = "node-*"
 )
 
-// TokenVariable, in [Extra.Env], has a process with no credentials join as it would a real cluster.
+// TokenVariable in [Extra.Env] has a process with no credentials join as it would a real cluster.
 const TokenVariable = "PLYARD_TOKEN"
 
 // Extra is what a process is given beyond what the launcher chooses for it.

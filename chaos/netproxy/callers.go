@@ -62,7 +62,7 @@ func (c *callers) scan() map[ports]string {
 			}
 		}
 	}
-	sockets, _ := proc.NetTCP()
+	sockets, _ := proc.NetTCP() //nolint:staticcheck // Netlink would be faster, and is not in every kernel.
 	for _, socket := range sockets {
 		if host, held := holders[fmt.Sprintf("socket:[%d]", socket.Inode)]; held {
 			hosts[ports{socket.LocalPort, socket.RemPort}] = host

@@ -51,7 +51,7 @@ moves the leadership, and kills the master of a canary job of its own.`,
 	live := flags.Bool("live", false, "drill the cluster of your client configuration")
 	yes := flags.Bool("yes", false, "with --live, do not ask first")
 
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	cmd.RunE = func(_ *cobra.Command, args []string) (err error) {
 		if o.Drill, err = drill.Find(args[0]); errors.Is(err, drill.ErrUnknown) {
 			return usage(err)
 		} else if err != nil {
