@@ -96,8 +96,8 @@ func (r *run) setStage(ctx context.Context) (err error) {
 		r.stage, err = fault.Live(ctx, r.Live)
 		return err
 	}
-	// Snapshots come every few seconds, so that a replica which was away is often sent one.
-	replicas := map[string]string{"snapshot-every": "256", "trailing-entries": "64"}
+	// What takes a real cluster hours comes within minutes: snapshots, and the pruning of applications.
+	replicas := map[string]string{"snapshot-every": "256", "trailing-entries": "64", "keep-apps": "100"}
 	for name, timeout := range map[string]time.Duration{"node-timeout": r.Drill.NodeTimeout, "master-timeout": r.Drill.MasterTimeout} {
 		if timeout > 0 {
 			replicas[name] = timeout.String()

@@ -3,8 +3,11 @@ package files
 import (
 	"cmp"
 	"context"
+	"iter"
+	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -26,17 +29,18 @@ const syncRounds = 10
 // this replica holds it all. It leaves the bulk to Keep, and says no until Keep has made a pass.
 func (s *Store) Sync() bool {
 	seen := map[ids.Digest]bool{}
-	for round, before := 0, -1; s.synced.Load() && len(seen) > before && round < syncRounds; round++ {
-		before = len(seen)
+	for round := 0; s.synced.Load() && round < syncRounds; round++ {
+		var news []ids.Digest
 		for digest := range s.Machine.State().Files() {
-			if seen[digest] {
-				continue
+			if !seen[digest] {
+				seen[digest], news = true, append(news, digest)
 			}
-			seen[digest] = true
-			if err := s.hold(s.life, digest); err != nil && status.Code(err) != codes.NotFound {
-				s.synced.Store(false)
-				return false
-			}
+		}
+		if len(news) == 0 {
+			break
+		}
+		if s.holdEach(s.life, slices.Values(news)) != nil {
+			s.synced.Store(false)
 		}
 	}
 	return s.synced.Load()
@@ -85,18 +89,44 @@ func (s *Store) pass() error {
 	return cmp.Or(s.holdAll(s.life), err)
 }
 
-// holdAll fetches what it can, and returns the last thing that went wrong.
-func (s *Store) holdAll(ctx context.Context) (failure error) {
-	for digest := range s.Machine.State().Files() {
-		// A file that nobody has is one whose upload was cut off. Its lease runs out.
-		if err := s.hold(ctx, digest); err != nil && status.Code(err) != codes.NotFound {
-			failure = err
+func (s *Store) holdAll(ctx context.Context) error {
+	return s.holdEach(ctx, func(yield func(ids.Digest) bool) {
+		for digest := range s.Machine.State().Files() {
+			if !yield(digest) {
+				return
+			}
 		}
+	})
+}
+
+func (s *Store) holdEach(ctx context.Context, digests iter.Seq[ids.Digest]) error {
+	return fetchEach(ctx, digests, s.Disk.Has, s.hold)
+}
+
+// fetchesAtOnce hides the round trips and syncs that are nearly all of the cost of a small file, as
+// most logs are. One at a time, a newcomer may never catch up with a busy cluster.
+const fetchesAtOnce = 16
+
+// fetchEach fetches what it can, and returns the first thing that went wrong.
+func fetchEach(ctx context.Context, digests iter.Seq[ids.Digest], has func(ids.Digest) bool, fetch func(context.Context, ids.Digest) error) error {
+	var fetches errgroup.Group
+	fetches.SetLimit(fetchesAtOnce)
+	for digest := range digests {
 		if ctx.Err() != nil {
-			return ctx.Err()
+			break
+		} else if has(digest) {
+			continue
 		}
+		fetches.Go(func() error {
+			// A file that nobody has is one whose upload was cut off. Its lease runs out.
+			if err := fetch(ctx, digest); status.Code(err) != codes.NotFound {
+				return err
+			}
+			return nil
+		})
 	}
-	return failure
+	failure := fetches.Wait()
+	return cmp.Or(ctx.Err(), failure)
 }
 
 func rest(ctx context.Context, d time.Duration) bool {
