@@ -89,7 +89,10 @@ func (c Config) answerLimit() time.Duration { return 4 * c.ElectionTimeout }
 // stallLimit is how long a leader may commit nothing while proposals wait.
 func (c Config) stallLimit() time.Duration { return 8 * c.ElectionTimeout }
 
-func (c Config) forRaft(id ID) *raft.Config {
+// absenceLimit is how long a leader or a follower may be missed before the log warns of it.
+func (c Config) absenceLimit() time.Duration { return 40 * c.ElectionTimeout }
+
+func (c Config) forRaft(id ID, log *raftLog) *raft.Config {
 	return &raft.Config{
 		ProtocolVersion:    raft.ProtocolVersionMax,
 		LocalID:            raft.ServerID(id),
@@ -101,7 +104,7 @@ func (c Config) forRaft(id ID) *raft.Config {
 		BatchApplyCh:       true,
 		TrailingLogs:       c.TrailingEntries,
 		NoLegacyTelemetry:  true,
-		Logger:             newRaftLogger(c.Logger),
+		Logger:             log.forRaft(),
 
 		// This package decides when to take a snapshot, and restores it before raft starts.
 		SnapshotInterval:         time.Hour,

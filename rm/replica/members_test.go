@@ -123,6 +123,17 @@ func TestAnAbsenceBuildsUpNeitherBackOffNorLogOutput(t *testing.T) {
 	eventually(t, "its progress shows", func() bool { return leader.Followers()[absent.ID()].MatchIndex == leader.Status().LastIndex })
 }
 
+func TestAnAbsenceThatLastsIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, brisk)
+	c.write(1)
+	c.agree()
+	c.nodes[2].crash()
+	eventually(t, "a survivor warns", func() bool {
+		return strings.Contains(c.nodes[0].output.String()+c.nodes[1].output.String(), `level=WARN msg="raft: failed to heartbeat`)
+	})
+}
+
 func TestTheRaftPortServesOnlyItsOwnCluster(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, calm)

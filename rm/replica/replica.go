@@ -26,6 +26,7 @@ type Replica[R any] struct {
 	applier   *applier[R]
 	transport *transport
 	raft      *raft.Raft
+	raftLog   *raftLog
 	roles     roles
 
 	room          *semaphore.Weighted // for proposals, in bytes
@@ -94,8 +95,9 @@ func (r *Replica[R]) load(m Machine[R]) (err error) {
 }
 
 func (r *Replica[R]) start() (err error) {
-	r.transport = newTransport(r.cfg, r.id, r.logs)
-	r.raft, err = raft.NewRaft(r.cfg.forRaft(r.id), r.applier, r.logs, r.votes, r.snapshots, r.transport)
+	r.raftLog = newRaftLog(r.cfg)
+	r.transport = newTransport(r.cfg, r.id, r.logs, r.raftLog)
+	r.raft, err = raft.NewRaft(r.cfg.forRaft(r.id, r.raftLog), r.applier, r.logs, r.votes, r.snapshots, r.transport)
 	if err != nil {
 		r.transport.Close()
 		return fmt.Errorf("start Raft in %s: %w", r.cfg.Dir, err)
@@ -107,7 +109,7 @@ func (r *Replica[R]) start() (err error) {
 
 	r.ctx, r.stop = context.WithCancel(context.Background())
 	r.close = sync.OnceValue(r.shutDown)
-	for _, work := range []func(context.Context){r.relay, r.watchLeader, r.watchCommits, r.hurryHeartbeats, r.compact} {
+	for _, work := range []func(context.Context){r.relay, r.watchLeader, r.watchCommits, r.watchContact, r.hurryHeartbeats, r.compact} {
 		r.workers.Go(func() { work(r.ctx) })
 	}
 	return nil

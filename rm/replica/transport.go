@@ -40,11 +40,11 @@ type transport struct {
 
 var _ raft.WithPreVote = (*transport)(nil)
 
-func newTransport(cfg Config, self ID, logs *logStore) *transport {
+func newTransport(cfg Config, self ID, logs *logStore, log *raftLog) *transport {
 	s := newStream(cfg, self)
 	return &transport{
 		NetworkTransport: raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-			Stream: s, Timeout: cfg.callTimeout(), Logger: newRaftLogger(cfg.Logger), MsgpackUseNewTimeFormat: true,
+			Stream: s, Timeout: cfg.callTimeout(), Logger: log.forRaft(), MsgpackUseNewTimeFormat: true,
 			MaxPool:         pooledConns,
 			MaxRPCsInFlight: 1, // no pipelining
 		}),

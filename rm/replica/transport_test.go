@@ -16,7 +16,8 @@ func TestElectionsDoNotPileHandshakesOnASlowPeer(t *testing.T) {
 		return listener
 	}
 	slow := listen() // It accepts nobody, so a handshake waits.
-	tr := newTransport(Config{Listener: listen(), TLS: newTLS(t), ElectionTimeout: MinElectionTimeout, Logger: slog.New(slog.DiscardHandler)}, mintID(), nil)
+	cfg := Config{Listener: listen(), TLS: newTLS(t), ElectionTimeout: MinElectionTimeout, Logger: slog.New(slog.DiscardHandler)}
+	tr := newTransport(cfg, mintID(), nil, newRaftLog(cfg))
 
 	const elections = 20
 	peer, outcomes := raft.ServerID(mintID()), make(chan error)
