@@ -37,6 +37,7 @@ func (m *manager) serve(ctx context.Context) error {
 	workers.Go(m.files.Keep)
 	workers.Go(m.join)
 	workers.Go(m.yieldToNewerEpoch)
+	workers.Go(m.leaveIfRemoved)
 	workers.Go(m.keepRenewed)
 	workers.Go(func() { m.shutOutRevoked(guard) })
 	workers.Go(func() {

@@ -79,7 +79,8 @@ func TestAFailedInitLeavesNothing(t *testing.T) {
 func TestEveryReplicaIsReplacedUnderARunningJob(t *testing.T) {
 	s := newSite(t) // Its daemons outlive the cluster's last check.
 	t.Setenv("XDG_CACHE_HOME", s.path("cache"))
-	c := rig.Start(t, local.Options{Nodes: 2})
+	// What a replica takes for trouble grows with this timeout, and a busy machine is none.
+	c := rig.Start(t, rig.With(local.Options{Nodes: 2}, local.Replicas, "election-timeout", "1s"))
 	input := s.path("input")
 	rig.OK(t, os.WriteFile(input, []byte("staged before"), 0o600))
 	early := strings.TrimSpace(c.Plyard("run", "--detach", "--", "echo", "logged before").Succeeds())
@@ -91,11 +92,14 @@ func TestEveryReplicaIsReplacedUnderARunningJob(t *testing.T) {
 	for _, old := range []string{"rm-1", "rm-2", "rm-3"} {
 		token := strings.TrimSpace(c.Plyard("cluster", "token", "--role", "rm").Succeeds())
 		join := []string{"--join", rig.Must(c.Process(old)).GRPCAddress, "--token", token}
-		s.start(old+"-new", join...)
+		s.start(old+"-new", append(join, "--election-timeout=1s")...)
 		awaitVoters(t, c.Plyard, 4)
 		c.Plyard("cluster", "remove-replica", old).Succeeds()
 		awaitVoters(t, c.Plyard, 3)
-		rig.OK(t, c.Kill(old))
+		rig.Eventually(t, old+" stops by itself", func() bool { return !rig.Must(c.Process(old)).Running })
+		if log := c.Log(old); !strings.Contains(log, "plyard: replica "+old+" has been removed from the cluster") {
+			t.Errorf("%s does not say why it stopped:\n%s", old, log)
+		}
 		s.try(old+"-late", "--join", s.address(old+"-new"), "--token", token).Exits(1, "the join token ended")
 		job.Master()
 	}
@@ -105,6 +109,13 @@ func TestEveryReplicaIsReplacedUnderARunningJob(t *testing.T) {
 	job.SucceedsOnce()
 	if log := c.Plyard("logs", early).Succeeds(); log != "logged before\n" {
 		t.Errorf("the old client file read the log %q", log)
+	}
+	for _, path := range slices.Concat(rig.Must(filepath.Glob(s.path("*.log"))), rig.Must(filepath.Glob(c.LogPath("*")))) {
+		for line := range strings.Lines(string(rig.Must(os.ReadFile(path)))) {
+			if strings.Contains(line, "level=WARN") || strings.Contains(line, "level=ERROR") {
+				t.Errorf("all was well, but %s has: %s", filepath.Base(path), line)
+			}
+		}
 	}
 }
 
@@ -117,10 +128,8 @@ func TestARemovalThatWouldLoseTheQuorumIsRefused(t *testing.T) {
 	c.Plyard("cluster", "remove-replica", "rm-9").Exits(1, "no replica")
 	c.Plyard("cluster", "remove-replica", followers[0]).Succeeds()
 
-	rig.OK(t, c.Spawn(followers[0]))
-	rig.Eventually(t, "the removed replica is told why it cannot come back", func() bool {
-		return strings.Contains(c.Log(followers[0]), "has been revoked")
-	})
+	newSite(t).try(followers[0], "--data-dir", c.DataDir(followers[0]), "--join", rig.Must(c.Process(followers[1])).GRPCAddress).
+		Exits(3, "has been removed from the cluster", "delete "+c.DataDir(followers[0]))
 	if status := awaitVoters(t, c.Plyard, 2); len(status.Replicas) != 2 {
 		t.Errorf("the replicas are %v", status.Replicas)
 	}

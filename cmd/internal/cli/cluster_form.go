@@ -84,8 +84,8 @@ func newRemoveReplicaCommand() *cobra.Command {
 		Short: "Take a replica out of the cluster, and revoke it",
 		Long: `The replica may be running or not; a leader hands over first. The command waits
 until the others hold every file, and is refused if they would have no quorum.
-Afterwards stop the replica and delete its data folder, which holds the key of the
-cluster's certificate authority. Join tokens for replicas end with it.`,
+A replica that runs then stops by itself. Delete its data folder, which holds the
+key of the cluster's certificate authority. Join tokens for replicas end with it.`,
 		Example: "  plyard cluster remove-replica rm-2",
 	}
 	return reportOn(cmd, replicaArgument, func(ctx context.Context, s session, name ids.Replica) (result, error) {

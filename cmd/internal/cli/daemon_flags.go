@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"math"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
 	"time"
@@ -16,6 +17,8 @@ import (
 // The methods below add an entry to a daemon's table. Its default is what the field holds.
 
 func (s settings) text(field *string, name, help string) { s.StringVar(field, name, *field, help) }
+
+func (s settings) host(field *string, name, help string) { s.Var((*hostFlag)(field), name, help) }
 
 func (s settings) span(field *time.Duration, name, help string) {
 	s.Var((*spanFlag)(field), name, help)
@@ -41,7 +44,7 @@ func (s settings) addresses(field *[]string, name, help string) {
 	s.Var(&listFlag{kind: "HOST:PORT", separator: ",", add: func(address string) error {
 		host, port, _ := net.SplitHostPort(address)
 		if n, err := strconv.ParseUint(port, 10, 16); err != nil || n == 0 || host == "" || strings.ContainsAny(host, "/ ") {
-			return errors.New("write each address as HOST:PORT, with commas between them")
+			return errors.New("write each address as HOST:PORT or [IPV6]:PORT, with commas between them")
 		}
 		*field = append(*field, address)
 		return nil
@@ -69,6 +72,21 @@ func (f numberFlag[N]) Set(text string) error {
 		return fmt.Errorf("give a whole number from %d to %d", f.least, f.most)
 	}
 	*f.field = N(n)
+	return nil
+}
+
+// A hostFlag is a name or an IP address. An IPv6 address may keep the brackets that it has before a port.
+type hostFlag string
+
+func (h *hostFlag) Type() string   { return "HOST" }
+func (h *hostFlag) String() string { return string(*h) }
+
+func (h *hostFlag) Set(text string) error {
+	host := strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(text), "["), "]")
+	if _, err := netip.ParseAddr(host); err != nil && strings.ContainsAny(host, ":/[], ") {
+		return errors.New("give one host name or IP address, with no port: each port has a setting of its own")
+	}
+	*h = hostFlag(host)
 	return nil
 }
 

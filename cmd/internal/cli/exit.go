@@ -17,6 +17,9 @@ const (
 	statusUsage  = 2
 )
 
+// statusRemoved tells a replica's supervisor not to start it again.
+const statusRemoved = 3
+
 // An exitError ends the command with a status of its own. With no cause, nothing is printed.
 type exitError struct {
 	status int

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,8 @@ func newRMCommand() *cobra.Command {
 		Short: "Serve as a ResourceManager replica",
 		Long: `A replica holds the cluster's state and, while it leads, schedules. It runs until
 SIGTERM or SIGINT. The first replica's data folder comes from "plyard cluster init".
-Any other's first start needs --join and a --token.`,
+Any other's first start needs --join and a --token. A replica that has been
+removed from its cluster stops, with the exit status 3.`,
 		Example: `  plyard rm --data-dir /var/lib/plyard/rm --join rm-1.example.com:7310 --token "$TOKEN"
   plyard rm --config /etc/plyard/rm.yaml`,
 	}
@@ -31,7 +33,11 @@ Any other's first start needs --join and a --token.`,
 			return usage(err)
 		}
 		config.Version, config.Logger = Version(), log
-		return rm.Run(ctx, config)
+		err := rm.Run(ctx, config)
+		if errors.Is(err, rm.ErrRemoved) {
+			return &exitError{statusRemoved, err}
+		}
+		return err
 	})
 }
 
@@ -39,8 +45,8 @@ func rmSettings(c *rm.Config) settings {
 	s := newSettings()
 	s.text(&c.DataDir, dataDirFlag, "keep the log, snapshots and staged files in this `FOLDER`, on a local disk")
 	s.text((*string)(&c.Name), "name", nameHelp)
-	s.text(&c.Bind, "bind", "listen on this `HOST`")
-	s.text(&c.Advertise, "advertise", "have others dial this `HOST` (default: --bind or, if that is every interface, the host name)")
+	s.host(&c.Bind, "bind", "listen on this `HOST`")
+	s.host(&c.Advertise, "advertise", "have others dial this `HOST` (default: --bind or, if that is every interface, the host name)")
 	s.port(&c.Port, "grpc-port", "serve clients, masters, nodes and other replicas here")
 	s.port(&c.RaftPort, "raft-port", "replicate the log here")
 	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
