@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,10 @@ func daemon(cmd *cobra.Command, s settings, serve func(context.Context, *slog.Lo
 	cmd.Long += settingsHelp
 	cmd.Args, cmd.ValidArgsFunction = takes(), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		unknown, err := s.checkVariables()
+		if err != nil {
+			return usage(err)
+		}
 		if err := s.complete(cmd.Flag(configFlag).Value.String()); err != nil {
 			return err
 		}
@@ -32,7 +37,11 @@ func daemon(cmd *cobra.Command, s settings, serve func(context.Context, *slog.Lo
 		}
 		ctx, stop := untilInterrupted(cmd.Context())
 		defer stop()
-		err := serve(ctx, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.Level(level)})))
+		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: slog.Level(level)}))
+		if len(unknown) > 0 {
+			log.Warn("ignoring variables that are no settings", "names", strings.Join(unknown, ","))
+		}
+		err = serve(ctx, log)
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			return nil
 		}

@@ -41,21 +41,6 @@ func (s settings) complete(file string) error {
 	return nil
 }
 
-func (s settings) readEnvironment() (err error) {
-	s.VisitAll(func(f *pflag.Flag) {
-		name := "PLYARD_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		value := strings.TrimSpace(os.Getenv(name))
-		if err != nil || f.Changed || value == "" {
-			return
-		}
-		f.Changed = true
-		if err = f.Value.Set(value); err != nil {
-			err = fmt.Errorf("%s=%.80q: %w", name, value, err)
-		}
-	})
-	return err
-}
-
 func readAtMost(path string, n int64) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -93,12 +78,10 @@ func (s settings) readYAML(text []byte) error {
 	}
 }
 
-var keySeparators = strings.NewReplacer("-", "", "_", "", " ", "")
-
 // find takes data-dir, data_dir and dataDir for one key.
 func (s settings) find(key string) (found *pflag.Flag) {
 	s.VisitAll(func(f *pflag.Flag) {
-		if strings.EqualFold(keySeparators.Replace(key), keySeparators.Replace(f.Name)) {
+		if squash(key) == squash(f.Name) {
 			found = f
 		}
 	})

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -83,6 +85,11 @@ func TestAFaultInTheSettingsIsNamedWithItsLine(t *testing.T) {
 		"memory: lots":                `line 1: memory: "lots" is not a size`,
 		"grpc-port: 70000":            "from 1 to 65535",
 		"vcores: [1, 2]":              "expected a single value",
+		"advertise: host:7320":        "with no port",
+		"bind: '[::1]:7320'":          "with no port",
+		"join: ::1:7310":              "[IPV6]:PORT",
+		"join: [[::1]:7310]":          "quotes",
+		"join: [::1]:7310":            "quotes",
 		"join: host":                  "HOST:PORT",
 		"join: [[a:1]]":               "expected a single value",
 		"join: &self [*self]":         "expected a single value",
@@ -99,6 +106,27 @@ func TestAFaultInTheSettingsIsNamedWithItsLine(t *testing.T) {
 		if _, err := nodeConfig(t, file); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "nm.yaml: ") {
 			t.Errorf("%.40q gives %v, want %q", file, err, want)
 		}
+	}
+}
+
+func TestOnlyAMisspeltVariableIsRefused(t *testing.T) {
+	for name, want := range map[string]string{
+		"PLYARD_MEMROY": "did you mean PLYARD_MEMORY?", "PLYARD_DATADIR": "did you mean PLYARD_DATA_DIR?",
+		"plyard_token": "did you mean PLYARD_TOKEN?", "PLYARD_VCORE": "did you mean PLYARD_VCORES?",
+		"PLYARD_PORT": "unknown", "PLYARD_RM_SERVICE_HOST": "unknown", "PLYARD_": "unknown",
+		"PLYARD_MEMORY": "known", "PLYARD_RAFT_PORT": "known", "PLYARD_CONFIG": "known", "PLYARD_NODE": "known", "PLYARD_TASK_TOKEN": "known",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv(name, "secret")
+			unknown, err := nmSettings(new(nm.Config)).checkVariables()
+			got := map[bool]string{true: "unknown", false: "known"}[slices.Contains(unknown, name)]
+			if err != nil {
+				got = strings.TrimPrefix(err.Error(), "unknown variable "+name+": ")
+			}
+			if got != want {
+				t.Errorf("got %q, want %q", got, want)
+			}
+		})
 	}
 }
 
@@ -135,5 +163,29 @@ func TestTheManualsSettingsAreValid(t *testing.T) {
 	example, _, _ = strings.Cut(example, "```")
 	if config, err := nodeConfig(t, example); err != nil || len(config.Join) != 3 {
 		t.Errorf("got %+v, %v", config, err)
+	}
+}
+
+func TestTheManualAndTheImageNameTheDaemonsPorts(t *testing.T) {
+	page, pageErr := os.ReadFile("../../../docs/configuration.md")
+	image, imageErr := os.ReadFile("../../../Dockerfile")
+	if pageErr != nil || imageErr != nil {
+		t.Fatal(pageErr, imageErr)
+	}
+	rows := map[string]string{}
+	for _, s := range []settings{rmSettings(new(rm.Defaults())), nmSettings(new(nm.Defaults()))} {
+		s.VisitAll(func(f *pflag.Flag) {
+			if f.Value.Type() == "PORT" {
+				rows[f.Name] += " " + f.DefValue + " |"
+				if !strings.Contains(string(image), " "+f.DefValue) {
+					t.Errorf("the Dockerfile does not expose port %s", f.DefValue)
+				}
+			}
+		})
+	}
+	for name, ports := range rows {
+		if row := fmt.Sprintf("| `%s` |%s", name, ports); !strings.Contains(string(page), row) {
+			t.Errorf("docs/configuration.md lacks the row %s", row)
+		}
 	}
 }

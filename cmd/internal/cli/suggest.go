@@ -23,20 +23,28 @@ func explainFlagError(cmd *cobra.Command, err error) error {
 // a few slips of the finger lead to it, or if it begins or ends with what was typed.
 func nearestFlag(flags *pflag.FlagSet, typed string) (nearest string) {
 	const longestName, shortestPart = 64, 3
-	if typed = strings.ToLower(keySeparators.Replace(typed)); len(typed) > longestName {
+	if typed = squash(typed); len(typed) > longestName {
 		return ""
 	}
 	least := longestName
 	flags.VisitAll(func(f *pflag.Flag) {
-		name := keySeparators.Replace(f.Name)
+		name := squash(f.Name)
 		slips := editDistance(typed, name)
 		part := len(typed) >= shortestPart && (strings.HasPrefix(name, typed) || strings.HasSuffix(name, typed))
-		if !f.Hidden && slips < least && (part || slips <= (len(typed)+1)/3) {
+		if !f.Hidden && slips < least && (part || isSlip(typed, name)) {
 			nearest, least = f.Name, slips
 		}
 	})
 	return nearest
 }
+
+var keySeparators = strings.NewReplacer("-", "", "_", "", " ", "")
+
+// squash drops the letter case and the separators from a name.
+func squash(name string) string { return strings.ToLower(keySeparators.Replace(name)) }
+
+// isSlip reports whether a few slips of the finger lead from a name to what was typed.
+func isSlip(typed, name string) bool { return editDistance(typed, name) <= (len(typed)+1)/3 }
 
 // editDistance counts the letters to add, drop, change or swap with a neighbour to turn a into b.
 func editDistance(a, b string) int {
