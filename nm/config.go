@@ -121,7 +121,7 @@ func (c *Config) resolveHosts() (err error) {
 
 func (c *Config) resolveCapacity() error {
 	if c.Capacity.MemoryMiB == 0 || c.Capacity.VCores == 0 {
-		found, err := usage.Detect()
+		found, err := usage.Detect(c.CgroupParent)
 		if err != nil {
 			return fmt.Errorf("measure the machine: %w; set its memory and vcores", err)
 		}

@@ -1,6 +1,7 @@
 package cgroup
 
 import (
+	"cmp"
 	"path/filepath"
 
 	"github.com/containerd/cgroups/v3"
@@ -11,14 +12,15 @@ import (
 // unlimitedV1 is below the huge number by which v1 says that memory has no limit.
 const unlimitedV1 = 1 << 62
 
-// OwnCeiling returns the tightest limits among this process's cgroups and their ancestors.
-func OwnCeiling() Ceiling {
+// CeilingOf returns the tightest limits among the delegated cgroup, or else this process's own, and
+// its ancestors. It needs no right to make cgroups there.
+func CeilingOf(delegated string) Ceiling {
 	if cgroups.Mode() == cgroups.Unified {
 		own, _ := cgroup2.NestedGroupPath("") // Failing that, the root still bounds the process.
-		return Path{unified: "/" + own}.ceiling()
+		return Path{unified: placeV2(cmp.Or(delegated, own))}.ceiling()
 	}
-	memory, _ := cgroup1.NestedPath("")(cgroup1.Memory)
-	cpu, _ := cgroup1.NestedPath("")(cgroup1.Cpu)
+	memory, _ := locateV1(delegated)(cgroup1.Memory)
+	cpu, _ := locateV1(delegated)(cgroup1.Cpu)
 	return Path{"memory": memory, "cpu": cpu}.ceiling()
 }
 

@@ -71,7 +71,7 @@ func killMembers(ctx context.Context, g Group, prepare func()) error {
 	return nil
 }
 
-// A Ceiling is the most that this process's own cgroups allow. Zero means that they set no bound.
+// A Ceiling is the most that a cgroup and its ancestors allow. Zero means that they set no bound.
 type Ceiling struct {
 	MemoryBytes uint64
 	Cores       float64

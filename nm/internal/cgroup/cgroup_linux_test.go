@@ -202,3 +202,10 @@ func TestADelegatedParentMustExist(t *testing.T) {
 		t.Errorf("Parent = %v, want an error that names the cgroup", err)
 	}
 }
+
+func TestADelegatedParentSetsTheCeiling(t *testing.T) {
+	b := newBox(t, Limits{MemoryMiB: 96, VCores: 1}, "hang")
+	if got := CeilingOf(b.path.String()).MemoryBytes; got != 96<<20 {
+		t.Errorf("the ceiling is %d bytes", got)
+	}
+}

@@ -25,8 +25,11 @@ const delegationAdvice = "run under `systemd-run --scope -p Delegate=yes`, or na
 
 var neededV2 = []string{"cpu", "memory", "pids"}
 
+// placeV2 takes a cgroup as in /proc/self/cgroup or as a folder.
+func placeV2(cgroup string) string { return path.Join("/", strings.TrimPrefix(cgroup, mountPoint)) }
+
 func parentV2(delegated string) (Path, error) {
-	place := path.Join("/", strings.TrimPrefix(delegated, mountPoint))
+	place := placeV2(delegated)
 	if delegated == "" {
 		own, err := cgroup2.NestedGroupPath("")
 		if err != nil {

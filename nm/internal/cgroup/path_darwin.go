@@ -10,8 +10,8 @@ var errNoCgroups = errors.New("macOS has no cgroups")
 // Parent fails on macOS.
 func Parent(string) (Path, error) { return nil, errNoCgroups }
 
-// OwnCeiling finds no bound on macOS.
-func OwnCeiling() Ceiling { return Ceiling{} }
+// CeilingOf finds no bound on macOS.
+func CeilingOf(string) Ceiling { return Ceiling{} }
 
 // MakeTree fails on macOS.
 func (Path) MakeTree() error { return errNoCgroups }

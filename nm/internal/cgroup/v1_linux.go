@@ -28,12 +28,16 @@ var (
 	blkioV1   = cgroup1.NewBlkio(mountPoint)
 )
 
-func parentV1(delegated string) (Path, error) {
-	locate := cgroup1.NestedPath("")
-	if delegated != "" {
-		locate = cgroup1.StaticPath(path.Join("/", strings.TrimPrefix(delegated, mountPoint+"/memory")))
+// locateV1 finds the delegated cgroup in each hierarchy, or else this process's own.
+func locateV1(delegated string) cgroup1.Path {
+	if delegated == "" {
+		return cgroup1.NestedPath("")
 	}
-	p := Path{}
+	return cgroup1.StaticPath(path.Join("/", strings.TrimPrefix(delegated, mountPoint+"/memory")))
+}
+
+func parentV1(delegated string) (Path, error) {
+	locate, p := locateV1(delegated), Path{}
 	for _, name := range []cgroup1.Name{cgroup1.Memory, cgroup1.Cpu, cgroup1.Cpuacct, cgroup1.Pids, cgroup1.Blkio} {
 		hierarchy := string(name)
 		place, err := locate(name)

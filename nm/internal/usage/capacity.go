@@ -15,14 +15,14 @@ type Capacity struct {
 	Cores     int64
 }
 
-// Detect returns the machine's memory and cores, or less where this process's cgroups or CPU
-// affinity allow less. A share of a core is rounded down, but never to none.
-func Detect() (Capacity, error) {
+// Detect returns the machine's memory and cores, or less where the containers' parent cgroup or this
+// process's CPU affinity allow less. A share of a core is rounded down, but never to none.
+func Detect(cgroupParent string) (Capacity, error) {
 	memory, err := mem.VirtualMemory()
 	if err != nil {
 		return Capacity{}, fmt.Errorf("find out how much memory the machine has: %w", err)
 	}
-	return within(cgroup.OwnCeiling(), memory.Total, runtime.NumCPU()), nil
+	return within(cgroup.CeilingOf(cgroupParent), memory.Total, runtime.NumCPU()), nil
 }
 
 func within(ceiling cgroup.Ceiling, memoryBytes uint64, cores int) Capacity {

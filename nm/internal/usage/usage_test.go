@@ -74,7 +74,7 @@ func TestCapacityStaysWithinTheCgroup(t *testing.T) {
 			t.Errorf("within %+v: %+v, want %+v", ceiling, got, want)
 		}
 	}
-	if got, err := Detect(); err != nil || got.MemoryMiB < 1 || got.Cores < 1 {
+	if got, err := Detect(""); err != nil || got.MemoryMiB < 1 || got.Cores < 1 {
 		t.Errorf("Detect = %+v, %v", got, err)
 	}
 }
