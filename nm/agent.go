@@ -20,6 +20,7 @@ type agent struct {
 
 	ctx     context.Context // Ends with the run.
 	workers sync.WaitGroup
+	saved   savedPeers
 
 	mu        sync.Mutex
 	changed   chan struct{} // Closed and replaced by each step.

@@ -136,6 +136,9 @@ func (l *link) hear(message *plyardv1.ConnectResponse) error {
 	if len(seeds) > 0 {
 		l.gossip.AddSeeds(seeds...)
 	}
+	if len(addresses) > 0 {
+		l.remember() // At once: the only replica that the settings name may be the next to go.
+	}
 	return nil
 }
 

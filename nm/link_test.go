@@ -89,6 +89,15 @@ func TestARefusalIsLoggedOnceAndOutlasted(t *testing.T) {
 	}
 }
 
+func TestASearchThatFindsNoLeaderIsLoggedWithTheAddresses(t *testing.T) {
+	n := newNode(t)
+	n.config.Join = []string{freeAddress()}
+	n.begin()
+	eventually(t, "the node warns", func() bool {
+		return strings.Contains(n.log.String(), "found no leader in time ("+n.config.Join[0])
+	})
+}
+
 func TestGossipAloneLeadsToEachLeader(t *testing.T) {
 	n := newNode(t)
 	fellow := must(gossip.Start(gossip.Config{

@@ -38,7 +38,7 @@ func serve(parent context.Context, m *machine) error {
 	})
 	defer conn.Close()
 	a := newAgent(ctx, m, conn)
-	a.replicas = peers.Replicas
+	a.replicas, a.saved.Peers = peers.Replicas, peers
 	checks, err := a.newHealthMonitor()
 	if err != nil {
 		return err
@@ -60,7 +60,8 @@ func serve(parent context.Context, m *machine) error {
 			return enroll.Renew(ctx, conn)
 		})
 	})
-	a.workers.Go(func() { a.followGossip(peers) })
+	a.workers.Go(a.followGossip)
+	a.workers.Go(a.reportSearches)
 	a.workers.Go(func() { a.warn(m.dir.EmptyTrash(), "cannot delete all that earlier containers left") })
 	a.log.Info("the NodeManager is serving", "node", m.config.Name, "address", m.address,
 		"capacity", m.config.Capacity.String(), "enforcement", a.enforcement(), "runAs", m.account.name)
