@@ -1,7 +1,9 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"math/rand/v2"
 	"net"
@@ -150,7 +152,7 @@ func (j *joiner) join(ctx context.Context, address string) error {
 		targets[i] = net.JoinHostPort(ip.Unmap().WithZone("").String(), port)
 	}
 	_, err = j.list.Join(j.withoutPresent(targets))
-	return err
+	return cmp.Or(errors.Unwrap(err), err) // memberlist lists even one failure on several lines.
 }
 
 // sample reorders addresses, and returns up to n of them at random.

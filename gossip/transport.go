@@ -1,6 +1,7 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,6 +28,11 @@ func listen(config Config) (*memberlist.NetTransport, netip.AddrPort, error) {
 		if advertise, err = resolveOwn(config.Advertise); err != nil {
 			return nil, netip.AddrPort{}, fmt.Errorf("advertised address %w", err)
 		}
+	}
+	// Debian gives a machine's own name a loopback address. Others look the name up for themselves
+	// when they dial it, but gossip carries addresses.
+	if host, _, _ := net.SplitHostPort(config.Advertise); bind.Addr().IsUnspecified() && advertise.Addr().IsLoopback() && net.ParseIP(host) == nil {
+		advertise = netip.AddrPortFrom(cmp.Or(outwardAddress(), advertise.Addr()), advertise.Port())
 	}
 	if advertise.Addr().IsUnspecified() {
 		return nil, netip.AddrPort{}, fmt.Errorf("%s stands for every interface, so others cannot reach it: advertise one of this machine's addresses", advertise)
@@ -57,6 +63,17 @@ func resolveOwn(address string) (netip.AddrPort, error) {
 		resolved.IP = net.IPv4zero
 	}
 	return netip.AddrPortFrom(resolved.AddrPort().Addr().Unmap(), uint16(resolved.Port)), nil
+}
+
+// outwardAddress returns the first address of the machine that others could reach, if it has one.
+func outwardAddress() netip.Addr {
+	addresses, _ := net.InterfaceAddrs() // Failing that, it has none.
+	for _, address := range addresses {
+		if prefix, err := netip.ParsePrefix(address.String()); err == nil && prefix.Addr().IsGlobalUnicast() {
+			return prefix.Addr()
+		}
+	}
+	return netip.Addr{}
 }
 
 func bindPort(bind netip.AddrPort, logger *slog.Logger) (*memberlist.NetTransport, error) {

@@ -5,7 +5,6 @@ package deploy_test
 import (
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -105,80 +104,53 @@ func (h host) cleanUp() {
 	}
 }
 
+// The networks that hosts can be on. A host's number follows.
+const ipv4, ipv6 = "10.73.0.", "fd73::"
+
+// setAddress gives the host one address and no other, for use at once.
+func (h host) setAddress(address string) {
+	suffix := map[bool]string{true: "/64 nodad", false: "/24"}[strings.Contains(address, ":")]
+	h.sh("ip address flush dev eth0 scope global; ip address add dev eth0 " + address + suffix).Succeeds()
+}
+
+// move kills the daemon of a host, and has its name stand for another address.
+func move(hosts map[string]host, name, address string) {
+	hosts[name].kill()
+	for _, h := range hosts {
+		h.sh(`sed -i "/^127/!s/.* $1.example.com/$2 $1.example.com/" /etc/hosts`, name, address).Succeeds()
+	}
+	hosts[name].setAddress(address)
+}
+
 // newHosts joins hosts by a bridge, and gives each what the page starts from.
-func newHosts(t *testing.T, names ...string) map[string]host {
+func newHosts(t *testing.T, network string, names ...string) map[string]host {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can make hosts")
 	}
 	dir, hosts, table := t.TempDir(), map[string]host{}, "127.0.0.1 localhost\n"
 	for i, name := range names {
-		table += fmt.Sprintf("10.73.0.%d %s.example.com\n", i+1, name)
+		table += fmt.Sprintf("%s%d %s.example.com\n", network, i+1, name)
 	}
 	bridge := host{t, dir, namespaces(t)}
 	bridge.sh("ip link add site type bridge; ip link set site up").Succeeds()
 	for i, name := range names {
 		h := host{t, filepath.Join(dir, name), namespaces(t)}
+		debian := fmt.Sprintf("127.0.1.1 %s.example.com\n", name) // Its installer writes this line.
 		for path, text := range map[string]string{
-			"etc/hosts": table, "etc/passwd": "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", "etc/group": "root:x:0:\nnogroup:x:65534:\n",
+			"etc/hosts": debian + table, "etc/passwd": "root:x:0:0::/:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n", "etc/group": "root:x:0:\nnogroup:x:65534:\n",
 			"etc/systemd/system/.keep": "", "var/lib/.keep": "", "usr/local/bin/systemctl": systemctl, "usr/local/bin/scp": scp,
 		} {
 			rig.OK(t, os.MkdirAll(filepath.Dir(filepath.Join(h.root, path)), 0o755))
 			rig.OK(t, os.WriteFile(filepath.Join(h.root, path), []byte(text), 0o755))
 		}
 		bridge.sh(`ip link add "$1" type veth peer name eth0 netns "$2"; ip link set "$1" master site up`, name, strconv.Itoa(h.keeper)).Succeeds()
-		h.sh(`ip link set lo up; ip address add "$1/24" dev eth0; ip link set eth0 up; echo "$2.example.com" >/proc/sys/kernel/hostname
-			ln -s "$3" plyard; cp "$4"/*.service .
+		h.sh(`ip link set lo up; ip link set eth0 up; echo "$1.example.com" >/proc/sys/kernel/hostname
+			ln -s "$2" plyard; cp "$3"/*.service .
 			for folder in etc var/lib usr/local/bin; do mount --bind $folder /$folder; done`,
-			fmt.Sprint("10.73.0.", i+1), name, rig.Binary, rig.Must(filepath.Abs(deployDocs))).Succeeds()
+			name, rig.Binary, rig.Must(filepath.Abs(deployDocs))).Succeeds()
+		h.setAddress(fmt.Sprint(network, i+1))
 		t.Cleanup(h.cleanUp)
 		hosts[name] = h
 	}
 	return hosts
-}
-
-var pageBlock = regexp.MustCompile("(?s)```sh\n# On ([^\n]+)\n(.*?)```")
-
-func TestTheDeploymentPageMakesAClusterThatSurvivesTwoReplicas(t *testing.T) {
-	t.Parallel()
-	hosts := newHosts(t, "rm-1", "rm-2", "rm-3", "rm-4", "rm-5", "node-1", "node-2", "node-3")
-	var last string
-	for _, block := range pageBlock.FindAllStringSubmatch(string(rig.Must(os.ReadFile(filepath.Join(deployDocs, "README.md")))), -1) {
-		prefix := strings.NewReplacer("every host", "", "every replica", "rm-", "every node", "node-").Replace(block[1])
-		if strings.Contains(block[2], "cluster status") { // A person is slower than the daemons are.
-			awaitVoters(t, hosts["rm-1"].plyard, 5)
-			awaitNodes(t, hosts["rm-1"].plyard, 3)
-		}
-		for _, name := range slices.Sorted(maps.Keys(hosts)) {
-			if strings.HasPrefix(name, prefix) {
-				last = hosts[name].sh(block[2]).Succeeds()
-			}
-		}
-	}
-	if !strings.HasSuffix(last, "nobody\nnobody\nnobody\n") {
-		t.Fatalf("the page's last commands printed:\n%s", last)
-	}
-
-	admin := hosts["rm-1"].plyard
-	leader := awaitVoters(t, admin, 5).Leader
-	second := map[bool]string{true: "rm-4", false: "rm-5"}[leader == "rm-5"]
-	hosts[leader].kill()
-	hosts[second].kill()
-	admin("run", "-n", "3", "--", "true").Succeeds()
-
-	// One comes back at another address, under the same name.
-	old := "10.73.0." + strings.TrimPrefix(second, "rm-")
-	for _, h := range hosts {
-		h.sh(`sed -i "s/^$1 /10.73.0.99 /" /etc/hosts`, old).Succeeds()
-	}
-	hosts[second].sh(`ip address flush dev eth0; ip address add 10.73.0.99/24 dev eth0; systemctl enable --now plyard-rm`).Succeeds()
-	awaitVoters(t, admin, 4)
-	admin("cluster", "check").Succeeds()
-}
-
-func TestSystemdAcceptsTheUnits(t *testing.T) {
-	t.Parallel()
-	h := newHosts(t, "rm-1")["rm-1"]
-	if said := h.sh(`install plyard /usr/local/bin/; systemd-analyze verify ./plyard-*.service 2>&1`).Succeeds(); strings.Contains(said, "plyard") {
-		t.Errorf("systemd says:\n%s", said)
-	}
 }
