@@ -8,8 +8,8 @@ WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-ARG VERSION
-RUN CGO_ENABLED=0 go build -trimpath \
+ARG VERSION=""
+RUN CGO_ENABLED=0 go build \
     -ldflags "-s -X github.com/plyard/plyard/cmd/internal/cli.version=${VERSION}" \
     -o /plyard ./cmd/plyard
 
