@@ -147,7 +147,7 @@ func TestEveryFieldOfADaemonsConfigHasASetting(t *testing.T) {
 	}
 	for _, config := range []reflect.Value{reflect.ValueOf(replica), reflect.ValueOf(node)} {
 		for field, value := range config.Fields() {
-			if value.IsZero() && field.Name != "Version" && field.Name != "Logger" && field.Name != "Executable" {
+			if value.IsZero() && !slices.Contains([]string{"Version", "Logger", "Executable", "WallClock"}, field.Name) {
 				t.Errorf("nothing sets %s.%s", config.Type(), field.Name)
 			}
 		}
