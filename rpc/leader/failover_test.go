@@ -150,7 +150,7 @@ func TestADeposedLeaderIsNotReturnedTo(t *testing.T) {
 	deposed, successor, third := c.replicas[0], c.replicas[1], c.replicas[2]
 	c.quietFollowers.Store(true)
 	successor.kill()
-	conn := c.dial(leader.Config{Addresses: c.addresses()})
+	conn := c.dial(leader.Config{Addresses: c.addresses(), Patience: time.Hour})
 	conn.Hint(successor.address, ids.Leadership{Epoch: 1, Term: 2})
 
 	pending := call(t, conn, "")
@@ -158,6 +158,16 @@ func TestADeposedLeaderIsNotReturnedTo(t *testing.T) {
 	c.elect(third, 3, third)
 	wantServed(t, pending, third)
 	wantFoundBy(t, conn, third, "peers")
+}
+
+func TestAHintThatNoReplicaBearsOutIsForgotten(t *testing.T) {
+	c := newCluster(t)
+	c.replicas[2].kill()
+	for _, named := range c.replicas[1:] {
+		conn := c.dial(leader.Config{Addresses: c.addresses(), Patience: 5 * time.Millisecond})
+		conn.Hint(named.address, ids.Leadership{Epoch: 99, Term: 1})
+		wantServed(t, call(t, conn, ""), c.replicas[0])
+	}
 }
 
 func TestDiscoverReplacesAddressesThatAreGone(t *testing.T) {

@@ -4,7 +4,7 @@
 // A leader is doubted when a call to it fails with UNAVAILABLE, or when it owes an answer for longer
 // than [Config.Patience]. Then every known replica is asked who leads, until the leader vouches for
 // itself or somebody names a newer one. Only a newer leader interrupts a call in flight, so a slow
-// call is left alone, and a Conn never goes back to an older leadership.
+// call is left alone, and a Conn never goes back to an older leadership than a replica has told of.
 //
 // The package knows nothing of what calls mean. It repeats them, so each must be safe to repeat.
 package leader
@@ -62,6 +62,7 @@ type Conn struct {
 
 	mu       sync.Mutex
 	current  *tenure           // nil until a leader is known
+	vouched  ids.Leadership    // the newest that a replica has itself told of
 	replicas []string          // sorted
 	answers  map[string]answer // by address, in the latest search
 	calls    int               // in flight or waiting; with none, nobody is asked anything
@@ -90,7 +91,8 @@ func Dial(config Config) *Conn {
 }
 
 // Hint says who leads according to gossip. A leadership newer than the one known redirects the
-// calls in flight and wakes those that wait; any other is ignored.
+// calls in flight and wakes those that wait; any other is ignored. Any node can speak in gossip,
+// so a leadership that no replica bears out in a search of 20 times Patience is forgotten.
 func (c *Conn) Hint(address string, l ids.Leadership) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -16,17 +16,17 @@ const (
 
 // A tenure is the time for which a Conn sends its calls to one leader.
 type tenure struct {
-	address    string
-	leadership ids.Leadership
-	foundBy    string
+	address string
+	foundBy string
 
 	ctx context.Context // ends with the tenure, and takes its calls along
 	end context.CancelFunc
 
 	// Conn.mu guards the rest.
-	failed bool      // a call got UNAVAILABLE, and the leader has not vouched for itself since
-	heard  time.Time // when it last answered
-	owed   time.Time // when it was first sent something after that; zero if it owes nothing
+	leadership ids.Leadership
+	failed     bool      // a call got UNAVAILABLE, and the leader has not vouched for itself since
+	heard      time.Time // when it last answered
+	owed       time.Time // when it was first sent something after that; zero if it owes nothing
 }
 
 func (t *tenure) hear(now time.Time) { t.heard, t.owed = now, time.Time{} }
@@ -67,6 +67,9 @@ func (c *Conn) follow(address string, l ids.Leadership, foundBy string) {
 // weigh acts on what one replica says. It needs c.mu.
 func (c *Conn) weigh(a answer, now time.Time) {
 	c.answers[a.from] = a
+	if c.vouched.Before(a.leadership) {
+		c.vouched = a.leadership
+	}
 	t := c.current
 	if a.err != nil || t != nil && a.leadership.Before(t.leadership) {
 		return

@@ -11,6 +11,9 @@ const (
 	// of life. Daemons and masters hear from it each second, so they never have to ask.
 	quietFor = 1250 * time.Millisecond
 
+	// hearsayPatiences is how many times Patience a search believes gossip against every replica.
+	hearsayPatiences = 20
+
 	askTimeout    = 2 * time.Second
 	discoverEvery = time.Second
 	untilNudged   = time.Hour
@@ -108,6 +111,9 @@ func (w *watcher) search(now time.Time) time.Duration {
 	}
 	if len(addresses) == 0 || age >= c.config.Patience {
 		w.discover(now)
+	}
+	if t := c.current; t != nil && c.vouched.Before(t.leadership) && age/hearsayPatiences >= c.config.Patience {
+		t.leadership = c.vouched
 	}
 	// Calls that hang on a silent leader give up like those that wait for one.
 	if t, limit := c.current, c.config.GiveUpAfter; t != nil && limit > 0 && !t.owed.IsZero() && now.Sub(t.owed) >= limit {
