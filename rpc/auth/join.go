@@ -9,6 +9,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -64,6 +65,13 @@ func (t *JoinToken) Text() string {
 
 // String keeps the token out of anything that prints it.
 func (t *JoinToken) String() string { return "join token for role " + string(t.Role) }
+
+var joinTokenText = regexp.MustCompile(joinTokenVersion + `\.(rm|nm)\.[\w.-]+`)
+
+// HideJoinTokens blanks the join tokens in a message, such as one about a setting that got a token by mistake.
+func HideJoinTokens(message string) string {
+	return joinTokenText.ReplaceAllString(message, "<join token>")
+}
 
 // Pins reports whether the token is for the cluster that issued some credentials.
 func (t *JoinToken) Pins(c *Credentials) bool { return bytes.Equal(t.ca, fingerprint(c.ca)) }

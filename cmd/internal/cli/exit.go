@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/rpc/auth"
 )
 
 // The exit statuses that every command shares.
@@ -82,7 +83,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 
 // notify tells the user one line on standard error.
 func notify(cmd *cobra.Command, message string) {
-	fmt.Fprintln(cmd.ErrOrStderr(), "plyard:", render.Escape(message))
+	fmt.Fprintln(cmd.ErrOrStderr(), "plyard:", render.Escape(auth.HideJoinTokens(message)))
 }
 
 // walk visits a command and all below it, parents first.
