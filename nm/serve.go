@@ -80,6 +80,7 @@ func newRPCServer(a *agent) *grpc.Server {
 	guard := auth.NewGuard(auth.Methods(), a.credentials)
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(a.credentials.ServerTLS())),
+		grpc.InTapHandle(guard.Tap),
 		grpc.UnaryInterceptor(guard.Unary),
 		grpc.StreamInterceptor(guard.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -34,62 +35,78 @@ type Guard struct {
 	policy   Policy
 	tokenKey ed25519.PublicKey
 
-	mu      sync.Mutex
-	streams map[*admittedStream]context.CancelCauseFunc
+	mu       sync.Mutex
+	handling map[context.Context]context.CancelCauseFunc
+	open     map[use]int
 }
 
 // NewGuard returns the guard of a server that uses server.ServerTLS. The policy must not change
-// afterwards. Install both of its interceptors.
+// afterwards. Install both of its interceptors, and [Guard.Tap].
 func NewGuard(policy Policy, server *Credentials) *Guard {
-	return &Guard{policy: policy, tokenKey: server.daemon.token, streams: map[*admittedStream]context.CancelCauseFunc{}}
+	return &Guard{policy: policy, tokenKey: server.daemon.token, handling: map[context.Context]context.CancelCauseFunc{}, open: map[use]int{}}
 }
 
 // Unary is a [grpc.UnaryServerInterceptor].
-func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	ctx, err := g.admit(ctx, info.FullMethod)
-	if err != nil {
-		return nil, err
-	}
-	return handler(ctx, request)
+func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
+	err = g.attend(ctx, info.FullMethod, func(ctx context.Context) error {
+		reply, err = handler(ctx, request)
+		return err
+	})
+	return reply, err
 }
 
 // Stream is a [grpc.StreamServerInterceptor].
 func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	ctx, err := g.admit(stream.Context(), info.FullMethod)
+	return g.attend(stream.Context(), info.FullMethod, func(ctx context.Context) error {
+		return handler(server, admittedStream{stream, ctx})
+	})
+}
+
+// attend admits a call, and keeps it where Recheck finds it until it is handled.
+func (g *Guard) attend(ctx context.Context, method string, handle func(context.Context) error) error {
+	ctx, err := g.admit(ctx, method)
 	if err != nil {
 		return err
 	}
 	ctx, end := context.WithCancelCause(ctx)
-	admitted := &admittedStream{stream, ctx}
 	g.mu.Lock()
-	g.streams[admitted] = end
+	g.handling[ctx] = end
 	g.mu.Unlock()
 	defer func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		delete(g.streams, admitted)
+		delete(g.handling, ctx)
 		end(nil)
 	}()
-	// A revocation between admit and the lines above would have found no stream to end.
-	if err = g.checkRevoked(Caller(ctx)); err == nil {
-		err = handler(server, admitted)
+	// A revocation between admit and the lines above would have found no call to end.
+	if err = g.CheckRevoked(ctx); err == nil {
+		err = handle(ctx)
 	}
+	return cmp.Or(revocation(ctx), err)
+}
+
+// revocation returns the error with which Recheck has ended a call, if it has.
+func revocation(ctx context.Context) error {
 	if cause := context.Cause(ctx); status.Code(cause) == codes.Unauthenticated {
 		return cause
 	}
-	return err
+	return nil
 }
 
-// Recheck ends the open streams of callers who are now revoked.
+// Recheck ends the open calls of callers who are now revoked.
 func (g *Guard) Recheck() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for stream, end := range g.streams {
-		if err := g.checkRevoked(Caller(stream.ctx)); err != nil {
+	for ctx, end := range g.handling {
+		if err := g.CheckRevoked(ctx); err != nil {
 			end(err)
 		}
 	}
 }
+
+// CheckRevoked refuses an admitted call whose caller is now revoked. It is for a server that has
+// caught up with its cluster since the call came in.
+func (g *Guard) CheckRevoked(ctx context.Context) error { return g.checkRevoked(Caller(ctx)) }
 
 func (g *Guard) checkRevoked(id Identity) error {
 	switch {
@@ -110,12 +127,26 @@ func Caller(ctx context.Context) Identity {
 
 type callerKey struct{}
 
+// An admittedStream carries no message once its caller is revoked, whether or not its handler minds
+// the context.
 type admittedStream struct {
 	grpc.ServerStream
 	ctx context.Context
 }
 
-func (s *admittedStream) Context() context.Context { return s.ctx }
+func (s admittedStream) Context() context.Context { return s.ctx }
+
+func (s admittedStream) SendMsg(message any) error {
+	if err := revocation(s.ctx); err != nil {
+		return err
+	}
+	return s.ServerStream.SendMsg(message)
+}
+
+func (s admittedStream) RecvMsg(message any) error {
+	err := s.ServerStream.RecvMsg(message)
+	return cmp.Or(revocation(s.ctx), err)
+}
 
 func (g *Guard) admit(ctx context.Context, method string) (context.Context, error) {
 	id, err := g.authenticate(ctx)
@@ -133,6 +164,10 @@ func (g *Guard) admit(ctx context.Context, method string) (context.Context, erro
 }
 
 func (g *Guard) authenticate(ctx context.Context) (Identity, error) {
+	// Tap has been here. An attempt's token has no expiry, so it need not be verified twice.
+	if id := Caller(ctx); id.Role.hasToken() {
+		return id, nil
+	}
 	var link credentials.TLSInfo
 	if p, ok := peer.FromContext(ctx); ok {
 		link, _ = p.AuthInfo.(credentials.TLSInfo)

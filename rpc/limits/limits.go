@@ -29,6 +29,7 @@ const (
 	Nodes             = 50_000    // nodes that the cluster knows
 	Identities        = 200_000   // people and daemons that were ever given a certificate
 	Replicas          = 7         // replicas, those still joining included
+	OpenCalls         = 4_096     // calls of one method that one identity has open at one daemon
 	Files             = 256       // staged files of one application
 	Leases            = 1_000_000 // files staged in the last hour
 	UnpackedEntries   = 500_000   // entries of one archive
