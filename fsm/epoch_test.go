@@ -68,9 +68,9 @@ func TestRevocationsCoverCertificatesThatARestoredStateNeverSaw(t *testing.T) {
 	c.beginAnew(c.now.Wall)
 	want(t, "whether a certificate on record is refused", c.Revoked("revoked", 0), false)
 
-	c.do(revoke("user", "revoked"), addIdentity(person("replaced"), true), addIdentity(person("unknown"), false), revoke("user", "unknown"))
+	c.do(revoke("user", "revoked"), addIdentity(person("replaced"), true), addIdentity(person("new"), false))
 	const lostGeneration = 7
-	for _, who := range []fsm.Caller{"gone", "revoked", "replaced", "unknown", fsm.CallerOf(fsm.RoleJoiner, "rm"), fsm.CallerOf(fsm.RoleJoiner, "nm")} {
+	for _, who := range []fsm.Caller{"gone", "revoked", "replaced", "new", fsm.CallerOf(fsm.RoleJoiner, "rm"), fsm.CallerOf(fsm.RoleJoiner, "nm")} {
 		want(t, "whether a lost certificate is refused to "+string(who), c.Revoked(who, lostGeneration), true)
 	}
 }

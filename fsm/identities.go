@@ -89,9 +89,10 @@ func (s *State) addIdentity(op *statev1.AddIdentity) error {
 	case role == RoleNM && node != nil && !node.Lost:
 		return refuse(Exists, "the cluster has a node named %s, at %s: choose another name or, to replace it, run plyard node remove first", name, node.Info.GetAddress())
 	case old != nil && !old.GetRevoked() && !op.GetReplace():
-		return refuse(Exists, "%s has been added before: replace that identity if its credentials are to stop working", name)
+		return refuse(Exists, "%s has been added before: pass --replace if its credentials are to stop working", name)
 	}
-	id.Generation, id.Revoked, id.ChangeTime = old.GetGeneration(), false, s.now.timestamp()
+	// A name that is new to a restored state may have been someone's in the time that was lost.
+	id.Generation, id.Revoked, id.ChangeTime = max(old.GetGeneration(), s.generationFloor), false, s.now.timestamp()
 	if op.GetReplace() && !old.GetRevoked() {
 		id.Generation = s.generationAfter(id)
 	}

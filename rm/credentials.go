@@ -51,7 +51,7 @@ func (m *manager) raftTLS() *tls.Config {
 }
 
 // shutOutRevoked ends what callers had open when they were revoked. Every replica does so for itself.
-func (m *manager) shutOutRevoked(guard *auth.Guard) {
+func (m *manager) shutOutRevoked() {
 	changes := m.machine.WatchIdentities()
 	defer changes.Close()
 	// Each removal of a replica begins a generation of its role's tokens.
@@ -59,7 +59,7 @@ func (m *manager) shutOutRevoked(guard *auth.Guard) {
 		return m.machine.State().Identity(fsm.CallerOf(fsm.RoleJoiner, string(fsm.RoleRM))).GetGeneration()
 	}
 	for seen := removals(); changes.Wait(m.life) == nil; {
-		guard.Recheck()
+		m.guard.Recheck()
 		if now := removals(); now != seen {
 			seen = now
 			m.log.Reconnect()

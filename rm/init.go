@@ -5,16 +5,10 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/rm/replica"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
-)
-
-// The folders in a replica's data folder.
-const (
-	credentialsFolder = "credentials"
-	raftFolder        = "raft"
-	filesFolder       = "files"
 )
 
 // Init makes a new data folder the first replica of a new cluster, whose authority is given. It is
@@ -39,5 +33,6 @@ func Init(config Config, authority *auth.Authority, validity time.Duration) erro
 	if err := credentials.Save(config.credentialsDir()); err != nil {
 		return err
 	}
+	crashpoint.Reach("rm.init.certified")
 	return replica.Bootstrap(raftDir, config.advertised(config.RaftPort))
 }

@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
+	"io/fs"
+	"os"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/blobs"
 	"github.com/plyard/plyard/rm/internal/access"
@@ -27,14 +30,22 @@ type Recovery struct {
 
 // Recover makes a stopped replica the only one of a new cluster, which has all that the replica had.
 // It refuses while any other replica answers. The old log is kept, as raft.EPOCH. A dry run reports
-// the same, and changes nothing.
+// the same, and changes nothing. If it is killed, it can be run again.
 func Recover(ctx context.Context, config Config, dryRun bool) (recovery Recovery, err error) {
 	if config, err = config.complete(); err != nil {
 		return recovery, err
 	}
+	f, err := holdFolder(config.DataDir)
+	if err != nil {
+		return recovery, err
+	}
+	defer f.Close()
+	if err := cmp.Or(f.checkFinished(), f.undoRecovery()); err != nil {
+		return recovery, err
+	}
 	var halted error
 	replayed := machine.New(func(err error) { halted = err })
-	err = replica.Salvage(filepath.Join(config.DataDir, raftFolder), replayed, func(end replica.Position) error {
+	err = replica.Salvage(f.path(raftFolder), replayed, func(end replica.Position) error {
 		state := replayed.State().Clone()
 		if halted != nil {
 			return halted
@@ -46,7 +57,7 @@ func Recover(ctx context.Context, config Config, dryRun bool) (recovery Recovery
 		if err != nil {
 			return err
 		}
-		disk, err := blobs.Open(filepath.Join(config.DataDir, filesFolder))
+		disk, err := blobs.Open(f.path(filesFolder))
 		if err != nil {
 			return err
 		}
@@ -56,15 +67,41 @@ func Recover(ctx context.Context, config Config, dryRun bool) (recovery Recovery
 		if dryRun {
 			return nil
 		}
-		if err := seed(config, state); err != nil {
+		if err := seed(config, state, retired+nextSuffix); err != nil {
 			return err
 		}
-		if err := rename(config.DataDir, raftFolder, retired); err != nil {
+		crashpoint.Reach("rm.recover.seeded")
+		if err := f.rename(raftFolder, retired); err != nil {
 			return err
 		}
-		return rename(config.DataDir, nextRaftFolder, raftFolder)
+		crashpoint.Reach("rm.recover.retired")
+		return f.finishRecovery()
 	})
 	return recovery, err
+}
+
+// A recovery writes the new log as raft.EPOCH.next, and only when that is whole moves the old one to
+// raft.EPOCH. So both beside no raft folder mean a recovery that lacks its last rename, and cannot be
+// mistaken for a raft folder that an operator has moved away.
+const nextSuffix = ".next"
+
+// finishRecovery puts the new log in place, if the old one has made way for it.
+func (f folder) finishRecovery() error { return f.settleRecovery(nextSuffix) }
+
+// undoRecovery puts the old log back instead, so that a second try checks and reports like a first.
+func (f folder) undoRecovery() error { return f.settleRecovery("") }
+
+func (f folder) settleRecovery(chosenSuffix string) error {
+	found, err := fs.Glob(os.DirFS(f.Name()), raftFolder+".[0-9]*"+nextSuffix)
+	for i := 0; err == nil && i < len(found); i++ {
+		if retired := strings.TrimSuffix(found[i], nextSuffix); f.has(retired) && !f.has(raftFolder) {
+			err = f.rename(retired+chosenSuffix, raftFolder)
+		}
+		if err == nil {
+			err = f.remove(found[i])
+		}
+	}
+	return err
 }
 
 // checkSurvivor returns the replica's name, if it is fit to carry on alone.
@@ -89,14 +126,14 @@ func checkSurvivor(ctx context.Context, config Config, state *fsm.State) (ids.Re
 	if err != nil {
 		return "", err
 	}
-	addresses := slices.Clone(config.Join)
+	var addresses []string
 	for r := range state.Replicas() {
 		addresses = append(addresses, r.GetAddress())
 	}
 	if len(addresses) == 0 {
 		return "", fmt.Errorf("%s holds a new epoch that has yet to be started: run plyard rm on it", config.DataDir)
 	}
-	others, err := client.New(client.NewConfig(addresses, credentials))
+	others, err := client.New(client.NewConfig(slices.Concat(config.Join, addresses), credentials))
 	if err != nil {
 		return "", err
 	}

@@ -3,15 +3,13 @@ package rm
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/backup"
 	"github.com/plyard/plyard/rm/blobs"
@@ -20,9 +18,6 @@ import (
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/ids"
 )
-
-// nextRaftFolder holds a new epoch's log until that is whole.
-const nextRaftFolder = "raft.next"
 
 // A Rebirth reports a cluster that has begun again, with one replica, from an earlier state.
 type Rebirth struct {
@@ -38,9 +33,9 @@ type Rebirth struct {
 }
 
 // Restore makes an empty data folder the first replica of a new cluster, which has the state and the
-// files of a backup. credentialsDir is a copy of any replica's credentials, however old. If it fails,
-// it leaves nothing.
-func Restore(ctx context.Context, config Config, from *backup.Backup, credentialsDir string) (_ Rebirth, err error) {
+// files of a backup. credentialsDir is a copy of any replica's credentials, however old. If it fails
+// it leaves nothing, and if it is killed it can be run again.
+func Restore(ctx context.Context, config Config, from *backup.Backup, credentialsDir string) (reborn Rebirth, err error) {
 	name, err := enroll.NameOrHost(string(config.Name))
 	if err != nil {
 		return Rebirth{}, err
@@ -53,28 +48,19 @@ func Restore(ctx context.Context, config Config, from *backup.Backup, credential
 	if err != nil {
 		return Rebirth{}, err
 	}
-	if err := claimEmpty(config.DataDir); err != nil {
-		return Rebirth{}, err
-	}
-	defer func() {
-		for _, made := range []string{raftFolder, nextRaftFolder, credentialsFolder, filesFolder} {
-			if err != nil {
-				err = errors.Join(err, os.RemoveAll(filepath.Join(config.DataDir, made)))
-			}
+	err = restoring.fill(ctx, config.DataDir, folder.checkEmpty, func() error {
+		disk, err := unpack(ctx, from, filepath.Join(config.DataDir, filesFolder))
+		if err != nil {
+			return err
 		}
-	}()
-	disk, err := unpack(ctx, from, filepath.Join(config.DataDir, filesFolder))
-	if err != nil {
-		return Rebirth{}, err
-	}
-	if err := credentials.Save(config.credentialsDir()); err != nil {
-		return Rebirth{}, err
-	}
-	reborn := beginAnew(config, from.State, disk, "restored from a backup of "+from.Taken.UTC().Format(time.RFC3339))
-	if err := seed(config, from.State); err != nil {
-		return Rebirth{}, err
-	}
-	return reborn, rename(config.DataDir, nextRaftFolder, raftFolder)
+		crashpoint.Reach("rm.restore.unpacked")
+		if err := credentials.Save(config.credentialsDir()); err != nil {
+			return err
+		}
+		reborn = beginAnew(config, from.State, disk, "restored from a backup of "+from.Taken.UTC().Format(time.RFC3339))
+		return seed(config, from.State, raftFolder)
+	})
+	return reborn, err
 }
 
 // credentialsFor has the backed-up cluster's authority certify the new replica.
@@ -97,20 +83,13 @@ func credentialsFor(config Config, from *backup.Backup, dir string) (*auth.Crede
 	return authority.Issue(auth.Identity{Role: auth.RoleRM, Name: string(config.Name), Generation: known.GetGeneration()}, time.Now(), config.DaemonCertLifetime)
 }
 
-// claimEmpty makes the files' folder, which only one of several processes can.
-func claimEmpty(dir string) error {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
+func (f folder) checkEmpty() error {
+	names, err := f.Readdirnames(0)
 	// The root of a file system of its own is a good place for a data folder.
-	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }); i >= 0 {
-		return fmt.Errorf("data folder %s is not empty, as it holds %q: stop any daemon that uses it and move it away, or choose an empty folder", dir, entries[i].Name())
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" }); len(names) > 0 {
+		return fmt.Errorf("data folder %s is not empty, as it holds %q: move it away, or choose an empty folder", f.Name(), slices.Min(names))
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return os.Mkdir(filepath.Join(dir, filesFolder), 0o700)
+	return err
 }
 
 func unpack(ctx context.Context, from *backup.Backup, dir string) (*blobs.Store, error) {
@@ -124,7 +103,7 @@ func unpack(ctx context.Context, from *backup.Backup, dir string) (*blobs.Store,
 			err = cmp.Or(pending.Commit(), context.Cause(ctx))
 		}
 		if err != nil {
-			return nil, fmt.Errorf("restore file %s: %v", digest, err) //nolint:errorlint // A daemon's command takes an interruption for success.
+			return nil, fmt.Errorf("restore file %s: %w", digest, err)
 		}
 	}
 	return disk, nil
@@ -142,29 +121,12 @@ func beginAnew(config Config, state *fsm.State, disk *blobs.Store, how string) R
 	return reborn
 }
 
-// seed writes a new epoch's log beside the place where a replica would find it.
-func seed(config Config, state *fsm.State) error {
+// seed writes a new epoch's log under a name in the data folder.
+func seed(config Config, state *fsm.State, name string) error {
 	if violations := state.Check(); len(violations) > 0 {
 		return fmt.Errorf("the state breaks an invariant, so no cluster can begin from it: %s", violations[0])
 	}
 	// The same state may be restored again at once, and only the clock gives that another epoch.
 	time.Sleep(min(time.Until(time.Unix(int64(state.Epoch())+1, 0)), 2*time.Second))
-	dir := filepath.Join(config.DataDir, nextRaftFolder)
-	if err := os.RemoveAll(dir); err != nil {
-		return err
-	}
-	return replica.Seed(dir, config.advertised(config.RaftPort), state.Index(), state.WriteSnapshot)
-}
-
-// rename renames something in a folder, durably.
-func rename(dir, from, to string) error {
-	if err := os.Rename(filepath.Join(dir, from), filepath.Join(dir, to)); err != nil {
-		return err
-	}
-	folder, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	return folder.Sync()
+	return replica.Seed(filepath.Join(config.DataDir, name), config.advertised(config.RaftPort), state.Index(), state.WriteSnapshot)
 }

@@ -5,6 +5,7 @@
 package rm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,6 +33,19 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
+	f, err := makeFolder(config.DataDir)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	if err := cmp.Or(f.checkFinished(), f.finishRecovery()); err != nil {
+		return err
+	}
+	return run(ctx, config)
+}
+
+// run needs complete settings, and their data folder held.
+func run(ctx context.Context, config Config) (err error) {
 	// The parts outlive ctx by the time that handing over takes.
 	life, fail := context.WithCancelCause(context.WithoutCancel(ctx))
 	defer fail(nil)
@@ -61,6 +75,7 @@ type manager struct {
 	gossip       *gossip.Member
 	dialer       *dialer.Dialer
 	files        *files.Store
+	guard        *auth.Guard
 	gate         *gate.Gate
 	totals       *metrics.Cluster
 	timers       *metrics.Timers
@@ -68,14 +83,16 @@ type manager struct {
 	closers []func() error
 }
 
-// open takes all that could be refused. The log comes before the files, since it holds the lock.
+// open takes all that could be refused.
 func (m *manager) open() error {
 	for _, step := range []func() error{m.listen, m.openLog, m.openFiles} {
 		if err := step(); err != nil {
 			return err
 		}
 	}
-	m.gate = gate.New(func() bool { return m.log.Status().State == replica.Leader }, m.directions)
+	m.guard = auth.NewGuard(auth.Methods(), m.credentials)
+	m.guard.Revoked = m.revoked
+	m.gate = gate.New(func() bool { return m.log.Status().State == replica.Leader }, m.directions, m.guard.CheckRevoked)
 	return nil
 }
 
@@ -90,10 +107,6 @@ func (m *manager) close() (err error) {
 
 func (m *manager) listen() (err error) {
 	c := m.config
-	// A second process on one data folder mostly has the first's ports too, and the folder is the cause.
-	if err := replica.CheckUnlocked(filepath.Join(c.DataDir, raftFolder)); err != nil {
-		return err
-	}
 	if m.rpc, err = m.listenOn("gRPC", c.Port); err != nil {
 		return err
 	}

@@ -16,7 +16,6 @@ import (
 
 	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/service"
-	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/monitor"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -26,9 +25,7 @@ import (
 func (m *manager) serve(ctx context.Context) error {
 	checks := health.NewServer()
 	announce(checks, false)
-	guard := auth.NewGuard(auth.Methods(), m.credentials)
-	guard.Revoked = m.revoked
-	rpc := m.newRPCServer(guard, checks)
+	rpc := m.newRPCServer(checks)
 	metrics := m.newMetricsServer()
 
 	var workers sync.WaitGroup
@@ -39,7 +36,7 @@ func (m *manager) serve(ctx context.Context) error {
 	workers.Go(m.yieldToNewerEpoch)
 	workers.Go(m.leaveIfRemoved)
 	workers.Go(m.keepRenewed)
-	workers.Go(func() { m.shutOutRevoked(guard) })
+	workers.Go(m.shutOutRevoked)
 	workers.Go(func() {
 		m.log.Lead(m.life, func(ctx context.Context, number uint64) error { return m.lead(ctx, number, checks) })
 	})
@@ -60,12 +57,13 @@ func (m *manager) serve(ctx context.Context) error {
 	return failure
 }
 
-func (m *manager) newRPCServer(guard *auth.Guard, checks *health.Server) *grpc.Server {
+func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
 	throttle := gate.NewThrottle(m.config.UserRate)
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(m.credentials.ServerTLS())),
-		grpc.ChainUnaryInterceptor(guard.Unary, m.gate.Unary, throttle.Unary),
-		grpc.ChainStreamInterceptor(guard.Stream, m.gate.Stream, throttle.Stream),
+		grpc.InTapHandle(m.guard.Tap),
+		grpc.ChainUnaryInterceptor(m.guard.Unary, m.gate.Unary, throttle.Unary),
+		grpc.ChainStreamInterceptor(m.guard.Stream, m.gate.Stream, throttle.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: enroll.ConnectionAge(m.config.DaemonCertLifetime)}),
 		grpc.WaitForHandlers(true),

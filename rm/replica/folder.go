@@ -47,6 +47,14 @@ func (id ID) valid() bool {
 // Bootstrap makes a new data folder the only voter of a new cluster.
 // It returns ErrHasState for a folder that any replica has used.
 func Bootstrap(dir, advertise string) error {
+	return begin(dir, advertise, func(_ folder, first ballot, members raft.Configuration) ([]*raft.Log, error) {
+		return []*raft.Log{{Index: 1, Term: first.Term, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}}, nil
+	})
+}
+
+// begin makes an unused folder a cluster's only voter. record puts that membership where raft will
+// find it: in the folder's snapshot, or in the entries that it returns.
+func begin(dir, advertise string, record func(folder, ballot, raft.Configuration) ([]*raft.Log, error)) error {
 	if err := checkAddress(advertise); err != nil {
 		return err
 	}
@@ -58,27 +66,18 @@ func Bootstrap(dir, advertise string) error {
 	if HasState(dir) {
 		return fmt.Errorf("data folder %s %w: start the replica from it, or name an empty folder", dir, ErrHasState)
 	}
-	id := mintID()
-	self := raft.Server{Suffrage: raft.Voter, ID: raft.ServerID(id), Address: raft.ServerAddress(advertise)}
-	return f.create(ballot{ID: id, Term: 1}, []*raft.Log{{
-		Index: 1, Term: 1, Type: raft.LogConfiguration,
-		Data: raft.EncodeConfiguration(raft.Configuration{Servers: []raft.Server{self}}),
-	}})
+	first := ballot{ID: mintID(), Term: 1}
+	entries, err := record(f, first, configurationOf([]Member{{first.ID, advertise, true}}))
+	if err != nil {
+		return err
+	}
+	return f.create(first, entries)
 }
 
 // HasState reports whether Bootstrap or Open has made dir a replica's data folder.
 func HasState(dir string) bool {
 	f := folder{dir: dir}
 	return f.has(idFile) || f.has(logFile) || f.has(snapshotFile)
-}
-
-// CheckUnlocked returns ErrLocked if another process holds dir now. Only Open's own lock is binding.
-func CheckUnlocked(dir string) error {
-	f, err := lockFolder(dir)
-	if err == nil {
-		f.unlock()
-	}
-	return err
 }
 
 // A folder is a data folder that this process holds.

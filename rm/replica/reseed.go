@@ -11,30 +11,17 @@ import (
 // Seed is [Bootstrap] for a cluster that begins with a state: what write writes, as of an index.
 // Its one voter has a new id, so no replica of an earlier cluster will talk to it.
 func Seed(dir, advertise string, index uint64, write func(io.Writer) error) error {
-	if err := checkAddress(advertise); err != nil {
-		return err
-	}
-	f, err := lockFolder(dir)
-	if err != nil {
-		return err
-	}
-	defer f.unlock()
-	if HasState(dir) {
-		return fmt.Errorf("data folder %s %w", dir, ErrHasState)
-	}
-	first := ballot{ID: mintID(), Term: 1}
-	store := &snapshotStore{folder: f, disk: newDisk(Config{}.withDefaults()), onSaved: func(uint64) {}}
-	sink, err := store.Create(raft.SnapshotVersionMax, index, first.Term, configurationOf([]Member{{first.ID, advertise, true}}), index, nil)
-	if err != nil {
-		return err
-	}
-	if err := write(sink); err != nil {
-		return errors.Join(err, sink.Cancel())
-	}
-	if err := sink.Close(); err != nil {
-		return err
-	}
-	return f.create(first, nil)
+	return begin(dir, advertise, func(f folder, first ballot, members raft.Configuration) ([]*raft.Log, error) {
+		store := &snapshotStore{folder: f, disk: newDisk(Config{}.withDefaults()), onSaved: func(uint64) {}}
+		sink, err := store.Create(raft.SnapshotVersionMax, index, first.Term, members, index, nil)
+		if err != nil {
+			return nil, err
+		}
+		if err := write(sink); err != nil {
+			return nil, errors.Join(err, sink.Cancel())
+		}
+		return nil, sink.Close()
+	})
 }
 
 // A Position is where a log ends. Of two replicas, the one with the higher term, and then the higher

@@ -65,19 +65,25 @@ func (c *Client) Identities(ctx context.Context) ([]*plyardv1.Identity, error) {
 		})
 }
 
+// RevokeOptions say how to revoke.
+type RevokeOptions struct {
+	// EvenIfUnknown accepts a name that the cluster has no record of, as after a restore.
+	EvenIfUnknown bool
+}
+
 // RevokeUser refuses a person's certificates from now on, and ends their open calls. Their
 // applications run on.
-func (c *Client) RevokeUser(ctx context.Context, name ids.User) error {
-	return c.revoke(ctx, auth.RoleUser, string(name))
+func (c *Client) RevokeUser(ctx context.Context, name ids.User, options RevokeOptions) error {
+	return c.revoke(ctx, auth.RoleUser, string(name), options)
 }
 
 // RevokeNode shuts a node out, and ends all join tokens for nodes. It is lost after the node timeout.
-func (c *Client) RevokeNode(ctx context.Context, name ids.Node) error {
-	return c.revoke(ctx, auth.RoleNM, string(name))
+func (c *Client) RevokeNode(ctx context.Context, name ids.Node, options RevokeOptions) error {
+	return c.revoke(ctx, auth.RoleNM, string(name), options)
 }
 
-func (c *Client) revoke(ctx context.Context, role auth.Role, name string) error {
-	_, err := c.identities.RevokeIdentity(ctx, &plyardv1.RevokeIdentityRequest{RequestId: newRequestID(), Role: string(role), Name: name})
+func (c *Client) revoke(ctx context.Context, role auth.Role, name string, options RevokeOptions) error {
+	_, err := c.identities.RevokeIdentity(ctx, &plyardv1.RevokeIdentityRequest{RequestId: newRequestID(), Role: string(role), Name: name, EvenIfUnknown: options.EvenIfUnknown})
 	return plain(err)
 }
 

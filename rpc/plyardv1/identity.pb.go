@@ -597,8 +597,10 @@ type RevokeIdentityRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	RequestId string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
 	// "nm" for a node, "user" for any person. A replica is revoked by AdminService.RemoveReplica.
-	Role          string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
-	Name          string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Role string `protobuf:"bytes,2,opt,name=role,proto3" json:"role,omitempty"`
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	// Takes a name that the cluster has no record of for one that a restore has lost, not for a mistake.
+	EvenIfUnknown bool `protobuf:"varint,4,opt,name=even_if_unknown,json=evenIfUnknown,proto3" json:"even_if_unknown,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -652,6 +654,13 @@ func (x *RevokeIdentityRequest) GetName() string {
 		return x.Name
 	}
 	return ""
+}
+
+func (x *RevokeIdentityRequest) GetEvenIfUnknown() bool {
+	if x != nil {
+		return x.EvenIfUnknown
+	}
+	return false
 }
 
 type RevokeIdentityResponse struct {
@@ -740,12 +749,13 @@ const file_plyard_v1_identity_proto_rawDesc = "" +
 	"\x16ListIdentitiesResponse\x123\n" +
 	"\n" +
 	"identities\x18\x01 \x03(\v2\x13.plyard.v1.IdentityR\n" +
-	"identities\"^\n" +
+	"identities\"\x86\x01\n" +
 	"\x15RevokeIdentityRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04role\x18\x02 \x01(\tR\x04role\x12\x12\n" +
-	"\x04name\x18\x03 \x01(\tR\x04name\"\x18\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12&\n" +
+	"\x0feven_if_unknown\x18\x04 \x01(\bR\revenIfUnknown\"\x18\n" +
 	"\x16RevokeIdentityResponse2\x9f\x03\n" +
 	"\x0fIdentityService\x12=\n" +
 	"\x06Enroll\x12\x18.plyard.v1.EnrollRequest\x1a\x19.plyard.v1.EnrollResponse\x12[\n" +

@@ -3,6 +3,7 @@
 package crashes_test
 
 import (
+	"cmp"
 	"go/ast"
 	"go/parser"
 	"go/token"
@@ -34,7 +35,7 @@ func TestEveryCrashPointHasATest(t *testing.T) {
 		if slices.Contains(here, point) {
 			continue
 		}
-		if test := testThatNames(point, folder); test != "" {
+		if test := cmp.Or(testThatNames(point, folder), testThatNames(point, "../deploy")); test != "" {
 			t.Logf("%s is left to %s", point, test)
 		} else {
 			t.Errorf("no test kills at %s: add it to a table of this package, or to a test in %s", point, folder)

@@ -24,6 +24,11 @@ func TestAPersonIsAddedRenewedRevokedAndAddedAgain(t *testing.T) {
 	s.plyard("user", "add", "ana", "--groups", "research, gpu", "--out", "ana.yaml").Succeeds()
 	s.plyard("user", "add", "ana", "--out", "twin.yaml").Exits(1, "added before")
 	s.plyard("user", "add", "bo", "--out", "ana.yaml").Exits(1, "ana.yaml exists")
+	// The rest of the test shows that these have not revoked her.
+	rig.OK(t, os.Symlink("ana.yaml", s.path("link.yaml")))
+	for out, words := range map[string]string{".": "not a regular file", "link.yaml": "not a regular file", "absent/ana.yaml": "no such file"} {
+		s.plyard("user", "add", "ana", "--replace", "--out", out).Exits(1, words)
+	}
 	s.plyard("user", "add", "a/b", "--out", "bad.yaml").Exits(2)
 	s.plyard("user", "revoke", "admin").Exits(1, "another admin")
 	as("ana.yaml", "user", "add", "eve", "--admin", "--out", "eve.yaml").Exits(1, "may not call")

@@ -43,8 +43,16 @@ func TestABadJoinIsRefusedAndTheClusterIsUnharmed(t *testing.T) {
 			t.Errorf("the refusal quotes the token: %s", said)
 		}
 	}
+	// A variable that is empty in a script shifts the words after it.
+	for _, slip := range [][]string{{"--join", "--token=" + token}, {"--grpc-port", "--token=" + token}, {"--token" + token}} {
+		if said := s.try("nm-2", slip...).Exits(2, "<join token>").Stderr(); strings.Contains(said, token[len(token)-40:]) {
+			t.Errorf("the refusal quotes the token: %s", said)
+		}
+	}
 	s.try("rm-2", append(s.joining("rm"), "--name", "rm-1")...).Exits(1, "has a replica named rm-1")
-	s.plyard(append([]string{"cluster", "init", "--out", "second.yaml"}, s.settings("rm-1")...)...).Exits(1, "data folder already")
+	for name, words := range map[string]string{"rm-1": "in use by another process", "nm-1": "data folder already"} {
+		s.plyard(append([]string{"cluster", "init", "--out", "second.yaml"}, s.settings("rm-1", "--data-dir", s.path(name))...)...).Exits(1, words)
+	}
 	s.plyard("cluster", "remove-replica", "rm-1").Exits(1, "only voter")
 
 	// As a mail client would leave it.

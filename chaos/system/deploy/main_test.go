@@ -81,9 +81,9 @@ func (s *site) start(name string, more ...string) (stop func()) {
 }
 
 // found makes a cluster of the one replica rm-1.
-func (s *site) found(more ...string) {
+func (s *site) found(more ...string) (stop func()) {
 	s.plyard(append([]string{"cluster", "init", "--out", "admin.yaml"}, s.settings("rm-1", more...)...)...).Succeeds()
-	s.start("rm-1", more...)
+	return s.start("rm-1", more...)
 }
 
 // joining returns the settings with which daemons of a role join through rm-1.

@@ -149,7 +149,7 @@ func TestWhatCannotBeSavedOrRestoredIsRefusedAndHarmsNothing(t *testing.T) {
 			t.Errorf("the refusal %q changed the data folder", bad.says)
 		}
 	}
-	c.restore(file, credentials, settings...).Exits(1, "is not empty")
+	c.restore(file, credentials, settings...).Exits(1, "in use by another process")
 	c.wantResults(done, "apples")
 }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -22,7 +23,7 @@ func newClusterInitCommand() *cobra.Command {
 		Short: "Make a new cluster's first replica, and its first admin",
 		Long: `Makes the cluster's certificate authority and its log in an empty data folder, and
 writes an admin's client configuration to --out. Then start "plyard rm" with the
-same settings. The other replicas join with a token.`,
+same settings. The other replicas join with a token. If it is killed, run it again.`,
 		Example: `  plyard cluster init --data-dir /var/lib/plyard/rm --advertise rm-1.example.com --out admin.yaml
   plyard cluster init --config /etc/plyard/rm.yaml --out admin.yaml`,
 	}
@@ -35,7 +36,13 @@ same settings. The other replicas join with a token.`,
 			return usage(err)
 		}
 		config.Version = Version()
-		err = writeConfig(*out, false, func() (*client.Config, error) { return rm.Found(ctx, config, name) })
+		if earlier, err := client.LoadConfig(*out); err == nil && rm.Abandoned(config.DataDir, earlier) {
+			_ = os.Remove(*out) // checkOut tells if it is still there.
+		}
+		if err := checkOut(*out, false); err != nil {
+			return err
+		}
+		err = rm.Found(ctx, config, name, func(admin *client.Config) error { return admin.Save(*out) })
 		if err == nil {
 			notify(cmd, fmt.Sprintf(`the cluster is made, and %s is its admin's: now start "plyard rm" with the same settings`, *out))
 		}

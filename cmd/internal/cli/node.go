@@ -138,8 +138,9 @@ func newNodeRevokeCommand() *cobra.Command {
 or at once with "plyard node remove". Join tokens for nodes end with it.`,
 		Example: "  plyard node revoke node-1",
 	}
+	options := addRevokeFlags(cmd)
 	return reportOn(cmd, nodeArgument, func(ctx context.Context, s session, name ids.Node) (result, error) {
-		if err := s.RevokeNode(ctx, name); err != nil {
+		if err := s.RevokeNode(ctx, name, *options); err != nil {
 			return nil, err
 		}
 		return doneView{string(name), "revoked"}, nil

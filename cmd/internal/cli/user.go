@@ -1,15 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
@@ -54,16 +57,22 @@ If every admin's file is lost, run this on a replica's machine with --as-replica
 		return auth.Identity{Role: auth.RoleUser, Name: args[0], Groups: user.Groups}.Certifiable()
 	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		err := writeConfig(*out, user.Replace, func() (config *client.Config, err error) {
-			if *dataDir != "" {
-				return rm.AddUser(cmd.Context(), *dataDir, *address, user)
-			}
+		if err := checkOut(*out, user.Replace); err != nil {
+			return err
+		}
+		var config *client.Config
+		var err error
+		if *dataDir != "" {
+			config, err = rm.AddUser(cmd.Context(), *dataDir, *address, user)
+		} else {
 			err = connected(cmd, func(s session) error {
 				config, err = s.AddUser(cmd.Context(), user)
 				return err
 			})
-			return config, err
-		})
+		}
+		if err == nil {
+			err = config.Save(*out)
+		}
 		if err != nil {
 			return err
 		}
@@ -72,28 +81,25 @@ If every admin's file is lost, run this on a replica's machine with --as-replica
 	return cmd
 }
 
-// writeConfig claims the path first, so that no certificate is issued which has nowhere to go.
-func writeConfig(path string, overwrite bool, issue func() (*client.Config, error)) error {
+// checkOut comes first, so that no certificate is issued or revoked for a file that cannot be written.
+func checkOut(path string, overwrite bool) error {
 	if path == "" {
 		return usage(errors.New("--out is missing"))
 	}
-	claim, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	switch exists := errors.Is(err, fs.ErrExist); {
-	case exists && !overwrite:
-		return fmt.Errorf("%s exists, and may hold someone's key: choose another --out", path)
-	case err != nil && !exists:
+	switch info, err := os.Lstat(path); {
+	case errors.Is(err, fs.ErrNotExist):
+	case err != nil:
 		return fmt.Errorf("cannot write the configuration: %w", err)
+	case !info.Mode().IsRegular(): // Saving would put the file in the place of a device or a link.
+		return fmt.Errorf("%s is not a regular file: choose another --out", path)
+	case !overwrite:
+		return fmt.Errorf("%s exists, and may hold someone's key: choose another --out", path)
 	}
-	config, err := issue()
-	if err == nil {
-		err = config.Save(path)
+	probe, err := renameio.TempFile(filepath.Dir(path), path)
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", path, cmp.Or(errors.Unwrap(err), err))
 	}
-	if claim != nil {
-		if claim.Close(); err != nil {
-			os.Remove(path)
-		}
-	}
-	return err
+	return probe.Cleanup()
 }
 
 type writtenView struct {
@@ -159,12 +165,19 @@ func newUserRevokeCommand() *cobra.Command {
 list". The name can be added again, which revives none of its old certificates.`,
 		Example: "  plyard user revoke ana",
 	}
+	options := addRevokeFlags(cmd)
 	return reportOn(cmd, userArgument, func(ctx context.Context, s session, name ids.User) (result, error) {
-		if err := s.RevokeUser(ctx, name); err != nil {
+		if err := s.RevokeUser(ctx, name, *options); err != nil {
 			return nil, err
 		}
 		return doneView{string(name), "revoked"}, nil
 	})
+}
+
+func addRevokeFlags(cmd *cobra.Command) *client.RevokeOptions {
+	var options client.RevokeOptions
+	cmd.Flags().BoolVar(&options.EvenIfUnknown, "even-if-unknown", false, "accept a name that the cluster has no record of, as after a restore")
+	return &options
 }
 
 func newUserListCommand() *cobra.Command {
@@ -175,7 +188,7 @@ func newUserListCommand() *cobra.Command {
 			return nil, err
 		}
 		return userListView{viewsOf(people, func(id *plyardv1.Identity) userView {
-			return userView{id.GetName(), id.GetRole(), append([]string{}, id.GetGroups()...), id.GetRevoked(), timeOf(id.GetChangeTime()), timeOf(id.GetExpiryTime())}
+			return userView{id.GetName(), id.GetRole(), append([]string{}, id.GetGroups()...), id.GetRevoked(), timeOf(id.GetChangeTime()), timeOf(id.GetExpiryTime()).Truncate(time.Second)}
 		})}, nil
 	})
 }

@@ -29,6 +29,7 @@ var (
 type Gate struct {
 	elected    func() bool
 	directions func(context.Context) metadata.MD
+	vet        func(context.Context) error
 
 	mu      sync.Mutex
 	current *opening
@@ -41,9 +42,10 @@ type opening struct {
 }
 
 // New returns a closed gate. elected reports whether Raft holds this replica to be the leader, and
-// directions returns the metadata that tells a caller where the replicas are.
-func New(elected func() bool, directions func(context.Context) metadata.MD) *Gate {
-	return &Gate{elected: elected, directions: directions, opened: make(chan struct{})}
+// directions returns the metadata that tells a caller where the replicas are. vet may refuse a call
+// once a term has let it in: until then the replica may not have applied its caller's revocation.
+func New(elected func() bool, directions func(context.Context) metadata.MD, vet func(context.Context) error) *Gate {
+	return &Gate{elected: elected, directions: directions, vet: vet, opened: make(chan struct{})}
 }
 
 // Open lets calls in under a term, until ctx ends.
@@ -105,6 +107,9 @@ func (g *Gate) admit(ctx context.Context, method string, handle func(context.Con
 	o := g.await()
 	if o == nil {
 		return errFollower
+	}
+	if err := g.vet(ctx); err != nil {
+		return err
 	}
 	ctx, cancel := context.WithCancel(term.With(ctx, o.term))
 	defer cancel()

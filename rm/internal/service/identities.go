@@ -10,8 +10,10 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
@@ -50,7 +52,7 @@ func (i *identities) newOrder(holder auth.Identity, publicKey []byte) (order, er
 func (o order) record() *pb.Identity {
 	record := &pb.Identity{Role: string(o.holder.Role), Name: o.holder.Name, Groups: slices.Compact(slices.Sorted(slices.Values(o.holder.Groups))), Generation: o.holder.Generation}
 	if o.holder.Role != auth.RoleRM {
-		record.ExpiryTime = timestamppb.New(o.now.Add(o.lifetime).Truncate(time.Second))
+		record.ExpiryTime = timestamppb.New(o.now.Add(o.lifetime))
 	}
 	return record
 }
@@ -65,10 +67,18 @@ func (i *identities) add(ctx context.Context, requestID string, holder auth.Iden
 	if err != nil {
 		return nil, err
 	}
+	crashpoint.Reach("rm.certificate.committed")
 	// A request id that was seen before commits nothing, whatever it asks for now.
 	added := state.Identity(access.CallerOf(holder))
 	if added.GetRole() != string(holder.Role) || added.GetRevoked() {
 		return nil, status.Errorf(codes.FailedPrecondition, "%s was changed by another call meanwhile: try again, with a new request id", holder.Name)
+	}
+	// The expiry, to the nanosecond, tells this call's record from another's.
+	if !proto.Equal(added.GetExpiryTime(), add.GetIdentity().GetExpiryTime()) {
+		message := fmt.Sprintf("%s was given another certificate of the role %s, by a repeated call", holder.Name, holder.Role)
+		if err := note(ctx, &statev1.Note{Kind: "IDENTITY_ADDED", Subject: holder.Name, Message: message}); err != nil {
+			return nil, err
+		}
 	}
 	holder.Groups, holder.Generation = added.GetGroups(), added.GetGeneration()
 	return i.Authority.Certify(holder, o.key, o.now, o.lifetime)
@@ -102,12 +112,17 @@ func (i *identities) RenewCertificate(ctx context.Context, request *pb.RenewCert
 	if err != nil {
 		return nil, err
 	}
-	renew := &statev1.RenewIdentity{Identity: o.record()}
-	if _, err := propose(ctx, "", &statev1.Command{Operation: &statev1.Command_RenewIdentity{RenewIdentity: renew}}); err != nil {
+	if err := putOnRecord(ctx, o.record()); err != nil {
 		return nil, err
 	}
+	crashpoint.Reach("rm.renewal.committed")
 	certification, err := i.Authority.Certify(o.holder, o.key, o.now, o.lifetime)
 	return &pb.RenewCertificateResponse{Certification: certification}, err
+}
+
+func putOnRecord(ctx context.Context, id *pb.Identity) error {
+	_, err := propose(ctx, "", &statev1.Command{Operation: &statev1.Command_RenewIdentity{RenewIdentity: &statev1.RenewIdentity{Identity: id}}})
+	return err
 }
 
 func (i *identities) ListIdentities(_ *pb.ListIdentitiesRequest, stream pb.IdentityService_ListIdentitiesServer) error {
@@ -121,13 +136,18 @@ func (i *identities) ListIdentities(_ *pb.ListIdentitiesRequest, stream pb.Ident
 func (i *identities) RevokeIdentity(ctx context.Context, request *pb.RevokeIdentityRequest) (*pb.RevokeIdentityResponse, error) {
 	role := auth.Role(request.GetRole())
 	name, err := ids.ParseName[ids.User](request.GetName())
+	who := fsm.CallerOf(fsm.Role(role), string(name))
 	switch {
 	case err != nil:
 		return nil, access.Invalid(err)
 	case role != auth.RoleUser && role != auth.RoleNM:
 		return nil, access.Invalid(fmt.Errorf("the role must be user or nm, not %.20q", role))
-	case fsm.CallerOf(fsm.Role(role), string(name)) == access.Caller(ctx):
+	case who == access.Caller(ctx):
 		return nil, errSelf
+	case request.GetEvenIfUnknown() && term.Of(ctx).State().Identity(who) == nil:
+		if err := putOnRecord(ctx, &pb.Identity{Role: string(role), Name: string(name)}); err != nil {
+			return nil, err
+		}
 	}
 	revoke := &statev1.RevokeIdentity{Role: string(role), Name: string(name)}
 	_, err = propose(ctx, request.GetRequestId(), &statev1.Command{Operation: &statev1.Command_RevokeIdentity{RevokeIdentity: revoke}})
