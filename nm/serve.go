@@ -17,7 +17,6 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/leader"
-	"github.com/plyard/plyard/rpc/monitor"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -88,7 +87,7 @@ func newRPCServer(a *agent) *grpc.Server {
 		grpc.WaitForHandlers(true),
 	)
 	plyardv1.RegisterContainerServiceServer(server, newService(a))
-	plyardv1.RegisterProfileServiceServer(server, monitor.Profiler{})
+	plyardv1.RegisterNodeProfileServiceServer(server, profileService{})
 	grpc_health_v1.RegisterHealthServer(server, grpchealth.NewServer())
 	reflection.Register(server)
 	return server

@@ -17,7 +17,6 @@ import (
 	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/service"
 	"github.com/plyard/plyard/rpc/enroll"
-	"github.com/plyard/plyard/rpc/monitor"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -76,7 +75,7 @@ func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
 	pb.RegisterClusterServiceServer(server, clusterService{manager: m})
 	pb.RegisterFileServiceServer(server, m.files.Service())
 	pb.RegisterPeerFileServiceServer(server, m.files.PeerService())
-	pb.RegisterProfileServiceServer(server, monitor.Profiler{})
+	pb.RegisterProfileServiceServer(server, profileService{manager: m})
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
 	return server

@@ -71,7 +71,8 @@ func Methods() Policy {
 		pb.PeerFileService_HoldAllFiles_FullMethodName: replicas,
 		pb.PeerFileService_CopyFile_FullMethodName:     replicas,
 
-		pb.ProfileService_Profile_FullMethodName: admins,
+		pb.ProfileService_Profile_FullMethodName:         admins,
+		pb.NodeProfileService_ProfileNode_FullMethodName: replicas,
 
 		pb.MasterService_Register_FullMethodName:    masters,
 		pb.MasterService_WatchEvents_FullMethodName: masters,

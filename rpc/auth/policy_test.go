@@ -40,3 +40,12 @@ func TestEachMethodHasACallerAndPrivateServicesOnlyTheirOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeAnswersNoPersonSinceItKnowsOfNoRevocation(t *testing.T) {
+	for method, roles := range Methods() {
+		onNodes := strings.Contains(method, ".ContainerService/") || strings.Contains(method, ".NodeProfileService/")
+		if onNodes && (slices.Contains(roles, RoleAdmin) || slices.Contains(roles, RoleUser)) {
+			t.Errorf("%s is open to %v", method, roles)
+		}
+	}
+}

@@ -8,10 +8,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 
-	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
 	"github.com/plyard/plyard/rpc/plyardv1"
@@ -29,28 +27,28 @@ func (c *Client) ProfileReplica(ctx context.Context, name ids.Replica, request *
 	}
 	for _, r := range cluster.Replicas {
 		if r.Name == name {
-			return c.profile(ctx, auth.RoleRM, string(name), r.Address, request)
+			profile, err := readProfile(ctx, c.conn.Replica(r.Address), request)
+			if err != nil {
+				return nil, plain(status.Errorf(status.Code(err), "cannot profile %s: %s", name, leader.Describe(err)))
+			}
+			return profile, nil
 		}
 	}
 	return nil, plain(status.Errorf(codes.NotFound, "there is no replica %.80q", name))
 }
 
-// ProfileNode returns a profile of a NodeManager's process. It calls the node directly.
-func (c *Client) ProfileNode(ctx context.Context, name ids.Node, request *plyardv1.ProfileRequest) ([]byte, error) {
-	node, err := c.Node(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return c.profile(ctx, auth.RoleNM, string(name), node.GetInfo().GetAddress(), request)
+// ProfileNode returns a profile of a NodeManager's process, which the leader asks it for.
+func (c *Client) ProfileNode(ctx context.Context, name ids.Node, request *plyardv1.ProfileRequest) (profile []byte, err error) {
+	request = &plyardv1.ProfileRequest{Kind: request.GetKind(), Duration: request.GetDuration(), Node: string(name)}
+	err = c.conn.Do(ctx, func(ctx context.Context, cc grpc.ClientConnInterface) error {
+		profile, err = readProfile(ctx, cc, request)
+		return err
+	})
+	return profile, plain(err)
 }
 
-func (c *Client) profile(ctx context.Context, role auth.Role, name, address string, request *plyardv1.ProfileRequest) (profile []byte, err error) {
-	conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithNoProxy(), grpc.WithTransportCredentials(credentials.NewTLS(c.creds.ClientTLS(role, name))))
-	if err != nil {
-		return nil, err
-	}
-	defer conn.Close()
-	stream, err := plyardv1.NewProfileServiceClient(conn).Profile(ctx, request)
+func readProfile(ctx context.Context, cc grpc.ClientConnInterface, request *plyardv1.ProfileRequest) (profile []byte, err error) {
+	stream, err := plyardv1.NewProfileServiceClient(cc).Profile(ctx, request)
 	for err == nil {
 		var reply *plyardv1.ProfileResponse
 		reply, err = stream.Recv()
@@ -59,5 +57,5 @@ func (c *Client) profile(ctx context.Context, role auth.Role, name, address stri
 	if errors.Is(err, io.EOF) {
 		return profile, nil
 	}
-	return nil, plain(status.Errorf(status.Code(err), "cannot profile %s: %s", name, leader.Describe(err)))
+	return nil, err
 }

@@ -19,17 +19,12 @@ const (
 	chunkBytes     = 256 << 10
 )
 
-// Profiler profiles this process. It belongs on the gRPC port, behind the guard.
-type Profiler struct {
-	pb.UnimplementedProfileServiceServer
-}
-
-// Profile serves ProfileService.
-func (Profiler) Profile(request *pb.ProfileRequest, stream pb.ProfileService_ProfileServer) (err error) {
+// Profile profiles this process, and sends the result in parts.
+func Profile(ctx context.Context, request *pb.ProfileRequest, send func([]byte) error) (err error) {
 	var profile bytes.Buffer
 	switch kind := request.GetKind(); kind {
 	case "cpu":
-		err = profileCPU(stream.Context(), &profile, request.GetDuration().AsDuration())
+		err = profileCPU(ctx, &profile, request.GetDuration().AsDuration())
 	case "heap", "allocs", "goroutine":
 		err = pprof.Lookup(kind).WriteTo(&profile, 0)
 	default:
@@ -39,7 +34,7 @@ func (Profiler) Profile(request *pb.ProfileRequest, stream pb.ProfileService_Pro
 		return err
 	}
 	for chunk := range slices.Chunk(profile.Bytes(), chunkBytes) {
-		if err := stream.Send(&pb.ProfileResponse{Data: chunk}); err != nil {
+		if err := send(chunk); err != nil {
 			return err
 		}
 	}

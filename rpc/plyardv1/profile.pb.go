@@ -27,7 +27,9 @@ type ProfileRequest struct {
 	// "cpu", "heap", "allocs" or "goroutine".
 	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
 	// How long a CPU profile records, up to five minutes.
-	Duration      *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	Duration *durationpb.Duration `protobuf:"bytes,2,opt,name=duration,proto3" json:"duration,omitempty"`
+	// The node to profile. Empty means the replica that is called.
+	Node          string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -76,6 +78,13 @@ func (x *ProfileRequest) GetDuration() *durationpb.Duration {
 	return nil
 }
 
+func (x *ProfileRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
 type ProfileResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
@@ -120,18 +129,113 @@ func (x *ProfileResponse) GetData() []byte {
 	return nil
 }
 
+type ProfileNodeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Profile       *ProfileRequest        `protobuf:"bytes,1,opt,name=profile,proto3" json:"profile,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProfileNodeRequest) Reset() {
+	*x = ProfileNodeRequest{}
+	mi := &file_plyard_v1_profile_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProfileNodeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProfileNodeRequest) ProtoMessage() {}
+
+func (x *ProfileNodeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_profile_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProfileNodeRequest.ProtoReflect.Descriptor instead.
+func (*ProfileNodeRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_profile_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ProfileNodeRequest) GetProfile() *ProfileRequest {
+	if x != nil {
+		return x.Profile
+	}
+	return nil
+}
+
+type ProfileNodeResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProfileNodeResponse) Reset() {
+	*x = ProfileNodeResponse{}
+	mi := &file_plyard_v1_profile_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProfileNodeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProfileNodeResponse) ProtoMessage() {}
+
+func (x *ProfileNodeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_profile_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProfileNodeResponse.ProtoReflect.Descriptor instead.
+func (*ProfileNodeResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_profile_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ProfileNodeResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 var File_plyard_v1_profile_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_profile_proto_rawDesc = "" +
 	"\n" +
-	"\x17plyard/v1/profile.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\"[\n" +
+	"\x17plyard/v1/profile.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\"o\n" +
 	"\x0eProfileRequest\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x125\n" +
-	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\"%\n" +
+	"\bduration\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\bduration\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"%\n" +
 	"\x0fProfileResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"I\n" +
+	"\x12ProfileNodeRequest\x123\n" +
+	"\aprofile\x18\x01 \x01(\v2\x19.plyard.v1.ProfileRequestR\aprofile\")\n" +
+	"\x13ProfileNodeResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data2T\n" +
 	"\x0eProfileService\x12B\n" +
-	"\aProfile\x12\x19.plyard.v1.ProfileRequest\x1a\x1a.plyard.v1.ProfileResponse0\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
+	"\aProfile\x12\x19.plyard.v1.ProfileRequest\x1a\x1a.plyard.v1.ProfileResponse0\x012d\n" +
+	"\x12NodeProfileService\x12N\n" +
+	"\vProfileNode\x12\x1d.plyard.v1.ProfileNodeRequest\x1a\x1e.plyard.v1.ProfileNodeResponse0\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
 var (
 	file_plyard_v1_profile_proto_rawDescOnce sync.Once
@@ -145,21 +249,26 @@ func file_plyard_v1_profile_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_profile_proto_rawDescData
 }
 
-var file_plyard_v1_profile_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_plyard_v1_profile_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_plyard_v1_profile_proto_goTypes = []any{
 	(*ProfileRequest)(nil),      // 0: plyard.v1.ProfileRequest
 	(*ProfileResponse)(nil),     // 1: plyard.v1.ProfileResponse
-	(*durationpb.Duration)(nil), // 2: google.protobuf.Duration
+	(*ProfileNodeRequest)(nil),  // 2: plyard.v1.ProfileNodeRequest
+	(*ProfileNodeResponse)(nil), // 3: plyard.v1.ProfileNodeResponse
+	(*durationpb.Duration)(nil), // 4: google.protobuf.Duration
 }
 var file_plyard_v1_profile_proto_depIdxs = []int32{
-	2, // 0: plyard.v1.ProfileRequest.duration:type_name -> google.protobuf.Duration
-	0, // 1: plyard.v1.ProfileService.Profile:input_type -> plyard.v1.ProfileRequest
-	1, // 2: plyard.v1.ProfileService.Profile:output_type -> plyard.v1.ProfileResponse
-	2, // [2:3] is the sub-list for method output_type
-	1, // [1:2] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	4, // 0: plyard.v1.ProfileRequest.duration:type_name -> google.protobuf.Duration
+	0, // 1: plyard.v1.ProfileNodeRequest.profile:type_name -> plyard.v1.ProfileRequest
+	0, // 2: plyard.v1.ProfileService.Profile:input_type -> plyard.v1.ProfileRequest
+	2, // 3: plyard.v1.NodeProfileService.ProfileNode:input_type -> plyard.v1.ProfileNodeRequest
+	1, // 4: plyard.v1.ProfileService.Profile:output_type -> plyard.v1.ProfileResponse
+	3, // 5: plyard.v1.NodeProfileService.ProfileNode:output_type -> plyard.v1.ProfileNodeResponse
+	4, // [4:6] is the sub-list for method output_type
+	2, // [2:4] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_profile_proto_init() }
@@ -173,9 +282,9 @@ func file_plyard_v1_profile_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_profile_proto_rawDesc), len(file_plyard_v1_profile_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   2,
+			NumMessages:   4,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_plyard_v1_profile_proto_goTypes,
 		DependencyIndexes: file_plyard_v1_profile_proto_depIdxs,

@@ -26,7 +26,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Every replica and every node answers an admin about its own process.
+// Every replica answers an admin about its own process, or about a NodeManager's.
 type ProfileServiceClient interface {
 	// Takes a profile in the format of "go tool pprof".
 	Profile(ctx context.Context, in *ProfileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ProfileResponse], error)
@@ -63,7 +63,7 @@ type ProfileService_ProfileClient = grpc.ServerStreamingClient[ProfileResponse]
 // All implementations must embed UnimplementedProfileServiceServer
 // for forward compatibility.
 //
-// Every replica and every node answers an admin about its own process.
+// Every replica answers an admin about its own process, or about a NodeManager's.
 type ProfileServiceServer interface {
 	// Takes a profile in the format of "go tool pprof".
 	Profile(*ProfileRequest, grpc.ServerStreamingServer[ProfileResponse]) error
@@ -123,6 +123,117 @@ var ProfileService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Profile",
 			Handler:       _ProfileService_Profile_Handler,
+			ServerStreams: true,
+		},
+	},
+	Metadata: "plyard/v1/profile.proto",
+}
+
+const (
+	NodeProfileService_ProfileNode_FullMethodName = "/plyard.v1.NodeProfileService/ProfileNode"
+)
+
+// NodeProfileServiceClient is the client API for NodeProfileService service.
+//
+// For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
+//
+// A node answers only a replica: it does not know which admins are revoked.
+type NodeProfileServiceClient interface {
+	// Takes a profile of the NodeManager.
+	ProfileNode(ctx context.Context, in *ProfileNodeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ProfileNodeResponse], error)
+}
+
+type nodeProfileServiceClient struct {
+	cc grpc.ClientConnInterface
+}
+
+func NewNodeProfileServiceClient(cc grpc.ClientConnInterface) NodeProfileServiceClient {
+	return &nodeProfileServiceClient{cc}
+}
+
+func (c *nodeProfileServiceClient) ProfileNode(ctx context.Context, in *ProfileNodeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ProfileNodeResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &NodeProfileService_ServiceDesc.Streams[0], NodeProfileService_ProfileNode_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ProfileNodeRequest, ProfileNodeResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type NodeProfileService_ProfileNodeClient = grpc.ServerStreamingClient[ProfileNodeResponse]
+
+// NodeProfileServiceServer is the server API for NodeProfileService service.
+// All implementations must embed UnimplementedNodeProfileServiceServer
+// for forward compatibility.
+//
+// A node answers only a replica: it does not know which admins are revoked.
+type NodeProfileServiceServer interface {
+	// Takes a profile of the NodeManager.
+	ProfileNode(*ProfileNodeRequest, grpc.ServerStreamingServer[ProfileNodeResponse]) error
+	mustEmbedUnimplementedNodeProfileServiceServer()
+}
+
+// UnimplementedNodeProfileServiceServer must be embedded to have
+// forward compatible implementations.
+//
+// NOTE: this should be embedded by value instead of pointer to avoid a nil
+// pointer dereference when methods are called.
+type UnimplementedNodeProfileServiceServer struct{}
+
+func (UnimplementedNodeProfileServiceServer) ProfileNode(*ProfileNodeRequest, grpc.ServerStreamingServer[ProfileNodeResponse]) error {
+	return status.Error(codes.Unimplemented, "method ProfileNode not implemented")
+}
+func (UnimplementedNodeProfileServiceServer) mustEmbedUnimplementedNodeProfileServiceServer() {}
+func (UnimplementedNodeProfileServiceServer) testEmbeddedByValue()                            {}
+
+// UnsafeNodeProfileServiceServer may be embedded to opt out of forward compatibility for this service.
+// Use of this interface is not recommended, as added methods to NodeProfileServiceServer will
+// result in compilation errors.
+type UnsafeNodeProfileServiceServer interface {
+	mustEmbedUnimplementedNodeProfileServiceServer()
+}
+
+func RegisterNodeProfileServiceServer(s grpc.ServiceRegistrar, srv NodeProfileServiceServer) {
+	// If the following call panics, it indicates UnimplementedNodeProfileServiceServer was
+	// embedded by pointer and is nil.  This will cause panics if an
+	// unimplemented method is ever invoked, so we test this at initialization
+	// time to prevent it from happening at runtime later due to I/O.
+	if t, ok := srv.(interface{ testEmbeddedByValue() }); ok {
+		t.testEmbeddedByValue()
+	}
+	s.RegisterService(&NodeProfileService_ServiceDesc, srv)
+}
+
+func _NodeProfileService_ProfileNode_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ProfileNodeRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(NodeProfileServiceServer).ProfileNode(m, &grpc.GenericServerStream[ProfileNodeRequest, ProfileNodeResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type NodeProfileService_ProfileNodeServer = grpc.ServerStreamingServer[ProfileNodeResponse]
+
+// NodeProfileService_ServiceDesc is the grpc.ServiceDesc for NodeProfileService service.
+// It's only intended for direct use with grpc.RegisterService,
+// and not to be introspected or modified (even as a copy)
+var NodeProfileService_ServiceDesc = grpc.ServiceDesc{
+	ServiceName: "plyard.v1.NodeProfileService",
+	HandlerType: (*NodeProfileServiceServer)(nil),
+	Methods:     []grpc.MethodDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "ProfileNode",
+			Handler:       _NodeProfileService_ProfileNode_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -43,5 +43,7 @@ func TestOnlyAnAdminProfilesADaemon(t *testing.T) {
 	profile("--duration", "1h").Exits(1, "5m0s")
 	profile("--replica", "rm-9").Exits(1, "no replica")
 	profile("--node", "node-9").Exits(1, "no node")
+	rig.OK(t, c.Kill("node-1"))
+	profile("--node", "node-1").Exits(1, "cannot profile node-1")
 	holds("inuse_space")
 }

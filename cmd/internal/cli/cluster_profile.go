@@ -16,8 +16,8 @@ func newClusterProfileCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "profile FILE",
 		Short: "Save a profile of a daemon's use of CPU or memory",
-		Long: `The daemon is the leader, unless a flag names another. It is called directly, and
-answers only an admin. "go tool pprof FILE" reads the result.`,
+		Long: `The daemon is the leader, unless a flag names another. Only an admin may
+ask. "go tool pprof FILE" reads the result.`,
 		Example: `  plyard cluster profile leader.pprof
   plyard cluster profile --node node-7 --kind heap node.pprof`,
 		Args: takes("the profile's file"),

@@ -46,6 +46,12 @@ func (d *Dialer) Node(n *pb.NodeInfo) (pb.ContainerServiceClient, error) {
 	return pb.NewContainerServiceClient(conn), err
 }
 
+// NodeProfiler is Node for a NodeManager's profiles.
+func (d *Dialer) NodeProfiler(n *pb.NodeInfo) (pb.NodeProfileServiceClient, error) {
+	conn, err := d.dial(daemon{auth.RoleNM, n.GetName()}, n.GetAddress())
+	return pb.NewNodeProfileServiceClient(conn), err
+}
+
 // dial replaces a connection that has failed, which would fail calls until its back-off is over
 // though the daemon may be back.
 func (d *Dialer) dial(to daemon, address string) (*grpc.ClientConn, error) {
