@@ -1,6 +1,6 @@
 package planted
 
-var bugs = []bug{
+var simulatedBugs = []bug{
 	{
 		name: "a-repeated-submission-is-a-new-job", like: "YARN-744",
 		file: "fsm/apps.go",

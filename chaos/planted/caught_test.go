@@ -17,12 +17,17 @@ func TestEveryBugIsCaught(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.name, func(t *testing.T) {
 			mutant := exec.CommandContext(t.Context(), b.build(t), b.by.args...)
+			mutant.Env = append(os.Environ(), "TMPDIR="+t.TempDir()) // A drill that fails keeps its folder.
 			output, err := mutant.CombinedOutput()
 			if mutant.ProcessState.ExitCode() != 1 || !bytes.Contains(output, []byte(b.by.words)) {
 				t.Fatalf("plyard %s should fail and say %s, and ends with %v:\n%s", strings.Join(b.by.args, " "), b.by.words, err, output)
 			}
-			lines := strings.Split(strings.TrimSpace(string(output)), "\n")
-			t.Logf("like %s; %s", b.like, lines[len(lines)-1])
+			for line := range strings.Lines(string(output)) {
+				if strings.Contains("\n"+line, b.by.words) {
+					t.Logf("%.300s %s", strings.TrimSpace(line), b.like)
+					break
+				}
+			}
 		})
 	}
 }

@@ -12,7 +12,7 @@ import (
 // A bug replaces one piece of text in one file.
 type bug struct {
 	name     string
-	like     string // a real bug of its kind
+	like     string // a real bug of its kind, if one is known
 	file     string // from the module's root
 	old, new string
 	by       catcher

@@ -1,0 +1,63 @@
+package planted
+
+import "slices"
+
+// drill requires a violation that one checker of a drill has found, with real processes.
+func drill(name, checker string) catcher {
+	return catcher{[]string{"chaos", "run", name, "--seed", "1"}, "\n" + checker + ": "}
+}
+
+// Most of these lie in code that the simulation has a model of, and so cannot see.
+var drilledBugs = []bug{
+	{
+		name: "a-deposed-leader-answers-reads",
+		file: "rm/internal/term/term.go",
+		old:  `if err := t.log.Confirm(ctx); err != nil {`,
+		new:  `if err := ctx.Err(); err != nil {`,
+		by:   drill("leader-freeze", "clients"),
+	},
+	{
+		name: "the-wall-clock-runs-deadlines",
+		file: "rm/internal/term/term.go",
+		old:  `Clock: t.clock + time.Since(t.began)}`,
+		new:  `Clock: t.clock + t.wall().Round(0).Sub(t.began)}`,
+		by:   drill("clock-jump", "jobs"),
+	},
+	{
+		name: "a-repeat-has-a-new-request-id", like: "YARN-744",
+		file: "rpc/client/apps.go",
+		old:  `RequestId: request,`,
+		new:  `RequestId: request + newRequestID()[:4],`,
+		by:   drill("leader-kill", "jobs"),
+	},
+	{
+		name: "a-followed-log-begins-again",
+		file: "rpc/client/readlog.go",
+		old:  `return plyardv1.NewFileServiceClient(cc).ReadLog(`,
+		new:  `offset = 0; return plyardv1.NewFileServiceClient(cc).ReadLog(`,
+		by:   drill("leader-kill", "results"),
+	},
+	{
+		name: "a-restart-is-taken-for-a-reboot", like: "MESOS-3425",
+		file: "nm/internal/runner/recover.go",
+		old:  `claim.BootID != r.bootID`,
+		new:  `true`,
+		by:   drill("nm-restart", "reruns"),
+	},
+	{
+		name: "a-containers-records-stay", like: "YARN-8558",
+		file: "nm/internal/runner/recover.go",
+		old:  `_ = os.RemoveAll(trash) //`,
+		new:  `//`,
+		by:   drill("shim-kill", "recovery"),
+	},
+	{
+		name: "a-master-that-wakes-up-is-obeyed", like: "YARN-6959",
+		file: "fsm/read.go",
+		old:  `case app.Attempt().ID != id:`,
+		new:  `case false:`,
+		by:   drill("am-freeze", "masters"),
+	},
+}
+
+var bugs = slices.Concat(simulatedBugs, drilledBugs)
