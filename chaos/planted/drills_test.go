@@ -53,9 +53,9 @@ var drilledBugs = []bug{
 	},
 	{
 		name: "a-master-that-wakes-up-is-obeyed", like: "YARN-6959",
-		file: "fsm/read.go",
-		old:  `case app.Attempt().ID != id:`,
-		new:  `case false:`,
+		file: "rm/internal/access/access.go",
+		old:  `return state.LiveAttempt(attempt)`,
+		new:  `if app := state.App(attempt.App()); app != nil && !app.State.Ended() { return app, nil }; return state.LiveAttempt(attempt)`,
 		by:   drill("am-freeze", "masters"),
 	},
 }

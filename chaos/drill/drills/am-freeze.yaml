@@ -4,6 +4,6 @@ strict: true
 master-timeout: 3s
 steps:
   - freeze: master-node
-    for: 10s
+    for: 8s
     during:
       - {freeze: master, for: 5s}
