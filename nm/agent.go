@@ -77,6 +77,7 @@ func (a *agent) recover() error {
 	}), "cannot clear away all that earlier containers left")
 
 	a.node = reconcile.New(highest)
+	a.node.Devices = a.config.Devices
 	a.step(func() {
 		for id, f := range found {
 			a.node.Restore(id, f)

@@ -38,7 +38,11 @@ type Config struct {
 
 	// Capacity is what containers may hold. Memory or vcores left at zero are detected.
 	Capacity resources.Resources
-	Rack     string
+	// Devices names what some of Capacity's named resources count. See [Config.Offer].
+	Devices map[string][]string
+	Rack    string
+	// TopologyScript is a program that is given the advertised host, and prints the rack in place of Rack.
+	TopologyScript string
 
 	AllowNoCgroups bool   // Run containers without limits where cgroups cannot be used.
 	CgroupParent   string // A delegated cgroup. Empty means the process's own.

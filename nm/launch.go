@@ -70,6 +70,12 @@ func (a *agent) environment(do reconcile.Launch, owner account) []string {
 		set(name, asked[name])
 	}
 
+	// A container without a device sees none, and not all.
+	for _, resource := range slices.Sorted(maps.Keys(a.config.Devices)) {
+		for _, name := range deviceVariables(resource) {
+			set(name, strings.Join(do.Devices[resource], ","))
+		}
+	}
 	set(plyardv1.EnvAppID, string(do.ID.App()))
 	set(plyardv1.EnvContainerID, string(do.ID))
 	set(plyardv1.EnvNode, string(a.config.Name))

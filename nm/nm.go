@@ -42,6 +42,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := config.resolve(credentials.Identity()); err != nil {
 		return err
 	}
+	config.findRack(ctx)
 	m := &machine{config: config, credentials: credentials}
 	if err = m.open(); err == nil {
 		err = serve(ctx, m)

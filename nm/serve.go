@@ -53,6 +53,7 @@ func serve(parent context.Context, m *machine) error {
 	a.workers.Go(func() { fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
 	a.workers.Go(func() { checks.Run(ctx) })
 	a.workers.Go(a.measure)
+	a.workers.Go(a.holdToDiskAmounts)
 	a.workers.Go(a.followLeader)
 	a.workers.Go(func() {
 		enroll.KeepRenewed(ctx, m.credentials, m.config.credentialsDir(), a.log, func(ctx context.Context) (*auth.Credentials, error) {

@@ -23,10 +23,11 @@ type (
 	}
 	// Launch runs a container's command, and goes on as Watch.
 	Launch struct {
-		ID    ids.Container
-		Start *Start
-		Size  Size
-		Grant *plyardv1.Grant
+		ID      ids.Container
+		Start   *Start
+		Size    Size
+		Devices Devices
+		Grant   *plyardv1.Grant
 	}
 	// Watch follows a launched container. Started may answer it, and then Exited does.
 	Watch struct{ ID ids.Container }
@@ -95,6 +96,15 @@ func (n *Node) Started(id ids.Container) {
 // did is for the record to say.
 func (n *Node) Exited(id ids.Container, exit *plyardv1.Ending) {
 	n.update(id, func(c *container) { c.phase, c.exit = exited, exit })
+}
+
+// Overflowed says that a running container's files take more than its amount of disk.
+func (n *Node) Overflowed(id ids.Container) {
+	n.update(id, func(c *container) {
+		if c.phase == running && c.stopWanted() == noCause {
+			c.record.Stop, c.dirty = plyardv1.Cause_CAUSE_OUT_OF_DISK, true
+		}
+	})
 }
 
 // Resized answers Resize.

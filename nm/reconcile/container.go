@@ -92,6 +92,7 @@ func (n *Node) settle(c *container) {
 	switch {
 	case c.phase < launching:
 		c.decideBeforeLaunch()
+		n.equip(c)
 	case c.phase < exited:
 		n.decideWhileAlive(c)
 	case c.record.Stop != noCause && !c.signalled && c.stop != underWay:
@@ -152,7 +153,7 @@ func (n *Node) advance(c *container) {
 	case prepared:
 		if wanted {
 			c.phase = launching
-			n.do(Launch{c.id, c.record.Start, c.record.Size, c.grant})
+			n.do(Launch{c.id, c.record.Start, c.record.Size, c.record.Devices, c.grant})
 		}
 	case launching:
 	case running:

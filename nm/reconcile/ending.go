@@ -31,6 +31,8 @@ func (c *container) ending() *plyardv1.Ending {
 	ending := proto.CloneOf(c.exit)
 	killed := ending.GetSignal() == int32(syscall.SIGKILL) || ending.GetCause() == plyardv1.Cause_CAUSE_STATUS_LOST
 	switch {
+	case c.record.Stop == plyardv1.Cause_CAUSE_OUT_OF_DISK:
+		ending.Cause, ending.Message = c.record.Stop, "its limit is "+resources.FormatMiB(c.named(resources.Disk))
 	case c.record.Stop != noCause:
 		ending.Cause, ending.Message = c.record.Stop, ""
 	case ending.GetCause() == plyardv1.Cause_CAUSE_OUT_OF_MEMORY:

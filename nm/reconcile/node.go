@@ -25,6 +25,9 @@ const keptGone = 10_000
 // A Node is all that a NodeManager knows about its containers. After each call that changes it,
 // the caller takes Actions and carries them out. It is for one goroutine at a time.
 type Node struct {
+	// Devices are those that the machine offers. They are set before any call.
+	Devices Devices
+
 	leadership ids.Leadership
 	whole      bool                    // The current stream has listed every grant.
 	beat       *plyardv1.NodeHeartbeat // The last one on the current stream.

@@ -10,6 +10,8 @@ type Record struct {
 	Granted Position `json:"granted"`
 	Start   *Start   `json:"start,omitempty"` // Set once a start is accepted.
 
+	Devices Devices `json:"devices,omitempty"` // Its own, chosen with its start.
+
 	Size          Size   `json:"size"` // What its cgroup has, or will be made with.
 	ResizeVersion uint64 `json:"resizeVersion,omitempty"`
 	ResizeError   string `json:"resizeError,omitempty"`

@@ -34,6 +34,7 @@ const (
 	Leases            = 1_000_000 // files staged in the last hour
 	UnpackedEntries   = 500_000   // entries of one archive
 	Outputs           = 64        // output patterns of one command
+	Devices           = 1_024     // devices of one named resource on one node
 	NamedResources    = 32        // named resources of one node or container
 	Amount            = 1 << 36   // any one amount of a resource
 	Tasks             = 100_000   // tasks of a shell job

@@ -90,6 +90,8 @@ const (
 	Cause_CAUSE_START_FAILED Cause = 3
 	// It ran, but its outputs break a limit or cannot be read.
 	Cause_CAUSE_OUTPUTS_FAILED Cause = 4
+	// Its files outgrew its amount of the named resource "disk".
+	Cause_CAUSE_OUT_OF_DISK Cause = 17
 	// Its master released or stopped it.
 	Cause_CAUSE_RELEASED Cause = 5
 	// Its application ended.
@@ -123,6 +125,7 @@ var (
 		2:  "CAUSE_OUT_OF_MEMORY",
 		3:  "CAUSE_START_FAILED",
 		4:  "CAUSE_OUTPUTS_FAILED",
+		17: "CAUSE_OUT_OF_DISK",
 		5:  "CAUSE_RELEASED",
 		6:  "CAUSE_APPLICATION_ENDED",
 		7:  "CAUSE_ATTEMPT_ENDED",
@@ -142,6 +145,7 @@ var (
 		"CAUSE_OUT_OF_MEMORY":     2,
 		"CAUSE_START_FAILED":      3,
 		"CAUSE_OUTPUTS_FAILED":    4,
+		"CAUSE_OUT_OF_DISK":       17,
 		"CAUSE_RELEASED":          5,
 		"CAUSE_APPLICATION_ENDED": 6,
 		"CAUSE_ATTEMPT_ENDED":     7,
@@ -833,13 +837,14 @@ const file_plyard_v1_container_proto_rawDesc = "" +
 	"\x1bCONTAINER_STATE_UNSPECIFIED\x10\x00\x12\x1d\n" +
 	"\x19CONTAINER_STATE_ALLOCATED\x10\x01\x12\x1b\n" +
 	"\x17CONTAINER_STATE_RUNNING\x10\x02\x12\x1d\n" +
-	"\x19CONTAINER_STATE_COMPLETED\x10\x03*\x9c\x03\n" +
+	"\x19CONTAINER_STATE_COMPLETED\x10\x03*\xb3\x03\n" +
 	"\x05Cause\x12\x15\n" +
 	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x01\x12\x17\n" +
 	"\x13CAUSE_OUT_OF_MEMORY\x10\x02\x12\x16\n" +
 	"\x12CAUSE_START_FAILED\x10\x03\x12\x18\n" +
-	"\x14CAUSE_OUTPUTS_FAILED\x10\x04\x12\x12\n" +
+	"\x14CAUSE_OUTPUTS_FAILED\x10\x04\x12\x15\n" +
+	"\x11CAUSE_OUT_OF_DISK\x10\x11\x12\x12\n" +
 	"\x0eCAUSE_RELEASED\x10\x05\x12\x1b\n" +
 	"\x17CAUSE_APPLICATION_ENDED\x10\x06\x12\x17\n" +
 	"\x13CAUSE_ATTEMPT_ENDED\x10\a\x12\x19\n" +

@@ -73,6 +73,7 @@ func (e *Ending) Describe() string {
 
 var causePhrases = map[Cause]string{
 	Cause_CAUSE_OUT_OF_MEMORY:     "ran out of memory",
+	Cause_CAUSE_OUT_OF_DISK:       "wrote past its disk amount",
 	Cause_CAUSE_START_FAILED:      "could not start",
 	Cause_CAUSE_OUTPUTS_FAILED:    "left outputs that cannot be kept",
 	Cause_CAUSE_RELEASED:          "was released by its master",

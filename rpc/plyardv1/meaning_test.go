@@ -29,7 +29,7 @@ func TestOnlyTheThreeFinalStatesHaveEnded(t *testing.T) {
 func TestEachCauseHasItsBlameAndItsWords(t *testing.T) {
 	for number := range pb.Cause_name {
 		cause := pb.Cause(number)
-		if want := cause >= pb.Cause_CAUSE_EXPIRED; cause.PlatformFault() != want {
+		if want := cause >= pb.Cause_CAUSE_EXPIRED && cause != pb.Cause_CAUSE_OUT_OF_DISK; cause.PlatformFault() != want {
 			t.Errorf("whether %s is the platform's fault: want %t", cause, want)
 		}
 		ending := &pb.Ending{Cause: cause, ExitCode: proto.Int32(0)}

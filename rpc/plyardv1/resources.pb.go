@@ -26,7 +26,8 @@ type Resources struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	MemoryMib int64                  `protobuf:"varint,1,opt,name=memory_mib,json=memoryMib,proto3" json:"memory_mib,omitempty"`
 	Vcores    int64                  `protobuf:"varint,2,opt,name=vcores,proto3" json:"vcores,omitempty"`
-	// Countable resources that nodes declare, such as "gpu".
+	// Countable resources that nodes declare, such as "gpu". "disk" is in MiB, and "network" in
+	// megabits a second.
 	Named         map[string]int64 `protobuf:"bytes,3,rep,name=named,proto3" json:"named,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -111,7 +111,7 @@ func (r Resources) String() string {
 		parts[1] = "1 vcore"
 	}
 	for _, name := range r.Names() {
-		parts = append(parts, fmt.Sprintf("%d %s", r.named[name], name))
+		parts = append(parts, FormatNamed(name, r.named[name])+" "+name)
 	}
 	return strings.Join(parts, ", ")
 }

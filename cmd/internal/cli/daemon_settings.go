@@ -138,9 +138,12 @@ func yamlValues(node *yaml.Node, many bool) (texts []string, err error) {
 	for item := range slices.Chunk(node.Content, width) {
 		var parts []string
 		for _, child := range item {
-			part, err := yamlValues(child, false)
+			listed := width == 2 && child.Kind == yaml.SequenceNode // As in {gpu: [0, 1]}.
+			part, err := yamlValues(child, listed)
 			if err != nil {
 				return nil, err
+			} else if listed {
+				part = []string{strings.Join(part, ",") + ","}
 			}
 			parts = append(parts, part...)
 		}

@@ -45,6 +45,7 @@ func TestFlagsVariablesAndAFileSetTheSameThings(t *testing.T) {
 	want := nm.Defaults()
 	want.DataDir, want.Name, want.Join = "/my data", "010", []string{"a:1", "b:2"}
 	want.Capacity = resources.Resources{MemoryMiB: 2048, VCores: 10}.With("gpu", 2).With("fpga", 1)
+	want.Devices = map[string][]string{"gpu": {"0", "1"}}
 	want.HardCPUCap, want.CacheBytes, want.HealthInterval, want.HealthScripts = true, 0, 90*time.Second, []string{"/a,b", "/c"}
 
 	wantNodeConfig(t, want, "", "--data-dir=/my data", "--name=010", "--join=a:1", "--join=b:2", "--memory=2g", "--vcores=010",

@@ -98,9 +98,12 @@ func (r *resourceFlag) String() string {
 
 func (r *resourceFlag) Set(text string) error {
 	name, amount, _ := strings.Cut(text, "=")
-	n, err := strconv.ParseInt(strings.TrimSpace(amount), 10, 64)
-	if err != nil || n < 1 {
-		return errors.New("give a name and a positive whole number, such as gpu=2")
+	if strings.TrimSpace(amount) == "" {
+		return errors.New("give a name and an amount, such as gpu=2")
+	}
+	n, err := resources.ParseNamed(strings.TrimSpace(name), amount)
+	if err != nil {
+		return err
 	}
 	if *r == nil {
 		*r = resourceFlag{}

@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"regexp"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,15 +44,10 @@ func nmSettings(c *nm.Config) settings {
 
 	s.Var((*sizeFlag)(&c.Capacity.MemoryMiB), "memory", "offer this much memory to containers (default: the machine's)")
 	s.Var(number(&c.Capacity.VCores, 1), "vcores", "offer this many vcores to containers (default: the machine's cores)")
-	s.Var(&listFlag{kind: "NAME=N", separator: ",", add: func(pair string) error {
-		var named resourceFlag
-		err := named.Set(pair)
-		for name, amount := range named {
-			c.Capacity = c.Capacity.With(name, amount)
-		}
-		return err
-	}}, "resource", "offer this many of a named resource, such as gpu=2")
+	s.Var(&listFlag{kind: "NAME=N", separator: "\n", add: func(pairs string) error { return offer(c, pairs) }},
+		"resource", "offer a named resource: gpu=2, the devices gpu=0,1, disk=500GiB or network=10Gbit")
 	s.text(&c.Rack, "rack", "stand in this `RACK`")
+	s.text(&c.TopologyScript, "topology-script", "at each start, have this `PROGRAM` print the rack of the advertised host")
 
 	s.toggle(&c.AllowNoCgroups, "allow-no-cgroups", "where cgroups cannot be used, run containers without limits")
 	s.text(&c.CgroupParent, "cgroup-parent", "make cgroups below this delegated `CGROUP` (default: the process's own)")
@@ -70,4 +68,20 @@ func nmSettings(c *nm.Config) settings {
 	s.span(&c.HealthInterval, "health-interval", "run the health scripts this often")
 	s.span(&c.HealthTimeout, "health-timeout", "give a health script this long")
 	return s
+}
+
+var nextResource = regexp.MustCompile(`,([^,=]*=)`)
+
+// offer takes NAME=VALUE pairs. A comma parts both the pairs and the devices in a value.
+func offer(c *nm.Config, pairs string) error {
+	for pair := range strings.Lines(nextResource.ReplaceAllString(pairs, "\n$1")) {
+		name, value, _ := strings.Cut(pair, "=")
+		if strings.TrimSpace(value) == "" {
+			return errors.New("give a name and an amount, such as gpu=2")
+		}
+		if err := c.Offer(strings.TrimSpace(name), strings.TrimSpace(value)); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -71,7 +71,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.VarP(&f.tasks, "tasks", "n", "run this many copies")
 	flags.Var(&f.memory, "memory", "each task's memory")
 	flags.Var(&f.vcores, "vcores", "each task's vcores")
-	flags.Var(&f.resources, "resource", "a named resource that each task needs, such as gpu=1; may be repeated")
+	flags.Var(&f.resources, "resource", "a named resource that each task needs, such as gpu=1, disk=10GiB or network=500Mbit; may be repeated")
 	flags.Var(&f.masterMemory, "am-memory", "the memory of the job's master (default: 128MiB)")
 	flags.StringVar(&f.queue, "queue", "", "run in the queue `NAME` (default: root.default)")
 	flags.StringVar(&f.name, "name", "", "the job's `NAME` in listings (default: the command's base name)")

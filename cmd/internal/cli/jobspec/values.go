@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/rm/yamlfile"
-	"github.com/plyard/plyard/rpc/limits"
+	"github.com/plyard/plyard/rpc/resources"
 )
 
 func command(to *[]string) yamlfile.Reader {
@@ -31,10 +31,10 @@ func environment(to *map[string]string) yamlfile.Reader {
 func amounts(to *map[string]int64) yamlfile.Reader {
 	*to = map[string]int64{}
 	return yamlfile.Pairs(strings.Clone, func(key, value *yaml.Node) error {
-		var amount int64
-		err := yamlfile.Number(&amount, 1, limits.Amount)(value)
-		(*to)[key.Value] = amount
-		return err
+		return yamlfile.Scalar(func(text string) (err error) {
+			(*to)[key.Value], err = resources.ParseNamed(key.Value, text)
+			return err
+		})(value)
 	})
 }
 
