@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/plyard/plyard/nm/internal/reconcile"
+	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
 	"github.com/plyard/plyard/rpc/plyardv1"
@@ -20,6 +20,7 @@ type agent struct {
 
 	ctx     context.Context // Ends with the run.
 	workers sync.WaitGroup
+	saved   savedPeers
 
 	mu        sync.Mutex
 	changed   chan struct{} // Closed and replaced by each step.
@@ -76,6 +77,7 @@ func (a *agent) recover() error {
 	}), "cannot clear away all that earlier containers left")
 
 	a.node = reconcile.New(highest)
+	a.node.Devices = a.config.Devices
 	a.step(func() {
 		for id, f := range found {
 			a.node.Restore(id, f)

@@ -17,7 +17,6 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/leader"
-	"github.com/plyard/plyard/rpc/monitor"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -38,7 +37,7 @@ func serve(parent context.Context, m *machine) error {
 	})
 	defer conn.Close()
 	a := newAgent(ctx, m, conn)
-	a.replicas = peers.Replicas
+	a.replicas, a.saved.Peers = peers.Replicas, peers
 	checks, err := a.newHealthMonitor()
 	if err != nil {
 		return err
@@ -54,13 +53,15 @@ func serve(parent context.Context, m *machine) error {
 	a.workers.Go(func() { fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
 	a.workers.Go(func() { checks.Run(ctx) })
 	a.workers.Go(a.measure)
+	a.workers.Go(a.holdToDiskAmounts)
 	a.workers.Go(a.followLeader)
 	a.workers.Go(func() {
 		enroll.KeepRenewed(ctx, m.credentials, m.config.credentialsDir(), a.log, func(ctx context.Context) (*auth.Credentials, error) {
 			return enroll.Renew(ctx, conn)
 		})
 	})
-	a.workers.Go(func() { a.followGossip(peers) })
+	a.workers.Go(a.followGossip)
+	a.workers.Go(a.reportSearches)
 	a.workers.Go(func() { a.warn(m.dir.EmptyTrash(), "cannot delete all that earlier containers left") })
 	a.log.Info("the NodeManager is serving", "node", m.config.Name, "address", m.address,
 		"capacity", m.config.Capacity.String(), "enforcement", a.enforcement(), "runAs", m.account.name)
@@ -79,6 +80,7 @@ func newRPCServer(a *agent) *grpc.Server {
 	guard := auth.NewGuard(auth.Methods(), a.credentials)
 	server := grpc.NewServer(
 		grpc.Creds(credentials.NewTLS(a.credentials.ServerTLS())),
+		grpc.InTapHandle(guard.Tap),
 		grpc.UnaryInterceptor(guard.Unary),
 		grpc.StreamInterceptor(guard.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
@@ -86,7 +88,7 @@ func newRPCServer(a *agent) *grpc.Server {
 		grpc.WaitForHandlers(true),
 	)
 	plyardv1.RegisterContainerServiceServer(server, newService(a))
-	plyardv1.RegisterProfileServiceServer(server, monitor.Profiler{})
+	plyardv1.RegisterNodeProfileServiceServer(server, profileService{})
 	grpc_health_v1.RegisterHealthServer(server, grpchealth.NewServer())
 	reflection.Register(server)
 	return server

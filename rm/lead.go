@@ -11,15 +11,15 @@ import (
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/gossip"
 	"github.com/plyard/plyard/rm/internal/duties"
-	"github.com/plyard/plyard/rm/internal/liveness"
 	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rm/liveness"
 )
 
 // lead is a leader's whole life in one term. The machine has applied all that earlier leaders
 // committed, and that is all there is to recover: it serves and schedules at once. ctx ends with
 // the leadership, and takes every call and duty of the term along.
 func (m *manager) lead(ctx context.Context, number uint64, checks *health.Server) error {
-	t := term.New(m.log, m.machine, number)
+	t := term.New(m.log, m.machine, number, m.config.WallClock)
 	if err := m.introduce(ctx, t); err != nil {
 		return err
 	}

@@ -8,7 +8,8 @@ const longestName = 128
 
 var separators = strings.NewReplacer("-", "", "_", "", " ", "")
 
-func fold(name string) string { return strings.ToLower(separators.Replace(name)) }
+// Fold drops the letter case and the separators from a name.
+func Fold(name string) string { return strings.ToLower(separators.Replace(name)) }
 
 // Nearest returns the name that was most likely meant, or nothing if none is like it. One is if a
 // few slips of the finger lead to it, or if it begins or ends with what was typed.
@@ -28,9 +29,9 @@ func nearest(typed string, known []string, alike func(typed, name string, slips 
 	if len(typed) > longestName {
 		return ""
 	}
-	typed, least := fold(typed), longestName
+	typed, least := Fold(typed), longestName
 	for _, name := range known {
-		if slips := editDistance(typed, fold(name)); slips < least && alike(typed, fold(name), slips) {
+		if slips := editDistance(typed, Fold(name)); slips < least && alike(typed, Fold(name), slips) {
 			best, least = name, slips
 		}
 	}

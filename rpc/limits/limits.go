@@ -30,10 +30,12 @@ const (
 	Nodes             = 50_000    // nodes that the cluster knows
 	Identities        = 200_000   // people and daemons that were ever given a certificate
 	Replicas          = 7         // replicas, those still joining included
+	OpenCalls         = 4_096     // calls of one method that one identity has open at one daemon
 	Files             = 256       // staged files of one application
 	Leases            = 1_000_000 // files staged in the last hour
 	UnpackedEntries   = 500_000   // entries of one archive
 	Outputs           = 64        // output patterns of one command
+	Devices           = 1_024     // devices of one named resource on one node
 	NamedResources    = 32        // named resources of one node or container
 	Amount            = 1 << 36   // any one amount of a resource
 	Tasks             = 100_000   // tasks of a shell job

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/plyard/plyard/rm/spelling"
 	"github.com/plyard/plyard/rpc/limits"
 )
 
@@ -39,21 +40,6 @@ func (s settings) complete(file string) error {
 		return fmt.Errorf("%s: %w", file, err)
 	}
 	return nil
-}
-
-func (s settings) readEnvironment() (err error) {
-	s.VisitAll(func(f *pflag.Flag) {
-		name := "PLYARD_" + strings.ToUpper(strings.ReplaceAll(f.Name, "-", "_"))
-		value := strings.TrimSpace(os.Getenv(name))
-		if err != nil || f.Changed || value == "" {
-			return
-		}
-		f.Changed = true
-		if err = f.Value.Set(value); err != nil {
-			err = fmt.Errorf("%s=%.80q: %w", name, value, err)
-		}
-	})
-	return err
 }
 
 func readAtMost(path string, n int64) ([]byte, error) {
@@ -93,12 +79,10 @@ func (s settings) readYAML(text []byte) error {
 	}
 }
 
-var keySeparators = strings.NewReplacer("-", "", "_", "", " ", "")
-
 // find takes data-dir, data_dir and dataDir for one key.
 func (s settings) find(key string) (found *pflag.Flag) {
 	s.VisitAll(func(f *pflag.Flag) {
-		if strings.EqualFold(keySeparators.Replace(key), keySeparators.Replace(f.Name)) {
+		if spelling.Fold(key) == spelling.Fold(f.Name) {
 			found = f
 		}
 	})
@@ -155,9 +139,12 @@ func yamlValues(node *yaml.Node, many bool) (texts []string, err error) {
 	for item := range slices.Chunk(node.Content, width) {
 		var parts []string
 		for _, child := range item {
-			part, err := yamlValues(child, false)
+			listed := width == 2 && child.Kind == yaml.SequenceNode // As in {gpu: [0, 1]}.
+			part, err := yamlValues(child, listed)
 			if err != nil {
 				return nil, err
+			} else if listed {
+				part = []string{strings.Join(part, ",") + ","}
 			}
 			parts = append(parts, part...)
 		}

@@ -112,10 +112,10 @@ func (d *demand) set(key, value string, named resourceFlag) (err error) {
 
 // simulate fails for a demand that has no queue, which is a slip. One that its queue refuses gets
 // nothing, which is an answer.
-func simulate(config *plyardv1.QueueConfig, nodes int, nodeSize resources.Resources, demands []demand) (simulationView, error) {
+func simulate(config *plyardv1.QueueConfig, nodes int, nodeSize resources.Resources, demands []demand) (demandsView, error) {
 	state, err := fsm.New().WithQueues(config)
 	if err != nil {
-		return simulationView{}, err
+		return demandsView{}, err
 	}
 	views := make([]demandView, len(demands))
 	var admitted []scheduler.Demand
@@ -123,7 +123,7 @@ func simulate(config *plyardv1.QueueConfig, nodes int, nodeSize resources.Resour
 	for i, d := range demands {
 		leaf, err := admission.Place(state, d.who, d.queue)
 		if err != nil {
-			return simulationView{}, fmt.Errorf("demand %d: %w", i+1, err)
+			return demandsView{}, fmt.Errorf("demand %d: %w", i+1, err)
 		}
 		views[i] = demandView{Queue: leaf.Path, User: d.who.User, Size: viewSize(state.Round(leaf, d.size).Proto()), Count: uint64(d.count.n)}
 		submission := &plyardv1.Submission{Queue: d.queue, Master: &plyardv1.Submission_Shell{Shell: &plyardv1.ShellJob{Resources: d.size.Proto()}}}
@@ -138,5 +138,5 @@ func simulate(config *plyardv1.QueueConfig, nodes int, nodeSize resources.Resour
 		view := &views[numbers[i]]
 		view.Granted, view.Reason, view.Code, view.Setting = o.Granted, o.Message, string(o.Reason), o.Setting
 	}
-	return simulationView{views}, err
+	return demandsView{views}, err
 }

@@ -140,11 +140,11 @@ type demandView struct {
 	Setting string `json:"setting"`
 }
 
-type simulationView struct {
+type demandsView struct {
 	Demands []demandView `json:"demands"`
 }
 
-func (v simulationView) text(page *render.Page) {
+func (v demandsView) text(page *render.Page) {
 	page.Row("QUEUE", "USER", "EACH", "ASKED", "GRANTED", "WHY NO MORE")
 	for _, d := range v.Demands {
 		page.Row(string(d.Queue), string(d.User), d.Size.describe(), countText(d.Count), countText(d.Granted), d.Reason)

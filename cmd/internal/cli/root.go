@@ -63,6 +63,7 @@ usage.`
 		inGroup(groupOperate, newDevCommand()),
 		inGroup(groupOperate, newRMCommand()),
 		inGroup(groupOperate, newNMCommand()),
+		inGroup(groupOperate, newChaosCommand()),
 		inGroup(groupOperate, newBenchCommand()),
 		newCompletionCommand(),
 		newVersionCommand(),

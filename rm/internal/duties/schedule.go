@@ -5,41 +5,31 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/steps"
 )
 
 // batchSize keeps a grant within a log entry even with the longest names.
 const batchSize = 800
 
-// A granter is the one goroutine that gives room and takes it back, so neither decides behind the
-// other's back.
-type granter struct {
-	leader
-	memo      scheduler.Memo
-	preemptor scheduler.Preemptor
-}
-
 // schedule makes a pass whenever the state or a node's readiness has changed, or a wait is over.
 func (l leader) schedule(ctx context.Context) error {
-	g, changes := &granter{leader: l}, l.WatchAll()
+	planner, changes := &steps.Planner{Scheduler: l.Scheduler, Ready: l.Heard.Ready, Limit: batchSize}, l.WatchAll()
 	defer changes.Close()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		waitOver, err := g.grantAll(ctx)
+		idle, err := l.grantAll(ctx, planner)
 		if err != nil {
 			return err
 		}
-		nextRound, err := g.preempt(ctx)
-		if err != nil {
+		round := planner.Preempt(l.State(), idle, l.Now().Clock)
+		if err := l.preempt(ctx, round); err != nil {
 			return err
 		}
-		if alarm.Stop(); waitOver != 0 && (nextRound == 0 || waitOver < nextRound) {
-			alarm.Reset(waitOver - l.Now().Clock)
-		} else if nextRound != 0 {
-			alarm.Reset(nextRound - l.Now().Clock)
+		if alarm.Stop(); round.Wake != 0 {
+			alarm.Reset(round.Wake - l.Now().Clock)
 		}
 		select {
 		case <-changes.C:
@@ -53,49 +43,32 @@ func (l leader) schedule(ctx context.Context) error {
 
 // grantAll commits batches until one is not full. While a full one commits, the next is planned on
 // a copy of the state that already has it.
-func (g *granter) grantAll(ctx context.Context) (wake time.Duration, err error) {
-	state := g.State()
-	plan := g.Scheduler.Schedule(g.input(state))
-	for ; plan.Command() != nil; state = g.State() {
+func (l leader) grantAll(ctx context.Context, planner *steps.Planner) (idle scheduler.Plan, err error) {
+	state := l.State()
+	plan := planner.Plan(state, l.Now().Clock)
+	for ; plan.Command() != nil; state = l.State() {
 		crashpoint.Reach("rm.grant.decided")
 		committed := make(chan error, 1)
-		go func(cmd *statev1.Command) { committed <- g.decide(ctx, cmd) }(plan.Command())
-		plan = g.planAfter(state, plan)
+		go func(cmd *statev1.Command) { committed <- l.decide(ctx, cmd) }(plan.Command())
+		plan = planner.PlanAfter(state, l.Stamp(plan.Command()), l.Now().Clock)
 		if err := <-committed; err != nil {
-			return 0, err
+			return plan, err
 		}
 		crashpoint.Reach("rm.grant.committed")
 	}
-	return plan.Wake, nil
+	return plan, nil
 }
 
-func (g *granter) input(state *fsm.State) scheduler.Input {
-	return scheduler.Input{State: state, Ready: g.Heard.Ready, Now: g.Now().Clock, Limit: batchSize, Memo: &g.memo}
-}
-
-func (g *granter) planAfter(state *fsm.State, plan scheduler.Plan) scheduler.Plan {
-	if len(plan.Placements) < batchSize {
-		return scheduler.Plan{}
+func (l leader) preempt(ctx context.Context, round scheduler.Plan) error {
+	if len(round.Observed) > 0 {
+		l.Logger.Info("containers would be preempted, but preemption only observes", "claims", len(round.Observed), "firstFor", round.Observed[0].GetApp())
 	}
-	ahead, cmd := state.Clone(), g.Stamp(plan.Command())
-	if ahead.Apply(state.Index()+1, cmd.GetTerm(), cmd) != nil {
-		return scheduler.Plan{}
+	if round.Command() == nil {
+		return nil
 	}
-	return g.Scheduler.Schedule(g.input(ahead))
-}
-
-// preempt commits a round's claims, if a round is due.
-func (g *granter) preempt(ctx context.Context) (wake time.Duration, err error) {
-	plan := g.preemptor.Step(g.input(g.State()))
-	if len(plan.Observed) > 0 {
-		g.Logger.Info("containers would be preempted, but preemption only observes", "claims", len(plan.Observed), "firstFor", plan.Observed[0].GetApp())
+	if err := l.decide(ctx, round.Command()); err != nil {
+		return err
 	}
-	if plan.Command() == nil {
-		return plan.Wake, nil
-	}
-	if err := g.decide(ctx, plan.Command()); err != nil {
-		return 0, err
-	}
-	g.Logger.Info("containers are to be preempted", "claims", len(plan.Reservations), "firstFor", plan.Reservations[0].GetApp())
-	return plan.Wake, nil
+	l.Logger.Info("containers are to be preempted", "claims", len(round.Reservations), "firstFor", round.Reservations[0].GetApp())
+	return nil
 }

@@ -1,0 +1,54 @@
+package steps
+
+import (
+	"time"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/ids"
+)
+
+// A Planner gives room and takes it back, for one term. One goroutine does both, so that neither
+// decides behind the other's back. Times are the cluster's clock.
+type Planner struct {
+	Scheduler scheduler.Scheduler
+	Ready     func(ids.Node) bool
+	// Limit is the most placements in one command.
+	Limit int
+
+	memo      scheduler.Memo
+	preemptor scheduler.Preemptor
+}
+
+func (p *Planner) input(state *fsm.State, now time.Duration) scheduler.Input {
+	return scheduler.Input{State: state, Ready: p.Ready, Now: now, Limit: p.Limit, Memo: &p.memo}
+}
+
+// Plan returns the next batch of grants.
+func (p *Planner) Plan(state *fsm.State, now time.Duration) scheduler.Plan {
+	return p.Scheduler.Schedule(p.input(state, now))
+}
+
+// PlanAfter returns the batch that follows a stamped one, which is still being committed. It is empty
+// unless that one is full.
+func (p *Planner) PlanAfter(state *fsm.State, batch *statev1.Command, now time.Duration) scheduler.Plan {
+	if len(batch.GetGrant().GetPlacements()) < p.Limit {
+		return scheduler.Plan{}
+	}
+	ahead := state.Clone()
+	if ahead.Apply(state.Index()+1, batch.GetTerm(), batch) != nil {
+		return scheduler.Plan{}
+	}
+	return p.Plan(ahead, now)
+}
+
+// Preempt returns a round's claims, if a round is due. It follows a plan with nothing to grant, and
+// its Wake is the earlier of the two.
+func (p *Planner) Preempt(state *fsm.State, idle scheduler.Plan, now time.Duration) scheduler.Plan {
+	plan := p.preemptor.Step(p.input(state, now))
+	if idle.Wake != 0 && (plan.Wake == 0 || idle.Wake < plan.Wake) {
+		plan.Wake = idle.Wake
+	}
+	return plan
+}
