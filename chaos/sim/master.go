@@ -44,7 +44,7 @@ type loop struct {
 }
 
 func startMaster(c *claim) *master {
-	w, attempt := c.machine.w, ids.Attempt(c.Grant.GetAttemptId())
+	w, attempt := c.machine.w, c.ID.Attempt()
 	m := &master{seeker: &seeker{w: w, process: w.spawn(string(attempt), c.machine.host)}, claim: c, attempt: attempt}
 	m.process.machine, m.process.claim = c.machine, c
 	m.onDoubt = func() {

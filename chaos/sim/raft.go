@@ -30,11 +30,11 @@ type entry struct {
 	cmd  *statev1.Command // nil for the entry with which a term begins
 }
 
-// A proposal waits for its entry to be applied or, if it has none, for the leadership to be confirmed.
+// A proposal waits for its entry to be applied.
 type proposal struct {
 	*entry
-	index uint64 // 0 until it is committed
-	then  func(error)
+	committed bool
+	then      func(error)
 }
 
 func (w *world) watchForElections() {
@@ -59,10 +59,8 @@ func (w *world) elect() bool {
 	if last := w.newest; last != nil {
 		term = last.term + 1
 		for _, p := range last.uncommitted[:w.IntN(len(last.uncommitted)+1)] {
-			if p.entry != nil {
-				w.note(nil, "the log keeps, unknown to its proposer, %v", p.cmd)
-				w.log = append(w.log, p.entry)
-			}
+			w.note(nil, "the log keeps, unknown to its proposer, %v", p.cmd)
+			w.log = append(w.log, p.entry)
 		}
 	}
 	if r.leader != nil {
@@ -103,11 +101,27 @@ func (l *leader) propose(cmd *statev1.Command, then func(error)) {
 		panic(err)
 	}
 	l.w.note(l.process, "proposes %v", stored)
-	l.enqueue(&proposal{entry: &entry{l.term, stored}, then: then})
+	// Each proposer is a goroutine, so the log's order need not be that of the decisions.
+	l.w.soon(l.process, func() { l.enqueue(&proposal{entry: &entry{l.term, stored}, then: then}) })
 }
 
-// confirm calls then with nil once the state holds everything committed before the call.
-func (l *leader) confirm(then func(error)) { l.enqueue(&proposal{then: then}) }
+// confirm calls then with nil once the state holds everything committed before the call. It writes
+// nothing, so it overtakes proposals that wait for a disk.
+func (l *leader) confirm(then func(error)) {
+	w := l.w
+	w.after(l.process, w.between(200*time.Microsecond, 5*time.Millisecond), func() {
+		switch {
+		case l.over:
+			then(errTermEnded)
+		case !l.hasQuorum():
+			w.after(l.process, 100*time.Millisecond, func() { l.confirm(then) })
+		case l.state().Index() < uint64(len(w.log)):
+			l.confirm(then)
+		default:
+			then(nil)
+		}
+	})
+}
 
 func (l *leader) enqueue(p *proposal) {
 	if l.over {
@@ -130,11 +144,8 @@ func (l *leader) replicate() {
 			return // The next pulse tries again.
 		}
 		for _, p := range l.uncommitted[:count] {
-			if p.entry != nil {
-				w.log = append(w.log, p.entry)
-				w.note(l.process, "commits entry %d", len(w.log))
-			}
-			p.index = uint64(len(w.log))
+			w.log, p.committed = append(w.log, p.entry), true
+			w.note(l.process, "commits entry %d", len(w.log))
 		}
 		l.uncommitted = l.uncommitted[count:]
 		w.soon(l.process, l.answer)
@@ -145,15 +156,11 @@ func (l *leader) replicate() {
 // answer applies what is committed, and then tells the proposers. So the state that one of them
 // reads may be further along than its own entry.
 func (l *leader) answer() {
-	for !l.over && len(l.unanswered) > 0 && l.unanswered[0].index > 0 {
+	for !l.over && len(l.unanswered) > 0 && l.unanswered[0].committed {
 		p := l.unanswered[0]
 		l.unanswered = l.unanswered[1:]
-		var refusal error
-		if p.entry != nil {
-			var changes fsm.Changes
-			changes, refusal = l.replica.applyNext()
-			l.changed(changes)
-		}
+		changes, refusal := l.replica.applyNext()
+		l.changed(changes)
 		l.w.soon(l.process, func() { p.then(refusal) })
 	}
 }
@@ -180,7 +187,7 @@ func (l *leader) stepDown() {
 	l.w.note(l.process, "no longer leads in term %d", l.term)
 	l.over, l.replica.leader, l.replica.follows = true, nil, nil
 	// A command may be held up between its stamp and the log until its replica leads again.
-	if last := len(l.uncommitted) - 1; l.w.newest == l && last >= 0 && l.uncommitted[last].entry != nil && l.w.chance(0.5) {
+	if last := len(l.uncommitted) - 1; l.w.newest == l && last >= 0 && l.w.chance(0.5) {
 		l.replica.straggler, l.uncommitted = l.uncommitted[last].cmd, l.uncommitted[:last]
 	}
 	for _, p := range l.unanswered {

@@ -5,14 +5,19 @@ import (
 	"time"
 )
 
-// ambushPatience is how long a fault waits for its victim to do something.
-const ambushPatience = 3 * time.Second
+const (
+	// ambushPatience is how long a fault waits for its victim to do something.
+	ambushPatience = 3 * time.Second
+	mostMisses     = 4
+)
 
 // A storm is the first part of a run: jobs arrive and faults strike. Each seed draws on only some
 // kinds of fault, so that rare combinations of them come up often.
 type storm struct {
 	kinds      []*fault
 	faultsLeft int
+	lull       time.Duration // the longest pause between two faults
+	misses     int           // tries in a row that had no effect
 	ambush     *ambush
 	// harsh is set by the first fault that may cost a running task.
 	harsh bool
@@ -29,17 +34,16 @@ type ambush struct {
 }
 
 func (w *world) beginStorm() {
-	rough := w.chance(0.7)
+	rough, share := w.chance(0.75), pick(w, 0.1, 0.2, 0.4)
 	for len(w.kinds) < 2 {
 		w.kinds = nil
 		for i := range faults {
-			if f := &faults[i]; w.chance(0.35) && (rough || !f.harsh) {
+			if f := &faults[i]; w.chance(share) && (rough || !f.harsh) {
 				w.kinds = append(w.kinds, f)
 			}
 		}
 	}
-	w.kinds = append(w.kinds, &faults[0]) // One that can always strike, so that the storm ends.
-	w.faultsLeft = 4 + w.IntN(10)
+	w.faultsLeft, w.lull = 4+w.IntN(14), pick(w, 2*time.Second, 12*time.Second)
 	w.submitJobs(3 + w.IntN(4))
 	w.after(nil, w.between(100*time.Millisecond, 4*time.Second), w.nextFault)
 }
@@ -57,6 +61,9 @@ func (w *world) nextFault() {
 		return
 	}
 	f := pick(w, w.kinds...)
+	if w.misses >= mostMisses {
+		f = pick(w, &faults[0], &faults[1]) // Its own kinds find no victim any more, and these always do.
+	}
 	if w.chance(0.3) {
 		w.strike(f, w.victim(f))
 		return
@@ -104,14 +111,15 @@ func (w *world) victim(f *fault) *process {
 func (w *world) strike(f *fault, victim *process) {
 	w.ambush = nil
 	if victim == nil || !victim.running() || !f.strikes(victim) || !f.inject(w, victim) {
+		w.misses++
 		w.after(nil, 100*time.Millisecond, w.nextFault)
 		return
 	}
 	w.note(nil, "FAULT %s, at %s", f.name, victim.name)
-	w.faultsLeft--
+	w.faultsLeft, w.misses = w.faultsLeft-1, 0
 	w.tally.Faults[f.name]++
 	w.harsh = w.harsh || f.harsh
-	w.after(nil, w.between(50*time.Millisecond, 12*time.Second), w.nextFault)
+	w.after(nil, w.between(50*time.Millisecond, w.lull), w.nextFault)
 }
 
 // lasting has a fault wear off after some time.

@@ -67,7 +67,7 @@ func (w *world) plainJob(tasks uint32) *job {
 }
 
 func (w *world) randomJob() *job {
-	j := w.plainJob(1 + w.Uint32N(5))
+	j := w.plainJob(1 + w.Uint32N(pick[uint32](w, 3, 6, 10)))
 	j.longest = 16 * time.Second
 	for range w.IntN(4) {
 		pick(w, traits...)(w, j)
