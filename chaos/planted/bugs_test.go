@@ -11,8 +11,8 @@ var simulatedBugs = []bug{
 	{
 		name: "request-ids-are-forgotten", like: "YARN-744",
 		file: "fsm/apply.go",
-		old:  `if remembered && s.requests.has(request) {`,
-		new:  `if false {`,
+		old:  `s.remember(request)`,
+		new:  ``,
 		by:   simulation("requests"),
 	},
 	{

@@ -1,8 +1,8 @@
 package sim
 
 import (
-	"cmp"
 	"fmt"
+	"strings"
 
 	"github.com/plyard/plyard/rpc/ids"
 )
@@ -12,8 +12,9 @@ import (
 func checkMasters() check {
 	live := map[ids.App]ids.Attempt{}
 	return check{name: "masters", applied: func(a applied) error {
-		sender := ids.Attempt(cmp.Or(a.cmd.GetRegisterMaster().GetAttempt(), a.cmd.GetCommitMaster().GetAttempt(), a.cmd.GetFinishMaster().GetAttempt()))
-		if sender != "" && a.tookEffect() && live[sender.App()] != sender {
+		// The caller is who really sent it, whichever attempt the operation names.
+		name, isMaster := strings.CutPrefix(a.cmd.GetCaller(), masterPrefix)
+		if sender := ids.Attempt(name); isMaster && a.tookEffect() && live[sender.App()] != sender {
 			return fmt.Errorf("%s is over, and has acted in entry %d", sender, a.state.Index())
 		}
 		for _, id := range a.changes.Apps {

@@ -97,7 +97,9 @@ func (l *leader) register(attempt ids.Attempt, answer reply[*pb.RegisterResponse
 	}))
 }
 
-func callerOf(attempt ids.Attempt) string { return "attempt/" + string(attempt) }
+const masterPrefix = "attempt/"
+
+func callerOf(attempt ids.Attempt) string { return masterPrefix + string(attempt) }
 
 func (l *leader) commitMaster(attempt ids.Attempt, request *pb.CommitRequest, answer reply[none]) {
 	var commit *statev1.Command
