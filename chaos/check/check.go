@@ -33,6 +33,7 @@ var checkers = []struct {
 	{"masters", "An application never has two masters that both act", masters},
 	{"events", "A master handles each event once", events},
 	{"capacity", "No node is overcommitted", capacity},
+	{"queues", "No queue holds more than its maximum", queues},
 	{"ids", "No id repeats", identifiers},
 	{"clients", "No call fails, and the answers are linearizable", clients},
 	{"results", "Logs and outputs arrive whole, and once", results},

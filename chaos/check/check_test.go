@@ -44,7 +44,7 @@ func goodStory() story {
 	}
 	s := story{&history.History{
 		Jobs: []*history.Job{job}, Listed: []*pb.Application{job.Final}, Faults: []history.Fault{{Kind: "kill"}},
-		Nodes: map[ids.Node]history.Node{"node-1": {Capacity: resources.FromProto(witness.Size())}},
+		Nodes: map[ids.Node]history.Room{"node-1": {Capacity: resources.FromProto(witness.Size())}},
 		Check: &pb.CheckClusterResponse{Replicas: []*pb.ReplicaHash{{Name: "rm-1", Hash: "a"}, {Name: "rm-2", Hash: "a"}}},
 	}, job}
 	s.call(history.Submit, 0, 1, app, 0)
@@ -131,8 +131,11 @@ func TestEachCheckerCatchesWhatItIsFor(t *testing.T) {
 		{"handled event 1 2 times", func(s story) { s.master(second, witness.Handled, 4, 1) }},
 		{"had handled 3 events before event 5", func(s story) { s.master(second, witness.Handled, 4, 5) }},
 
-		{"capacity: the leader granted", func(s story) { s.Nodes["node-1"] = history.Node{Peak: resources.Resources{VCores: 1}} }},
+		{"capacity: the leader granted", func(s story) { s.Nodes["node-1"] = history.Room{Peak: resources.Resources{VCores: 1}} }},
 		{"ran at once on node-1", func(s story) { s.note(witness.Note{Deed: witness.Ended, Container: first.Container(2)}) }},
+		{"queues: queue root.dev held", func(s story) {
+			s.Queues = map[ids.Queue]history.Room{"root.dev": {Peak: resources.Resources{VCores: 1}}}
+		}},
 		{"ids: application_1700000000_0001 was given to both", func(s story) { s.Jobs = append(s.Jobs, &history.Job{App: app}) }},
 		{"began 2 times", func(s story) { s.run(3, exit(0)) }},
 

@@ -28,6 +28,8 @@ type Drill struct {
 	Duration time.Duration
 	// Strict says that no step may cost a task its run.
 	Strict bool
+	// Queues gives the drill's own cluster a tree of queues that preempt each other.
+	Queues bool
 	// Timeouts of the drill's own cluster. Zero means the default.
 	NodeTimeout, MasterTimeout time.Duration
 	Steps                      []*Step

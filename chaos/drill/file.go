@@ -31,6 +31,7 @@ func (d *Drill) read(top *yaml.Node) error {
 		"about":          yamlfile.Word(&d.About),
 		"duration":       yamlfile.Duration(&d.Duration),
 		"strict":         yamlfile.Boolean(&d.Strict),
+		"queues":         yamlfile.Boolean(&d.Queues),
 		"node-timeout":   timeout(&d.NodeTimeout),
 		"master-timeout": timeout(&d.MasterTimeout),
 		"steps":          r.steps(&d.Steps),
@@ -40,6 +41,9 @@ func (d *Drill) read(top *yaml.Node) error {
 	}
 	if err := read(top); err != nil {
 		return err
+	}
+	if d.Strict && d.Queues {
+		return errors.New("a drill with queues cannot be strict: preemption costs tasks their runs")
 	}
 	if len(faults(d.Steps)) == 0 {
 		return errors.New("the drill has no fault: give it steps such as \"- kill: leader\"")

@@ -15,6 +15,7 @@ import (
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/workload"
 	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/ids"
 )
 
 // Options say how a drill is run.
@@ -123,10 +124,16 @@ func (r *run) startWork(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	var shared []ids.Queue
+	if r.Live == nil && r.Drill.Queues {
+		if shared, err = leaves, r.shareOut(ctx); err != nil {
+			return err
+		}
+	}
 	r.recorder = history.NewRecorder()
 	r.work, err = workload.Start(ctx, workload.Options{
 		Config: r.config, Program: r.Program, Scratch: r.path(scratchFolder), Ledger: r.ledger, Queue: r.Queue,
-		Seed: r.Seed, Recorder: r.recorder, Tell: r.tell,
+		Leaves: shared, Seed: r.Seed, Recorder: r.recorder, Tell: r.tell,
 	})
 	r.stage.Work = r.work
 	return err

@@ -29,7 +29,8 @@ type History struct {
 	Leaders, Outages []Span
 	// Troubles are what the cluster said was wrong with a replica or a node.
 	Troubles []Span
-	Nodes    map[ids.Node]Node
+	Nodes    map[ids.Node]Room
+	Queues   map[ids.Queue]Room // Only where the drill has its own.
 
 	// Mishaps are the ways in which the cluster did not come back from a fault.
 	Mishaps []string
@@ -117,9 +118,14 @@ type Container struct {
 	LogLost        bool
 }
 
-// A Node is a node's size, and the most that the leader ever said it had granted there.
-type Node struct {
+// A Room is a node's size or a queue's maximum, and the most that the leader ever said it had granted there.
+type Room struct {
 	Capacity, Peak resources.Resources
+}
+
+// With returns the room after one more look at it.
+func (r Room) With(capacity, granted *pb.Resources) Room {
+	return Room{r.Capacity.Max(resources.FromProto(capacity)), r.Peak.Max(resources.FromProto(granted))}
 }
 
 // Struck returns the faults that took effect.

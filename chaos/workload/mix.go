@@ -78,6 +78,9 @@ func (w *Workload) drawJob(n int, dice *rand.Rand) *job {
 	j := w.newJob(fmt.Sprint("job-", n), n)
 	j.Tasks, j.Longest = 1+dice.IntN(mostTasks), time.Duration(dice.Int64N(int64(longestTask)))
 	shell := &pb.ShellJob{Tasks: uint32(j.Tasks), Resources: witness.Size()}
+	if len(w.Leaves) > 0 {
+		j.submission.Queue = string(w.Leaves[dice.IntN(len(w.Leaves))])
+	}
 	switch dice.IntN(6) {
 	case 0:
 		j.Copies, j.inputBytes, shell.Outputs = true, 1+dice.IntN(largestInput), []string{witness.OutputFile}

@@ -7,7 +7,6 @@ import (
 	"github.com/plyard/plyard/chaos/history"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
 const lookEvery = 400 * time.Millisecond
@@ -37,10 +36,7 @@ func (w *Workload) watchNodes() {
 		w.Recorder.Use(func(h *history.History) {
 			for _, node := range nodes {
 				name := ids.Node(node.GetInfo().GetName())
-				h.Nodes[name] = history.Node{
-					Capacity: h.Nodes[name].Capacity.Max(resources.FromProto(node.GetInfo().GetCapacity())),
-					Peak:     h.Nodes[name].Peak.Max(resources.FromProto(node.GetAllocated())),
-				}
+				h.Nodes[name] = h.Nodes[name].With(node.GetInfo().GetCapacity(), node.GetAllocated())
 				if state := node.GetState(); state != pb.NodeState_NODE_STATE_RUNNING {
 					troubles[string(name)] = strings.TrimPrefix(state.String(), "NODE_STATE_")
 				} else if !node.GetConnected() {
@@ -49,6 +45,18 @@ func (w *Workload) watchNodes() {
 			}
 		})
 		return troubles, err
+	})
+}
+
+func (w *Workload) watchQueues() {
+	w.every(w.ctx, lookEvery, func() {
+		_, queues, _ := w.clients[0].Queues(w.ctx) // It fails only as the workload ends.
+		w.Recorder.Use(func(h *history.History) {
+			for _, q := range queues {
+				path := ids.Queue(q.GetPath())
+				h.Queues[path] = h.Queues[path].With(q.GetMaximum(), q.GetUsed())
+			}
+		})
 	})
 }
 

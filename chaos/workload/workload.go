@@ -15,6 +15,7 @@ import (
 	"github.com/plyard/plyard/chaos/history"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
 )
 
@@ -26,7 +27,9 @@ type Options struct {
 	// Ledger is the file for the witnesses' notes. Without one the cluster is taken for somebody's
 	// own: the program is staged, notes come from logs, and nothing but the canary runs.
 	Ledger string
+	// Queue is the canary's. The other jobs are spread over Leaves, if there are any.
 	Queue  string
+	Leaves []ids.Queue
 	Seed   uint64
 
 	Recorder *history.Recorder
@@ -89,6 +92,9 @@ func Start(ctx context.Context, o Options) (*Workload, error) {
 	}
 	for _, watch := range []func(){w.probe, w.askAround, w.watchReplicas, w.watchNodes} {
 		w.watchers.Go(watch)
+	}
+	if len(w.Leaves) > 0 {
+		w.watchers.Go(w.watchQueues)
 	}
 	for i := range w.clients {
 		w.watchers.Go(func() { w.browse(i) })
