@@ -13,8 +13,14 @@ import (
 // capacity checks the leader's books, and then what the tasks say ran side by side. A task that was
 // killed left no note of its end, and is not counted.
 func capacity(h *history.History, v *Verdict) {
+	fits := func(used, capacity resources.Resources) bool {
+		if h.SharesVCores {
+			used.VCores = 0
+		}
+		return used.FitsIn(capacity)
+	}
 	for name, node := range h.Nodes {
-		if !node.Peak.FitsIn(node.Capacity) {
+		if !fits(node.Peak, node.Capacity) {
 			v.violated("the leader granted %s on %s, which has %s", node.Peak, name, node.Capacity)
 		}
 	}
@@ -30,7 +36,7 @@ func capacity(h *history.History, v *Verdict) {
 		}
 		used[note.Node] = used[note.Node].Add(size)
 		most = max(most, used[note.Node].VCores/size.VCores)
-		if node, known := h.Nodes[note.Node]; known && !used[note.Node].FitsIn(node.Capacity) {
+		if node, known := h.Nodes[note.Node]; known && !fits(used[note.Node], node.Capacity) {
 			v.violated("tasks of %s ran at once on %s, which has %s", used[note.Node], note.Node, node.Capacity)
 		}
 	}

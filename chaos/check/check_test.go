@@ -168,9 +168,15 @@ func TestEachCheckerCatchesWhatItIsFor(t *testing.T) {
 
 func TestWhatIsAllowedPasses(t *testing.T) {
 	for name, change := range map[string]func(story){
-		"nothing":                   func(story) {},
-		"a master's late note":      func(s story) { s.master(first, witness.Ticked, 2, 0) },
-		"a retry":                   func(s story) { s.job.Retries, s.container(2).Ending = 1, exit(1) },
+		"nothing":              func(story) {},
+		"a master's late note": func(s story) { s.master(first, witness.Ticked, 2, 0) },
+		"a retry":              func(s story) { s.job.Retries, s.container(2).Ending = 1, exit(1) },
+		"vcores that are no limit": func(s story) {
+			s.SharesVCores, s.Nodes["node-1"] = true, history.Room{Capacity: resources.Resources{MemoryMiB: 128}, Peak: resources.Resources{VCores: 9}}
+		},
+		"a log that found no room": func(s story) {
+			s.container(3).Stdout, s.container(3).Results = "", &pb.Results{Problem: "the store is full"}
+		},
 		"a slow read":               func(s story) { s.call(history.Read, 1, 20, app, accepted) },
 		"a kill that never arrived": func(s story) { s.call(history.Kill, 4, 5, "", 0).Answered = false },
 		"a kill that came too late": func(s story) { s.call(history.Kill, 4, 5, app, finished) },

@@ -16,6 +16,9 @@ func results(h *history.History, v *Verdict) {
 			if c.GetMaster() || !c.GetEnding().Succeeded() || !job.Final.GetState().Ended() || job.Lost != "" {
 				continue
 			}
+			if c.GetResults().GetProblem() != "" {
+				continue // The cluster has said why it could not keep the log.
+			}
 			logs++
 			notes, err := witness.ReadNotes([]byte(c.Stdout))
 			if err != nil || len(notes) != 2 || notes[0].Deed != witness.Began || notes[1].Deed != witness.Ended || notes[1].Container != id {

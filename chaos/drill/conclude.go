@@ -67,6 +67,11 @@ func (r *run) inspect(ctx context.Context, h *history.History) (err error) {
 	if h.Check, err = admin.Check(ctx); err != nil {
 		return fmt.Errorf("the cluster cannot be checked: %w", err)
 	}
+	queues, err := admin.QueueConfig(ctx)
+	if err != nil {
+		return err
+	}
+	h.SharesVCores = queues.GetScheduling().GetCalculator() == pb.Calculator_CALCULATOR_MEMORY
 	filter := &pb.ListApplicationsRequest{All: true, User: h.Accepted()[0].Final.GetUser()}
 	if h.Listed, err = admin.FindApps(ctx, filter); err != nil || cluster == nil {
 		return err

@@ -113,14 +113,17 @@ func (d *Drill) Needs() (needs fault.Need) {
 }
 
 // WorksLive reports whether any step can be taken through the API alone.
-func (d *Drill) WorksLive() bool { return worksLive(d.Steps) }
+func (d *Drill) WorksLive() bool {
+	return reaches(d.Steps, func(f fault.Fault) bool { return f.Needs() == 0 })
+}
 
-func worksLive(steps []*Step) bool {
+// reaches reports whether the steps come to a fault that is possible. One that is not is skipped with its inner steps.
+func reaches(steps []*Step, possible func(fault.Fault) bool) bool {
 	return slices.ContainsFunc(steps, func(s *Step) bool {
 		if s.Kind != nil {
-			return s.Needs() == 0
+			return possible(s.Fault)
 		}
-		return worksLive(s.AnyOf) || worksLive(s.During)
+		return reaches(s.AnyOf, possible) || reaches(s.During, possible)
 	})
 }
 

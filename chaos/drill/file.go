@@ -143,6 +143,8 @@ func (s *Step) check(actions []string, given []fault.Amount, lasts bool) error {
 		return fmt.Errorf("%s needs %q", actions[0], takes)
 	case s.By < 0 && actions[0] != "clock-jump", s.By == 0 && takes == fault.By && actions[0] != "drain":
 		return fmt.Errorf("%s cannot be by %s", actions[0], s.By)
+	case s.Kind != nil && !s.Kind.Instant && s.For.Least == 0 && len(s.During) == 0:
+		return fmt.Errorf(`%s would be over as soon as it began: say how long with "for"`, actions[0])
 	}
 	for _, amount := range given {
 		if amount != takes {

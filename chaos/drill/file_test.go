@@ -68,11 +68,11 @@ func TestTheManualHasEveryFaultTargetAndDrillAndItsExampleReads(t *testing.T) {
 }
 
 func TestAFileReadsTheSameHoweverItWasTyped(t *testing.T) {
-	clean := mustParse(t, "steps:\n  - {loss: master-node, share: 20%, for: 1s..2s}\n  - {clock-jump: rm-2, by: -1h}\n")
+	clean := mustParse(t, "steps:\n  - {loss: master-node, share: 20%, for: 1s..2s}\n  - {clock-jump: rm-2, by: -1h, for: 1s}\n")
 	if step := clean.Steps[0]; step.Share != 0.2 || step.For != (Range{time.Second, 2 * time.Second}) || clean.Steps[1].By != -time.Hour {
 		t.Fatalf("read %+v", *step)
 	}
-	typed := mustParse(t, "\ufeff\r\n- LOSS: ' Master_Node '\r\n  Share: 20 %\r\n  for: 1S .. 2 s \r\n\r\n- clock_jump: RM-2\r\n  by: -1H\r\n")
+	typed := mustParse(t, "\ufeff\r\n- LOSS: ' Master_Node '\r\n  Share: 20 %\r\n  for: 1S .. 2 s \r\n\r\n- clock_jump: RM-2\r\n  by: -1H\r\n  for: 1s\r\n")
 	if diff := cmp.Diff(clean, typed, cmpopts.IgnoreUnexported(Step{}), cmp.Comparer(func(a, b *fault.Kind) bool { return a == b })); diff != "" {
 		t.Error(diff)
 	}
@@ -95,6 +95,7 @@ func TestAWrongStepIsRefusedWithItsLine(t *testing.T) {
 		good + "  by: 1s":                       `my.yaml:1: kill takes no "by"`,
 		good + "  times: 0":                     "my.yaml:2: times:",
 		good + "- {wait: 1s, for: 2s}":          "my.yaml:2: wait takes no \"for\"",
+		good + "- freeze: follower":             "my.yaml:2: freeze would be over as soon as it began",
 		good + "- delay: all":                   `my.yaml:2: delay needs "by"`,
 		good + "- {delay: all, by: -1s}":        "my.yaml:2: delay cannot be by -1s",
 		good + "- {loss: all, share: 0.2}":      `my.yaml:2: share: "0.2" is not a share`,

@@ -36,9 +36,10 @@ type performer struct {
 	tell     func(string)
 	dice     *rand.Rand
 
-	decks     map[*Step][]*Step // What is left to draw, for each any-of.
-	inForce   int
-	unsettled int // The first fault since the cluster was last whole.
+	decks       map[*Step][]*Step // What is left to draw, for each any-of.
+	inForce     int
+	passingOver bool // Only the dice are rolled.
+	unsettled   int  // The first fault since the cluster was last whole.
 }
 
 func newPerformer(stage stageHand, recorder *history.Recorder, seed uint64, tell func(string)) *performer {
@@ -48,9 +49,11 @@ func newPerformer(stage stageHand, recorder *history.Recorder, seed uint64, tell
 // perform returns with every fault healed. Its error is ctx's, or says how the cluster failed to come back.
 func (p *performer) perform(ctx context.Context, d *Drill, duration time.Duration) error {
 	p.noteSkips(d)
+	if !reaches(d.Steps, func(f fault.Fault) bool { return p.stage.Lacks(f) == "" }) {
+		return nil
+	}
 	for end := time.Now().Add(duration); ; {
-		before := p.unsettled
-		if err := p.steps(ctx, d.Steps); err != nil || time.Now().After(end) || p.unsettled == before {
+		if err := p.steps(ctx, d.Steps); err != nil || time.Now().After(end) {
 			return err
 		}
 	}
@@ -93,7 +96,7 @@ func (p *performer) step(ctx context.Context, step *Step) error {
 		if err := p.strike(ctx, f, step); err != nil {
 			return err
 		}
-		if p.inForce == 0 {
+		if p.inForce == 0 && !p.passingOver {
 			if err := p.settle(ctx); err != nil {
 				return err
 			}
@@ -121,7 +124,7 @@ func (p *performer) roll(r Range) time.Duration {
 // hold takes a step's inner steps, and waits for the rest of its time.
 func (p *performer) hold(ctx context.Context, step *Step, length time.Duration) error {
 	over := time.After(length)
-	if err := p.steps(ctx, step.During); err != nil {
+	if err := p.steps(ctx, step.During); err != nil || p.passingOver {
 		return err
 	}
 	select {
@@ -134,6 +137,9 @@ func (p *performer) hold(ctx context.Context, step *Step, length time.Duration) 
 
 func (p *performer) strike(ctx context.Context, f fault.Fault, step *Step) error {
 	pick, length := p.dice.IntN(1<<30), p.roll(step.For)
+	if p.passingOver {
+		return p.steps(ctx, step.During)
+	}
 	acting, cancel := context.WithTimeout(ctx, actPatience)
 	defer cancel()
 	injection, err := p.stage.Inject(acting, f, pick)
@@ -152,6 +158,10 @@ func (p *performer) strike(ctx context.Context, f fault.Fault, step *Step) error
 		healing, cancel := context.WithTimeout(context.WithoutCancel(ctx), actPatience)
 		defer cancel()
 		err = injection.Heal(healing)
+	} else {
+		p.passingOver = true
+		held = p.steps(ctx, step.During)
+		p.passingOver = false
 	}
 	missed, _ := errors.AsType[fault.Missed](err)
 	p.recorder.Use(func(h *history.History) {

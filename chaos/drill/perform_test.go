@@ -115,11 +115,11 @@ func TestAnInterruptHealsEveryFaultInForce(t *testing.T) {
 
 func TestWhatIsSkippedOrMissedIsOnRecordAndDoesNotCount(t *testing.T) {
 	r := &rehearsal{noDisks: true, onInject: func(fault.Fault) error { return fault.Missed("nobody") }}
-	h, err := r.perform(t, "- full-disk: leader\n- kill: shim\n", 1, 0)
+	h, err := r.perform(t, "- {full-disk: leader, for: 1s}\n- kill: shim\n", 1, 0)
 	if err != nil || len(h.Struck()) != 0 || h.Faults[0].Missed != "nobody" || !slices.Equal(h.Skipped, []history.Skip{{Fault: "full-disk leader", Reason: "no root"}}) {
 		t.Errorf("got %+v and %v", h, err)
 	}
-	if h, err = r.perform(t, "- any-of: [{full-disk: leader}]\n", 1, time.Minute); err != nil || h.Length > 0 {
+	if h, err = r.perform(t, "- any-of: [{full-disk: leader, for: 1s}]\n", 1, time.Minute); err != nil || h.Length > 0 {
 		t.Errorf("with nothing to do it took %s: %v", h.Length, err)
 	}
 }
@@ -131,4 +131,29 @@ func TestAClusterThatDoesNotComeBackEndsTheDrill(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	r.did(t, "kill leader; heal leader after 0s; settle")
+}
+
+func TestARoundWithOnlyAWaitDoesNotEndTheDrill(t *testing.T) {
+	h, err := (&rehearsal{}).perform(t, "- any-of: [{wait: 100ms}, {kill: leader}]", 1, time.Minute)
+	if err != nil || h.Length < time.Minute {
+		t.Errorf("it took %s: %v", h.Length, err)
+	}
+}
+
+func TestAMissLeavesTheLaterFaultsAsTheyWere(t *testing.T) {
+	const text = `
+- {kill: node, during: [{any-of: [{kill: shim, for: 0s..9s}, {wait: 0s..9s}]}]}
+- {stop: leader, for: 0s..9s}`
+	whole, missing := &rehearsal{}, &rehearsal{onInject: func(f fault.Fault) error {
+		if f.Target == "node" {
+			return fault.Missed("nobody")
+		}
+		return nil
+	}}
+	for _, r := range []*rehearsal{whole, missing} {
+		if _, err := r.perform(t, text, 1, 0); err != nil {
+			t.Fatal(err)
+		}
+	}
+	missing.did(t, "settle; "+strings.Join(whole.log[len(whole.log)-3:], "; "))
 }

@@ -1,6 +1,7 @@
 package drill
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,9 +59,11 @@ func Run(ctx context.Context, o Options) (result *Result, err error) {
 		return nil, errors.Join(err, r.tidy())
 	}
 	defer func() {
-		keep := result != nil && !result.Passed
+		keep := result != nil && !result.Passed || result == nil && r.Live == nil && ctx.Err() == nil
 		if failure := r.stage.Close(keep); failure != nil {
 			err = errors.Join(err, fmt.Errorf("cannot take down the cluster in %s: %w", r.path(clusterFolder), failure))
+		} else if keep && result == nil {
+			err = fmt.Errorf("%w; the logs are in %s", err, r.path(clusterFolder))
 		} else if keep {
 			err = errors.Join(err, r.save(result.History))
 		} else {
@@ -158,9 +161,8 @@ func (r *run) play(ctx context.Context) (*history.History, error) {
 		}
 	}
 	if ctx.Err() == nil {
-		if h, err := r.conclude(ctx, mishap); ctx.Err() == nil {
-			return h, err
-		}
+		h, err := r.conclude(ctx, mishap)
+		return h, cmp.Or(ctx.Err(), err)
 	}
 	r.abandon(ctx)
 	return nil, ctx.Err()

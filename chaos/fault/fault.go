@@ -17,6 +17,8 @@ type Kind struct {
 	// Takes is what a step must say beside its target, if anything.
 	Takes Amount
 	Needs Need
+	// Instant says that it does its harm even if it is healed at once.
+	Instant bool
 
 	verb    string // Stands for Name in a sentence.
 	strikes class
@@ -38,10 +40,10 @@ const (
 func Kinds() []*Kind { return kinds }
 
 var kinds = []*Kind{
-	{Name: "kill", strikes: daemons | processes, holds: true, inject: kill},
+	{Name: "kill", Instant: true, strikes: daemons | processes, holds: true, inject: kill},
 	{Name: "freeze", strikes: daemons | processes, Needs: Processes, holds: true, inject: freeze},
-	{Name: "stop", strikes: daemons, Needs: Processes, holds: true, inject: stop},
-	{Name: "power-off", verb: "power off", strikes: aNode | someNodes, Needs: Processes, holds: true, inject: powerOff},
+	{Name: "stop", Instant: true, strikes: daemons, Needs: Processes, holds: true, inject: stop},
+	{Name: "power-off", Instant: true, verb: "power off", strikes: aNode | someNodes, Needs: Processes, holds: true, inject: powerOff},
 
 	{Name: "partition", strikes: daemons &^ everyone, Needs: Network, inject: partition},
 	{Name: "mute", strikes: daemons &^ everyone, Needs: Network, inject: mute},
@@ -52,12 +54,12 @@ var kinds = []*Kind{
 
 	{Name: "slow-disk", verb: "stall the disk of", Takes: By, strikes: aReplica | aNode, Needs: Disks, holds: true, inject: slowDisk},
 	{Name: "full-disk", verb: "fill the disk of", strikes: aReplica | aNode, Needs: Disks, holds: true, inject: fullDisk},
-	{Name: "wipe", strikes: aReplica, Needs: Processes, holds: true, inject: wipe},
+	{Name: "wipe", Instant: true, strikes: aReplica, Needs: Processes, holds: true, inject: wipe},
 	{Name: "clock-jump", verb: "move the clock of", Takes: By, strikes: aReplica | someReplicas, Needs: Processes, inject: clockJump},
 
-	{Name: "replace", strikes: aReplica, Needs: Processes, holds: true, inject: replace},
+	{Name: "replace", Instant: true, strikes: aReplica, Needs: Processes, holds: true, inject: replace},
 	{Name: "drain", Takes: By, strikes: aNode, Needs: Processes, inject: drain},
-	{Name: "transfer", verb: "hand over to", strikes: aReplica, inject: transfer},
+	{Name: "transfer", Instant: true, verb: "hand over to", strikes: aReplica, inject: transfer},
 }
 
 // A Fault is what one step of a drill does.
@@ -127,11 +129,13 @@ func (s *Stage) Inject(ctx context.Context, f Fault, pick int) (Injection, error
 		return injection, err
 	}
 	before := s.held
+	s.inForce++
 	if f.Kind.holds {
 		s.held = slices.Concat(before, v.daemons)
 	}
 	injection.Heal = func(ctx context.Context) error {
 		s.held = before
+		s.inForce--
 		return undo(ctx)
 	}
 	return injection, nil

@@ -61,7 +61,14 @@ func transfer(ctx context.Context, s *Stage, hit strike) (heal, error) {
 	} else if before == heir {
 		return nil, Missed(heir + " leads already")
 	}
-	return nothingToHeal, refusalMisses(s.admin.TransferLeadership(ctx, ids.Replica(heir)))
+	err = s.admin.TransferLeadership(ctx, ids.Replica(heir))
+	if status.Code(err) == codes.NotFound {
+		return nil, Missed(err.Error())
+	}
+	if after, unknown := s.Work.Leader(ctx); unknown == nil && after != before {
+		return nothingToHeal, nil // Another replica may have won.
+	}
+	return nothingToHeal, refusalMisses(err)
 }
 
 // refusalMisses lets a cluster refuse what would not be safe as it stands.

@@ -47,8 +47,9 @@ type Stage struct {
 	network *netproxy.Network
 	disks   map[string]*disk
 
-	held   []string // The daemons that are in a fault's grip.
-	killed map[ids.Container]bool
+	held    []string // The daemons that are in a fault's grip.
+	inForce int
+	killed  map[ids.Container]bool
 }
 
 func newStage() *Stage {
@@ -140,11 +141,11 @@ func (s *Stage) Settle(ctx context.Context) error {
 			return err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, masterPatience)
+	ctx, cancel := context.WithTimeoutCause(ctx, masterPatience, fmt.Errorf("the canary has had no master for %s", masterPatience))
 	defer cancel()
 	for s.masterOf(ctx, s.Work.Canary()) == nil {
 		if !pause(ctx, lookEvery) {
-			return fmt.Errorf("the canary, %s, has had no master for %s", s.Work.Canary(), masterPatience)
+			return context.Cause(ctx)
 		}
 	}
 	return nil

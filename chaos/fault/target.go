@@ -106,11 +106,18 @@ type victims struct {
 
 func (v victims) String() string { return cmp.Or(string(v.container), strings.Join(v.daemons, ", ")) }
 
-// aimPatience is how long a role may stay empty, as when another fault has cost the quorum.
-const aimPatience = 5 * time.Second
+// How long a role may stay empty. Beside another fault that may be for good, as when it has cost the quorum.
+const (
+	aimPatience       = 30 * time.Second
+	secondAimPatience = 5 * time.Second
+)
 
 func (s *Stage) aim(ctx context.Context, t Target, pick int) (v victims, err error) {
-	ctx, cancel := context.WithTimeout(ctx, aimPatience)
+	patience := aimPatience
+	if s.inForce > 0 {
+		patience = secondAimPatience
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for {
 		if t.class() == processes {
@@ -171,7 +178,7 @@ func (s *Stage) findDaemons(ctx context.Context, t Target, pick int) []string {
 
 func (s *Stage) findProcess(ctx context.Context, t Target, pick int) victims {
 	if t == shim {
-		for _, name := range choose(s.daemons[auth.RoleNM], pick, 1) {
+		for _, name := range choose(s.daemons[auth.RoleNM], pick, len(s.daemons[auth.RoleNM])) {
 			running := s.cluster.Containers(name)
 			for _, id := range choose(slices.Sorted(maps.Keys(running)), pick, len(running)) {
 				if running[id].Shim.Signal(0) == nil {

@@ -30,7 +30,9 @@ type History struct {
 	// Troubles are what the cluster said was wrong with a replica or a node.
 	Troubles []Span
 	Nodes    map[ids.Node]Room
-	Queues   map[ids.Queue]Room // Only where the drill has its own.
+	// SharesVCores says that the scheduler counts memory alone, so a node's vcores are no limit.
+	SharesVCores bool
+	Queues       map[ids.Queue]Room // Only where the drill has its own.
 
 	// Mishaps are the ways in which the cluster did not come back from a fault.
 	Mishaps []string

@@ -17,6 +17,13 @@ var drilledBugs = []bug{
 		by:   drill("leader-freeze", "clients"),
 	},
 	{
+		name: "the-leader-answers-before-it-commits", like: "YARN-540",
+		file: "rm/internal/service/masters.go",
+		old:  `if _, err := m.proposeInTurn(ctx, commit); err != nil {`,
+		new:  `go m.proposeInTurn(context.WithoutCancel(ctx), commit); if err != nil {`,
+		by:   drill("partition", "masters"),
+	},
+	{
 		name: "the-wall-clock-runs-deadlines",
 		file: "rm/internal/term/term.go",
 		old:  `Clock: t.clock + time.Since(t.began)}`,

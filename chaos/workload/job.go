@@ -117,7 +117,9 @@ func (w *Workload) follow(j *job) {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	j.ended = time.Now()
+	if j.Final.GetState().Ended() || j.Lost != "" { // Otherwise it runs on, for Abandon to find.
+		j.ended = time.Now()
+	}
 }
 
 func (w *Workload) compareOutputs(j *job) error {

@@ -18,7 +18,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 )
 
-// Each drill takes its steps once, on three or five replicas in turn. "make soak" runs all on both.
+// Each drill takes its steps for a few seconds, and at least once, on three or five replicas in turn. "make soak" runs all on both.
 func TestEveryDrillPasses(t *testing.T) {
 	t.Parallel()
 	for i, d := range drill.BuiltIn() {
@@ -29,7 +29,7 @@ func TestEveryDrillPasses(t *testing.T) {
 			if d.Needs()&fault.Disks != 0 {
 				rig.NeedRoot(t, "to mount disks")
 			}
-			result := newOperator(t).passes("run", d.Name, "--seed=1", "--duration=1ms", "--replicas", strconv.Itoa(3+i%2*2))
+			result := newOperator(t).passes("run", d.Name, "--seed=1", "--duration=5s", "--replicas", strconv.Itoa(3+i%2*2))
 			if len(result.Skipped) > 0 {
 				t.Errorf("it skipped %v", result.Skipped)
 			}
@@ -51,7 +51,7 @@ func TestWithoutRootTheNetworkFailsAndDisksAreSkipped(t *testing.T) {
 	rig.OK(t, os.Chown(o.dir, 65534, -1))
 	o.program = []string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups", program}
 
-	run := o.chaos("run", o.write("my.yaml", "- full-disk: leader\n- {partition: leader, during: [{kill: leader}], for: 1s}\n- {wait: 1s}\n"), "-o", "json")
+	run := o.chaos("run", o.write("my.yaml", "- {full-disk: leader, for: 1s}\n- {partition: leader, during: [{kill: leader}], for: 1s}\n- {wait: 1s}\n"), "-o", "json")
 	result := o.outcome(run, 0)
 	if len(result.Skipped) != 1 || !strings.Contains(result.Skipped[0].Reason, "root") || !result.injected("partition") {
 		t.Errorf("got %+v", result)

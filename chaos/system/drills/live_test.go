@@ -47,12 +47,17 @@ func TestALiveDrillAsksFirstAndHarmsOnlyItsCanary(t *testing.T) {
 func TestAnInterruptedLiveDrillKillsItsCanary(t *testing.T) {
 	o := newOperator(t)
 	c := rig.Start(t, local.Options{Nodes: 1})
-	run := o.chaos("run", "am-kill", "--live", "--yes", "--duration=10m", "--config", c.ConfigPath())
-	o.awaitNews(run, "kill master")
-	run.Signal(syscall.SIGINT)
-	run.Exits(130)
-	if apps := rig.Must(c.Admin.Apps(t.Context(), false)); len(apps) > 0 {
-		t.Errorf("it has left %v", apps)
+	// The canary's tasks wait for ever, since the node has no vcore to spare.
+	hog := c.Job(1, "--vcores=8")
+	hog.AwaitStarts(1)
+	for moment, duration := range map[string]string{"kill master": "10m", "waiting for all work to end": "1ms"} {
+		run := o.chaos("run", o.write("my.yaml", "- kill: master\n"), "--live", "--yes", "--duration", duration, "--config", c.ConfigPath())
+		o.awaitNews(run, moment)
+		run.Signal(syscall.SIGINT)
+		run.Exits(130)
+		if apps := rig.Must(c.Admin.Apps(t.Context(), false)); len(apps) != 1 {
+			t.Errorf("an interrupt at %q has left %v", moment, apps)
+		}
 	}
 	o.leftNothing()
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/shirou/gopsutil/v4/process"
@@ -47,7 +48,14 @@ func newOperator(t *testing.T) operator {
 }
 
 func (o operator) chaos(args ...string) *rig.Command {
-	return rig.Launch(o.t, o.dir, []string{"TMPDIR=" + o.dir}, o.program[0], slices.Concat(o.program[1:], []string{"chaos"}, args)...)
+	run := rig.Launch(o.t, o.dir, []string{"TMPDIR=" + o.dir}, o.program[0], slices.Concat(o.program[1:], []string{"chaos"}, args)...)
+	o.t.Cleanup(func() { // The rig would kill it, and leave its cluster.
+		if !run.Ended() {
+			run.Signal(syscall.SIGINT)
+			run.Status()
+		}
+	})
+	return run
 }
 
 func (o operator) write(name, text string) string {

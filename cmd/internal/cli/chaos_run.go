@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -96,8 +95,8 @@ func (s *drillSession) goLive(agreed bool) error {
 	if err := s.loadConfig(); err != nil || agreed {
 		return err
 	}
-	s.noticef("this runs a canary job on the cluster at %s, and for about %s may move its leadership and kill the canary's master",
-		strings.Join(s.options.Live.Replicas, ", "), max(s.options.Duration, 10*time.Second))
+	s.noticef("this runs a canary job on the cluster at %s, and may move its leadership and kill the canary's master "+
+		"until the steps of %s are all taken and %s have passed", strings.Join(s.options.Live.Replicas, ", "), d.Name, s.options.Duration)
 	_ = s.stderr.Raw([]byte("Go ahead? [y/N] ")) // Whoever cannot see it will not agree.
 	answer, _ := bufio.NewReader(s.cmd.InOrStdin()).ReadString('\n')
 	if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
