@@ -28,7 +28,7 @@ func TestAFileAsItIsReallySavedLoadsAsACleanOne(t *testing.T) {
 		text := string(clean.Data)
 		saved := map[string]string{
 			"CRLF": strings.ReplaceAll(text, "\n", "\r\n"), "CR": strings.ReplaceAll(text, "\n", "\r"), "a mark": "\uFEFF" + text,
-			"UTF-16": encoded(t, utf16, text), "empty lines and spaces": "\n\n" + strings.ReplaceAll(text, "\n", "  \n\n"),
+			"no-break spaces": strings.ReplaceAll(text, " ", "\u00a0"), "UTF-16": encoded(t, utf16, text), "empty lines and spaces": "\n\n" + strings.ReplaceAll(text, "\n", "  \n\n"),
 		}
 		if text[0] == '<' {
 			commented := "<!-- 默认队列 -->\n" + text
@@ -119,6 +119,7 @@ func TestTheLimitsAreReachedAndNotPassed(t *testing.T) {
 		refusal{nested(100_000), nil, "the levels of queues"},
 		refusal{ours(strings.Repeat("{queues: {a: ", 40) + strings.Repeat("}}", 40)), nil, "the levels of queues"},
 		refusal{ours(manyQueues(limits.Queues)), nil, "q.yaml:10001…the limit on queues, which is 10000"},
+		refusal{ours(manyQueues(2 * limits.Queues)), nil, "q.yaml:2: 20000 is past the limit on queues"},
 		refusal{file("f", strings.Repeat(" ", limits.ConfigBytes+1)), nil, "the limit on the bytes of a configuration file"},
 		refusal{ours(laughs), nil, "aliases"},
 		refusal{ours("&root", "queues: {a: *root}"), nil, "aliases"},

@@ -13,10 +13,10 @@ import (
 
 var (
 	declaredEncoding = regexp.MustCompile(`^\s*<\?xml[^>]*\sencoding\s*=\s*["']([^"'>]*)["']`)
-	lineEnds         = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+	plainSpace       = strings.NewReplacer("\r\n", "\n", "\r", "\n", "\u00a0", " ")
 )
 
-// decode returns a file as UTF-8 with plain line ends. A byte-order mark outranks what the file
+// decode returns a file as UTF-8 with plain line ends and spaces. A byte-order mark outranks what the file
 // declares. Bytes that mean nothing become U+FFFD, which does no harm in a comment, and which no
 // name or number accepts.
 func (d *draft) decode(file File) string {
@@ -35,5 +35,5 @@ func (d *draft) decode(file File) string {
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.NewDecoder()), file.Data)
 	d.failOn(place{file: file.Name}, "it is not text", err)
-	return lineEnds.Replace(strings.ToValidUTF8(string(text), "\uFFFD"))
+	return plainSpace.Replace(strings.ToValidUTF8(string(text), "\uFFFD"))
 }

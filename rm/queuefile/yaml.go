@@ -3,6 +3,7 @@ package queuefile
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,12 +31,6 @@ func (d *draft) readYAML(text string) {
 
 func (r yamlReader) at(node *yaml.Node) place { return place{r.file, node.Line} }
 
-// valueOf looks ahead for a key that says how the others are read.
-func valueOf(node *yaml.Node, key string) (found *yaml.Node) {
-	_ = quietly.warn.Section(yamlfile.Keys{key: func(value *yaml.Node) error { found = value; return nil }})(node) // Its faults are met again.
-	return found
-}
-
 func skip(*yaml.Node) error { return nil }
 
 func (r yamlReader) readTop(top *yaml.Node) error {
@@ -43,8 +38,8 @@ func (r yamlReader) readTop(top *yaml.Node) error {
 		return err
 	}
 	policy, _ := r.sitePolicy()
-	if named := valueOf(top, "policy"); named != nil {
-		policy, _ = policies.parse(strings.TrimSpace(named.Value)) // Likewise.
+	if named := yamlfile.Lookup(top, "policy"); named != nil {
+		policy, _ = policies.parse(strings.TrimSpace(named.Value)) // A fault is met again, at its line.
 	}
 	policy = cmp.Or(policy, pb.Policy_POLICY_CAPACITY)
 	s, root := fsm.DefaultScheduling(policy), fsm.DefaultSpec(policy, fsm.RootQueue, true)
@@ -65,23 +60,14 @@ func (r yamlReader) readTop(top *yaml.Node) error {
 	if err := r.readTree(top, r.at(top), root, keys); err != nil {
 		return err
 	}
-	if top.Kind == yaml.MappingNode && len(top.Content) > 0 && !slices.ContainsFunc(top.Content, func(key *yaml.Node) bool { return isKey(keys, key) }) {
+	if len(top.Content) > 0 && !slices.ContainsFunc(slices.Collect(maps.Keys(keys)), func(key string) bool { return yamlfile.Lookup(top, key) != nil }) {
 		// Some other YAML file, applied by mistake, would remove every queue.
-		return errors.New("it has none of the keys of a queue file, such as policy and queues")
+		return errors.New("it sets none of the keys of a queue file, such as policy and queues")
 	}
-	if valueOf(top, "queues") == nil {
+	if yamlfile.Lookup(top, "queues") == nil {
 		r.add(r.at(top), inherit(policy, root, fsm.DefaultQueue, false))
 	}
 	return nil
-}
-
-func isKey(keys yamlfile.Keys, key *yaml.Node) bool {
-	for name := range keys {
-		if yamlfile.FoldKey(name) == yamlfile.FoldKey(key.Value) {
-			return true
-		}
-	}
-	return false
 }
 
 // keys makes readers that note each setting's line, and warn of those that are another policy's.
@@ -106,16 +92,19 @@ func (r yamlReader) readTree(node *yaml.Node, at place, q *pb.Queue, keys yamlfi
 		return err
 	}
 	r.add(at, q)
-	children := valueOf(node, "queues")
+	children := yamlfile.Lookup(node, "queues")
 	if children == nil || r.failed() {
 		return r.err
+	}
+	if err := limits.Check("queues", len(children.Content)/2, limits.Queues); err != nil {
+		return yamlfile.At(children, err)
 	}
 	return r.layout.warn.Pairs(strings.TrimSpace, func(key, value *yaml.Node) error {
 		name := strings.TrimSpace(key.Value)
 		if !r.mayHave(r.at(key), pathOf(q), name) {
 			return r.err
 		}
-		isParent := valueOf(value, "queues") != nil || valueOf(value, "on-demand") != nil
+		isParent := yamlfile.Lookup(value, "queues") != nil || yamlfile.Lookup(value, "on-demand") != nil
 		return r.readTree(value, r.at(key), inherit(r.policy(), q, pathOf(q).Child(name), isParent), yamlfile.Keys{})
 	})(children)
 }
@@ -130,10 +119,10 @@ func (r yamlReader) readQueue(node *yaml.Node, q *pb.Queue, path ids.Queue, keys
 		return err
 	}
 	// One key gives a queue its share under either policy.
-	if q.GetGuarantee() != nil && valueOf(node, "guarantee") == nil {
+	if q.GetGuarantee() != nil && yamlfile.Lookup(node, "guarantee") == nil {
 		q.Guarantee = weightShare(q.GetWeight())
 	}
-	if onDemand := valueOf(node, "on-demand"); onDemand != nil && q.GetParent() {
+	if onDemand := yamlfile.Lookup(node, "on-demand"); onDemand != nil && q.GetParent() {
 		return r.readOnDemand(onDemand, q, path.Child("*"))
 	}
 	return nil

@@ -62,6 +62,21 @@ func (warn Lenient) Section(known Keys) Reader {
 	})
 }
 
+// Lookup returns the value that a lenient section would read for a key, or nil. It is for a key
+// that says how the others are read.
+func Lookup(node *yaml.Node, key string) *yaml.Node {
+	key = FoldKey(key)
+	for i := len(node.Content) - 2; node.Kind == yaml.MappingNode && i >= 0; i -= 2 {
+		if typed := resolve(node.Content[i]).Value; len(typed) >= len(key) && FoldKey(typed) == key {
+			if value := resolve(node.Content[i+1]); !isEmpty(value) {
+				return value
+			}
+			break
+		}
+	}
+	return nil
+}
+
 // CheckAliases refuses a document whose aliases would make it larger than maxBytes, or endless. A
 // layout that nests without a fixed depth needs it.
 func CheckAliases(top *yaml.Node, maxBytes int) error {

@@ -28,7 +28,7 @@ func TestPrometheusSeesOneLeaderAndRightTotalsThroughAFailover(t *testing.T) {
 	p := startPrometheus(t, c)
 	p.sees(map[string]int{`sum(up{role="rm"})`: 3, `sum(up{role="nm"})`: 2, `sum(plyard_ready)`: 5})
 
-	job := c.Job(3, "--memory", "100MiB", "--am-memory", "200MiB")
+	job := c.Job(3, "--memory", "96MiB", "--am-memory", "208MiB")
 	job.AwaitStarts(3)
 	steady := map[string]int{
 		`sum(plyard_rm_is_leader)`:                   1,
@@ -36,11 +36,11 @@ func TestPrometheusSeesOneLeaderAndRightTotalsThroughAFailover(t *testing.T) {
 		`sum(plyard_queue_apps)`:                     1,
 		`sum(plyard_queue_allocated_containers)`:     4,
 		`sum(plyard_queue_pending_containers)`:       0,
-		`sum(plyard_queue_allocated_memory_bytes)`:   500 * mib,
-		`sum(plyard_nm_allocated_memory_bytes)`:      500 * mib,
+		`sum(plyard_queue_allocated_memory_bytes)`:   496 * mib,
+		`sum(plyard_nm_allocated_memory_bytes)`:      496 * mib,
 		`sum(plyard_nm_containers{state="running"})`: 4,
 
-		`sum(plyard_nm_capacity_memory_bytes) - sum(plyard_cluster_available_memory_bytes)`: 500 * mib,
+		`sum(plyard_nm_capacity_memory_bytes) - sum(plyard_cluster_available_memory_bytes)`: 496 * mib,
 
 		total(`plyard_queue_apps_submitted_total`):       1,
 		total(`plyard_queue_containers_granted_total`):   4,
