@@ -108,7 +108,7 @@ func Administers(state *fsm.State, who Person, queue ids.Queue) bool {
 func CheckSize(leaf *fsm.Queue, what string, size resources.Resources) error {
 	for _, resource := range size.Kinds() {
 		if most, limited := leaf.Spec.GetMaxContainer()[resource]; limited && size.Of(resource) > most {
-			limit := fmt.Sprint(most, " ", resource)
+			limit := resources.FormatNamed(resource, most) + " " + resource
 			if resource == resources.Memory {
 				limit = resources.FormatMiB(most)
 			}

@@ -62,14 +62,20 @@ func parseAbsolute(resource, s string) (int64, error) {
 	if resource == resources.Memory {
 		return resources.ParseMiB(s)
 	}
-	return parseWhole(s, 0, limits.Amount)
+	if s == "0" {
+		return 0, nil // A container has some of what it names, but a queue may be allowed none.
+	}
+	return resources.ParseNamed(resource, s)
 }
 
 func formatAbsolute(resource string, n int64) string {
 	if resource == resources.Memory {
 		return resources.FormatMiB(n)
 	}
-	return fmt.Sprint(n)
+	if n == 0 {
+		return "0"
+	}
+	return resources.FormatNamed(resource, n)
 }
 
 // parseAmount reads 40%, 40% of cluster, 2w, or an absolute amount.

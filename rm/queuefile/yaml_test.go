@@ -41,6 +41,10 @@ func TestShortForms(t *testing.T) {
 		means("preemption: {enabled: true}", "queues:", "  users: {on-demand: {leaf: {}}, queues: {}, administer: {users: [ana, bo]}}")
 }
 
+func TestDiskAndNetworkHaveTheirUnits(t *testing.T) {
+	load(t, ours("max-container: {disk: 10g, network: 2000Mbit, gpu: 0}"), nil).warns().has("max-container: {disk: 10GiB, gpu: 0, network: 2Gbit}")
+}
+
 func TestSlipsInYAMLDrawWarnings(t *testing.T) {
 	load(t, ours(
 		"queues:",

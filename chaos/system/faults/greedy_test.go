@@ -91,9 +91,9 @@ func TestAMasterThatFloodsAsksHurtsNobodyElse(t *testing.T) {
 }
 
 func TestAMasterThatNeverAcknowledgesHurtsNobodyElse(t *testing.T) {
-	c := start(t, rig.With(local.Options{Nodes: 2}, "node-2", "resource", fmt.Sprint("seat=", 2*limits.Events), "memory", "64GiB"))
+	c := start(t, rig.With(local.Options{Nodes: 2}, "node-2", "resource", fmt.Sprint("seat=", 2*limits.Events), "memory", "256GiB"))
 	m := c.bareMaster()
-	seat := &pb.Resources{MemoryMib: 1, Named: map[string]int64{"seat": 1}}
+	seat := &pb.Resources{MemoryMib: 16, Named: map[string]int64{"seat": 1}}
 	rig.OK(t, m.commit(&pb.CommitRequest{Asks: []*pb.Ask{{Id: "seats", Count: limits.Events + 5, Resources: seat}}}))
 	waiting := func() uint64 { return rig.Must(c.Admin.App(t.Context(), m.app)).GetPendingContainers() }
 	rig.Eventually(t, "its grants pause", func() bool { return waiting() <= 5 })

@@ -102,8 +102,9 @@ func (d *demand) set(key, value string, named resourceFlag) (err error) {
 		err = amount.Set(value)
 		d.size.VCores = int64(amount.n)
 	case named[key] > 0:
-		err = amount.Set(value)
-		d.size = d.size.With(key, int64(amount.n))
+		var n int64
+		n, err = resources.ParseNamed(key, value)
+		d.size = d.size.With(key, n)
 	default:
 		err = errors.New("the keys are queue, user, group, count, memory, vcores, and the names given with --node-resource")
 	}
