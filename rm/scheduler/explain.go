@@ -20,6 +20,8 @@ func (p *pass) explain(a *app) (waits []*pb.Wait) {
 		w.AskId, w.Resources, w.Count = string(ask), size.Proto(), count
 		waits = append(waits, w)
 	}
+	// Counting the nodes takes long, and an application may have thousands of asks of one size.
+	byNodes := map[string]*pb.Wait{}
 	for i := range a.demands {
 		d := &a.demands[i]
 		if len(d.claims) > 0 {
@@ -28,7 +30,15 @@ func (p *pass) explain(a *app) (waits []*pb.Wait) {
 		if d.count == 0 {
 			continue
 		}
-		if n, refused := p.decide(d); n == nil {
+		switch n, refused := p.decide(d); {
+		case n != nil:
+		case refused.reason == NoRoom || !p.couldHold(d.needs): // Then lifting a limit would not help.
+			if byNodes[d.size.String()] == nil {
+				byNodes[d.size.String()] = p.describeNodes(d)
+			}
+			counted := byNodes[d.size.String()]
+			add(d.askID(), d.size, d.count, &pb.Wait{Reason: counted.GetReason(), Message: counted.GetMessage(), Nodes: counted.GetNodes()})
+		default:
 			add(d.askID(), d.size, d.count, p.describe(d, refused))
 		}
 	}
@@ -58,9 +68,6 @@ func (p *pass) describe(d *demand, refused refusal) *pb.Wait {
 		w.Setting = s.name(p.settings, q, u.name)
 		w.Message += "; to change that, see " + w.GetSetting()
 		return w
-	}
-	if !p.couldHold(d.needs) {
-		return p.describeNodes(d) // Lifting a limit would not help.
 	}
 	switch refused.reason {
 	case QueueMaximum:
@@ -96,10 +103,8 @@ func (p *pass) describe(d *demand, refused refusal) *pb.Wait {
 			wanted = append(wanted[:3], "others")
 		}
 		return limited(localitySetting, "there is room elsewhere, but it holds out a while longer for %s", strings.Join(wanted, ", "))
-	case Unacknowledged:
-		return because(Unacknowledged, "its master has left %d events unacknowledged", a.LastEvent-a.Acknowledged+a.EventRoom())
 	default:
-		return p.describeNodes(d)
+		return because(Unacknowledged, "its master has left %d events unacknowledged", a.LastEvent-a.Acknowledged+a.EventRoom())
 	}
 }
 

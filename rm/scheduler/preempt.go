@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -84,6 +85,8 @@ type round struct {
 	// marked is what is being taken back in and below each queue. It is not part of their usage.
 	marked  map[*queue]resources.Resources
 	leaving map[ids.Container]bool
+	// plain holds the reservations that no victim will make room for. A round counts their room as free.
+	plain []*fsm.Reservation
 	// lastVictims are those of the latest claim on each node, who may leave more room than it needs.
 	lastVictims map[*node][]string
 
@@ -95,10 +98,12 @@ func newRound(p *pass, since map[string]time.Duration) *round {
 		pass: p, live: map[*queue][]*app{}, waiting: map[*queue][]*app{}, marked: map[*queue]resources.Resources{},
 		leaving: map[ids.Container]bool{}, lastVictims: map[*node][]string{}, before: since, since: map[string]time.Duration{},
 	}
-	claims, _ := p.reservations()
+	claims, plain := p.reservations()
+	r.plain = plain
 	for _, claim := range claims {
 		d, n, victims := p.demandFor(claim), p.nodes.byName[claim.Node], p.liveVictims(claim)
 		if d == nil || n == nil || len(victims) == 0 && !d.needs.FitsIn(n.free) {
+			r.plain = append(r.plain, claim)
 			continue
 		}
 		r.lastVictims[n] = nil
@@ -174,8 +179,8 @@ func (r *round) settle(v verdict) {
 		})
 	}
 	// A plain reservation would take the room, and gives way as a victim does.
-	for plain := range r.State.Reservations() {
-		if n := r.nodes.byName[plain.Node]; len(plain.Victims) == 0 && h.claimedOn[n] {
+	for _, plain := range r.plain {
+		if h.claimedOn[r.nodes.byName[plain.Node]] {
 			r.plan.Releases = append(r.plan.Releases, plain.ID)
 		}
 	}

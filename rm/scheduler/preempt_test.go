@@ -186,6 +186,17 @@ func TestOnlyContainersAreTakenWhoseRoomTheStarvedCanUse(t *testing.T) {
 	c.wantHeld(apps, 1, 10, 1, 0)
 }
 
+func TestAReservationGivesWayBeforeAnyContainer(t *testing.T) {
+	c := newCluster(t, 8).configure(preempting(own(pb.Policy_POLICY_CAPACITY)), halves())
+	apps := []ids.App{c.demand("a", "u", mib(8), 1), c.holding("a", "u", mib(1), 6, 100)}
+	c.settle()
+	apps = append(apps, c.demand("b", "u", mib(1), 2))
+	c.wantPlaced()
+	c.lead(time.Minute)
+	c.wantHeld(apps, 0, 6, 2)
+	c.wantWarned(apps, 0, 0, 0)
+}
+
 func TestOneLargeVictimMakesRoomForSeveralClaims(t *testing.T) {
 	c := gbNodes(t, 2, 4).configure(preempting(hadoopCapacity()), halves())
 	apps := []ids.App{c.holding("a", "u", gb(4), 2, 100), c.demand("b", "u", gb(1), 100)}

@@ -196,8 +196,9 @@ func (h *hunt) record(c claimant, d *demand, n *node, victims []*fsm.Container) 
 		h.plan.Reservations = append(h.plan.Reservations, &statev1.Reserve{
 			App: string(d.app.ID), Ask: string(d.askID()), Node: string(n.name), Victims: all, Grace: durationpb.New(c.grace),
 		})
-		h.claimedOn[n], h.victims = true, h.victims+len(all)
+		h.victims += len(all)
 	}
+	h.claimedOn[n] = true
 	h.keep(d, n)
 	h.charge(d)
 }

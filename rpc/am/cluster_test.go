@@ -184,7 +184,7 @@ func (c *cluster) Commit(ctx context.Context, r *pb.CommitRequest) (_ *pb.Commit
 }
 
 func (c *cluster) Heartbeat(ctx context.Context, r *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {
-	return &pb.HeartbeatResponse{}, c.asMaster(ctx, func() { c.progress = r.GetProgress() })
+	return &pb.HeartbeatResponse{Headroom: &pb.Resources{MemoryMib: 768}}, c.asMaster(ctx, func() { c.progress = r.GetProgress() })
 }
 
 func (c *cluster) Finish(ctx context.Context, r *pb.FinishRequest) (*pb.FinishResponse, error) {

@@ -239,6 +239,19 @@ func TestABlockedTurnHoldsBackTheHeartbeats(t *testing.T) {
 	c.await(t, "the heartbeats have stopped and begun again", func() bool { return c.progress == 0.5 })
 }
 
+func TestAJobReadsTheHeadroomOfTheLastHeartbeat(t *testing.T) {
+	c, links := startCluster(t), make(chan *am.Link, 1)
+	launch(t, c.config(), func(app *am.App) (am.Handler, error) {
+		app.Go(func(_ context.Context, link *am.Link) { links <- link })
+		return newJob(app, tasks(1))
+	})
+	link := <-links
+	c.await(t, "the master knows its headroom", func() bool {
+		room, ok := link.Headroom()
+		return ok && room.MemoryMiB == 768
+	})
+}
+
 func TestATaskWaitsForItsMastersAddress(t *testing.T) {
 	c := startCluster(t)
 	config := c.config()

@@ -48,6 +48,9 @@ func TestArithmeticIsExactOrStopsAtTheEnds(t *testing.T) {
 			if got := [...]int64{amounts(r.Add(s))[i], amounts(r.Sub(s))[i], amounts(r.Max(s))[i], amounts(r.Percent(percent))[i]}; got != want {
 				t.Fatalf("the sum, difference, greater and %d%% of %s and %s: got %v, want %v", percent, a, b, got, want)
 			}
+			if a.Sign() >= 0 && amounts(r.Times(percent))[i] != clamp(new(big.Int).Mul(a, big.NewInt(percent))) {
+				t.Fatalf("%d times %s: got %d", percent, a, amounts(r.Times(percent))[i])
+			}
 		}
 		if r.With("gpu", 7); amounts(r) != before {
 			t.Fatalf("an operand changed from %v to %s", before, r)

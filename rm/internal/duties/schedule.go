@@ -69,6 +69,8 @@ func (l leader) preempt(ctx context.Context, round scheduler.Plan) error {
 	if err := l.decide(ctx, round.Command()); err != nil {
 		return err
 	}
-	l.Logger.Info("containers are to be preempted", "claims", len(round.Reservations), "firstFor", round.Reservations[0].GetApp())
+	if len(round.Reservations) > 0 {
+		l.Logger.Info("containers are to be preempted", "claims", len(round.Reservations), "firstFor", round.Reservations[0].GetApp())
+	}
 	return nil
 }

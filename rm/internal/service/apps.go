@@ -26,6 +26,7 @@ const progressEvery = time.Second
 type clients struct {
 	pb.UnimplementedClientServiceServer
 	Parts
+	memo sharedMemo
 }
 
 func appView(t *term.Term, state *fsm.State, app *fsm.App) *pb.Application {

@@ -155,7 +155,7 @@ func (c *clients) ResizeContainer(ctx context.Context, request *pb.ResizeContain
 		return nil, err
 	}
 	t, id := term.Of(ctx), container.ID
-	if err := withMemo(c.memo, func(memo *scheduler.Memo) error { return scheduler.CheckGrowth(t.State(), memo, container, size) }); err != nil {
+	if err := withMemo(&c.memo, func(memo *scheduler.Memo) error { return scheduler.CheckGrowth(t.State(), memo, container, size) }); err != nil {
 		return nil, status.Error(codes.ResourceExhausted, err.Error())
 	}
 	resize := &statev1.Resize{Container: string(id), Resources: size, Attempt: string(auth.Caller(ctx).Attempt)}

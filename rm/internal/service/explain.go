@@ -25,15 +25,15 @@ func (c *clients) ExplainApplication(ctx context.Context, request *pb.ExplainApp
 	}
 	t := term.Of(ctx)
 	in := scheduler.Input{State: state, Ready: t.Heard.Ready, Now: t.Now().Clock, Limit: explainedPlacements, Explain: app.ID}
-	waits := withMemo(c.memo, func(memo *scheduler.Memo) []*pb.Wait {
+	waits := withMemo(&c.memo, func(memo *scheduler.Memo) []*pb.Wait {
 		in.Memo = memo
 		return c.Scheduler.Schedule(in).Waits
 	})
 	return &pb.ExplainApplicationResponse{Summary: summarise(state, app, waits, in.Now), Waits: waits}, nil
 }
 
-// A sharedMemo serves the calls that ask the scheduler a question. The loop that grants has its own,
-// so that no caller can hold it up.
+// A sharedMemo serves the calls of one service that ask the scheduler a question. Masters have one
+// and the loop that grants another, so that no client can hold up a heartbeat or a grant.
 type sharedMemo struct {
 	mu   sync.Mutex
 	memo scheduler.Memo

@@ -21,6 +21,7 @@ import (
 type masters struct {
 	pb.UnimplementedMasterServiceServer
 	Parts
+	memo  sharedMemo
 	turns sync.Map // ids.Attempt to a channel that is closed when its proposal is done
 }
 
@@ -139,7 +140,7 @@ func (m *masters) Heartbeat(ctx context.Context, request *pb.HeartbeatRequest) (
 	}
 	t := term.Of(ctx)
 	t.Heard.HearMaster(app.Attempt().ID, request.Progress)
-	headroom := withMemo(m.memo, func(memo *scheduler.Memo) resources.Resources { return scheduler.Headroom(t.State(), memo, app.ID) })
+	headroom := withMemo(&m.memo, func(memo *scheduler.Memo) resources.Resources { return scheduler.Headroom(t.State(), memo, app.ID) })
 	return &pb.HeartbeatResponse{Headroom: headroom.Proto()}, nil
 }
 

@@ -39,13 +39,10 @@ type Parts struct {
 
 	// How long new certificates are valid.
 	DaemonLifetime, UserLifetime time.Duration
-
-	memo *sharedMemo
 }
 
 // Register adds the services to a server, which must have the gate's interceptors.
 func Register(server grpc.ServiceRegistrar, parts Parts) {
-	parts.memo = &sharedMemo{}
 	pb.RegisterClientServiceServer(server, &clients{Parts: parts})
 	pb.RegisterAdminServiceServer(server, &admins{Parts: parts})
 	pb.RegisterIdentityServiceServer(server, &identities{Parts: parts})
