@@ -78,8 +78,9 @@ func (m *Memo) fairShare(q *queue) resources.Resources {
 	return q.fairShare
 }
 
-// masterLimit is a part of the fair share or, in a resource of which the queue has none, of what it
-// could get.
+// masterLimit is a part of the fair share. In a resource of which the queue has none, Hadoop lets the
+// cluster's free room stand in, so that no second master starts while vcores are scarce. Here that is
+// at least the part of the cluster which the queue has of memory.
 func (Fair) masterLimit(m *Memo, q *queue) limit {
 	if q.Spec.MasterShare == nil {
 		return limit{}
@@ -88,7 +89,8 @@ func (Fair) masterLimit(m *Memo, q *queue) limit {
 	return limit{m.each(func(k kind) int64 {
 		of := k.of(share)
 		if of == 0 {
-			of = max(min(k.of(m.total)-k.of(m.root.used), k.of(q.maximum.amount)), 0)
+			free, likeMemory := k.of(m.total)-k.of(m.root.used), floor(m.part(memory, share)*float64(k.of(m.total)))
+			of = min(max(free, likeMemory), k.of(q.maximum.amount))
 		}
 		return ceil(float64(of) * q.Spec.GetMasterShare())
 	}), m.kinds}

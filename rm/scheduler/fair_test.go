@@ -94,6 +94,17 @@ func TestMastersHoldAPartOfTheFairShare(t *testing.T) {
 	c.configure(hadoopFair(), tree{"a": {unlimited}}).wantPlaced("6 on n1")
 }
 
+// Hadoop would hold it to half of the one vcore that is free.
+func TestASecondMasterStartsInAFullClusterThatSharesOnlyMemory(t *testing.T) {
+	c := gbNodes(t, 1, 8).configure(hadoopFair(), tree{"a": nil})
+	c.master("a", "u", gb(1))
+	busy := c.holding("a", "u", gb(1), 6, 100)
+	c.wantPlaced("1 on n1", "2/work on n1")
+	c.master("a", "u", gb(1))
+	c.Exit(c.tasks(busy)[0], 0)
+	c.wantPlaced("3 on n1")
+}
+
 // Hadoop would let it wait for ever.
 func TestUnderFairTooAQueuesFirstMasterStarts(t *testing.T) {
 	c := gbNodes(t, 1, 4).configure(hadoopFair(), tree{"": {drf}, "a": {drf}})
