@@ -36,7 +36,7 @@ func (p *pass) nodeForTask(d *demand) (*node, refusal) {
 		return named, refusal{}
 	}
 	for _, rack := range p.preferredRacks(d) {
-		if x := p.nodes.racks[rack]; x != nil {
+		if x := p.nodes.rack(rack); x != nil {
 			if n := p.firstFitting(x, d.needs, now, nil); n != nil && (inRack == nil || n.spread.rank.compare(&inRack.spread.rank) < 0) {
 				inRack = n
 			}

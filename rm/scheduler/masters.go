@@ -31,7 +31,7 @@ func (p *pass) nodeForMaster(d *demand) (*node, refusal) {
 	if len(a.Attempts) > 1 {
 		failedOn = a.Attempts[len(a.Attempts)-2].Node
 	}
-	switch found := p.fitting(&p.nodes.packed, d.needs, now, 2, usable); {
+	switch found := p.fitting(p.nodes.packing(), d.needs, now, 2, usable); {
 	case len(found) == 0:
 		return nil, refusal{reason: NoRoom}
 	case found[0].name == failedOn:
@@ -123,7 +123,7 @@ func (p *pass) harmlessNodes(d *demand, others sizes) func(*node) bool {
 		hasHome(other.size)
 	}
 	harmless := func(n *node) bool { return !slices.Contains(barred, n) }
-	if p.firstFitting(&p.nodes.packed, d.needs, inTime, harmless) == nil {
+	if p.firstFitting(p.nodes.packing(), d.needs, inTime, harmless) == nil {
 		return nil
 	}
 	return harmless

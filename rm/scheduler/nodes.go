@@ -18,12 +18,18 @@ type node struct {
 	forTasks resources.Resources
 
 	counted resources.Resources // in the cluster's free room
-	stale   bool
-	dealt   int // containers, in this pass
-	kept    resources.Resources
-	keptFor ids.App // one of those for whom room is kept
+	lagging bool
+	inPass
 
 	spread, inRack, packed slot[*node, offer]
+}
+
+// inPass is what a node forgets when it is read again.
+type inPass struct {
+	stale   bool
+	dealt   int // containers
+	kept    resources.Resources
+	keptFor ids.App // one of those for whom room is kept
 }
 
 // An offer is the most that any of some nodes has.
@@ -48,6 +54,8 @@ type cluster struct {
 	racks  map[string]*nodeIndex
 	// Masters are packed together, which keeps whole nodes for large tasks.
 	packed nodeIndex
+	// Most grants need neither racks nor packed, so those follow these nodes only when one does.
+	lagging []*node
 }
 
 func newCluster() cluster {
@@ -56,52 +64,73 @@ func newCluster() cluster {
 
 // read replaces what is known of a node.
 func (c *cluster) read(state *fsm.State, name ids.Node) {
-	if old := c.byName[name]; old != nil {
-		c.setAside(old)
+	n, record := c.byName[name], state.Node(name)
+	if n == nil {
+		n = &node{name: name}
+	} else if n.open {
+		c.capacity, c.free, c.open = c.capacity.Sub(n.capacity), c.free.Sub(n.counted), c.open-1
+	}
+	if record == nil || !record.Open() || record.Info.GetRack() != n.rack {
+		c.setAside(n)
+	}
+	if record == nil {
 		delete(c.byName, name)
 		delete(c.absent, name)
-		if old.open {
-			c.capacity, c.free, c.open = c.capacity.Sub(old.capacity), c.free.Sub(old.counted), c.open-1
-		}
-	}
-	record := state.Node(name)
-	if record == nil {
 		return
 	}
 	load := state.NodeLoad(name)
-	n := &node{
-		name: name, rack: record.Info.GetRack(), open: record.Open(),
-		capacity: record.Capacity, free: record.Capacity.Sub(load.Allocated), forTasks: record.Capacity.Sub(load.Masters),
+	n.rack, n.open, n.inPass = record.Info.GetRack(), record.Open(), inPass{}
+	n.capacity, n.free, n.forTasks = record.Capacity, record.Capacity.Sub(load.Allocated), record.Capacity.Sub(load.Masters)
+	if c.byName[name] = n; n.open {
+		n.counted = n.free.Max(resources.Resources{})
+		c.capacity, c.free, c.open = c.capacity.Add(n.capacity), c.free.Add(n.counted), c.open+1
+		delete(c.absent, name)
+		c.file(n)
 	}
-	c.byName[name] = n
-	if !n.open {
-		c.absent[name] = n
-		return
-	}
-	n.counted = n.free.Max(resources.Resources{})
-	c.capacity, c.free, c.open = c.capacity.Add(n.capacity), c.free.Add(n.counted), c.open+1
-	c.file(n)
 }
 
-// file gives a node that takes work its place in the indexes.
+// file gives a node that takes work its turn.
 func (c *cluster) file(n *node) {
-	o := offer{boundOf(n.free), boundOf(n.forTasks), boundOf(n.capacity)}
-	vcores, memory := -float64(n.free.VCores), -float64(n.free.MemoryMiB)
-	turn := rank{keys{float64(n.dealt), vcores, memory}, string(n.name)}
-	if c.racks[n.rack] == nil {
-		c.racks[n.rack] = &nodeIndex{}
+	turn := rank{keys{float64(n.dealt), -float64(n.free.VCores), -float64(n.free.MemoryMiB)}, string(n.name)}
+	c.spread.put(&n.spread, n, turn, offer{boundOf(n.free), boundOf(n.forTasks), boundOf(n.capacity)})
+	if !n.lagging {
+		n.lagging, c.lagging = true, append(c.lagging, n)
 	}
-	c.spread.put(&n.spread, n, turn, o)
-	c.racks[n.rack].put(&n.inRack, n, turn, o)
-	c.packed.put(&n.packed, n, rank{keys{float64(n.forTasks.MemoryMiB), vcores, memory}, string(n.name)}, o)
+}
+
+func (c *cluster) packing() *nodeIndex {
+	c.catchUp()
+	return &c.packed
+}
+
+// rack returns nil for one that has no node which takes work.
+func (c *cluster) rack(name string) *nodeIndex {
+	c.catchUp()
+	return c.racks[name]
+}
+
+func (c *cluster) catchUp() {
+	for _, n := range c.lagging {
+		if n.lagging = false; c.byName[n.name] != n || c.absent[n.name] != nil {
+			continue
+		}
+		if c.racks[n.rack] == nil {
+			c.racks[n.rack] = &nodeIndex{}
+		}
+		turn := n.spread.rank
+		c.racks[n.rack].put(&n.inRack, n, turn, n.spread.own)
+		turn.keys[0] = float64(n.forTasks.MemoryMiB)
+		c.packed.put(&n.packed, n, turn, n.spread.own)
+	}
+	c.lagging = c.lagging[:0]
 }
 
 func (c *cluster) setAside(n *node) {
-	if c.absent[n.name] == nil {
-		c.absent[n.name] = n
-		c.spread.remove(&n.spread)
-		c.packed.remove(&n.packed)
-		if c.racks[n.rack].remove(&n.inRack); c.racks[n.rack].root == nil {
+	c.absent[n.name] = n
+	c.spread.remove(&n.spread)
+	c.packed.remove(&n.packed)
+	if rack := c.racks[n.rack]; rack != nil {
+		if rack.remove(&n.inRack); rack.root == nil {
 			delete(c.racks, n.rack)
 		}
 	}

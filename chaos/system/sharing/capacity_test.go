@@ -52,6 +52,7 @@ func TestAQueueBorrowsToItsParentsMaximumAndGivesBackAsItsTasksEnd(t *testing.T)
 				t.Errorf("eng waits for %+v, want dev's maximum and %q", w, test.setting)
 			}
 			eng.awaitNotice(test.setting)
+			c.Plyard("container", "resize", string(eng.AwaitStarts(1)[0].Container), "--memory", "4g").Exits(1, "queue root.dev holds 30GiB")
 
 			c.run(6, "--queue", "prod", "--am-memory", "1g", "--memory", "3g")
 			held := append(test.users, 10)
