@@ -4,6 +4,7 @@ package sharing_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +56,7 @@ func TestAQueueBorrowsToItsParentsMaximumAndGivesBackAsItsTasksEnd(t *testing.T)
 			c.Plyard("container", "resize", string(eng.AwaitStarts(1)[0].Container), "--memory", "4g").Exits(1, "queue root.dev holds 30GiB")
 
 			c.run(6, "--queue", "prod", "--am-memory", "1g", "--memory", "3g")
-			held := append(test.users, 10)
+			held := slices.Concat(test.users, []int64{10})
 			c.awaitGiB(held...)
 			c.jobs[0].endTasks(2)
 			held[0], held[len(held)-1] = held[0]-6, 16
