@@ -13,7 +13,11 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-const heartbeatEvery = time.Second
+const (
+	heartbeatEvery = time.Second
+	// gossipTime is how long the news of a leader may take to reach a node.
+	gossipTime = 3 * time.Second
+)
 
 // A link is a NodeManager's side of its stream to the leader.
 type link struct {
@@ -43,6 +47,10 @@ func (a *agent) followLeader() {
 
 func (a *agent) connect() {
 	r := a.seeker.leader()
+	// By chance alone a node could try a frozen replica again and again, until it is lost.
+	if l := a.w.newest; r.process.frozen && l != nil && l.open && a.w.now-l.began > gossipTime {
+		r, a.seeker.known = l.replica, l.replica
+	}
 	near, far := a.w.dial(a.process, r.process)
 	s := &nodeStream{end: far, deliver: a.hear}
 	a.stream, a.far, a.lastWord, a.beatDue, near.onBreak = near, s, a.w.now, true, a.hangUp

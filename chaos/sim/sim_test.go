@@ -33,6 +33,13 @@ func TestNoSeedBreaksAnInvariant(t *testing.T) {
 	}
 }
 
+// In this seed a node is looking for the leader while an earlier one stays frozen.
+func TestAFrozenReplicaKeepsNoNodeFromTheLeader(t *testing.T) {
+	if _, violation := Run(9671, Options{}); violation != nil {
+		t.Error(violation)
+	}
+}
+
 func TestTheSmallestAndLargestClustersSettle(t *testing.T) {
 	for _, options := range []Options{{Replicas: 3, Nodes: 1}, {Replicas: 5, Nodes: MostNodes}} {
 		if _, _, violation := Sweep(t.Context(), 1, 5, 1, options, func(uint64) {}); violation != nil {
