@@ -60,14 +60,15 @@ func Run(ctx context.Context, o Options) (result *Result, err error) {
 	}
 	defer func() {
 		keep := result != nil && !result.Passed || result == nil && r.Live == nil && ctx.Err() == nil
-		if failure := r.stage.Close(keep); failure != nil {
+		switch failure := r.stage.Close(keep); {
+		case failure != nil:
 			err = errors.Join(err, fmt.Errorf("cannot take down the cluster in %s: %w", r.path(clusterFolder), failure))
-		} else if keep && result == nil {
-			err = fmt.Errorf("%w; the logs are in %s", err, r.path(clusterFolder))
-		} else if keep {
-			err = errors.Join(err, r.save(result.History))
-		} else {
+		case !keep:
 			err = errors.Join(err, r.tidy())
+		case result == nil:
+			err = fmt.Errorf("%w; the logs are in %s", err, r.path(clusterFolder))
+		default:
+			err = errors.Join(err, r.save(result.History))
 		}
 	}()
 	if err := r.startWork(ctx); err != nil {
