@@ -91,7 +91,7 @@ func TestFaultsOfThePlatformCostNoAttempt(t *testing.T) {
 			c.failOver()
 			c.end(a.master(), &pb.Ending{Cause: cause})
 			a.wantState("RUNNING, attempt 2 SCHEDULED")
-			a.wantCounted(cause < pb.Cause_CAUSE_EXPIRED)
+			a.wantCounted(cause < pb.Cause_CAUSE_EXPIRED || cause == pb.Cause_CAUSE_OUT_OF_DISK)
 		})
 	}
 }

@@ -20,6 +20,8 @@ func TestFormat1IsRead(t *testing.T) {
 		{Name: "rm-1", Role: "rm", GRPCAddress: "127.0.0.1:12000", GossipAddress: "127.0.0.1:12002", MetricsURL: "http://127.0.0.1:12003/metrics"},
 		{Name: "node-1", Role: "nm", GRPCAddress: "127.0.0.2:23004", GossipAddress: "127.0.0.2:23006", MetricsURL: "http://127.0.0.2:23007/metrics"},
 	}
+	want[0].Host, want[0].TCPPorts, want[0].UDPPort = "127.0.0.1", []int{12000, 12001, 12002}, 12002
+	want[1].Host, want[1].TCPPorts, want[1].UDPPort = "127.0.0.2", []int{23004, 23005, 23006}, 23006
 	if diff := cmp.Diff(want, must(c.Processes())); diff != "" {
 		t.Error(diff)
 	}

@@ -33,6 +33,9 @@ const (
 func Admit(state *fsm.State, who admission.Person, request ids.Request, given *pb.Submission) (earlier *fsm.App, admitted *statev1.Submit, err error) {
 	submission := withDefaults(given)
 	if earlier := state.Submitted(who.User, request); earlier != nil {
+		if first := earlier.Submission.GetQueue(); sameQueue(state, first, submission.GetQueue()) {
+			submission.Queue = first
+		}
 		return earlier, nil, earlier.Repeats(submission)
 	}
 	admitted, leaf, err := admission.Submit(state, who, submission)
@@ -40,6 +43,13 @@ func Admit(state *fsm.State, who admission.Person, request ids.Request, given *p
 		return nil, nil, err
 	}
 	return nil, admitted, cmp.Or(access.Invalid(checkSizes(state, leaf, submission)), checkStaged(state, who.User, submission))
+}
+
+// sameQueue reports whether two names lead to one queue.
+func sameQueue(state *fsm.State, a, b string) bool {
+	first, errA := state.FindQueue(a)
+	second, errB := state.FindQueue(b)
+	return errA == nil && errB == nil && first == second
 }
 
 func withDefaults(given *pb.Submission) *pb.Submission {
