@@ -12,6 +12,7 @@ import (
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -70,7 +71,15 @@ func Move(state *fsm.State, who Person, app *fsm.App, queue string) (*statev1.Mo
 	if move.Admission, err = admit(state, leaf, app.User); err != nil {
 		return nil, err
 	}
-	// Otherwise a move would be the way around the limits of the queue.
+	// Otherwise a move would be the way around the placement rules and the limits of the queue.
+	if !leaf.Configured() && !who.Admin {
+		if placed, err := Place(state, who, queue); err != nil || placed.Path != leaf.Path {
+			return nil, refuse(fsm.Denied, "queue %s is not in the queue file, and the placement rules do not lead %s to it: only an admin may move an application there", leaf.Path, who)
+		}
+	}
+	if err := scheduler.CheckMove(state, app.ID, leaf.Path); err != nil {
+		return nil, refuse(fsm.Exhausted, "%v", err)
+	}
 	if most := leaf.Spec.GetMaxLifetime(); most != nil && !who.Admin && (app.Deadline().IsZero() || app.Deadline().Clock-app.Submitted.Clock > most.AsDuration()) {
 		return nil, refuse(fsm.Denied, "%s may run for longer than the %s that queue %s allows: only an admin may move it there", app.ID, most.AsDuration(), leaf.Path)
 	}

@@ -194,3 +194,40 @@ func TestAMoveIsNoWayAroundAQueuesLimits(t *testing.T) {
 		wantAnswer(t, fmt.Sprint(row), move.GetAdmission().GetQueue(), err, row.want)
 	}
 }
+
+func TestAMoveIsNoWayAroundThePlacementRules(t *testing.T) {
+	c := clusterWith(t, `<allocations><queue name="prod"/><queuePlacementPolicy><rule name="specified" create="false"/><rule name="user"/></queuePlacementPolicy></allocations>`)
+	c.SubmitAs("bo", &pb.Submission{Queue: "root.bo"})
+	app := c.App(c.SubmitAs("ana", &pb.Submission{}))
+	for _, row := range [][3]string{
+		{"ana", "prod", "root.prod"}, {"ana", "ana", "root.ana"}, {"admin", "mine", "root.mine"},
+		{"ana", "mine", "the placement rules do not lead ana to it"}, {"ana", "bo", "the placement rules do not lead ana to it"},
+	} {
+		move, err := admission.Move(c.State, person(row[0]), app, row[1])
+		wantAnswer(t, fmt.Sprint(row), move.GetAdmission().GetQueue(), err, row[2])
+	}
+}
+
+func TestARunningApplicationMovesOnlyWhereItCouldHaveStarted(t *testing.T) {
+	c := clusterWith(t, `
+queues:
+  small: {maximum: {memory: 1GiB}, on-demand: true}
+  busy: {max-running-apps: 1, queues: {a: , b: }}
+  open: {}`)
+	c.AddNode("n1", fsmtest.MiB(16<<10))
+	in := func(queue string) *pb.Submission {
+		return &pb.Submission{Queue: queue, MasterResources: fsmtest.MiB(2 << 10).Proto()}
+	}
+	inside, outside, waiting := c.Run(in("root.busy.a"), "n1"), c.Run(in("root.open"), "n1"), c.Submit(in("root.open"))
+	for _, row := range []struct {
+		app      ids.App
+		to, want string
+	}{
+		{outside, "b", "queue root.busy runs 1 applications, and may run 1"},
+		{outside, "small.new", "holds 2GiB, and queue root.small holds 0"},
+		{inside, "b", "root.busy.b"}, {inside, "open", "root.open"}, {waiting, "b", "root.busy.b"},
+	} {
+		move, err := admission.Move(c.State, person("tester"), c.App(row.app), row.to)
+		wantAnswer(t, fmt.Sprint(row), move.GetAdmission().GetQueue(), err, row.want)
+	}
+}

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/ids"
@@ -115,6 +116,28 @@ func CheckGrowth(state *fsm.State, memo *Memo, c *fsm.Container, to *pb.Resource
 			if !q.maximum.admits(q.used, more) {
 				return fmt.Errorf("container %s cannot grow by %s: queue %s holds %s, and its maximum is %s", c.ID, more, q.Path, q.maximum.of(q.used), q.maximum)
 			}
+		}
+	}
+	return nil
+}
+
+// CheckMove refuses to let an application that has started take a queue past its maximum or its limit
+// on running applications. One that has not started waits for both in its new leaf.
+func CheckMove(state *fsm.State, id ids.App, leaf ids.Queue) error {
+	m := recall(nil, policyOf(state), state.WithLeaf(leaf))
+	a := m.apps[id]
+	if a == nil || a.started == 0 {
+		return nil
+	}
+	counted := slices.Collect(a.Queue().Lineage())
+	for q := m.queues[leaf]; q != nil && !slices.Contains(counted, q.Path); q = q.parent {
+		switch {
+		case q.runsEnough():
+			return fmt.Errorf("queue %s runs %d applications, and may run %d: wait for one to end, or raise %s",
+				q.Path, q.started, q.Spec.GetMaxRunningApps(), runningSetting.name(m.settings, q, a.User))
+		case !q.maximum.admits(q.used, a.used):
+			return fmt.Errorf("%s holds %s, and queue %s holds %s of its maximum of %s: wait for containers to end, or raise %s",
+				id, q.maximum.of(a.used), q.Path, q.maximum.of(q.used), q.maximum, maximumSetting.name(m.settings, q, a.User))
 		}
 	}
 	return nil
