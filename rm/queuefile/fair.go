@@ -28,6 +28,9 @@ type fairReader struct {
 // elements are the children that an element may have, each with its reader.
 type elements map[string]func(*element) error
 
+// attributesOf has the elements that take any.
+var attributesOf = map[string][]string{"queue": {"name", "type"}, "user": {"name"}, "rule": {"name", "create", "queue"}}
+
 // textOf hands a parser the text of an element.
 func textOf(parse func(string) error) func(*element) error {
 	return func(e *element) error { return parse(e.trimmed()) }
@@ -45,7 +48,9 @@ func (d *draft) readElements(list []*element, known elements) {
 		if earlier := seen[e.name]; earlier != nil && earlier.trimmed() != e.trimmed() && !isQueue(e) && e.name != "user" {
 			d.warn(e.at, "<%s> is also set on line %d: the last one counts", e.name, earlier.at.line)
 		}
-		seen[e.name] = e
+		if seen[e.name] = e; !isQueue(e) {
+			d.warnOfAttributes(e, attributesOf[e.name]...)
+		}
 		if d.failOn(e.at, "<"+e.name+">", known[e.name](e)); d.failed() {
 			return
 		}
@@ -72,7 +77,7 @@ func (d *draft) readFair(top *element) {
 		"queue": readLater, "pool": readLater, "user": r.readUser, "queuePlacementPolicy": d.readFairRules,
 		"userMaxAppsDefault":                  textOf(javaCount(&s.MaxRunningAppsPerUser)),
 		"queueMaxAppsDefault":                 textOf(javaCount(&r.maxRunningApps)),
-		"queueMaxResourcesDefault":            textOf(r.share(&r.maximum)),
+		"queueMaxResourcesDefault":            r.inFull(textOf(r.share(&r.maximum))),
 		"queueMaxAMShareDefault":              textOf(javaFraction(&r.masterShare)),
 		"defaultQueueSchedulingPolicy":        textOf(r.readDefaultOrdering),
 		"defaultQueueSchedulingMode":          textOf(r.readDefaultOrdering),
@@ -146,6 +151,7 @@ func nameOf(e *element) string {
 }
 
 func (r *fairReader) readTree(e *element, q, parent *pb.Queue) {
+	r.warnOfAttributes(e, attributesOf["queue"]...)
 	childMaximum := r.readQueue(e, q, parent)
 	if q.GetParent() {
 		q.OnDemand = r.fairTemplates(q, r.ordering, func(t *pb.Queue) {
@@ -167,6 +173,9 @@ func (r *fairReader) readTree(e *element, q, parent *pb.Queue) {
 func (r *fairReader) isParent(e *element, path ids.Queue) bool {
 	kind, _ := e.attribute("type")
 	parent := strings.EqualFold(strings.TrimSpace(kind), "parent") || slices.ContainsFunc(e.children, isQueue)
+	if kind = strings.ToLower(strings.TrimSpace(kind)); !parent && kind != "" && kind != "leaf" {
+		r.warn(e.at, "queue %s is a leaf: its type is %.80q, not parent", path, kind)
+	}
 	reservable := slices.ContainsFunc(e.children, func(e *element) bool { return e.name == "reservation" })
 	if parent && reservable {
 		r.fail(e.at, "queue %s: a parent cannot have a <reservation>", path)

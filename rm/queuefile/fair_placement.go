@@ -85,6 +85,7 @@ func (d *draft) rulesIn(parent *element) (rules []*element) {
 
 // readFairRule also reports whether the rule is terminal: no application gets past it.
 func (d *draft) readFairRule(e *element) (rule *pb.PlacementRule, terminal bool, err error) {
+	d.warnOfAttributes(e, attributesOf["rule"]...)
 	name, create := nameOf(e), true
 	target, known := fairTargets[name]
 	if !known {

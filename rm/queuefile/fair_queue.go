@@ -41,14 +41,14 @@ func (r *fairReader) readQueue(e *element, q, parent *pb.Queue) (childMaximum *p
 	known := elements{
 		"queue": readLater, "pool": readLater, "schedulingPolicy": ordering, "schedulingMode": ordering,
 		"weight":            textOf(javaFloat(&q.Weight, largestNumber)),
-		"maxResources":      r.placed(q, "maximum", r.share(&q.Maximum)),
-		"maxChildResources": textOf(r.share(&childMaximum)),
-		"minResources": r.placed(q, "minimum", r.amounts(func(own map[string]int64) {
+		"maxResources":      r.inFull(r.placed(q, "maximum", r.share(&q.Maximum))),
+		"maxChildResources": r.inFull(textOf(r.share(&childMaximum))),
+		"minResources": r.inFull(r.placed(q, "minimum", r.amounts(func(own map[string]int64) {
 			q.Minimum = resourcesOf(own)
-		})),
-		"maxContainerAllocation": r.placed(q, "max-container", r.amounts(func(own map[string]int64) {
+		}))),
+		"maxContainerAllocation": r.inFull(r.placed(q, "max-container", r.amounts(func(own map[string]int64) {
 			q.MaxContainer = merged(q.MaxContainer, own)
-		})),
+		}))),
 		"maxRunningApps":               textOf(javaCount(&q.MaxRunningApps)),
 		"maxAMShare":                   textOf(javaFraction(&q.MasterShare)),
 		"aclSubmitApps":                acl("submit", &q.SubmitAcl),
@@ -121,6 +121,24 @@ var (
 	oldPercents = regexp.MustCompile(`(-?[0-9.]+)\s*%\s*(memory|cpu)`)
 	oldNames    = map[string]string{"mb": resources.Memory, "memory": resources.Memory, "vcores": resources.VCores, "cpu": resources.VCores}
 )
+
+// inFull warns of what the old forms pass over, as Hadoop does: "10,240 mb" is 240.
+func (r *fairReader) inFull(read func(*element) error) func(*element) error {
+	return func(e *element) error {
+		text, pattern := strings.ToLower(e.trimmed()), oldAmounts
+		if strings.Contains(text, "%") {
+			pattern = oldPercents
+		}
+		taken := pattern.FindAllString(text, 2)
+		for _, amount := range taken {
+			text = strings.Replace(text, amount, "", 1)
+		}
+		if len(taken) == 2 && strings.ContainsAny(text, "0123456789") {
+			r.warn(e.at, "<%s>: %.80q is read as %.80q, and the rest is ignored", e.name, e.trimmed(), strings.Join(taken, ", "))
+		}
+		return read(e)
+	}
+}
 
 // share reads the Fair Scheduler's three forms: "memory-mb=4096, vcores=2", "50%" or "50% cpu,
 // 30% memory", and "4096 mb, 2 vcores".

@@ -123,3 +123,22 @@ func TestNoElementIsIgnoredInSilence(t *testing.T) {
 	)
 	load(t, fair(), site("scheduler.fair.preemption=true")).warns("no queue has a timeout")
 }
+
+func TestNoAttributeIsIgnoredInSilence(t *testing.T) {
+	load(t, fair(
+		`<queue name="a" typ="parent" xml:lang="en"/>`,
+		`<queue name="b" type="praent"><weight value="2">1</weight></queue>`,
+		`<queuePlacementPolicy><rule name="specified" creat="false"/>`,
+		`<rule name="default" queu="a"/></queuePlacementPolicy>`,
+	), nil).warns(
+		`fs.xml:2: unknown attribute "typ" of <queue> is ignored: did you mean type?`, `fs.xml:3: queue root.b is a leaf…"praent"`,
+		`fs.xml:3…"value" of <weight>`, "fs.xml:4…did you mean create?", "fs.xml:5…did you mean queue?",
+	)
+}
+
+func TestANumberThatIsReadInPartDrawsAWarning(t *testing.T) {
+	load(t, withMaximum("10,240 mb, 4 vcores"), nil).has("queues/a/maximum: {memory: 240MiB, vcores: 4}").
+		warns(`fs.xml:2: <maxResources>: "10,240 mb, 4 vcores" is read as "240 mb, 4 vcores"`)
+	load(t, withMaximum("12,5% cpu, 30% memory"), nil).warns(`is read as "5% cpu, 30% memory"`)
+	load(t, withMaximum("10240 MB,4vcores"), nil).warns()
+}

@@ -1,6 +1,7 @@
 package queuefile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -133,9 +134,16 @@ func formatACL(acl *pb.Acl) string {
 	return braces(parts)
 }
 
+// otherNames are what other systems call memory and vcores, folded.
+var otherNames = map[string]string{
+	"cpu": resources.VCores, "cpus": resources.VCores, "core": resources.VCores, "cores": resources.VCores, "vcpu": resources.VCores, "vcpus": resources.VCores,
+	"mem": resources.Memory, "ram": resources.Memory, "memorymb": resources.Memory, "memorymib": resources.Memory,
+}
+
 // warnOfResource catches a slip that would otherwise name a resource of its own.
 func (l layout) warnOfResource(key *yaml.Node) {
-	if near := spelling.Mistyped(key.Value, []string{resources.Memory, resources.VCores}); near != "" && !strings.EqualFold(near, key.Value) {
+	near := cmp.Or(otherNames[spelling.Fold(key.Value)], spelling.Mistyped(key.Value, []string{resources.Memory, resources.VCores}))
+	if near != "" && !strings.EqualFold(near, key.Value) {
 		l.warn(key.Line, func() string {
 			return fmt.Sprintf("%.80q is taken for a named resource: did you mean %s?", key.Value, near)
 		})

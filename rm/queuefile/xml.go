@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/plyard/plyard/rm/spelling"
@@ -93,6 +94,17 @@ func (d *draft) warnOfElement(e *element, known []string) {
 	d.warnLazily(e.at, func() string {
 		return fmt.Sprintf("unknown element <%.80s> is ignored%s", e.name, didYouMean("<%s>", spelling.Nearest(e.name, known)))
 	})
+}
+
+// warnOfAttributes leaves alone those that belong to XML itself or to another namespace.
+func (d *draft) warnOfAttributes(e *element, known ...string) {
+	for _, a := range e.attributes {
+		if name := a.Name.Local; a.Name.Space == "" && name != "xmlns" && !slices.Contains(known, name) {
+			d.warnLazily(e.at, func() string {
+				return fmt.Sprintf("unknown attribute %.80q of <%s> is ignored%s", name, e.name, didYouMean("%s", spelling.Nearest(name, known)))
+			})
+		}
+	}
 }
 
 func didYouMean(format, name string) string {

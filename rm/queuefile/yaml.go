@@ -104,6 +104,9 @@ func (r yamlReader) readTree(node *yaml.Node, at place, q *pb.Queue, keys yamlfi
 		if !r.mayHave(r.at(key), pathOf(q), name) {
 			return r.err
 		}
+		if pathOf(q) == fsm.RootQueue && strings.EqualFold(name, string(fsm.RootQueue)) {
+			r.warn(r.at(key), "this makes the queue root.%s: the top level is root already, so put its settings and queues there", name)
+		}
 		isParent := yamlfile.Lookup(value, "queues") != nil || yamlfile.Lookup(value, "on-demand") != nil
 		return r.readTree(value, r.at(key), inherit(r.policy(), q, pathOf(q).Child(name), isParent), yamlfile.Keys{})
 	})(children)

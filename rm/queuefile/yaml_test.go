@@ -61,6 +61,13 @@ func TestSlipsInYAMLDrawWarnings(t *testing.T) {
 	load(t, ours("placement: {queue: nowhere}"), nil).warns(`q.yaml:1: the placement in "nowhere" never applies`)
 }
 
+func TestOtherSystemsHabitsDrawWarnings(t *testing.T) {
+	for name, meant := range map[string]string{"cpu": "vcores", "cores": "vcores", "mem": "memory", "memory-mb": "memory"} {
+		load(t, ours("queues: {a: {maximum: {"+name+": 4}}}"), nil).warns("q.yaml:1…is taken for a named resource: did you mean " + meant + "?")
+	}
+	load(t, ours("queues:", "  root:", "    queues: {a: }"), nil).warns("q.yaml:2: this makes the queue root.root")
+}
+
 func TestBrokenYAMLIsRefusedAtItsLine(t *testing.T) {
 	refuses(t,
 		refusal{ours("", "policy: lottery"), nil, "q.yaml:2: policy…none of capacity, fair, fifo"},
