@@ -13,12 +13,7 @@ type Capacity struct{ lenient }
 func (c Capacity) Schedule(in Input) Plan { return schedule(c, in) }
 
 func (Capacity) divide(m *Memo, all []*queue) {
-	for _, k := range m.kinds {
-		exact := guarantees(all, k, k.of(m.total))
-		for _, q := range all {
-			k.set(&q.guarantee, min(floor(exact[q]), k.of(q.maximum.amount)))
-		}
-	}
+	m.guarantee(all)
 	for _, q := range all {
 		if q.Leaf() && q.Spec.MasterShare != nil {
 			q.masterLimit = m.fraction(q.Spec.GetMasterShare(), q.maximum.amount)
@@ -26,36 +21,9 @@ func (Capacity) divide(m *Memo, all []*queue) {
 	}
 }
 
-// guarantees shares out one resource from the root down. Absolute amounts come first, percentages
-// are of what they leave, and weights share the rest. Those that add up to too much shrink together.
-func guarantees(all []*queue, k kind, total int64) map[*queue]float64 {
-	exact := map[*queue]float64{all[0]: float64(total)}
-	for _, parent := range all {
-		var absolute, percent, weight float64
-		for _, q := range parent.children {
-			amount := amountOf(q.Spec.GetGuarantee(), k)
-			absolute, percent, weight = absolute+float64(amount.GetAbsolute()), percent+amount.GetPercent(), weight+amount.GetWeight()
-		}
-		forAbsolute := min(absolute, exact[parent])
-		forPercent := exact[parent] - forAbsolute
-		forWeights := forPercent * max(100-percent, 0) / 100
-		for _, q := range parent.children {
-			switch amount := amountOf(q.Spec.GetGuarantee(), k); {
-			case amount.GetAbsolute() > 0:
-				exact[q] = forAbsolute * float64(amount.GetAbsolute()) / absolute
-			case amount.GetWeight() > 0:
-				exact[q] = forWeights * amount.GetWeight() / weight
-			default:
-				exact[q] = forPercent * amount.GetPercent() / max(percent, 100)
-			}
-		}
-	}
-	return exact
-}
-
 // rank puts the queues without a guarantee last, and among equals the larger guarantee first.
 func (Capacity) rank(m *Memo, q *queue) keys {
-	used, guaranteed := m.measure(q.used), m.measure(q.guarantee)
+	used, guaranteed := m.measureIn(q, q.used), m.measureIn(q, q.guarantee)
 	var priority float64
 	if q.parent.Spec.GetOrdering() == pb.Ordering_ORDERING_PRIORITY_UTILIZATION {
 		priority = -float64(q.Spec.GetPriority())

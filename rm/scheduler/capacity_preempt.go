@@ -16,8 +16,8 @@ func (c Capacity) judge(r *round) verdict {
 	allowance := map[*queue]float64{}
 	var leaves []*queue
 	for _, q := range r.leaves() {
-		held := r.measure(q.used.Add(r.marked[q]))
-		if held > r.measure(q.guarantee)*(1+settings.GetDeadZone())+hair {
+		held := r.measureIn(q, q.used.Add(r.marked[q]))
+		if held > r.measureIn(q, q.guarantee)*(1+settings.GetDeadZone())+hair {
 			allowance[q] = (held - ideal[q]) * settings.GetTerminationFactor()
 		}
 		if q.asking > 0 || !q.pending.IsZero() {
@@ -25,33 +25,33 @@ func (c Capacity) judge(r *round) verdict {
 		}
 	}
 	below := func(q *queue, amount resources.Resources, most float64) bool {
-		return r.measure(q.used.Add(amount)) <= most+hair
+		return r.measureIn(q, q.used.Add(amount)) <= most+hair
 	}
 	claimUpTo := func(q *queue, target func(*queue) float64, grace time.Duration) claimant {
 		return claimant{
 			apps: r.waiting[q], grace: grace,
 			entitled: func() bool {
-				return r.measure(q.used) < target(q)-hair && r.measure(r.marked[r.root]) < settings.GetMaxPerRound()-hair
+				return r.measureIn(q, q.used) < target(q)-hair && r.measure(r.marked[r.root]) < settings.GetMaxPerRound()-hair
 			},
 			mayTake: func(from *app, size resources.Resources, d *demand) bool {
 				v := from.user.leaf
 				// If the one ended below its target and the other above, they would take turns for ever.
-				settles := r.measure(v.used.Sub(size)) >= target(v)-hair || below(q, d.size, target(q))
-				return v != q && settles && r.measure(v.used) > ideal[v]+hair && r.measure(r.marked[v]) < allowance[v]-hair
+				settles := r.measureIn(v, v.used.Sub(size)) >= target(v)-hair || below(q, d.size, target(q))
+				return v != q && settles && r.measureIn(v, v.used) > ideal[v]+hair && r.measureIn(v, r.marked[v]) < allowance[v]-hair
 			},
 		}
 	}
 
 	v := verdict{excess: func(a *app) float64 {
 		if q := a.user.leaf; allowance[q] > 0 {
-			return r.measure(q.used) / max(r.measure(q.guarantee), hair)
+			return r.measureIn(q, q.used) / max(r.measureIn(q, q.guarantee), hair)
 		}
 		return 0
 	}}
 	for _, q := range leaves {
-		if guaranteed := func(q *queue) float64 { return r.measure(q.guarantee) }; r.measure(q.used) < guaranteed(q)-hair {
+		if guaranteed := func(q *queue) float64 { return r.measureIn(q, q.guarantee) }; r.measureIn(q, q.used) < guaranteed(q)-hair {
 			v.claimants = append(v.claimants, claimUpTo(q, guaranteed, settings.GetWaitBeforeKill().AsDuration()))
-		} else if grace := settings.GetBalanceWaitBeforeKill(); grace != nil && r.measure(q.used) < ideal[q]-hair {
+		} else if grace := settings.GetBalanceWaitBeforeKill(); grace != nil && r.measureIn(q, q.used) < ideal[q]-hair {
 			v.claimants = append(v.claimants, claimUpTo(q, func(q *queue) float64 { return ideal[q] }, grace.AsDuration()))
 		}
 	}
@@ -68,9 +68,9 @@ func (c Capacity) idealise(r *round, parent *queue, part float64, ideal map[*que
 	ideal[parent] = part
 	bids := make([]bid, len(parent.children))
 	for i, q := range parent.children {
-		guaranteed := r.measure(q.guarantee)
-		wanted := min(r.measure(q.demand().Add(r.marked[q])), r.measure(q.maximum.amount))
-		least := max(min(guaranteed, wanted), r.measure(untouchable(q)))
+		guaranteed := r.measureIn(q, q.guarantee)
+		wanted := min(r.measureIn(q, q.demand().Add(r.marked[q])), r.measureIn(q, q.maximum.amount))
+		least := max(min(guaranteed, wanted), r.measureIn(q, untouchable(q)))
 		bids[i] = bid{weight: max(guaranteed, 1e-6), least: floor(least * units), most: floor(max(wanted, least) * units)}
 	}
 	for i, amount := range fill(floor(part*units), bids) {

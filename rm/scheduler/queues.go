@@ -15,6 +15,7 @@ type queue struct {
 	usage    // of everything in and below it
 
 	guarantee resources.Resources
+	scales    []float64 // for measureIn, by the memo's kinds
 	// maximum binds only in the resources of which it is less than its parent's. So the queue that
 	// refuses a container is the one whose setting is to blame, and the containers of a node that is
 	// draining, which no longer counts, hold up nobody.

@@ -31,9 +31,11 @@ func percent(p float64) *pb.Share {
 	return &pb.Share{Others: &pb.Amount{Kind: &pb.Amount_Percent{Percent: p}}}
 }
 
-func absoluteGB(n int64) *pb.Share {
-	return &pb.Share{Resources: map[string]*pb.Amount{resources.Memory: {Kind: &pb.Amount_Absolute{Absolute: n << 10}}}}
+func only(resource string, n int64) *pb.Share {
+	return &pb.Share{Resources: map[string]*pb.Amount{resource: {Kind: &pb.Amount_Absolute{Absolute: n}}}}
 }
+
+func absoluteGB(n int64) *pb.Share { return only(resources.Memory, n<<10) }
 
 func weighted(w float64) *pb.Share {
 	return &pb.Share{Others: &pb.Amount{Kind: &pb.Amount_Weight{Weight: w}}}

@@ -73,7 +73,7 @@ func Fractions(state *fsm.State) map[ids.Queue]float64 {
 	}
 	total.MemoryMiB = max(total.MemoryMiB, 1)
 	m, fractions := &Memo{state: state}, map[ids.Queue]float64{}
-	for q, amount := range guarantees(m.plant(lenient{}, total), memory, total.MemoryMiB) {
+	for q, amount := range guarantees(m.plant(lenient{}, total), memory, total.MemoryMiB, nil) {
 		fractions[q.Path] = amount / float64(total.MemoryMiB)
 	}
 	return fractions

@@ -14,6 +14,7 @@ import (
 	"github.com/plyard/plyard/rm/scheduler/audit"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
 )
 
 // Under random trees, policies, changes and faults: no decision breaks a rule, no room idles, the
@@ -85,7 +86,7 @@ func (w *workload) drawTree(limited bool) tree {
 			orderings[2] = pb.Ordering_ORDERING_FIFO
 		}
 		t[name] = []option{
-			guarantee(pick(w, nil, percent(20), percent(50), weighted(1), weighted(3), &pb.Share{Others: &pb.Amount{Kind: &pb.Amount_Absolute{Absolute: 5}}})),
+			guarantee(pick(w, nil, percent(20), percent(50), weighted(1), weighted(3), only(resources.Memory, 8), &pb.Share{Others: &pb.Amount{Kind: &pb.Amount_Absolute{Absolute: 5}}})),
 			weight(pick(w, 0, 0.5, 1, 1, 3)), minimum(size(pick[int64](w, 0, 0, 10), pick[int64](w, 0, 0, 2))), ordering(pick(w, orderings...)),
 			fairShareTimeout(time.Second, pick(w, 0.5, 1)),
 		}

@@ -76,21 +76,42 @@ func (r rules) guarantee(path ids.Queue, kind string) float64 {
 	if path == fsm.RootQueue {
 		return float64(r.total().Of(kind))
 	}
-	var absolutes, percents, weights float64
+	var absolutes, followed, percents, weights float64
 	for sibling := range r.Children(path.Parent()) {
-		amount := written(sibling.Spec.GetGuarantee(), kind)
+		amount, part := r.meant(sibling, kind)
 		absolutes += float64(amount.GetAbsolute())
+		followed += part
 		percents += amount.GetPercent()
 		weights += amount.GetWeight()
 	}
-	above, own := r.guarantee(path.Parent(), kind), written(r.Queue(path).Spec.GetGuarantee(), kind)
-	switch rest := max(above-absolutes, 0); {
+	above := r.guarantee(path.Parent(), kind)
+	own, part := r.meant(r.Queue(path), kind)
+	switch rest := max(above-absolutes, 0) * max(1-followed, 0); {
+	case part > 0:
+		return max(above-absolutes, 0) * part
 	case own.GetAbsolute() > 0:
 		return float64(own.GetAbsolute()) * min(above/absolutes, 1)
 	case own.GetWeight() > 0:
 		return rest * max(1-percents/100, 0) * own.GetWeight() / weights
 	default:
 		return rest * own.GetPercent() / max(percents, 100)
+	}
+}
+
+// meant returns a queue's guarantee of one resource. In our YAML one that is not named follows memory:
+// the same percentage or weight, or the part that an absolute amount is of the parent's.
+func (r rules) meant(q *fsm.Queue, kind string) (amount *pb.Amount, part float64) {
+	amount = written(q.Spec.GetGuarantee(), kind)
+	if amount != nil || kind == resources.Memory || r.Scheduling().GetDialect() != pb.Dialect_DIALECT_UNSPECIFIED {
+		return amount, 0
+	}
+	switch memory, like := r.guarantee(q.Path, resources.Memory), written(q.Spec.GetGuarantee(), resources.Memory); {
+	case memory == 0:
+		return nil, 0
+	case like.GetAbsolute() > 0:
+		return nil, memory / r.guarantee(q.Path.Parent(), resources.Memory)
+	default:
+		return like, 0
 	}
 }
 
