@@ -93,6 +93,13 @@ func Move(state *fsm.State, who Person, app *fsm.App, queue string) (*statev1.Mo
 	return move, err
 }
 
+// admit asks the state whether a leaf, and a user in it, have room for one more application.
+func admit(state *fsm.State, leaf *fsm.Queue, user ids.User) (*statev1.Admission, error) {
+	a := scheduler.Admission(state, leaf)
+	_, err := state.Admit(a, user)
+	return a, err
+}
+
 // SetPriority admits a change of an application's priority.
 func SetPriority(state *fsm.State, who Person, app *fsm.App, wanted int32) (op *statev1.SetPriority, err error) {
 	op = &statev1.SetPriority{App: string(app.ID)}

@@ -100,9 +100,14 @@ func (d *draft) adviseOnCapacities() {
 			d.adviseOnChildren(q, children[path], e)
 			continue
 		}
-		if e.known && e.guarantee == 0 && q.MaxApps == nil && d.config.GetScheduling().MaxApps != nil {
+		shared := d.config.GetScheduling().MaxApps
+		switch byGuarantee := e.known && q.MaxApps == nil && shared != nil; {
+		case byGuarantee && e.guarantee == 0:
 			d.warn(d.where(q, "guarantee"), "queue %s takes no applications, since it is guaranteed nothing: set its %s", path, d.called("max-apps"))
-		} else if q.UserLimitFactor != nil {
+		case byGuarantee && float64(*shared)*e.guarantee/100 < 1-1e-6:
+			d.warn(d.where(q, "guarantee"), "queue %s takes no applications, since its %.3g%% of the cluster's %d is less than one: set its %s",
+				path, e.guarantee, *shared, d.called("max-apps"))
+		case q.UserLimitFactor != nil:
 			d.adviseOnUserLimit(q, e)
 		}
 	}

@@ -180,3 +180,8 @@ func TestOneSettingThatDefeatsAnother(t *testing.T) {
 	)
 	load(t, capacity("root.queues=a", "root.a.capacity=[memory=1024]", "root.a.maximum-capacity=[memory=4096]"), nil).warns("holds one user to 1GiB, though its maximum is 4GiB")
 }
+
+func TestAGuaranteeTooSmallForOneApplicationDrawsAWarning(t *testing.T) {
+	load(t, ours("shared-max-apps: 10000", "queues: {a: {guarantee: 0.005%}, b: {guarantee: 0.01%}, c: }"), nil).
+		warns("q.yaml:2: queue root.a takes no applications, since its 0.005% of the cluster's 10000 is less than one: set its max-apps")
+}

@@ -273,3 +273,12 @@ func TestAContainerCannotGrowPastAMaximum(t *testing.T) {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }
+
+func TestTheFactorIsNamedWhenItBindsInOneResource(t *testing.T) {
+	d, share := hadoopCapacity(), absoluteGB(100)
+	d.Calculator, share.Others = pb.Calculator_CALCULATOR_DOMINANT, percent(6.25).GetOthers()
+	c := nodesOf(t, 10, size(100<<10, 32)).configure(d, tree{"dev": {guarantee(share)}})
+	app := c.demand("dev", "u", gb(1), 100)
+	c.settle()
+	c.wantWait(app, 100-32, scheduler.UserLimit, "20 vcores; to change that, see yarn.scheduler.capacity.root.dev.user-limit-factor")
+}

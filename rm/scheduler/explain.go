@@ -108,10 +108,14 @@ func (p *pass) describe(d *demand, refused refusal) *pb.Wait {
 	}
 }
 
-// userSetting tells a limit that the factor sets from one that other users do.
+// userSetting tells a limit that the factor sets from one that other users do, in the resource by
+// which the user is measured.
 func (m *Memo) userSetting(u *user) setting {
-	factor := u.leaf.Spec.UserLimitFactor
-	if factor != nil && m.measure(u.used) > *factor*u.weight*m.measure(u.leaf.guarantee.Max(m.step)) {
+	k, factor := memory, u.leaf.Spec.UserLimitFactor
+	if !m.memoryOnly {
+		k, _, _ = m.dominant(u.used)
+	}
+	if factor != nil && float64(k.of(u.used)) > *factor*u.weight*float64(k.of(u.leaf.guarantee.Max(m.step))) {
 		return userFactorSetting
 	}
 	return userPercentSetting

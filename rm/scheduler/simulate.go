@@ -69,9 +69,13 @@ func Simulate(state *fsm.State, nodes int, nodeSize resources.Resources, demands
 
 // pretendToRun submits a demand under an unmanaged master, which registers and asks.
 func pretendToRun(state *fsm.State, d Demand, request string) (ids.App, error) {
+	line, err := state.Lineage(d.Queue)
+	if err != nil {
+		return "", err
+	}
 	submit := &statev1.Submit{
 		Submission: &pb.Submission{Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}},
-		Admission:  &statev1.Admission{Queue: string(d.Queue)},
+		Admission:  Admission(state, line[0]),
 	}
 	if err := pretend(state, &statev1.Command{Caller: string(d.User), RequestId: request, Operation: &statev1.Command_Submit{Submit: submit}}); err != nil {
 		return "", err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
 func TestSimulateSaysWhatEachDemandGetsAndWhyNoMore(t *testing.T) {
@@ -23,6 +24,18 @@ func TestSimulateSaysWhatEachDemandGetsAndWhyNoMore(t *testing.T) {
 		{Reason: scheduler.Refused}, {Reason: scheduler.TooLarge}, {Granted: 2},
 	}
 	if diff := cmp.Diff(want, got, cmpopts.IgnoreFields(scheduler.Outcome{}, "Message")); diff != "" || err != nil {
+		t.Errorf("the error %v and the outcomes (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestSimulateRefusesADemandPastAQueuesApplications(t *testing.T) {
+	c := newCluster(t).configure(own(pb.Policy_POLICY_CAPACITY), tree{"a": {func(q *pb.Queue) { q.MaxApps = new(uint32(1)) }}})
+	demand := scheduler.Demand{Queue: "root.a", User: "u", Size: gb(1), Count: 1}
+	got, err := scheduler.Simulate(c.State, 1, size(8<<10, 8), []scheduler.Demand{demand, demand})
+	want := []scheduler.Outcome{
+		{Granted: 1}, {Reason: scheduler.Refused, Message: "queue root.a may have 1 applications and has 1: wait for one to end, or raise its max-apps"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" || err != nil {
 		t.Errorf("the error %v and the outcomes (-want +got):\n%s", err, diff)
 	}
 }
