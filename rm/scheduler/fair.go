@@ -28,6 +28,9 @@ func (Fair) rank(m *Memo, q *queue) keys {
 		}
 		least = top.of(minimum)
 	}
+	if least == 0 && byDominantShare(q.parent) {
+		top, least = m.nearestMinimum(q, minimum)
+	}
 	switch weight := q.Spec.GetWeight(); {
 	case top.of(q.used) < least:
 		return keys{0, float64(top.of(q.used)) / float64(least)}
@@ -36,6 +39,23 @@ func (Fair) rank(m *Memo, q *queue) keys {
 	default:
 		return keys{2, first, second}
 	}
+}
+
+// nearestMinimum returns the resource in which a queue has the most of its minimum, and that minimum.
+// It counts only what the queue wants, or one whose jobs use no GPU would be short of them for ever.
+func (m *Memo) nearestMinimum(q *queue, minimum resources.Resources) (top kind, least int64) {
+	top = memory
+	if minimum.IsZero() {
+		return top, 0
+	}
+	demand, most := q.demand(), -1.0
+	for _, k := range m.kinds {
+		wanted := min(k.of(minimum), k.of(demand))
+		if met := float64(k.of(q.used)) / float64(max(wanted, 1)); wanted > 0 && met > most {
+			top, least, most = k, wanted, met
+		}
+	}
+	return top, least
 }
 
 // sharedKinds returns the resources that a queue's ordering shares out.

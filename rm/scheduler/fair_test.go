@@ -160,3 +160,15 @@ func TestTheOrderOfQueuesByDominantShare(t *testing.T) {
 		c.wantPlaced(test.next + "/more on n1")
 	}
 }
+
+func TestAMinimumCountsThoughAnotherResourceIsDominant(t *testing.T) {
+	for _, test := range []struct {
+		least resources.Resources
+		want  []int64
+	}{{mib(60 << 10), []int64{60, 20}}, {mib(0).With("gpu", 4), []int64{20, 60}}} {
+		c := nodesOf(t, 10, size(16<<10, 8).With("gpu", 1)).configure(own(pb.Policy_POLICY_FAIR), tree{"a": {minimum(test.least)}, "b": {weight(3)}})
+		apps := []ids.App{c.demand("a", "u", gb(1), 1000), c.demand("b", "u", gb(1), 1000)}
+		c.settle()
+		c.wantHeld(apps, test.want...)
+	}
+}
