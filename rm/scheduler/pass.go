@@ -38,6 +38,7 @@ func (p *pass) run() {
 		p.serve(p.orphans.head().item)
 	}
 	p.honourPlain(plain)
+	p.moveStuck(plain)
 
 	p.reserving.least = p.leastWaiting()
 	for !p.full() {

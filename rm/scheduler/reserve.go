@@ -130,7 +130,7 @@ func (p *pass) reserve(d *demand) {
 		return
 	}
 	p.reserving.done = true
-	n := p.nearest(d)
+	n := p.nearest(d, anyNode)
 	if n == nil {
 		return
 	}
@@ -141,8 +141,9 @@ func (p *pass) reserve(d *demand) {
 	}
 }
 
-// nearest returns the node that lacks the least of a demand's size, among those that will have it in time.
-func (p *pass) nearest(d *demand) (best *node) {
+// nearest returns the node that lacks the least of a demand's size, among those that will have it in time
+// and pass a test.
+func (p *pass) nearest(d *demand, test func(*node) bool) (best *node) {
 	usable, need, least := p.usableBy(d), boundOf(d.needs), 2.0
 	if usable == nil {
 		return nil
@@ -151,7 +152,7 @@ func (p *pass) nearest(d *demand) (best *node) {
 		return need.fitsIn(o.forTasks) && max(lacks(need.memory, o.free.memory), lacks(need.vcores, o.free.vcores), lacks(need.named, o.free.named)) < least
 	}
 	p.search(&p.nodes.spread, mayBeNearer, func(n *node) bool {
-		if lacking := shortfall(d.needs, n.free); lacking < least && n.keptFor == "" && d.needs.FitsIn(n.forTasks) && usable(n) {
+		if lacking := shortfall(d.needs, n.free); lacking < least && n.keptFor == "" && d.needs.FitsIn(n.forTasks) && usable(n) && test(n) {
 			best, least = n, lacking
 		}
 		return true

@@ -3,7 +3,9 @@ package scheduler_test
 import (
 	"slices"
 	"testing"
+	"time"
 
+	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -60,5 +62,32 @@ func TestAReservationGoesWhenItCanNoLongerBeMet(t *testing.T) {
 				t.Errorf("there were %d reservations and then %d, want 1 and 0", held, left)
 			}
 		})
+	}
+}
+
+// The small tasks end one by one, so a node has room for the large one only if it collects it.
+func TestAReservationBesideAServiceMovesToWhereTasksEnd(t *testing.T) {
+	for _, every := range []time.Duration{time.Second, 10 * time.Minute} {
+		c := newCluster(t, 8).configure(own(pb.Policy_POLICY_CAPACITY), tree{"a": nil})
+		c.holding("a", "u", mib(3), 1, 0)
+		large := c.demand("a", "u", mib(6), 1)
+		c.AddNode("n2", mib(8))
+		c.AddNode("n3", mib(8))
+		c.away["n2"], c.away["n3"] = true, true
+		small := c.demand("a", "u", mib(1), 1000)
+		c.settle()
+		c.Wait(time.Second)
+		for _, node := range []string{"n2", "n3"} {
+			c.Grant(slices.Repeat([]*statev1.Placement{{App: string(small), Ask: "work", Node: node}}, 8)...)
+		}
+		clear(c.away)
+		for ended := 0; c.Ask(large, "work").Granted == 0; ended++ {
+			if ended == 100 {
+				t.Fatalf("with a task ending every %s, the large container still waits: %v", every, c.plan(large).Waits)
+			}
+			c.Wait(every)
+			c.Exit(c.tasks(small)[0], 0)
+			c.settle()
+		}
 	}
 }

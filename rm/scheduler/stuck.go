@@ -1,0 +1,63 @@
+package scheduler
+
+import (
+	"slices"
+	"time"
+
+	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/fsm/statev1"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/resources"
+)
+
+// stuckAfter is how long a demand waits before its reservation may move.
+const stuckAfter = time.Minute
+
+// moveStuck moves one plain reservation from a node where lasting containers are in its way to one
+// where none are.
+//
+// Nobody knows how long a container will run, so one counts as lasting if it has run for half as long
+// as the demand has waited. A service comes to count for good. Tasks of any length cease to, so the
+// reservation does not go from node to node for ever, giving up each time what it has collected.
+func (p *pass) moveStuck(plain []*fsm.Reservation) {
+	var homeless []resources.Resources // A search may read every node, so no size repeats one.
+	for _, r := range plain {
+		d, from := p.demandFor(r), p.nodes.byName[r.Node]
+		if d == nil || d.reservation != r || p.full() || !p.takesWork(from) {
+			continue
+		}
+		waited := p.Now - d.waitingSince()
+		hopeful := func(n *node) bool { return p.fitsBesideLasting(d, n, p.Now-waited/2) }
+		if waited < stuckAfter || slices.ContainsFunc(homeless, d.needs.Equal) || hopeful(from) || p.firstFitting(&p.nodes.spread, d.needs, now, nil) != nil {
+			continue
+		}
+		if to := p.nearest(d, hopeful); to != nil {
+			p.keep(d, to)
+			p.plan.Releases = append(p.plan.Releases, r.ID)
+			p.plan.Reservations = append(p.plan.Reservations, &statev1.Reserve{App: string(r.App), Ask: string(r.Ask), Node: string(to.name)})
+			return
+		}
+		homeless = append(homeless, d.needs)
+	}
+}
+
+func (d *demand) waitingSince() time.Duration {
+	if d.master() {
+		return d.app.Submitted.Clock
+	}
+	return d.ask.WaitingSince
+}
+
+// fitsBesideLasting reports whether a node has room for a demand once the tasks have ended that were
+// granted after some time.
+func (p *pass) fitsBesideLasting(d *demand, n *node, since time.Duration) bool {
+	room := n.forTasks
+	for c := range p.State.ContainersOn(n.name) {
+		if !c.Master && c.Stop == pb.Cause_CAUSE_UNSPECIFIED && c.Granted.Clock <= since {
+			if room = room.Sub(c.Holds()); !d.needs.FitsIn(room) {
+				return false
+			}
+		}
+	}
+	return true
+}
