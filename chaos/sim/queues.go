@@ -48,7 +48,7 @@ func (w *world) drawQueueFile() string {
 		if policy == "fair" {
 			return settings + some("minimum: {memory: 3GiB, vcores: 2}")
 		}
-		return settings + some("min-user-share: 50%", "user-limit-factor: 2")
+		return settings + some("min-user-share: 50%")
 	}
 	var top strings.Builder
 	top.WriteString(some("max-running-apps-per-user: 2"))

@@ -47,8 +47,8 @@ func TestALiveDrillAsksFirstAndHarmsOnlyItsCanary(t *testing.T) {
 func TestAnInterruptedLiveDrillKillsItsCanary(t *testing.T) {
 	o := newOperator(t)
 	c := rig.Start(t, local.Options{Nodes: 1})
-	// The canary's tasks wait for ever, since the node has no vcore to spare.
-	hog := c.Job(1, "--vcores=8")
+	// The canary's tasks wait for ever, since its master takes the last vcore.
+	hog := c.Job(1, "--vcores=7")
 	hog.AwaitStarts(1)
 	for moment, duration := range map[string]string{"kill master": "10m", "waiting for all work to end": "1ms"} {
 		run := o.chaos("run", o.write("my.yaml", "- kill: master\n"), "--live", "--yes", "--duration", duration, "--config", c.ConfigPath())
