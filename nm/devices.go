@@ -21,7 +21,7 @@ func (c *Config) Offer(resource, text string) error {
 	if !strings.Contains(text, ",") {
 		var err error
 		if amount, err = resources.ParseNamed(resource, text); err != nil {
-			return fmt.Errorf("%w; or name devices, as in gpu=0,1 or, for one, gpu=0,", err) //nolint:revive // The comma is what is to be typed.
+			return fmt.Errorf("%w; or name devices, as in gpu=0,1 or, for one, gpu=0,", err)
 		}
 		devices = nil
 		for i := range min(amount, limits.Devices+1) {

@@ -98,7 +98,8 @@ func Idle(state *fsm.State, ready func(ids.Node) bool, now time.Duration) (viola
 		nodes := places(w)
 		// A master may wait its turn behind another, and each pass may keep one node for another wish.
 		inLine := func(other wish) bool {
-			return w.ask == nil && other.ask == nil && other.app.Queue() == w.app.Queue() && len(places(other)) == 0
+			oneLine := other.app.Queue() == w.app.Queue() || state.Scheduling().GetPolicy() == pb.Policy_POLICY_FIFO
+			return w.ask == nil && other.ask == nil && oneLine && len(places(other)) == 0
 		}
 		collects := func(other wish) bool {
 			needs := state.Counted(other.size)
