@@ -20,8 +20,10 @@ var drilledBugs = []bug{
 		name: "the-leader-answers-before-it-commits", like: "YARN-540",
 		file: "rm/internal/service/masters.go",
 		old:  `if _, err := m.proposeInTurn(ctx, commit); err != nil {`,
-		new:  `go m.proposeInTurn(context.WithoutCancel(ctx), commit); if err != nil {`,
-		by:   drill("partition", "masters"),
+		new: `if app, _ := callersApp(ctx); app != nil && app.Revision+1 == request.GetRevision() {
+			go m.proposeInTurn(context.WithoutCancel(ctx), commit)
+		} else if _, err := m.proposeInTurn(ctx, commit); err != nil {`,
+		by: drill("disk", "masters"), // This needs root. A partition would cut the master off too.
 	},
 	{
 		name: "the-wall-clock-runs-deadlines",
