@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -92,23 +93,27 @@ func (s *Store) CheckRoom(ctx context.Context) error {
 }
 
 // makeWay has a leader that is short of room hand over to a replica that is not, so that one full
-// disk refuses nothing. The error then sends the caller to the successor.
+// disk refuses nothing. The error then sends the caller to the successor. If the hand-over fails, as
+// it does while the log waits for room too, the caller is to try again: this leader soon steps aside.
 func (s *Store) makeWay(ctx context.Context, size int64) error {
 	shortage := s.shortage(size)
 	if shortage == "" {
 		return nil
 	}
+	var again error
 	members, _ := s.members()
 	for _, m := range members {
 		if m.voter && !m.self && s.hasRoom(ctx, m.Replica, size) {
 			s.Logger.Warn("handing over to a replica with more room", "to", m.GetName(), "why", shortage)
 			// Success ends the term, and with it ctx.
-			if s.Log.Transfer(context.WithoutCancel(ctx), replica.ID(m.GetId())) == nil {
+			err := s.Log.Transfer(context.WithoutCancel(ctx), replica.ID(m.GetId()))
+			if err == nil {
 				return replica.ErrNotLeader
 			}
+			again = status.Errorf(codes.Unavailable, "the leader, %s, is short of disk space, and has yet to hand over: %v", s.Name, err)
 		}
 	}
-	return ctx.Err()
+	return cmp.Or(ctx.Err(), again)
 }
 
 func (s *Store) hasRoom(ctx context.Context, peer *pb.Replica, size int64) bool {
