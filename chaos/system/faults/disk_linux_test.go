@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
 	"github.com/plyard/plyard/rpc/client"
@@ -46,6 +48,24 @@ func TestALeaderWithAFullDiskHandsOver(t *testing.T) {
 	c.awaitLeaderOtherThan("rm-2")
 	c.runsAJob("--file", newDataFile(t, 1).path)
 	empty()
+}
+
+// Only one hand-over can be under way, so the other submissions see theirs fail.
+func TestALeaderWithAFullDiskRefusesNoneOfManySubmissions(t *testing.T) {
+	d := smallDisk(t)
+	c := start(t, local.Options{Nodes: 1})
+	c.moveTo(d, "rm-2")
+	c.lead("rm-2")
+	defer d.fill()()
+
+	var submitters errgroup.Group
+	for range 16 {
+		submitters.Go(func() error {
+			_, err := c.Admin.Submit(t.Context(), &pb.Submission{Master: &pb.Submission_Shell{Shell: &pb.ShellJob{Argv: []string{"true"}}}})
+			return err
+		})
+	}
+	rig.OK(t, submitters.Wait())
 }
 
 func TestTheOnlyReplicasFullDiskRefusesNewWorkAndLosesNothing(t *testing.T) {
