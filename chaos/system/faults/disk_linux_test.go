@@ -50,7 +50,6 @@ func TestALeaderWithAFullDiskHandsOver(t *testing.T) {
 	empty()
 }
 
-// Only one hand-over can be under way, so the other submissions see theirs fail.
 func TestALeaderWithAFullDiskRefusesNoneOfManySubmissions(t *testing.T) {
 	d := smallDisk(t)
 	c := start(t, local.Options{Nodes: 1})
