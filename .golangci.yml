@@ -53,6 +53,7 @@ linters:
           allow:
             - github.com/plyard/plyard/fsm
             - github.com/plyard/plyard/rm/scheduler
+            - github.com/plyard/plyard/rpc/constraint
             - github.com/plyard/plyard/rpc/ids
             - github.com/plyard/plyard/rpc/limits
             - github.com/plyard/plyard/rpc/plyardv1

@@ -38,6 +38,7 @@ planted:
 
 fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzCommands ./fsm
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzParseSpec ./rpc/constraint
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzSnapshot ./fsm
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFiles ./nm/internal/datadir
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzRecord ./nm/internal/datadir

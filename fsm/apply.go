@@ -101,6 +101,10 @@ func (s *State) operate(cmd *statev1.Command) error {
 		return s.undrainNode(op.UndrainNode)
 	case *statev1.Command_RemoveNode:
 		return s.removeNode(op.RemoveNode)
+	case *statev1.Command_ChangeAttributes:
+		return s.changeAttributes(op.ChangeAttributes)
+	case *statev1.Command_ChangeLabels:
+		return s.changeLabels(op.ChangeLabels)
 	case *statev1.Command_AddIdentity:
 		return s.addIdentity(op.AddIdentity)
 	case *statev1.Command_RenewIdentity:

@@ -51,6 +51,7 @@ func (s *State) submit(user ids.User, request ids.Request, op *statev1.Submit) e
 		priority:   op.GetPriority(),
 		lifetime:   op.GetLifetime().AsDuration(),
 	}
+	app.NodeLabel, app.MasterLabel = leaf.LabelsFor(submission)
 	first := Attempt{ID: app.ID.Attempt(1), State: pb.AttemptState_ATTEMPT_STATE_SCHEDULED, Started: s.now}
 	if submission.GetUnmanaged() != nil {
 		first.State = pb.AttemptState_ATTEMPT_STATE_LAUNCHED

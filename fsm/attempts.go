@@ -23,6 +23,9 @@ func (s *State) registerMaster(op *statev1.RegisterMaster) error {
 		return err
 	}
 	app, attempt := *live, live.Attempt()
+	if err := s.registerConstraints(&app, op.GetRequest().GetConstraints()); err != nil {
+		return err
+	}
 	if attempt.State != pb.AttemptState_ATTEMPT_STATE_RUNNING {
 		s.note(&app, "MASTER_REGISTERED", attempt.Container, fmt.Sprintf("the master of attempt %d registered", attempt.ID.Number()))
 	}
@@ -80,7 +83,7 @@ func (s *State) masterEnded(c *Container) {
 	// Otherwise other applications' tasks would take the room during the backoff, and the successor
 	// might wait for as long as they run. A preempted master's room is what another waits for.
 	app, node := *s.App(c.App), s.Node(c.Node)
-	if app.Attempt().State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED && app.HeldNode == "" &&
+	if app.Attempt().State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED && app.HeldNode == "" && node.Label == app.MasterLabel &&
 		c.Ending.GetCause() != pb.Cause_CAUSE_PREEMPTED && node.Open() && s.Counted(app.MasterSize()).FitsIn(s.Free(node)) {
 		app.HeldNode = c.Node
 		s.putApp(app)

@@ -81,6 +81,9 @@ func (c *checker) checkDerived() {
 	same("containers by application", sameRows(c.liveInApp, fresh.liveInApp) && sameRows(c.endedInApp, fresh.endedInApp))
 	same("unstarted grants", sameRows(c.unstarted, fresh.unstarted))
 	same("victims of preemption", sameRows(c.warned, fresh.warned))
+	same("partitions' loads", sameRows(c.labelLoads, fresh.labelLoads) && sameRows(c.guests, fresh.guests))
+	same("wanted labels", sameRows(c.wantedLabels, fresh.wantedLabels))
+	same("counts of tags", sameRows(c.tagged, fresh.tagged))
 	same("timers", sameRows(c.timers, fresh.timers))
 	same("request ids", sameRows(c.requestsByAge, fresh.requestsByAge))
 }
@@ -98,6 +101,7 @@ func checkOwners[B, V any](c *checker, what string, t table[pair[ids.App, B], V]
 func (c *checker) checkNode(n *Node) {
 	load := c.NodeLoad(n.Name)
 	c.require(c.Counted(load.Allocated).FitsIn(n.ceiling), "node %s is overcommitted: it has %s and is granted %s", n.Name, n.ceiling, load.Allocated)
+	c.require(n.Label == c.labelOf(n), "node %s has the label %q, and should have %q", n.Name, n.Label, c.labelOf(n))
 	c.require(!n.Lost || !c.nodeLoads.has(n.Name), "node %s is lost and still holds %s", n.Name, load.Allocated)
 }
 

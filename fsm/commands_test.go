@@ -228,3 +228,32 @@ func renewIdentity(id *pb.Identity) *command {
 func revoke(role, name string) *command {
 	return &command{Operation: &statev1.Command_RevokeIdentity{RevokeIdentity: &statev1.RevokeIdentity{Role: role, Name: name}}}
 }
+
+func labelled(tasks, master string) option {
+	return func(s *pb.Submission) { s.NodeLabel, s.MasterNodeLabel, s.Tags = &tasks, &master, []string{"Team"} }
+}
+
+func registerWith(attempt ids.Attempt, constraints map[string]string) *command {
+	cmd := register(attempt)
+	cmd.GetRegisterMaster().GetRequest().Constraints = constraints
+	return cmd
+}
+
+func changeAttributes(action pb.AttributeAction, node string, attributes map[string]string) *command {
+	change := &pb.AttributeChange{Action: action, Nodes: []*pb.NodeAttributes{{Node: node, Attributes: attributes}}}
+	return &command{Operation: &statev1.Command_ChangeAttributes{ChangeAttributes: change}}
+}
+
+func changeLabels(change *pb.LabelChange) *command {
+	return &command{Operation: &statev1.Command_ChangeLabels{ChangeLabels: change}}
+}
+
+func assignLabel(node, label string) *command {
+	return changeLabels(&pb.LabelChange{Assign: []*pb.LabelAssignment{{Node: node, Label: label}}})
+}
+
+func reportTraits(node ids.Node, traits *pb.Traits) *command {
+	cmd := report(node)
+	cmd.GetReportNode().Traits = traits
+	return cmd
+}

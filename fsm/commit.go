@@ -45,7 +45,7 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 		} else {
 			ask.Size = s.Round(s.Queue(app.queue), resources.FromProto(spec.GetResources()))
 		}
-		s.putAsk(ask)
+		s.putAsk(app.resolve(ask))
 	}
 	for _, id := range slices.Sorted(maps.Keys(commit.GetAssign())) {
 		c := *s.Container(ids.Container(id))
@@ -120,6 +120,12 @@ func (s *State) checkAsks(app *App, commit *pb.CommitRequest) error {
 				return refuse(Invalid, "ask %q is for containers of %s and cannot change to %s: use a new id", old.ID, was, size)
 			}
 			next.Granted = old.Granted
+		}
+		if _, err := ConstraintOf(spec, nil); err != nil {
+			return err
+		}
+		if spec.GetGang() && next.Pending() > limits.Gang {
+			return exhausted(limits.Check("the containers that a gang waits for", int64(min(next.Pending(), 1<<40)), limits.Gang))
 		}
 		total.asks++
 		total.pending += int64(min(next.Pending(), 1<<40)) // The sum cannot overflow, and is still refused.

@@ -114,6 +114,7 @@ func (s *State) configure(config *pb.QueueConfig) {
 	s.keepOvercommitted()
 	s.scheduling = config.GetScheduling()
 	s.queueRevision++
+	s.relabel()
 	for _, spec := range config.GetQueues() {
 		path := ids.Queue(spec.GetPath())
 		listed[path] = true
@@ -139,6 +140,9 @@ func (s *State) configure(config *pb.QueueConfig) {
 func (s *State) drainQueue(old *Queue, samePolicy bool) {
 	spec := proto.CloneOf(old.Spec)
 	spec.Guarantee, spec.Minimum, spec.UserLimitFactor, spec.OnDemand = nil, nil, nil, nil
+	for _, share := range spec.GetLabelShares() {
+		share.Guarantee = nil
+	}
 	if !samePolicy {
 		spec.Ordering = defaultOrdering(s.scheduling.GetPolicy(), spec.GetParent())
 	}

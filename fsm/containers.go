@@ -15,19 +15,58 @@ func (s *State) grant(op *statev1.Grant) {
 	for _, id := range op.GetReleases() {
 		s.replaceReservation(id, nil)
 	}
-	for _, p := range op.GetPlacements() {
-		app, node := s.App(ids.App(p.GetApp())), s.Node(ids.Node(p.GetNode()))
-		switch {
-		case app == nil || node == nil || !node.Open():
-		case p.GetAsk() == "":
-			s.grantMaster(*app, node, p)
-		default:
-			s.grantAsk(*app, node, p)
+	for rest := op.GetPlacements(); len(rest) > 0; {
+		together := s.gangAt(rest)
+		if together == nil {
+			together = rest[:1]
+			s.place(rest[0])
+		} else {
+			s.grantGang(together)
 		}
+		rest = rest[len(together):]
 	}
 	for _, r := range op.GetReservations() {
 		s.reserve(r)
 	}
+}
+
+func (s *State) place(p *statev1.Placement) {
+	app, node := s.App(ids.App(p.GetApp())), s.Node(ids.Node(p.GetNode()))
+	switch {
+	case app == nil || node == nil || !node.Open():
+	case p.GetAsk() == "":
+		s.grantMaster(*app, node, p)
+	default:
+		s.grantAsk(*app, node, p)
+	}
+}
+
+// gangAt returns the placements of the gang with which a list begins, or nil if it begins with none.
+func (s *State) gangAt(list []*statev1.Placement) []*statev1.Placement {
+	first := list[0]
+	if ask := s.Ask(ids.App(first.GetApp()), ids.Ask(first.GetAsk())); ask == nil || !ask.Spec.GetGang() {
+		return nil
+	}
+	end := 1
+	for end < len(list) && list[end].GetApp() == first.GetApp() && list[end].GetAsk() == first.GetAsk() {
+		end++
+	}
+	return list[:end]
+}
+
+// grantGang tries the placements on a copy first, since each bears on the room and the tags of the next.
+func (s *State) grantGang(gang []*statev1.Placement) {
+	app, ask, trial := ids.App(gang[0].GetApp()), ids.Ask(gang[0].GetAsk()), s.Clone()
+	for _, p := range gang {
+		trial.place(p)
+	}
+	if trial.Ask(app, ask).Pending() > 0 {
+		return
+	}
+	for _, p := range gang {
+		s.place(p)
+	}
+	s.dropReservations(func(r *Reservation) bool { return r.App == app && r.Ask == ask })
 }
 
 func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
@@ -35,11 +74,11 @@ func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
 	if app.HeldNode == node.Name {
 		room = room.Add(app.MasterSize())
 	}
-	if !app.NeedsMaster() || !s.Counted(app.MasterSize()).FitsIn(room) {
+	if !app.NeedsMaster() || node.Label != app.MasterLabel || !s.Counted(app.MasterSize()).FitsIn(room) {
 		return
 	}
 	c := s.newContainer(&app, node, app.MasterSize())
-	c.Master = true
+	c.Master, c.NodeLabel = true, app.MasterLabel
 	attempt := app.Attempt()
 	attempt.State, attempt.Container, attempt.Node = pb.AttemptState_ATTEMPT_STATE_ALLOCATED, c.ID, node.Name
 	app.setAttempt(attempt)
@@ -54,7 +93,7 @@ func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
 // the next master needs.
 func (s *State) grantAsk(app App, node *Node, p *statev1.Placement) {
 	open := s.Ask(app.ID, ids.Ask(p.GetAsk()))
-	if open == nil || open.Pending() == 0 || !s.Counted(open.Size).FitsIn(s.Free(node)) ||
+	if open == nil || open.Pending() == 0 || !s.Counted(open.Size).FitsIn(s.Free(node)) || !s.Allows(open, node) ||
 		app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING || app.EventRoom() == 0 {
 		return
 	}
@@ -63,7 +102,7 @@ func (s *State) grantAsk(app App, node *Node, p *statev1.Placement) {
 		ask.WaitingSince = s.now.Clock
 	}
 	c := s.newContainer(&app, node, ask.Size)
-	c.Ask, c.Label = ask.ID, ask.Spec.GetLabel()
+	c.Ask, c.Label, c.Tags, c.NodeLabel = ask.ID, ask.Spec.GetLabel(), ask.Spec.GetTags(), ask.NodeLabel
 	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_GRANTED})
 	s.putApp(app)
 	s.putAsk(ask)

@@ -26,7 +26,12 @@ func (s *State) restore(record *statev1.Record) error {
 	case *statev1.Record_StagedQueues:
 		s.stagedQueues.set(r.StagedQueues.GetNumber(), r.StagedQueues)
 	case *statev1.Record_Node:
-		s.putNode(decodeNode(r.Node))
+		node := decodeNode(r.Node)
+		s.replaceNode(node.Name, &node)
+	case *statev1.Record_Label:
+		s.labels.set(ids.Label(r.Label.GetName()), r.Label)
+	case *statev1.Record_AwaitedNode:
+		s.await(r.AwaitedNode.GetNode(), r.AwaitedNode.GetTraits())
 	case *statev1.Record_Lease:
 		key := pairOf(ids.Digest(r.Lease.GetDigest()), Caller(r.Lease.GetHolder()))
 		s.replaceLease(key, &lease{sizeBytes: r.Lease.GetSizeBytes(), until: time.Duration(r.Lease.GetUntilClockNanos())})
@@ -40,10 +45,10 @@ func (s *State) restore(record *statev1.Record) error {
 		if s.App(app) == nil || spec == nil {
 			return fmt.Errorf("ask %q has no application", spec.GetId())
 		}
-		s.putAsk(Ask{
+		s.putAsk(s.App(app).resolve(Ask{
 			App: app, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(r.Ask.GetSize()), Spec: spec, Granted: spec.GetGranted(),
 			WaitingSince: time.Duration(r.Ask.GetWaitingSinceClockNanos()),
-		})
+		}))
 	case *statev1.Record_Reservation:
 		s.replaceReservation(r.Reservation.GetId(), decodeReservation(r.Reservation))
 	case *statev1.Record_Container:
@@ -98,6 +103,7 @@ func decodeNode(n *statev1.Node) Node {
 		Name: ids.Node(n.GetInfo().GetName()), Info: n.GetInfo(), Capacity: resources.FromProto(n.GetInfo().GetCapacity()),
 		Health: n.GetHealth(), Lost: n.GetLost(), DrainDeadline: momentFromProto(n.GetDrainDeadline()),
 		evicted: n.GetEvicted(), ceiling: resources.FromProto(n.GetCeiling()),
+		Assigned: n.GetAssigned(), Reported: n.GetReported(), Label: ids.Label(n.GetLabel()),
 	}
 }
 
@@ -110,6 +116,7 @@ func decodeApp(a *statev1.App) App {
 		lastContainer: a.GetLastContainer(), LastEvent: a.GetLastEvent(), Acknowledged: a.GetAcknowledged(), lastHistory: a.GetLastHistory(),
 		Revision: a.GetRevision(), lastCommit: ids.Request(a.GetLastCommit()), consumption: a.GetConsumption(),
 		queue: ids.Queue(a.GetQueue()), priority: a.GetPriority(), lifetime: a.GetLifetime().AsDuration(), masterSize: resources.FromProto(a.GetMasterSize()),
+		NodeLabel: ids.Label(a.GetNodeLabel()), MasterLabel: ids.Label(a.GetMasterNodeLabel()), Constraints: a.GetConstraints(),
 	}
 	for _, t := range a.GetAttempts() {
 		app.Attempts = append(app.Attempts, Attempt{
@@ -130,7 +137,7 @@ func decodeContainer(c *statev1.Container) Container {
 		ID: id, App: id.App(), Node: ids.Node(c.GetNode()), Size: resources.FromProto(c.GetResources()), Index: c.GetIndex(), Master: c.GetMaster(),
 		Ask: ids.Ask(c.GetAsk()), Label: c.GetLabel(), Task: c.GetTask(), Stop: c.GetStop(), Ending: c.GetEnding(), Results: c.GetResults(),
 		Granted: momentFromProto(c.GetGranted()), Started: momentFromProto(c.GetStarted()), Finished: momentFromProto(c.GetFinished()),
-		lastEvent: c.GetLastEvent(), charged: time.Duration(c.GetChargedClockNanos()),
+		lastEvent: c.GetLastEvent(), charged: time.Duration(c.GetChargedClockNanos()), Tags: c.GetTags(), NodeLabel: ids.Label(c.GetNodeLabel()),
 		ResizingTo: resources.FromProto(c.GetResizingTo()), ResizeVersion: c.GetResizeVersion(), ResizeError: c.GetResizeError(),
 	}
 }

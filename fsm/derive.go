@@ -52,8 +52,6 @@ func replace[K, V any](t table[K, *V], key K, record *V, derive func(*V, sign)) 
 	}
 }
 
-func (s *State) putNode(n Node) { s.replaceNode(n.Name, &n) }
-
 func (s *State) replaceNode(name ids.Node, n *Node) {
 	s.changes.Nodes = append(s.changes.Nodes, name)
 	s.touch("", name)
@@ -107,6 +105,9 @@ func (s *State) replaceApp(id ids.App, a *App) {
 			s.addQueueLoad(a.queue, held, sign)
 			s.heldOnNode.setIf(sign == in, pairOf(a.HeldNode, id), none{})
 		}
+		if a.NeedsMaster() {
+			s.wantLabel(a.MasterLabel, sign)
+		}
 		s.fileApp(a, sign)
 	})
 }
@@ -148,6 +149,9 @@ func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
 	replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
 		s.addTally(app, tally{asks: 1, pending: int64(a.Pending())}, sign)
 		s.openAsks.setIf(sign == in && a.Pending() > 0, pairOf(app, rank(a.Spec.GetPriority(), id)), a)
+		if a.Pending() > 0 {
+			s.wantLabel(a.NodeLabel, sign)
+		}
 	})
 	s.fileApp(s.App(app), in)
 }
@@ -181,6 +185,8 @@ func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 	addLoad(s.nodeLoads, c.Node, load, sign)
 	s.addQueueLoad(app.queue, load, sign)
 	addLoad(s.appLoads, app.ID, load, sign)
+	s.derivePartition(c, load, sign)
+	s.deriveTags(app, c, sign)
 	s.liveOnNode.setIf(sign == in, pairOf(c.Node, c.ID), none{})
 	s.liveInApp.setIf(sign == in, pairOf(c.App, c.ID), none{})
 	if c.Started.IsZero() && c.Stop == pb.Cause_CAUSE_UNSPECIFIED {
@@ -243,13 +249,16 @@ func addCount[K any](counts table[K, int64], key K, sign sign) {
 }
 
 func addLoad[K any](loads table[K, Load], key K, part Load, sign sign) {
+	sum := loads.get(key).plus(part, sign)
+	loads.setIf(sum.Containers != 0 || !sum.Allocated.IsZero(), key, sum)
+}
+
+func (l Load) plus(part Load, sign sign) Load {
 	add := resources.Resources.Add
 	if sign == out {
 		add = resources.Resources.Sub
 	}
-	sum := loads.get(key)
-	sum = Load{add(sum.Allocated, part.Allocated), add(sum.Masters, part.Masters), sum.Containers + int64(sign)*part.Containers}
-	loads.setIf(sum.Containers != 0 || !sum.Allocated.IsZero(), key, sum)
+	return Load{add(l.Allocated, part.Allocated), add(l.Masters, part.Masters), l.Containers + int64(sign)*part.Containers}
 }
 
 func (s *State) addTally(app ids.App, part tally, sign sign) {

@@ -19,6 +19,8 @@ func (s *State) records(yield func(*statev1.Record) bool) {
 		encode(s.replicas.all(), encodeReplica, yield) &&
 		encode(s.queues.all(), encodeQueue, yield) &&
 		encode(s.stagedQueues.all(), encodeStagedQueues, yield) &&
+		encode(s.labels.all(), encodeLabel, yield) &&
+		encode(s.awaited.all(), encodeAwaitedNode, yield) &&
 		encode(s.nodes.all(), encodeNode, yield) &&
 		encode(s.leases.all(), encodeLease, yield) &&
 		encode(s.apps.all(), encodeApp, yield) &&
@@ -64,9 +66,18 @@ func encodeStagedQueues(_ uint32, part *statev1.StageQueues) *statev1.Record {
 	return &statev1.Record{Record: &statev1.Record_StagedQueues{StagedQueues: part}}
 }
 
+func encodeLabel(_ ids.Label, label *pb.NodeLabel) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Label{Label: label}}
+}
+
+func encodeAwaitedNode(name string, traits *pb.Traits) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_AwaitedNode{AwaitedNode: &pb.AwaitedNode{Node: name, Traits: traits}}}
+}
+
 func encodeNode(_ ids.Node, n *Node) *statev1.Record {
 	return &statev1.Record{Record: &statev1.Record_Node{Node: &statev1.Node{
 		Info: n.Info, Health: n.Health, Lost: n.Lost, DrainDeadline: n.DrainDeadline.Proto(), Evicted: n.evicted, Ceiling: n.ceiling.Proto(),
+		Assigned: n.Assigned, Reported: n.Reported, Label: string(n.Label),
 	}}}
 }
 
@@ -85,6 +96,7 @@ func encodeApp(_ ids.App, a *App) *statev1.Record {
 		LastContainer: a.lastContainer, LastEvent: a.LastEvent, Acknowledged: a.Acknowledged, LastHistory: a.lastHistory,
 		Revision: a.Revision, LastCommit: string(a.lastCommit), Consumption: a.consumption,
 		Queue: string(a.queue), Priority: a.priority, Lifetime: durationpb.New(a.lifetime), MasterSize: a.masterSize.Proto(),
+		NodeLabel: string(a.NodeLabel), MasterNodeLabel: string(a.MasterLabel), Constraints: a.Constraints,
 	}
 	for _, t := range a.Attempts {
 		app.Attempts = append(app.Attempts, &statev1.Attempt{
@@ -111,7 +123,7 @@ func encodeContainer(_ ids.Container, c *Container) *statev1.Record {
 		Ask: string(c.Ask), Label: c.Label, Task: c.Task, Stop: c.Stop, Ending: c.Ending, Results: c.Results,
 		Granted: c.Granted.Proto(), Started: c.Started.Proto(), Finished: c.Finished.Proto(), LastEvent: c.lastEvent,
 		ResizingTo: optionalResources(c.ResizingTo), ResizeVersion: c.ResizeVersion, ResizeError: c.ResizeError,
-		ChargedClockNanos: int64(c.charged),
+		ChargedClockNanos: int64(c.charged), Tags: c.Tags, NodeLabel: string(c.NodeLabel),
 	}}}
 }
 

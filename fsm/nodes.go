@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -35,14 +36,18 @@ func (s *State) registerNode(op *statev1.RegisterNode) error {
 		return refuse(Exists, "node %s has %d live containers under another data folder, at %s: give this NodeManager another name, "+
 			"or wait until that one is lost or removed", node.Name, live, node.Info.GetAddress())
 	}
+	joins := node.Info == nil
 	switch {
-	case node.Info == nil:
+	case joins:
 		s.record("NODE_JOINED", string(node.Name), fmt.Sprintf("%s joined at %s with %s", node.Name, info.GetAddress(), resources.FromProto(info.GetCapacity())))
 	case node.Lost:
 		s.record("NODE_RETURNED", string(node.Name), fmt.Sprintf("%s is back", node.Name))
 	}
 	node.Info, node.Capacity, node.Lost = info, resources.FromProto(info.GetCapacity()), false
 	node.ceiling = node.Capacity.Max(s.NodeLoad(node.Name).Allocated)
+	if node.Reported = cmp.Or(op.GetTraits(), node.Reported); joins {
+		s.adopt(&node)
+	}
 	s.setHealth(node, op.GetHealth())
 	return nil
 }
@@ -74,6 +79,11 @@ func (s *State) reportNode(op *statev1.ReportNode) error {
 	}
 	if op.GetHealth() != nil {
 		s.setHealth(*node, op.GetHealth())
+	}
+	if op.GetTraits() != nil {
+		changed := *s.Node(node.Name)
+		changed.Reported = op.GetTraits()
+		s.putNode(changed)
 	}
 	for _, report := range op.GetReports() {
 		id := ids.Container(report.GetContainerId())
@@ -135,6 +145,10 @@ func (s *State) removeNode(op *statev1.RemoveNode) error {
 	if err == nil {
 		s.writeOff(*node, "NODE_REMOVED", fmt.Sprintf("%s was removed", node.Name))
 		s.replaceNode(node.Name, nil)
+		// A machine that is set up again must not come back without its label.
+		if s.awaited.len() < limits.Nodes {
+			s.await(string(node.Name), node.Assigned)
+		}
 	}
 	return err
 }
@@ -154,7 +168,11 @@ func (s *State) writeOff(node Node, kind, why string) {
 		}
 		s.end(*c, &pb.Ending{Cause: cause, Message: why}, nil)
 	}
-	for _, id := range slices.Collect(keys(under(s.heldOnNode, node.Name))) {
+	s.dropHeldRoom(node.Name)
+}
+
+func (s *State) dropHeldRoom(node ids.Node) {
+	for _, id := range slices.Collect(keys(under(s.heldOnNode, node))) {
 		app := *s.App(id)
 		app.HeldNode = ""
 		s.putApp(app)

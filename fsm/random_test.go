@@ -59,6 +59,7 @@ func (f fuzzer) command() *command {
 	case n < 4 || len(apps) == 0:
 		options := []option{
 			discarding, unmanaged, masterSize(size), priority(f.Int32N(3)), timeLimit(span), attempts(f.Uint32N(4), span), withFile(digest(int(file)), file),
+			labelled(f.label(), f.label()),
 		}
 		return submit(fmt.Sprint(f.IntN(100)), pick(f, options...), pick(f, options[2:]...), inQueue(f.leaf()))
 	case n < 8:
@@ -79,6 +80,8 @@ func (f fuzzer) command() *command {
 		return f.aboutQueues()
 	case n < 37:
 		return pick(f, move(pick(f, apps...).ID, f.leaf()), move(pick(f, apps...).ID, f.leaf()), setPriority(pick(f, apps...).ID, f.Int32N(3)))
+	case n < 42:
+		return f.aboutTraits(node)
 	default:
 		return f.about(application{f.cluster, pick(f, apps...).ID}, node, size)
 	}
@@ -88,10 +91,34 @@ func (f fuzzer) leaf() string {
 	return pick(f, "root.default", "root.default", "root.a", "root.a.x", "root.a.y", "root.a.x.deep", "root.a.z.deep")
 }
 
+func (f fuzzer) label() string { return pick(f, "", "", "", "gpu", "ssd") }
+
+func (f fuzzer) aboutTraits(node ids.Node) *command {
+	name, attributes := pick(f, string(node), string(node), "n4"), map[string]string{pick(f, "jdk", "os"): pick(f, "8", "17")}
+	return pick(f,
+		changeAttributes(pb.AttributeAction(1+f.IntN(3)), name, attributes),
+		changeLabels(&pb.LabelChange{Add: []*pb.NodeLabel{{Name: "gpu"}, {Name: "ssd", Shared: true}}}),
+		changeLabels(&pb.LabelChange{Remove: []string{pick(f, "gpu", "ssd")}}),
+		assignLabel(name, f.label()), assignLabel(name, f.label()),
+		reportTraits(node, &pb.Traits{Attributes: attributes, Label: f.label()}),
+	)
+}
+
+// constrained gives some asks tags, a constraint, a label of their own, or makes them gangs.
+func (f fuzzer) constrained(commit *pb.CommitRequest) *pb.CommitRequest {
+	if ask := commit.Asks[0]; f.IntN(2) == 0 {
+		ask.Tags, ask.Gang = pick(f, nil, []string{"zk"}, []string{"zk", "web"}), f.IntN(3) == 0
+		ask.Constraint, ask.NodeLabel = pick(f, "", "", "jdk!=8", "NOTIN,NODE,zk", "CARDINALITY,RACK,all/web,0,2"), pick(f, nil, nil, new(f.label()))
+		ask.Count = min(ask.GetCount(), 3)
+	}
+	return commit
+}
+
 func (f fuzzer) aboutQueues() *command {
 	config := pick(f, tree("root.default", "root.a"), tree("root.default", "root.a.*"), tree("root.a.*", "root.a.x"), tree("root.default", "root.a.", "root.a.y"))
 	config.Scheduling.Policy, config.Scheduling.ContainerStep = pb.Policy(1+f.IntN(3)), mib(pick[int64](f, 16, 768))
 	config.Scheduling.Calculator = pick(f, pb.Calculator_CALCULATOR_DOMINANT, pb.Calculator_CALCULATOR_DOMINANT, pb.Calculator_CALCULATOR_MEMORY)
+	config.Scheduling.LabelsFromNodes = f.IntN(4) == 0
 	head, tail := &pb.QueueConfig{Queues: config.Queues[:2]}, &pb.QueueConfig{Scheduling: config.Scheduling, Queues: config.Queues[2:]}
 	return pick(f, setQueues(config), setQueues(config), stageQueues(pick(f, "a", "b"), 0, head), finishQueues("a", 1, tail))
 }
@@ -106,9 +133,9 @@ func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command
 	case n < 70 && a.record().NeedsMaster():
 		return grant(a.id, "", node, 1)
 	case n < 60 && a.record().Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING:
-		return register(attempt)
+		return pick(f, register(attempt), register(attempt), registerWith(attempt, map[string]string{"web": "NOTIN,NODE,web"}))
 	case n < 20:
-		return a.next(asking(ask, f.Uint64N(10), size))
+		return a.next(f.constrained(asking(ask, f.Uint64N(10), size)))
 	case n < 32:
 		return a.next(pick(f,
 			&pb.CommitRequest{Acknowledge: f.Uint64N(a.record().LastEvent + 2), Withdraw: []string{ask}},

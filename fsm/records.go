@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -47,6 +48,10 @@ type Node struct {
 	Lost     bool
 	// DrainDeadline is set while the node is draining or drained.
 	DrainDeadline Moment
+	// Assigned is what admins have set, and Reported what the node says of itself. Either may be nil.
+	Assigned, Reported *pb.Traits
+	// Label is the one in force.
+	Label ids.Label
 
 	evicted bool // the drain's deadline has been acted on
 	// ceiling is the capacity or, if the node came back smaller under its containers, what they held.
@@ -82,6 +87,11 @@ type App struct {
 	Acknowledged uint64
 	// Revision counts the masters' commits.
 	Revision uint64
+
+	// NodeLabel is the label of its asks that name none, and MasterLabel that of its masters.
+	NodeLabel, MasterLabel ids.Label
+	// Constraints are those that its master registered, by tag.
+	Constraints map[string]string
 
 	// What admission made of the submission's wishes.
 	queue      ids.Queue
@@ -162,6 +172,9 @@ type Ask struct {
 	Granted uint64
 	// WaitingSince is the cluster time from which it has waited for a node that it prefers.
 	WaitingSince time.Duration
+	// NodeLabel and Where follow from Spec and from the application. Where is nil if it has no constraint.
+	NodeLabel ids.Label
+	Where     constraint.Expr
 }
 
 // Pending returns how many containers the ask still waits for.
@@ -178,6 +191,9 @@ type Container struct {
 	Ask    ids.Ask
 	Label  string
 	Task   string
+	Tags   []string
+	// NodeLabel is the label that it was asked for with.
+	NodeLabel ids.Label
 
 	// Stop is set once its node is asked to stop it. Its room stays taken until it has an Ending.
 	Stop    pb.Cause

@@ -54,6 +54,9 @@ type stored struct {
 
 	stagedQueues table[uint32, *statev1.StageQueues]
 	reservations table[uint64, *Reservation]
+
+	labels  table[ids.Label, *pb.NodeLabel]
+	awaited table[string, *pb.Traits] // by a name, host name or address, in lower case
 }
 
 // derived holds what follows from the records.
@@ -90,6 +93,11 @@ type derived struct {
 	requestsByAge table[uint64, pair[Caller, ids.Request]]
 
 	warned table[ids.Container, int64] // how many reservations name it as a victim
+
+	labelLoads   table[pair[ids.App, ids.Label], Load]
+	wantedLabels table[ids.Label, int64]
+	guests       table[pair[ids.Label, ids.Container], none]
+	tagged       table[pair[Census, string], int64]
 }
 
 // ranked orders ids by priority, highest first.
@@ -127,6 +135,9 @@ func New() *State {
 
 			stagedQueues: newTable[uint32, *statev1.StageQueues](cmp.Compare),
 			reservations: newTable[uint64, *Reservation](cmp.Compare),
+
+			labels:  newTable[ids.Label, *pb.NodeLabel](cmp.Compare),
+			awaited: newTable[string, *pb.Traits](cmp.Compare),
 		},
 		derived: derived{
 			nodeLoads:  newTable[ids.Node, Load](cmp.Compare),
@@ -158,6 +169,11 @@ func New() *State {
 			requestsByAge: newTable[uint64, pair[Caller, ids.Request]](cmp.Compare),
 
 			warned: newTable[ids.Container, int64](cmp.Compare),
+
+			labelLoads:   newTable[pair[ids.App, ids.Label], Load](byOrderedPair),
+			wantedLabels: newTable[ids.Label, int64](cmp.Compare),
+			guests:       newTable[pair[ids.Label, ids.Container], none](byPair(cmp.Compare[ids.Label], byContainer)),
+			tagged:       newTable[pair[Census, string], int64](byPair(Census.compare, cmp.Compare[string])),
 		},
 	}
 }
@@ -172,6 +188,7 @@ func (s *State) Clone() *State {
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.apps.clone(), s.asks.clone(),
 			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
 			s.identities.clone(), s.journal.clone(), s.stagedQueues.clone(), s.reservations.clone(),
+			s.labels.clone(), s.awaited.clone(),
 		},
 		derived: derived{
 			s.nodeLoads.clone(), s.queueLoads.clone(), s.appLoads.clone(), s.tallies.clone(), s.files.clone(), s.fileBytes, s.settledBytes,
@@ -180,6 +197,7 @@ func (s *State) Clone() *State {
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
 			s.liveOnNode.clone(), s.heldOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(), s.warned.clone(),
+			s.labelLoads.clone(), s.wantedLabels.clone(), s.guests.clone(), s.tagged.clone(),
 		},
 	}
 }

@@ -22,7 +22,10 @@ func (s *State) AppView(a *App) *pb.Application {
 		Name:              a.Submission.GetName(),
 		User:              string(a.User),
 		Queue:             string(a.Queue()),
-		Type:              appType(a.Submission),
+		Type:              cmp.Or(a.Submission.GetType(), appType(a.Submission)),
+		Tags:              a.Submission.GetTags(),
+		NodeLabel:         string(a.NodeLabel),
+		MasterNodeLabel:   string(a.MasterLabel),
 		Priority:          a.priority,
 		State:             a.State,
 		FinalStatus:       a.FinalStatus,
@@ -97,6 +100,8 @@ func (s *State) ContainerView(c *Container) *pb.Container {
 		FinishTime:  c.Finished.timestamp(),
 		ResizingTo:  optionalResources(c.ResizingTo),
 		ResizeError: c.ResizeError,
+		Tags:        c.Tags,
+		NodeLabel:   string(c.NodeLabel),
 	}
 	if c.Live() {
 		view.NodeAddress = s.Node(c.Node).Info.GetAddress()
@@ -130,6 +135,10 @@ func (s *State) NodeView(n *Node) *pb.Node {
 		Allocated:      load.Allocated.Proto(),
 		LiveContainers: uint64(load.Containers),
 		DrainDeadline:  n.DrainDeadline.timestamp(),
+		Label:          string(n.Label),
+		Attributes:     n.Attributes(),
+		Reported:       n.Reported,
+		LabelProblem:   s.labelProblem(n),
 	}
 }
 

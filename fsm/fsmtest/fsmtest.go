@@ -173,3 +173,26 @@ func (c *Cluster) report(id ids.Container, r *pb.ContainerReport) {
 	report := &statev1.ReportNode{Node: string(c.Container(id).Node), Reports: []*pb.ContainerReport{r}}
 	c.Do(&statev1.Command{Operation: &statev1.Command_ReportNode{ReportNode: report}})
 }
+
+// Attribute has an admin set one of a node's attributes.
+func (c *Cluster) Attribute(node ids.Node, name, value string) {
+	change := &pb.AttributeChange{Action: pb.AttributeAction_ATTRIBUTE_ACTION_ADD, Nodes: []*pb.NodeAttributes{{Node: string(node), Attributes: map[string]string{name: value}}}}
+	c.Do(&statev1.Command{Operation: &statev1.Command_ChangeAttributes{ChangeAttributes: change}})
+}
+
+// Say has a node report its traits.
+func (c *Cluster) Say(node ids.Node, traits *pb.Traits) {
+	c.Do(&statev1.Command{Operation: &statev1.Command_ReportNode{ReportNode: &statev1.ReportNode{Node: string(node), Traits: traits}}})
+}
+
+// Partition adds a label, unless it is nil, and gives it to nodes.
+func (c *Cluster) Partition(label *pb.NodeLabel, nodes ...ids.Node) {
+	change := &pb.LabelChange{}
+	if label != nil {
+		change.Add = []*pb.NodeLabel{label}
+	}
+	for _, node := range nodes {
+		change.Assign = append(change.Assign, &pb.LabelAssignment{Node: string(node), Label: label.GetName()})
+	}
+	c.Do(&statev1.Command{Operation: &statev1.Command_ChangeLabels{ChangeLabels: change}})
+}

@@ -116,6 +116,8 @@ type Command struct {
 	//	*Command_DrainNode
 	//	*Command_UndrainNode
 	//	*Command_RemoveNode
+	//	*Command_ChangeAttributes
+	//	*Command_ChangeLabels
 	//	*Command_AddIdentity
 	//	*Command_RenewIdentity
 	//	*Command_RevokeIdentity
@@ -398,6 +400,24 @@ func (x *Command) GetRemoveNode() *RemoveNode {
 	return nil
 }
 
+func (x *Command) GetChangeAttributes() *plyardv1.AttributeChange {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_ChangeAttributes); ok {
+			return x.ChangeAttributes
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetChangeLabels() *plyardv1.LabelChange {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_ChangeLabels); ok {
+			return x.ChangeLabels
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetAddIdentity() *AddIdentity {
 	if x != nil {
 		if x, ok := x.Operation.(*Command_AddIdentity); ok {
@@ -553,6 +573,14 @@ type Command_RemoveNode struct {
 	RemoveNode *RemoveNode `protobuf:"bytes,45,opt,name=remove_node,json=removeNode,proto3,oneof"`
 }
 
+type Command_ChangeAttributes struct {
+	ChangeAttributes *plyardv1.AttributeChange `protobuf:"bytes,46,opt,name=change_attributes,json=changeAttributes,proto3,oneof"`
+}
+
+type Command_ChangeLabels struct {
+	ChangeLabels *plyardv1.LabelChange `protobuf:"bytes,47,opt,name=change_labels,json=changeLabels,proto3,oneof"`
+}
+
 type Command_AddIdentity struct {
 	AddIdentity *AddIdentity `protobuf:"bytes,50,opt,name=add_identity,json=addIdentity,proto3,oneof"`
 }
@@ -624,6 +652,10 @@ func (*Command_DrainNode) isCommand_Operation() {}
 func (*Command_UndrainNode) isCommand_Operation() {}
 
 func (*Command_RemoveNode) isCommand_Operation() {}
+
+func (*Command_ChangeAttributes) isCommand_Operation() {}
+
+func (*Command_ChangeLabels) isCommand_Operation() {}
 
 func (*Command_AddIdentity) isCommand_Operation() {}
 
@@ -1626,9 +1658,10 @@ func (x *ExpireMaster) GetNodeSilent() bool {
 
 // A batch of the scheduler's decisions. Those that no longer fit are skipped.
 type Grant struct {
-	state        protoimpl.MessageState `protogen:"open.v1"`
-	Placements   []*Placement           `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
-	Reservations []*Reserve             `protobuf:"bytes,2,rep,name=reservations,proto3" json:"reservations,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Those of a gang follow each other, and take effect together or not at all.
+	Placements   []*Placement `protobuf:"bytes,1,rep,name=placements,proto3" json:"placements,omitempty"`
+	Reservations []*Reserve   `protobuf:"bytes,2,rep,name=reservations,proto3" json:"reservations,omitempty"`
 	// The reservations to give up.
 	Releases      []uint64 `protobuf:"varint,3,rep,packed,name=releases,proto3" json:"releases,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1950,9 +1983,11 @@ func (x *Resize) GetAttempt() string {
 }
 
 type RegisterNode struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Info          *plyardv1.NodeInfo     `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
-	Health        *plyardv1.Health       `protobuf:"bytes,2,opt,name=health,proto3" json:"health,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Info   *plyardv1.NodeInfo     `protobuf:"bytes,1,opt,name=info,proto3" json:"info,omitempty"`
+	Health *plyardv1.Health       `protobuf:"bytes,2,opt,name=health,proto3" json:"health,omitempty"`
+	// Absent if they have not changed.
+	Traits        *plyardv1.Traits `protobuf:"bytes,3,opt,name=traits,proto3" json:"traits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2001,13 +2036,22 @@ func (x *RegisterNode) GetHealth() *plyardv1.Health {
 	return nil
 }
 
+func (x *RegisterNode) GetTraits() *plyardv1.Traits {
+	if x != nil {
+		return x.Traits
+	}
+	return nil
+}
+
 type ReportNode struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Node       string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	InstanceId string                 `protobuf:"bytes,2,opt,name=instance_id,json=instanceId,proto3" json:"instance_id,omitempty"`
 	// Absent if it has not changed.
-	Health        *plyardv1.Health            `protobuf:"bytes,3,opt,name=health,proto3" json:"health,omitempty"`
-	Reports       []*plyardv1.ContainerReport `protobuf:"bytes,4,rep,name=reports,proto3" json:"reports,omitempty"`
+	Health  *plyardv1.Health            `protobuf:"bytes,3,opt,name=health,proto3" json:"health,omitempty"`
+	Reports []*plyardv1.ContainerReport `protobuf:"bytes,4,rep,name=reports,proto3" json:"reports,omitempty"`
+	// Absent if they have not changed.
+	Traits        *plyardv1.Traits `protobuf:"bytes,5,opt,name=traits,proto3" json:"traits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2066,6 +2110,13 @@ func (x *ReportNode) GetHealth() *plyardv1.Health {
 func (x *ReportNode) GetReports() []*plyardv1.ContainerReport {
 	if x != nil {
 		return x.Reports
+	}
+	return nil
+}
+
+func (x *ReportNode) GetTraits() *plyardv1.Traits {
+	if x != nil {
+		return x.Traits
 	}
 	return nil
 }
@@ -2417,12 +2468,12 @@ var File_plyard_state_v1_commands_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/commands.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x14plyard/v1/node.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"H\n" +
+	"\x1eplyard/state/v1/commands.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x14plyard/v1/node.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"H\n" +
 	"\x06Moment\x12\x1d\n" +
 	"\n" +
 	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12\x1f\n" +
 	"\vclock_nanos\x18\x02 \x01(\x03R\n" +
-	"clockNanos\"\xad\x0f\n" +
+	"clockNanos\"\xb7\x10\n" +
 	"\aCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12'\n" +
@@ -2458,7 +2509,9 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"drain_node\x18+ \x01(\v2\x1a.plyard.state.v1.DrainNodeH\x00R\tdrainNode\x12A\n" +
 	"\fundrain_node\x18, \x01(\v2\x1c.plyard.state.v1.UndrainNodeH\x00R\vundrainNode\x12>\n" +
 	"\vremove_node\x18- \x01(\v2\x1b.plyard.state.v1.RemoveNodeH\x00R\n" +
-	"removeNode\x12A\n" +
+	"removeNode\x12I\n" +
+	"\x11change_attributes\x18. \x01(\v2\x1a.plyard.v1.AttributeChangeH\x00R\x10changeAttributes\x12=\n" +
+	"\rchange_labels\x18/ \x01(\v2\x16.plyard.v1.LabelChangeH\x00R\fchangeLabels\x12A\n" +
 	"\fadd_identity\x182 \x01(\v2\x1c.plyard.state.v1.AddIdentityH\x00R\vaddIdentity\x12G\n" +
 	"\x0erenew_identity\x183 \x01(\v2\x1e.plyard.state.v1.RenewIdentityH\x00R\rrenewIdentity\x12J\n" +
 	"\x0frevoke_identity\x184 \x01(\v2\x1f.plyard.state.v1.RevokeIdentityH\x00R\x0erevokeIdentity\x12A\n" +
@@ -2559,17 +2612,19 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\x06Resize\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.plyard.v1.ResourcesR\tresources\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\tR\aattempt\"b\n" +
+	"\aattempt\x18\x03 \x01(\tR\aattempt\"\x8d\x01\n" +
 	"\fRegisterNode\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12)\n" +
-	"\x06health\x18\x02 \x01(\v2\x11.plyard.v1.HealthR\x06health\"\xa2\x01\n" +
+	"\x06health\x18\x02 \x01(\v2\x11.plyard.v1.HealthR\x06health\x12)\n" +
+	"\x06traits\x18\x03 \x01(\v2\x11.plyard.v1.TraitsR\x06traits\"\xcd\x01\n" +
 	"\n" +
 	"ReportNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
 	"instanceId\x12)\n" +
 	"\x06health\x18\x03 \x01(\v2\x11.plyard.v1.HealthR\x06health\x124\n" +
-	"\areports\x18\x04 \x03(\v2\x1a.plyard.v1.ContainerReportR\areports\"S\n" +
+	"\areports\x18\x04 \x03(\v2\x1a.plyard.v1.ContainerReportR\areports\x12)\n" +
+	"\x06traits\x18\x05 \x01(\v2\x11.plyard.v1.TraitsR\x06traits\"S\n" +
 	"\bLoseNode\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x123\n" +
 	"\asilence\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\asilence\"T\n" +
@@ -2638,18 +2693,21 @@ var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*AddIdentity)(nil),              // 31: plyard.state.v1.AddIdentity
 	(*RenewIdentity)(nil),            // 32: plyard.state.v1.RenewIdentity
 	(*RevokeIdentity)(nil),           // 33: plyard.state.v1.RevokeIdentity
-	(*plyardv1.Replica)(nil),         // 34: plyard.v1.Replica
-	(*durationpb.Duration)(nil),      // 35: google.protobuf.Duration
-	(*plyardv1.Submission)(nil),      // 36: plyard.v1.Submission
-	(*plyardv1.QueueConfig)(nil),     // 37: plyard.v1.QueueConfig
-	(*plyardv1.RegisterRequest)(nil), // 38: plyard.v1.RegisterRequest
-	(*plyardv1.CommitRequest)(nil),   // 39: plyard.v1.CommitRequest
-	(*plyardv1.FinishRequest)(nil),   // 40: plyard.v1.FinishRequest
-	(*plyardv1.Resources)(nil),       // 41: plyard.v1.Resources
-	(*plyardv1.NodeInfo)(nil),        // 42: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),          // 43: plyard.v1.Health
-	(*plyardv1.ContainerReport)(nil), // 44: plyard.v1.ContainerReport
-	(*plyardv1.Identity)(nil),        // 45: plyard.v1.Identity
+	(*plyardv1.AttributeChange)(nil), // 34: plyard.v1.AttributeChange
+	(*plyardv1.LabelChange)(nil),     // 35: plyard.v1.LabelChange
+	(*plyardv1.Replica)(nil),         // 36: plyard.v1.Replica
+	(*durationpb.Duration)(nil),      // 37: google.protobuf.Duration
+	(*plyardv1.Submission)(nil),      // 38: plyard.v1.Submission
+	(*plyardv1.QueueConfig)(nil),     // 39: plyard.v1.QueueConfig
+	(*plyardv1.RegisterRequest)(nil), // 40: plyard.v1.RegisterRequest
+	(*plyardv1.CommitRequest)(nil),   // 41: plyard.v1.CommitRequest
+	(*plyardv1.FinishRequest)(nil),   // 42: plyard.v1.FinishRequest
+	(*plyardv1.Resources)(nil),       // 43: plyard.v1.Resources
+	(*plyardv1.NodeInfo)(nil),        // 44: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),          // 45: plyard.v1.Health
+	(*plyardv1.Traits)(nil),          // 46: plyard.v1.Traits
+	(*plyardv1.ContainerReport)(nil), // 47: plyard.v1.ContainerReport
+	(*plyardv1.Identity)(nil),        // 48: plyard.v1.Identity
 }
 var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	0,  // 0: plyard.state.v1.Command.at:type_name -> plyard.state.v1.Moment
@@ -2675,42 +2733,46 @@ var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	28, // 20: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
 	29, // 21: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
 	30, // 22: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
-	31, // 23: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
-	32, // 24: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
-	33, // 25: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
-	13, // 26: plyard.state.v1.Command.stage_queues:type_name -> plyard.state.v1.StageQueues
-	14, // 27: plyard.state.v1.Command.set_queues:type_name -> plyard.state.v1.SetQueues
-	11, // 28: plyard.state.v1.Command.move_app:type_name -> plyard.state.v1.MoveApp
-	12, // 29: plyard.state.v1.Command.set_priority:type_name -> plyard.state.v1.SetPriority
-	34, // 30: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
-	35, // 31: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
-	35, // 32: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
-	36, // 33: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
-	10, // 34: plyard.state.v1.Submit.admission:type_name -> plyard.state.v1.Admission
-	35, // 35: plyard.state.v1.Submit.lifetime:type_name -> google.protobuf.Duration
-	10, // 36: plyard.state.v1.MoveApp.admission:type_name -> plyard.state.v1.Admission
-	37, // 37: plyard.state.v1.StageQueues.part:type_name -> plyard.v1.QueueConfig
-	37, // 38: plyard.state.v1.SetQueues.part:type_name -> plyard.v1.QueueConfig
-	38, // 39: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
-	39, // 40: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
-	40, // 41: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
-	22, // 42: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
-	21, // 43: plyard.state.v1.Grant.reservations:type_name -> plyard.state.v1.Reserve
-	35, // 44: plyard.state.v1.Reserve.grace:type_name -> google.protobuf.Duration
-	41, // 45: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
-	42, // 46: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
-	43, // 47: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
-	43, // 48: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
-	44, // 49: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
-	35, // 50: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
-	35, // 51: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
-	45, // 52: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
-	45, // 53: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
-	54, // [54:54] is the sub-list for method output_type
-	54, // [54:54] is the sub-list for method input_type
-	54, // [54:54] is the sub-list for extension type_name
-	54, // [54:54] is the sub-list for extension extendee
-	0,  // [0:54] is the sub-list for field type_name
+	34, // 23: plyard.state.v1.Command.change_attributes:type_name -> plyard.v1.AttributeChange
+	35, // 24: plyard.state.v1.Command.change_labels:type_name -> plyard.v1.LabelChange
+	31, // 25: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
+	32, // 26: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
+	33, // 27: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
+	13, // 28: plyard.state.v1.Command.stage_queues:type_name -> plyard.state.v1.StageQueues
+	14, // 29: plyard.state.v1.Command.set_queues:type_name -> plyard.state.v1.SetQueues
+	11, // 30: plyard.state.v1.Command.move_app:type_name -> plyard.state.v1.MoveApp
+	12, // 31: plyard.state.v1.Command.set_priority:type_name -> plyard.state.v1.SetPriority
+	36, // 32: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
+	37, // 33: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
+	37, // 34: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
+	38, // 35: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
+	10, // 36: plyard.state.v1.Submit.admission:type_name -> plyard.state.v1.Admission
+	37, // 37: plyard.state.v1.Submit.lifetime:type_name -> google.protobuf.Duration
+	10, // 38: plyard.state.v1.MoveApp.admission:type_name -> plyard.state.v1.Admission
+	39, // 39: plyard.state.v1.StageQueues.part:type_name -> plyard.v1.QueueConfig
+	39, // 40: plyard.state.v1.SetQueues.part:type_name -> plyard.v1.QueueConfig
+	40, // 41: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
+	41, // 42: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
+	42, // 43: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
+	22, // 44: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
+	21, // 45: plyard.state.v1.Grant.reservations:type_name -> plyard.state.v1.Reserve
+	37, // 46: plyard.state.v1.Reserve.grace:type_name -> google.protobuf.Duration
+	43, // 47: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
+	44, // 48: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
+	45, // 49: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
+	46, // 50: plyard.state.v1.RegisterNode.traits:type_name -> plyard.v1.Traits
+	45, // 51: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
+	47, // 52: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
+	46, // 53: plyard.state.v1.ReportNode.traits:type_name -> plyard.v1.Traits
+	37, // 54: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
+	37, // 55: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
+	48, // 56: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
+	48, // 57: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_commands_proto_init() }
@@ -2741,6 +2803,8 @@ func file_plyard_state_v1_commands_proto_init() {
 		(*Command_DrainNode)(nil),
 		(*Command_UndrainNode)(nil),
 		(*Command_RemoveNode)(nil),
+		(*Command_ChangeAttributes)(nil),
+		(*Command_ChangeLabels)(nil),
 		(*Command_AddIdentity)(nil),
 		(*Command_RenewIdentity)(nil),
 		(*Command_RevokeIdentity)(nil),

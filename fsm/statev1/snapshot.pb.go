@@ -46,6 +46,8 @@ type Record struct {
 	//	*Record_ClusterEvent
 	//	*Record_StagedQueues
 	//	*Record_Reservation
+	//	*Record_Label
+	//	*Record_AwaitedNode
 	Record        isRecord_Record `protobuf_oneof:"record"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -241,6 +243,24 @@ func (x *Record) GetReservation() *Reservation {
 	return nil
 }
 
+func (x *Record) GetLabel() *plyardv1.NodeLabel {
+	if x != nil {
+		if x, ok := x.Record.(*Record_Label); ok {
+			return x.Label
+		}
+	}
+	return nil
+}
+
+func (x *Record) GetAwaitedNode() *plyardv1.AwaitedNode {
+	if x != nil {
+		if x, ok := x.Record.(*Record_AwaitedNode); ok {
+			return x.AwaitedNode
+		}
+	}
+	return nil
+}
+
 type isRecord_Record interface {
 	isRecord_Record()
 }
@@ -313,6 +333,14 @@ type Record_Reservation struct {
 	Reservation *Reservation `protobuf:"bytes,17,opt,name=reservation,proto3,oneof"`
 }
 
+type Record_Label struct {
+	Label *plyardv1.NodeLabel `protobuf:"bytes,18,opt,name=label,proto3,oneof"`
+}
+
+type Record_AwaitedNode struct {
+	AwaitedNode *plyardv1.AwaitedNode `protobuf:"bytes,19,opt,name=awaited_node,json=awaitedNode,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Record() {}
 
 func (*Record_Trailer) isRecord_Record() {}
@@ -346,6 +374,10 @@ func (*Record_ClusterEvent) isRecord_Record() {}
 func (*Record_StagedQueues) isRecord_Record() {}
 
 func (*Record_Reservation) isRecord_Record() {}
+
+func (*Record_Label) isRecord_Record() {}
+
+func (*Record_AwaitedNode) isRecord_Record() {}
 
 type Header struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -584,6 +616,9 @@ type Node struct {
 	DrainDeadline *Moment                `protobuf:"bytes,4,opt,name=drain_deadline,json=drainDeadline,proto3" json:"drain_deadline,omitempty"`
 	Evicted       bool                   `protobuf:"varint,5,opt,name=evicted,proto3" json:"evicted,omitempty"`
 	Ceiling       *plyardv1.Resources    `protobuf:"bytes,6,opt,name=ceiling,proto3" json:"ceiling,omitempty"`
+	Assigned      *plyardv1.Traits       `protobuf:"bytes,7,opt,name=assigned,proto3" json:"assigned,omitempty"`
+	Reported      *plyardv1.Traits       `protobuf:"bytes,8,opt,name=reported,proto3" json:"reported,omitempty"`
+	Label         string                 `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,6 +693,27 @@ func (x *Node) GetCeiling() *plyardv1.Resources {
 		return x.Ceiling
 	}
 	return nil
+}
+
+func (x *Node) GetAssigned() *plyardv1.Traits {
+	if x != nil {
+		return x.Assigned
+	}
+	return nil
+}
+
+func (x *Node) GetReported() *plyardv1.Traits {
+	if x != nil {
+		return x.Reported
+	}
+	return nil
+}
+
+func (x *Node) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
 }
 
 type Lease struct {
@@ -755,6 +811,9 @@ type App struct {
 	Priority               int32                     `protobuf:"varint,23,opt,name=priority,proto3" json:"priority,omitempty"`
 	Lifetime               *durationpb.Duration      `protobuf:"bytes,24,opt,name=lifetime,proto3" json:"lifetime,omitempty"`
 	MasterSize             *plyardv1.Resources       `protobuf:"bytes,25,opt,name=master_size,json=masterSize,proto3" json:"master_size,omitempty"`
+	NodeLabel              string                    `protobuf:"bytes,26,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
+	MasterNodeLabel        string                    `protobuf:"bytes,27,opt,name=master_node_label,json=masterNodeLabel,proto3" json:"master_node_label,omitempty"`
+	Constraints            map[string]string         `protobuf:"bytes,28,rep,name=constraints,proto3" json:"constraints,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
@@ -960,6 +1019,27 @@ func (x *App) GetLifetime() *durationpb.Duration {
 func (x *App) GetMasterSize() *plyardv1.Resources {
 	if x != nil {
 		return x.MasterSize
+	}
+	return nil
+}
+
+func (x *App) GetNodeLabel() string {
+	if x != nil {
+		return x.NodeLabel
+	}
+	return ""
+}
+
+func (x *App) GetMasterNodeLabel() string {
+	if x != nil {
+		return x.MasterNodeLabel
+	}
+	return ""
+}
+
+func (x *App) GetConstraints() map[string]string {
+	if x != nil {
+		return x.Constraints
 	}
 	return nil
 }
@@ -1253,6 +1333,8 @@ type Container struct {
 	ResizeVersion     uint64                 `protobuf:"varint,17,opt,name=resize_version,json=resizeVersion,proto3" json:"resize_version,omitempty"`
 	ResizeError       string                 `protobuf:"bytes,18,opt,name=resize_error,json=resizeError,proto3" json:"resize_error,omitempty"`
 	ChargedClockNanos int64                  `protobuf:"varint,19,opt,name=charged_clock_nanos,json=chargedClockNanos,proto3" json:"charged_clock_nanos,omitempty"`
+	Tags              []string               `protobuf:"bytes,20,rep,name=tags,proto3" json:"tags,omitempty"`
+	NodeLabel         string                 `protobuf:"bytes,21,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
 	unknownFields     protoimpl.UnknownFields
 	sizeCache         protoimpl.SizeCache
 }
@@ -1418,6 +1500,20 @@ func (x *Container) GetChargedClockNanos() int64 {
 		return x.ChargedClockNanos
 	}
 	return 0
+}
+
+func (x *Container) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Container) GetNodeLabel() string {
+	if x != nil {
+		return x.NodeLabel
+	}
+	return ""
 }
 
 type Event struct {
@@ -1680,7 +1776,7 @@ var File_plyard_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"\xbd\a\n" +
+	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"\xa8\b\n" +
 	"\x06Record\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.plyard.state.v1.HeaderH\x00R\x06header\x124\n" +
 	"\atrailer\x18\x02 \x01(\v2\x18.plyard.state.v1.TrailerH\x00R\atrailer\x12.\n" +
@@ -1699,7 +1795,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\bidentity\x18\x0e \x01(\v2\x13.plyard.v1.IdentityH\x00R\bidentity\x12>\n" +
 	"\rcluster_event\x18\x0f \x01(\v2\x17.plyard.v1.ClusterEventH\x00R\fclusterEvent\x12C\n" +
 	"\rstaged_queues\x18\x10 \x01(\v2\x1c.plyard.state.v1.StageQueuesH\x00R\fstagedQueues\x12@\n" +
-	"\vreservation\x18\x11 \x01(\v2\x1c.plyard.state.v1.ReservationH\x00R\vreservationB\b\n" +
+	"\vreservation\x18\x11 \x01(\v2\x1c.plyard.state.v1.ReservationH\x00R\vreservation\x12,\n" +
+	"\x05label\x18\x12 \x01(\v2\x14.plyard.v1.NodeLabelH\x00R\x05label\x12;\n" +
+	"\fawaited_node\x18\x13 \x01(\v2\x16.plyard.v1.AwaitedNodeH\x00R\vawaitedNodeB\b\n" +
 	"\x06record\"\xe0\x02\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
@@ -1721,20 +1819,23 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x04spec\x18\x01 \x01(\v2\x10.plyard.v1.QueueR\x04spec\x12\x1b\n" +
 	"\ton_demand\x18\x02 \x01(\bR\bonDemand\x12\x1a\n" +
 	"\bdraining\x18\x03 \x01(\bR\bdraining\x12.\n" +
-	"\x13expires_clock_nanos\x18\x04 \x01(\x03R\x11expiresClockNanos\"\xf8\x01\n" +
+	"\x13expires_clock_nanos\x18\x04 \x01(\x03R\x11expiresClockNanos\"\xec\x02\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12)\n" +
 	"\x06health\x18\x02 \x01(\v2\x11.plyard.v1.HealthR\x06health\x12\x12\n" +
 	"\x04lost\x18\x03 \x01(\bR\x04lost\x12>\n" +
 	"\x0edrain_deadline\x18\x04 \x01(\v2\x17.plyard.state.v1.MomentR\rdrainDeadline\x12\x18\n" +
 	"\aevicted\x18\x05 \x01(\bR\aevicted\x12.\n" +
-	"\aceiling\x18\x06 \x01(\v2\x14.plyard.v1.ResourcesR\aceiling\"\x82\x01\n" +
+	"\aceiling\x18\x06 \x01(\v2\x14.plyard.v1.ResourcesR\aceiling\x12-\n" +
+	"\bassigned\x18\a \x01(\v2\x11.plyard.v1.TraitsR\bassigned\x12-\n" +
+	"\breported\x18\b \x01(\v2\x11.plyard.v1.TraitsR\breported\x12\x14\n" +
+	"\x05label\x18\t \x01(\tR\x05label\"\x82\x01\n" +
 	"\x05Lease\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x03 \x01(\x03R\tsizeBytes\x12*\n" +
-	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\x8d\b\n" +
+	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\xe1\t\n" +
 	"\x03App\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -1767,7 +1868,14 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\bpriority\x18\x17 \x01(\x05R\bpriority\x125\n" +
 	"\blifetime\x18\x18 \x01(\v2\x19.google.protobuf.DurationR\blifetime\x125\n" +
 	"\vmaster_size\x18\x19 \x01(\v2\x14.plyard.v1.ResourcesR\n" +
-	"masterSizeB\f\n" +
+	"masterSize\x12\x1d\n" +
+	"\n" +
+	"node_label\x18\x1a \x01(\tR\tnodeLabel\x12*\n" +
+	"\x11master_node_label\x18\x1b \x01(\tR\x0fmasterNodeLabel\x12G\n" +
+	"\vconstraints\x18\x1c \x03(\v2%.plyard.state.v1.App.ConstraintsEntryR\vconstraints\x1a>\n" +
+	"\x10ConstraintsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_code\"\xdb\x02\n" +
 	"\aAttempt\x12\x0e\n" +
@@ -1793,7 +1901,7 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x03ask\x18\x03 \x01(\tR\x03ask\x12\x12\n" +
 	"\x04node\x18\x04 \x01(\tR\x04node\x12\x18\n" +
 	"\avictims\x18\x05 \x03(\tR\avictims\x123\n" +
-	"\bdeadline\x18\x06 \x01(\v2\x17.plyard.state.v1.MomentR\bdeadline\"\xb7\x05\n" +
+	"\bdeadline\x18\x06 \x01(\v2\x17.plyard.state.v1.MomentR\bdeadline\"\xea\x05\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x122\n" +
@@ -1816,7 +1924,10 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"resizingTo\x12%\n" +
 	"\x0eresize_version\x18\x11 \x01(\x04R\rresizeVersion\x12!\n" +
 	"\fresize_error\x18\x12 \x01(\tR\vresizeError\x12.\n" +
-	"\x13charged_clock_nanos\x18\x13 \x01(\x03R\x11chargedClockNanos\"\xb2\x01\n" +
+	"\x13charged_clock_nanos\x18\x13 \x01(\x03R\x11chargedClockNanos\x12\x12\n" +
+	"\x04tags\x18\x14 \x03(\tR\x04tags\x12\x1d\n" +
+	"\n" +
+	"node_label\x18\x15 \x01(\tR\tnodeLabel\"\xb2\x01\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03app\x18\x01 \x01(\tR\x03app\x12\x1a\n" +
 	"\bsequence\x18\x02 \x01(\x04R\bsequence\x12(\n" +
@@ -1848,7 +1959,7 @@ func file_plyard_state_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_snapshot_proto_rawDescData
 }
 
-var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*Record)(nil),                 // 0: plyard.state.v1.Record
 	(*Header)(nil),                 // 1: plyard.state.v1.Header
@@ -1865,33 +1976,37 @@ var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*CheckpointEntry)(nil),        // 12: plyard.state.v1.CheckpointEntry
 	(*HistoryEntry)(nil),           // 13: plyard.state.v1.HistoryEntry
 	(*Request)(nil),                // 14: plyard.state.v1.Request
-	(*plyardv1.Replica)(nil),       // 15: plyard.v1.Replica
-	(*plyardv1.Identity)(nil),      // 16: plyard.v1.Identity
-	(*plyardv1.ClusterEvent)(nil),  // 17: plyard.v1.ClusterEvent
-	(*StageQueues)(nil),            // 18: plyard.state.v1.StageQueues
-	(*Moment)(nil),                 // 19: plyard.state.v1.Moment
-	(*plyardv1.Scheduling)(nil),    // 20: plyard.v1.Scheduling
-	(*plyardv1.Queue)(nil),         // 21: plyard.v1.Queue
-	(*plyardv1.NodeInfo)(nil),      // 22: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 23: plyard.v1.Health
-	(*plyardv1.Resources)(nil),     // 24: plyard.v1.Resources
-	(*plyardv1.Submission)(nil),    // 25: plyard.v1.Submission
-	(plyardv1.ApplicationState)(0), // 26: plyard.v1.ApplicationState
-	(plyardv1.FinalStatus)(0),      // 27: plyard.v1.FinalStatus
-	(*plyardv1.Consumption)(nil),   // 28: plyard.v1.Consumption
-	(*durationpb.Duration)(nil),    // 29: google.protobuf.Duration
-	(plyardv1.AttemptState)(0),     // 30: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 31: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 32: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 33: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 34: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 35: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 36: plyard.v1.HistoryEntry
+	nil,                            // 15: plyard.state.v1.App.ConstraintsEntry
+	(*plyardv1.Replica)(nil),       // 16: plyard.v1.Replica
+	(*plyardv1.Identity)(nil),      // 17: plyard.v1.Identity
+	(*plyardv1.ClusterEvent)(nil),  // 18: plyard.v1.ClusterEvent
+	(*StageQueues)(nil),            // 19: plyard.state.v1.StageQueues
+	(*plyardv1.NodeLabel)(nil),     // 20: plyard.v1.NodeLabel
+	(*plyardv1.AwaitedNode)(nil),   // 21: plyard.v1.AwaitedNode
+	(*Moment)(nil),                 // 22: plyard.state.v1.Moment
+	(*plyardv1.Scheduling)(nil),    // 23: plyard.v1.Scheduling
+	(*plyardv1.Queue)(nil),         // 24: plyard.v1.Queue
+	(*plyardv1.NodeInfo)(nil),      // 25: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 26: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 27: plyard.v1.Resources
+	(*plyardv1.Traits)(nil),        // 28: plyard.v1.Traits
+	(*plyardv1.Submission)(nil),    // 29: plyard.v1.Submission
+	(plyardv1.ApplicationState)(0), // 30: plyard.v1.ApplicationState
+	(plyardv1.FinalStatus)(0),      // 31: plyard.v1.FinalStatus
+	(*plyardv1.Consumption)(nil),   // 32: plyard.v1.Consumption
+	(*durationpb.Duration)(nil),    // 33: google.protobuf.Duration
+	(plyardv1.AttemptState)(0),     // 34: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 35: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 36: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 37: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 38: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 39: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 40: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
 	2,  // 1: plyard.state.v1.Record.trailer:type_name -> plyard.state.v1.Trailer
-	15, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
+	16, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
 	3,  // 3: plyard.state.v1.Record.queue:type_name -> plyard.state.v1.Queue
 	4,  // 4: plyard.state.v1.Record.node:type_name -> plyard.state.v1.Node
 	5,  // 5: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
@@ -1902,48 +2017,53 @@ var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	12, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
 	13, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
 	14, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
-	16, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
-	17, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
-	18, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
+	17, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
+	18, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
+	19, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
 	9,  // 16: plyard.state.v1.Record.reservation:type_name -> plyard.state.v1.Reservation
-	19, // 17: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	20, // 18: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
-	21, // 19: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
-	22, // 20: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	23, // 21: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	19, // 22: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
-	24, // 23: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
-	25, // 24: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
-	26, // 25: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
-	27, // 26: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	19, // 27: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	19, // 28: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
-	7,  // 29: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	28, // 30: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
-	29, // 31: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
-	24, // 32: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
-	30, // 33: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	19, // 34: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	19, // 35: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	31, // 36: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	24, // 37: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
-	19, // 38: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
-	24, // 39: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	32, // 40: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	33, // 41: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	34, // 42: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	19, // 43: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	19, // 44: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	19, // 45: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	24, // 46: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	35, // 47: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	19, // 48: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	36, // 49: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	50, // [50:50] is the sub-list for method output_type
-	50, // [50:50] is the sub-list for method input_type
-	50, // [50:50] is the sub-list for extension type_name
-	50, // [50:50] is the sub-list for extension extendee
-	0,  // [0:50] is the sub-list for field type_name
+	20, // 17: plyard.state.v1.Record.label:type_name -> plyard.v1.NodeLabel
+	21, // 18: plyard.state.v1.Record.awaited_node:type_name -> plyard.v1.AwaitedNode
+	22, // 19: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	23, // 20: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
+	24, // 21: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
+	25, // 22: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	26, // 23: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	22, // 24: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	27, // 25: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
+	28, // 26: plyard.state.v1.Node.assigned:type_name -> plyard.v1.Traits
+	28, // 27: plyard.state.v1.Node.reported:type_name -> plyard.v1.Traits
+	29, // 28: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
+	30, // 29: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
+	31, // 30: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
+	22, // 31: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	22, // 32: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	7,  // 33: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
+	32, // 34: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
+	33, // 35: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
+	27, // 36: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
+	15, // 37: plyard.state.v1.App.constraints:type_name -> plyard.state.v1.App.ConstraintsEntry
+	34, // 38: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	22, // 39: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	22, // 40: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	35, // 41: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	27, // 42: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
+	22, // 43: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
+	27, // 44: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	36, // 45: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	37, // 46: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	38, // 47: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	22, // 48: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	22, // 49: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	22, // 50: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	27, // 51: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	39, // 52: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	22, // 53: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	40, // 54: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	55, // [55:55] is the sub-list for method output_type
+	55, // [55:55] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }
@@ -1970,6 +2090,8 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_ClusterEvent)(nil),
 		(*Record_StagedQueues)(nil),
 		(*Record_Reservation)(nil),
+		(*Record_Label)(nil),
+		(*Record_AwaitedNode)(nil),
 	}
 	file_plyard_state_v1_snapshot_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
@@ -1978,7 +2100,7 @@ func file_plyard_state_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_snapshot_proto_rawDesc), len(file_plyard_state_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

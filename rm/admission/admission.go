@@ -49,7 +49,10 @@ func Submit(state *fsm.State, who Person, s *pb.Submission) (*statev1.Submit, *f
 	if submit.Priority = defaultPriority(state, leaf.Spec, who); s.GetPriority() != 0 {
 		submit.Priority, err = priority(state, leaf, who, s.GetPriority())
 	}
+	label, mastersLabel := leaf.LabelsFor(s)
 	return submit, leaf, cmp.Or(err,
+		CheckLabel(state, leaf, label),
+		CheckLabel(state, leaf, mastersLabel),
 		CheckSize(leaf, "a master", resources.FromProto(s.GetMasterResources())),
 		CheckSize(leaf, "a task", resources.FromProto(s.GetShell().GetResources())))
 }
@@ -89,6 +92,9 @@ func Move(state *fsm.State, who Person, app *fsm.App, queue string) (*statev1.Mo
 	err = cmp.Or(err, CheckSize(leaf, "its master", app.MasterSize()), CheckSize(leaf, "its task", resources.FromProto(app.Submission.GetShell().GetResources())))
 	for ask := range state.OpenAsks(app.ID) {
 		err = cmp.Or(err, CheckSize(leaf, "its task", ask.Size))
+	}
+	for _, label := range state.LabelsOf(app) {
+		err = cmp.Or(err, CheckLabel(state, leaf, label))
 	}
 	return move, err
 }

@@ -27,10 +27,13 @@ import (
 // registers again, and for that it is nil.
 func RegisterMaster(app *fsm.App, request *pb.RegisterRequest) *statev1.Command {
 	attempt := app.Attempt()
-	if attempt.State == pb.AttemptState_ATTEMPT_STATE_RUNNING && attempt.Address == request.GetAddress() && attempt.TrackingURL == request.GetTrackingUrl() {
+	if attempt.State == pb.AttemptState_ATTEMPT_STATE_RUNNING && attempt.Address == request.GetAddress() && attempt.TrackingURL == request.GetTrackingUrl() &&
+		maps.Equal(app.Constraints, request.GetConstraints()) {
 		return nil
 	}
-	register := &statev1.RegisterMaster{Attempt: string(attempt.ID), Request: &pb.RegisterRequest{Address: request.GetAddress(), TrackingUrl: request.GetTrackingUrl()}}
+	register := &statev1.RegisterMaster{Attempt: string(attempt.ID), Request: &pb.RegisterRequest{
+		Address: request.GetAddress(), TrackingUrl: request.GetTrackingUrl(), Constraints: request.GetConstraints(),
+	}}
 	return &statev1.Command{Operation: &statev1.Command_RegisterMaster{RegisterMaster: register}}
 }
 
@@ -85,12 +88,17 @@ func Commit(state *fsm.State, app *fsm.App, request *pb.CommitRequest) (*statev1
 // checkNewAsks leaves alone an ask that was admitted before: its node may only be away for now.
 func checkNewAsks(state *fsm.State, app *fsm.App, commit *pb.CommitRequest) error {
 	for _, ask := range commit.GetAsks() {
-		size := resources.FromProto(ask.GetResources())
-		if known := state.Ask(app.ID, ids.Ask(ask.GetId())); known != nil && resources.FromProto(known.Spec.GetResources()).Equal(size) {
+		size, label := resources.FromProto(ask.GetResources()), app.LabelFor(ask)
+		if known := state.Ask(app.ID, ids.Ask(ask.GetId())); known != nil && resources.FromProto(known.Spec.GetResources()).Equal(size) && known.NodeLabel == label {
 			continue
 		}
 		leaf := state.Queue(app.Queue())
-		if err := cmp.Or(admission.CheckSize(leaf, "a container", size), scheduler.CheckSize(state, "a container", state.Round(leaf, size))); err != nil {
+		rounded := state.Round(leaf, size)
+		err := cmp.Or(admission.CheckLabel(state, leaf, label), admission.CheckSize(leaf, "a container", size), scheduler.CheckSize(state, "a container", rounded))
+		if err == nil && ask.GetGang() && state.Ask(app.ID, ids.Ask(ask.GetId())) == nil {
+			err = scheduler.CheckGang(state, label, resources.Resources{}, rounded, int64(min(ask.GetCount(), limits.Gang)))
+		}
+		if err != nil {
 			return fmt.Errorf("ask %q: %w", ask.GetId(), err)
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/plyard/plyard/rm/admission"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -58,7 +59,8 @@ func withDefaults(given *pb.Submission) *pb.Submission {
 	s.AttemptWindow = durationpb.New(cmp.Or(s.GetAttemptWindow().AsDuration(), defaultAttemptWindow))
 	switch master := s.GetMaster().(type) {
 	case *pb.Submission_Shell:
-		master.Shell.Tasks = cmp.Or(master.Shell.GetTasks(), 1)
+		groups, _ := constraint.ParseSpec(master.Shell.GetPlacement()) // It is valid.
+		master.Shell.Tasks = cmp.Or(uint32(constraint.Count(groups)), master.Shell.GetTasks(), 1)
 		master.Shell.Resources = Sized(master.Shell.GetResources(), defaultMemoryMiB, 1)
 		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
 	case *pb.Submission_Unmanaged:
@@ -82,7 +84,15 @@ func checkSizes(state *fsm.State, leaf *fsm.Queue, s *pb.Submission) error {
 	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.GetShell() == nil {
 		return err
 	}
-	return cmp.Or(scheduler.CheckSize(state, "a task", task), scheduler.CheckPair(state, master, task))
+	err := cmp.Or(scheduler.CheckSize(state, "a task", task), scheduler.CheckPair(state, master, task))
+	if err != nil || !s.GetShell().GetGang() {
+		return err
+	}
+	label, mastersLabel := leaf.LabelsFor(s)
+	if label != mastersLabel {
+		master = resources.Resources{}
+	}
+	return scheduler.CheckGang(state, label, master, task, int64(s.GetShell().GetTasks()))
 }
 
 func checkStaged(state *fsm.State, user ids.User, s *pb.Submission) error {

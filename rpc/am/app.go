@@ -44,6 +44,8 @@ type Container struct {
 	Ask   ids.Ask
 	Label string
 	Task  string // empty until it is assigned
+	// Address is where its node served when this master heard of it.
+	Address string
 }
 
 type held struct {

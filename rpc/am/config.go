@@ -29,6 +29,8 @@ type Config struct {
 	Address string
 	// TrackingURL, if set, is shown to the application's user.
 	TrackingURL string
+	// Constraints holds a placement constraint for every ask that has a tag, by tag.
+	Constraints map[string]string
 
 	// Log, if set, gets a line for each trouble that the master works around.
 	Log *log.Logger

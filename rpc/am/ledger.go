@@ -16,6 +16,7 @@ import (
 const (
 	tableFormat  = 1
 	marksPerPage = 64
+	tableKeys    = ownKeys + "table/"
 )
 
 type tally struct {
@@ -64,7 +65,7 @@ func unpackMark(bits uint16) mark {
 }
 
 // key puts the part first, so that no ask's id can spell a key of another table.
-func (t *Table) key(part string) string { return ownKeys + "table/" + part + "/" + t.tasks.Ask.GetId() }
+func (t *Table) key(part string) string { return tableKeys + part + "/" + t.tasks.Ask.GetId() }
 
 // page returns the key and the marks of the page that holds a task.
 func (t *Table) page(task int) (string, []mark) {
@@ -91,6 +92,7 @@ func (t *Table) mark(task int, m mark) {
 
 // save ends each of the table's steps: it stores the tally, and asks for what is missing.
 func (t *Table) save() {
+	t.gather()
 	encoded, _ := json.Marshal(t.tally) // numbers cannot fail to encode
 	t.app.put(t.key("tally"), encoded)
 	if t.tally.Story != "" {
@@ -99,7 +101,7 @@ func (t *Table) save() {
 	if t.Done() {
 		t.app.Withdraw(ids.Ask(t.tasks.Ask.GetId()))
 	} else {
-		t.app.Want(t.ready(), t.tasks.Ask)
+		t.app.Want(t.ready()-len(t.idle), t.tasks.Ask)
 	}
 }
 

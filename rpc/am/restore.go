@@ -52,7 +52,7 @@ func (a *App) hold(c *plyardv1.Container) {
 		return
 	}
 	a.containers[id] = &held{
-		Container: Container{ID: id, Node: ids.Node(c.GetNode()), Ask: ids.Ask(c.GetAskId()), Label: c.GetLabel(), Task: c.GetTask()},
+		Container: Container{ID: id, Node: ids.Node(c.GetNode()), Ask: ids.Ask(c.GetAskId()), Label: c.GetLabel(), Task: c.GetTask(), Address: c.GetNodeAddress()},
 		settled:   !startable(c),
 	}
 }

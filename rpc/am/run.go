@@ -89,7 +89,7 @@ func (m *master) serve(ctx context.Context, begin Begin) error {
 }
 
 func (m *master) register(ctx context.Context) (whole *plyardv1.RegisterResponse, err error) {
-	request := &plyardv1.RegisterRequest{Address: m.config.Address, TrackingUrl: m.config.TrackingURL}
+	request := &plyardv1.RegisterRequest{Address: m.config.Address, TrackingUrl: m.config.TrackingURL, Constraints: m.config.Constraints}
 	err = m.leader.Do(ctx, func(ctx context.Context, cc grpc.ClientConnInterface) error {
 		whole = &plyardv1.RegisterResponse{}
 		stream, err := plyardv1.NewMasterServiceClient(cc).Register(ctx, request)

@@ -4,8 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
@@ -14,7 +18,8 @@ import (
 
 // Tasks describes a group of tasks of one size, numbered from 0. It must be the same in every attempt.
 type Tasks struct {
-	// Ask gives the tasks' size and preferences. Its id names the group; its counts are ignored.
+	// Ask gives the tasks' size and where they may run. Its id names the group; its counts are ignored.
+	// The tasks of a gang start together, and find each other's hosts in plyardv1.EnvGangHosts.
 	Ask *plyardv1.Ask
 	// Count is how many tasks there are, up to limits.Tasks.
 	Count int
@@ -27,6 +32,8 @@ type Tasks struct {
 	AtMostOnce bool
 	// Prefix comes before a task's number in its name, to tell an application's groups apart.
 	Prefix string
+	// First is added to a task's number in its name, which does so too.
+	First int
 }
 
 // A Table runs a group of tasks: it asks for containers, assigns them and retries what fails. It
@@ -40,6 +47,9 @@ type Table struct {
 	running map[int]ids.Container
 	resting map[int]bool // waiting tasks that are not asked for until their timer fires
 	reruns  []int        // waiting tasks that are asked for, and some that were stopped since
+
+	idle []Container // of a gang, granted and waiting for the rest
+	runs []run       // of a gang, oldest first
 }
 
 // NewTable starts a group of tasks, or takes it up where an earlier attempt left it. Pass it the
@@ -67,12 +77,16 @@ func (t *Table) open() error {
 	if err != nil {
 		return err
 	}
-	if err := t.load(); err != nil {
+	if err := cmp.Or(t.load(), t.loadRuns()); err != nil {
 		return err
 	}
 	for _, c := range t.app.Containers() {
-		if task, ok := t.number(c.Task); ok && string(c.Ask) == t.tasks.Ask.GetId() {
+		switch task, ok := t.number(c.Task); {
+		case string(c.Ask) != t.tasks.Ask.GetId():
+		case ok:
 			t.running[task] = c.ID
+		case t.tasks.Ask.GetGang() && !t.app.containers[c.ID].settled:
+			t.idle = append(t.idle, c)
 		}
 	}
 	for task, m := range t.marks {
@@ -83,10 +97,11 @@ func (t *Table) open() error {
 	return nil
 }
 
-func (t *Table) name(task int) string { return t.tasks.Prefix + strconv.Itoa(task) }
+func (t *Table) name(task int) string { return t.tasks.Prefix + strconv.Itoa(t.tasks.First+task) }
 
 func (t *Table) number(name string) (int, bool) {
 	task, err := strconv.Atoi(strings.TrimPrefix(name, t.tasks.Prefix))
+	task -= t.tasks.First
 	return task, err == nil && task >= 0 && task < t.tasks.Count
 }
 
@@ -96,7 +111,14 @@ func (t *Table) Command(c Container) *plyardv1.Command {
 	if !ok {
 		return nil
 	}
-	return t.tasks.Command(task)
+	command := t.tasks.Command(task)
+	if command != nil && t.tasks.Ask.GetGang() {
+		command = proto.CloneOf(command)
+		env := map[string]string{}
+		maps.Copy(env, command.GetEnv())
+		env[plyardv1.EnvGangHosts], command.Env = t.hosts(c.ID), env
+	}
+	return command
 }
 
 // Handle takes an event, and ignores one about another ask. If the event ends a run of a task, it
@@ -110,6 +132,7 @@ func (t *Table) Handle(event *plyardv1.Event) (result Result, ended bool) {
 	case plyardv1.EventKind_EVENT_KIND_GRANTED:
 		t.fill(c)
 	case plyardv1.EventKind_EVENT_KIND_ENDED:
+		t.idle = slices.DeleteFunc(t.idle, func(idle Container) bool { return string(idle.ID) == c.GetId() })
 		if task, ok := t.number(c.GetTask()); ok {
 			result, ended = t.end(task, c), true
 		}
@@ -126,11 +149,18 @@ func (t *Table) fill(c *plyardv1.Container) {
 		// It is on its way out, and save asks for another.
 	case t.ready() == 0:
 		t.app.Release(id)
+	case t.tasks.Ask.GetGang():
+		t.idle = append(t.idle, t.app.containers[id].Container)
 	default:
-		task := t.take()
-		t.running[task] = id
-		t.app.Assign(id, t.name(task))
+		t.assign(id)
 	}
+}
+
+func (t *Table) assign(id ids.Container) (task int) {
+	task = t.take()
+	t.running[task] = id
+	t.app.Assign(id, t.name(task))
+	return task
 }
 
 // ready counts the tasks that could use a container now.

@@ -12,6 +12,9 @@ type Node string
 // A Replica is a ResourceManager replica's name.
 type Replica string
 
+// A Label names a partition of the nodes. The empty one is that of the nodes without a label.
+type Label string
+
 // A User is the name in a user's certificate.
 type User string
 

@@ -15,6 +15,8 @@ const (
 	CheckpointBytes       = 1 << 20   // the keys and values of an application's checkpoint
 	CheckpointChangeBytes = 256 << 10 // the checkpoint keys and values in one commit
 	AskBytes              = 16 << 10  // one encoded ask
+	ConstraintBytes       = 8 << 10   // a constraint, or a shell job's placement, or all that a master registers
+	TraitChangeBytes      = 448 << 10 // one encoded change to nodes' attributes or labels
 	NameBytes             = 255       // a name, label, key, task or request id
 	AddressBytes          = 1 << 10   // an address or URL
 	DiagnosticsBytes      = 2 << 10   // a message for people; a longer one is cut
@@ -46,6 +48,11 @@ const (
 	Events            = 10_000    // unacknowledged events at which an application's grants pause
 	Queues            = 10_000    // queues, those made on demand included
 	QueueDepth        = 32        // levels of queues below root
+	Attributes        = 256       // attributes of one node from one source
+	Labels            = 1_000     // node labels
+	Tags              = 16        // tags of one ask, or of one application
+	ConstraintDepth   = 32        // levels of a constraint
+	Gang              = 800       // containers that a gang waits for
 	Reservations      = 2_000     // containers for which room is kept or is being preempted
 )
 

@@ -239,7 +239,16 @@ type Submission struct {
 	// Ends an attempt's containers with it and starts its successor with no asks, events or checkpoint.
 	DiscardContainers bool `protobuf:"varint,11,opt,name=discard_containers,json=discardContainers,proto3" json:"discard_containers,omitempty"`
 	// Kills the application this long after it was accepted, time spent waiting included.
-	Timeout       *durationpb.Duration `protobuf:"bytes,12,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,12,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// The label of the nodes for its containers, unless an ask has its own. Absent is the queue's
+	// default label, and empty is the nodes without one.
+	NodeLabel *string `protobuf:"bytes,13,opt,name=node_label,json=nodeLabel,proto3,oneof" json:"node_label,omitempty"`
+	// The same for its master. Absent is node_label.
+	MasterNodeLabel *string `protobuf:"bytes,14,opt,name=master_node_label,json=masterNodeLabel,proto3,oneof" json:"master_node_label,omitempty"`
+	// For listings, and for the constraints of other applications, as app-tag/TAG.
+	Tags []string `protobuf:"bytes,15,rep,name=tags,proto3" json:"tags,omitempty"`
+	// For listings, such as SPARK. By default it is the kind of its master.
+	Type          string `protobuf:"bytes,16,opt,name=type,proto3" json:"type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -371,6 +380,34 @@ func (x *Submission) GetTimeout() *durationpb.Duration {
 	return nil
 }
 
+func (x *Submission) GetNodeLabel() string {
+	if x != nil && x.NodeLabel != nil {
+		return *x.NodeLabel
+	}
+	return ""
+}
+
+func (x *Submission) GetMasterNodeLabel() string {
+	if x != nil && x.MasterNodeLabel != nil {
+		return *x.MasterNodeLabel
+	}
+	return ""
+}
+
+func (x *Submission) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Submission) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
 type isSubmission_Master interface {
 	isSubmission_Master()
 }
@@ -415,8 +452,13 @@ type ShellJob struct {
 	// Stops the other tasks as soon as one has failed for good. Otherwise they run to their end.
 	FailFast       bool     `protobuf:"varint,8,opt,name=fail_fast,json=failFast,proto3" json:"fail_fast,omitempty"`
 	PreferredNodes []string `protobuf:"bytes,9,rep,name=preferred_nodes,json=preferredNodes,proto3" json:"preferred_nodes,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Where the tasks may run: a constraint on all of them, or groups such as
+	// "zk(3),NOTIN,NODE,zk:web(5),IN,RACK,zk", whose counts replace tasks.
+	Placement string `protobuf:"bytes,10,opt,name=placement,proto3" json:"placement,omitempty"`
+	// Starts the tasks together, and tells each where the others are.
+	Gang          bool `protobuf:"varint,11,opt,name=gang,proto3" json:"gang,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShellJob) Reset() {
@@ -510,6 +552,20 @@ func (x *ShellJob) GetPreferredNodes() []string {
 		return x.PreferredNodes
 	}
 	return nil
+}
+
+func (x *ShellJob) GetPlacement() string {
+	if x != nil {
+		return x.Placement
+	}
+	return ""
+}
+
+func (x *ShellJob) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
 }
 
 type UnmanagedMaster struct {
@@ -707,7 +763,7 @@ type Application struct {
 	User  string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	// The queue's full path.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
-	// "shell" for a built-in job, "custom" or "unmanaged" otherwise.
+	// The submission's, or else the kind of its master: "shell" for a built-in job, "custom" or "unmanaged".
 	Type        string           `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
 	Priority    int32            `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
 	State       ApplicationState `protobuf:"varint,7,opt,name=state,proto3,enum=plyard.v1.ApplicationState" json:"state,omitempty"`
@@ -730,9 +786,13 @@ type Application struct {
 	// From 0 to 1, as its master last told the leader.
 	Progress *float64 `protobuf:"fixed64,18,opt,name=progress,proto3,oneof" json:"progress,omitempty"`
 	// Set once it has ended. A container that is still stopping is added when it has stopped.
-	Consumption   *Consumption `protobuf:"bytes,19,opt,name=consumption,proto3" json:"consumption,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Consumption *Consumption `protobuf:"bytes,19,opt,name=consumption,proto3" json:"consumption,omitempty"`
+	Tags        []string     `protobuf:"bytes,20,rep,name=tags,proto3" json:"tags,omitempty"`
+	// The labels of the nodes for its tasks and for its master.
+	NodeLabel       string `protobuf:"bytes,21,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
+	MasterNodeLabel string `protobuf:"bytes,22,opt,name=master_node_label,json=masterNodeLabel,proto3" json:"master_node_label,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
@@ -896,6 +956,27 @@ func (x *Application) GetConsumption() *Consumption {
 		return x.Consumption
 	}
 	return nil
+}
+
+func (x *Application) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Application) GetNodeLabel() string {
+	if x != nil {
+		return x.NodeLabel
+	}
+	return ""
+}
+
+func (x *Application) GetMasterNodeLabel() string {
+	if x != nil {
+		return x.MasterNodeLabel
+	}
+	return ""
 }
 
 // What an application's containers took from the cluster, its masters' included.
@@ -1163,7 +1244,7 @@ var File_plyard_v1_application_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/resources.proto\"\xa6\x04\n" +
+	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/resources.proto\"\xc8\x05\n" +
 	"\n" +
 	"Submission\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1178,8 +1259,15 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\x0eattempt_window\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\rattemptWindow\x12-\n" +
 	"\x12discard_containers\x18\v \x01(\bR\x11discardContainers\x123\n" +
-	"\atimeout\x18\f \x01(\v2\x19.google.protobuf.DurationR\atimeoutB\b\n" +
-	"\x06master\"\xec\x02\n" +
+	"\atimeout\x18\f \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\"\n" +
+	"\n" +
+	"node_label\x18\r \x01(\tH\x01R\tnodeLabel\x88\x01\x01\x12/\n" +
+	"\x11master_node_label\x18\x0e \x01(\tH\x02R\x0fmasterNodeLabel\x88\x01\x01\x12\x12\n" +
+	"\x04tags\x18\x0f \x03(\tR\x04tags\x12\x12\n" +
+	"\x04type\x18\x10 \x01(\tR\x04typeB\b\n" +
+	"\x06masterB\r\n" +
+	"\v_node_labelB\x14\n" +
+	"\x12_master_node_label\"\x9e\x03\n" +
 	"\bShellJob\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\tR\x04argv\x12.\n" +
 	"\x03env\x18\x02 \x03(\v2\x1c.plyard.v1.ShellJob.EnvEntryR\x03env\x12\x14\n" +
@@ -1190,7 +1278,10 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"atMostOnce\x12\x18\n" +
 	"\aoutputs\x18\a \x03(\tR\aoutputs\x12\x1b\n" +
 	"\tfail_fast\x18\b \x01(\bR\bfailFast\x12'\n" +
-	"\x0fpreferred_nodes\x18\t \x03(\tR\x0epreferredNodes\x1a6\n" +
+	"\x0fpreferred_nodes\x18\t \x03(\tR\x0epreferredNodes\x12\x1c\n" +
+	"\tplacement\x18\n" +
+	" \x01(\tR\tplacement\x12\x12\n" +
+	"\x04gang\x18\v \x01(\bR\x04gang\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x11\n" +
@@ -1211,7 +1302,7 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa1\x06\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x80\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1234,7 +1325,11 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\x0flive_containers\x18\x10 \x01(\x04R\x0eliveContainers\x12-\n" +
 	"\x12pending_containers\x18\x11 \x01(\x04R\x11pendingContainers\x12\x1f\n" +
 	"\bprogress\x18\x12 \x01(\x01H\x01R\bprogress\x88\x01\x01\x128\n" +
-	"\vconsumption\x18\x13 \x01(\v2\x16.plyard.v1.ConsumptionR\vconsumptionB\f\n" +
+	"\vconsumption\x18\x13 \x01(\v2\x16.plyard.v1.ConsumptionR\vconsumption\x12\x12\n" +
+	"\x04tags\x18\x14 \x03(\tR\x04tags\x12\x1d\n" +
+	"\n" +
+	"node_label\x18\x15 \x01(\tR\tnodeLabel\x12*\n" +
+	"\x11master_node_label\x18\x16 \x01(\tR\x0fmasterNodeLabelB\f\n" +
 	"\n" +
 	"_exit_codeB\v\n" +
 	"\t_progress\"\xbb\x01\n" +

@@ -832,6 +832,14 @@ type Node struct {
 	ContainerUsage *Usage `protobuf:"bytes,10,opt,name=container_usage,json=containerUsage,proto3" json:"container_usage,omitempty"`
 	// How it found the current leader: "gossip", "redirect" or "peers".
 	FoundLeaderBy string `protobuf:"bytes,11,opt,name=found_leader_by,json=foundLeaderBy,proto3" json:"found_leader_by,omitempty"`
+	// The label in force, or empty for the default partition.
+	Label string `protobuf:"bytes,12,opt,name=label,proto3" json:"label,omitempty"`
+	// From both sources, by name with its prefix.
+	Attributes map[string]string `protobuf:"bytes,13,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What the node last said about itself.
+	Reported *Traits `protobuf:"bytes,14,opt,name=reported,proto3" json:"reported,omitempty"`
+	// Why the label that it reports is not in force.
+	LabelProblem  string `protobuf:"bytes,15,opt,name=label_problem,json=labelProblem,proto3" json:"label_problem,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -943,11 +951,39 @@ func (x *Node) GetFoundLeaderBy() string {
 	return ""
 }
 
+func (x *Node) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *Node) GetAttributes() map[string]string {
+	if x != nil {
+		return x.Attributes
+	}
+	return nil
+}
+
+func (x *Node) GetReported() *Traits {
+	if x != nil {
+		return x.Reported
+	}
+	return nil
+}
+
+func (x *Node) GetLabelProblem() string {
+	if x != nil {
+		return x.LabelProblem
+	}
+	return ""
+}
+
 var File_plyard_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17plyard/v1/cluster.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/resources.proto\"6\n" +
+	"\x17plyard/v1/cluster.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"6\n" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x12\n" +
@@ -1005,7 +1041,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\bcapacity\x18\x06 \x01(\v2\x14.plyard.v1.ResourcesR\bcapacity\x12 \n" +
 	"\venforcement\x18\a \x01(\tR\venforcement\x12\x18\n" +
 	"\aversion\x18\b \x01(\tR\aversion\x12'\n" +
-	"\x0fmetrics_address\x18\t \x01(\tR\x0emetricsAddress\"\x8a\x04\n" +
+	"\x0fmetrics_address\x18\t \x01(\tR\x0emetricsAddress\"\xf4\x05\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.plyard.v1.NodeStateR\x05state\x12)\n" +
@@ -1019,7 +1055,16 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\x05usage\x18\t \x01(\v2\x10.plyard.v1.UsageR\x05usage\x129\n" +
 	"\x0fcontainer_usage\x18\n" +
 	" \x01(\v2\x10.plyard.v1.UsageR\x0econtainerUsage\x12&\n" +
-	"\x0ffound_leader_by\x18\v \x01(\tR\rfoundLeaderBy*\xad\x01\n" +
+	"\x0ffound_leader_by\x18\v \x01(\tR\rfoundLeaderBy\x12\x14\n" +
+	"\x05label\x18\f \x01(\tR\x05label\x12?\n" +
+	"\n" +
+	"attributes\x18\r \x03(\v2\x1f.plyard.v1.Node.AttributesEntryR\n" +
+	"attributes\x12-\n" +
+	"\breported\x18\x0e \x01(\v2\x11.plyard.v1.TraitsR\breported\x12#\n" +
+	"\rlabel_problem\x18\x0f \x01(\tR\flabelProblem\x1a=\n" +
+	"\x0fAttributesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xad\x01\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12NODE_STATE_RUNNING\x10\x01\x12\x18\n" +
@@ -1049,7 +1094,7 @@ func file_plyard_v1_cluster_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_plyard_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_plyard_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_plyard_v1_cluster_proto_goTypes = []any{
 	(NodeState)(0),                   // 0: plyard.v1.NodeState
 	(HealthState)(0),                 // 1: plyard.v1.HealthState
@@ -1063,35 +1108,39 @@ var file_plyard_v1_cluster_proto_goTypes = []any{
 	(*Health)(nil),                   // 9: plyard.v1.Health
 	(*NodeInfo)(nil),                 // 10: plyard.v1.NodeInfo
 	(*Node)(nil),                     // 11: plyard.v1.Node
-	(*timestamppb.Timestamp)(nil),    // 12: google.protobuf.Timestamp
-	(*Resources)(nil),                // 13: plyard.v1.Resources
-	(*Usage)(nil),                    // 14: plyard.v1.Usage
+	nil,                              // 12: plyard.v1.Node.AttributesEntry
+	(*timestamppb.Timestamp)(nil),    // 13: google.protobuf.Timestamp
+	(*Resources)(nil),                // 14: plyard.v1.Resources
+	(*Usage)(nil),                    // 15: plyard.v1.Usage
+	(*Traits)(nil),                   // 16: plyard.v1.Traits
 }
 var file_plyard_v1_cluster_proto_depIdxs = []int32{
 	2,  // 0: plyard.v1.FindLeaderResponse.leadership:type_name -> plyard.v1.Leadership
 	3,  // 1: plyard.v1.FindLeaderResponse.replicas:type_name -> plyard.v1.Replica
 	2,  // 2: plyard.v1.GetReplicaStatusResponse.leadership:type_name -> plyard.v1.Leadership
 	3,  // 3: plyard.v1.GetReplicaStatusResponse.replicas:type_name -> plyard.v1.Replica
-	12, // 4: plyard.v1.ClusterEvent.time:type_name -> google.protobuf.Timestamp
+	13, // 4: plyard.v1.ClusterEvent.time:type_name -> google.protobuf.Timestamp
 	1,  // 5: plyard.v1.Health.state:type_name -> plyard.v1.HealthState
-	13, // 6: plyard.v1.NodeInfo.capacity:type_name -> plyard.v1.Resources
+	14, // 6: plyard.v1.NodeInfo.capacity:type_name -> plyard.v1.Resources
 	10, // 7: plyard.v1.Node.info:type_name -> plyard.v1.NodeInfo
 	0,  // 8: plyard.v1.Node.state:type_name -> plyard.v1.NodeState
 	9,  // 9: plyard.v1.Node.health:type_name -> plyard.v1.Health
-	13, // 10: plyard.v1.Node.allocated:type_name -> plyard.v1.Resources
-	12, // 11: plyard.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
-	12, // 12: plyard.v1.Node.last_heard:type_name -> google.protobuf.Timestamp
-	14, // 13: plyard.v1.Node.usage:type_name -> plyard.v1.Usage
-	14, // 14: plyard.v1.Node.container_usage:type_name -> plyard.v1.Usage
-	4,  // 15: plyard.v1.ClusterService.FindLeader:input_type -> plyard.v1.FindLeaderRequest
-	6,  // 16: plyard.v1.ClusterService.GetReplicaStatus:input_type -> plyard.v1.GetReplicaStatusRequest
-	5,  // 17: plyard.v1.ClusterService.FindLeader:output_type -> plyard.v1.FindLeaderResponse
-	7,  // 18: plyard.v1.ClusterService.GetReplicaStatus:output_type -> plyard.v1.GetReplicaStatusResponse
-	17, // [17:19] is the sub-list for method output_type
-	15, // [15:17] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 10: plyard.v1.Node.allocated:type_name -> plyard.v1.Resources
+	13, // 11: plyard.v1.Node.drain_deadline:type_name -> google.protobuf.Timestamp
+	13, // 12: plyard.v1.Node.last_heard:type_name -> google.protobuf.Timestamp
+	15, // 13: plyard.v1.Node.usage:type_name -> plyard.v1.Usage
+	15, // 14: plyard.v1.Node.container_usage:type_name -> plyard.v1.Usage
+	12, // 15: plyard.v1.Node.attributes:type_name -> plyard.v1.Node.AttributesEntry
+	16, // 16: plyard.v1.Node.reported:type_name -> plyard.v1.Traits
+	4,  // 17: plyard.v1.ClusterService.FindLeader:input_type -> plyard.v1.FindLeaderRequest
+	6,  // 18: plyard.v1.ClusterService.GetReplicaStatus:input_type -> plyard.v1.GetReplicaStatusRequest
+	5,  // 19: plyard.v1.ClusterService.FindLeader:output_type -> plyard.v1.FindLeaderResponse
+	7,  // 20: plyard.v1.ClusterService.GetReplicaStatus:output_type -> plyard.v1.GetReplicaStatusResponse
+	19, // [19:21] is the sub-list for method output_type
+	17, // [17:19] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_cluster_proto_init() }
@@ -1100,13 +1149,14 @@ func file_plyard_v1_cluster_proto_init() {
 		return
 	}
 	file_plyard_v1_resources_proto_init()
+	file_plyard_v1_traits_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_cluster_proto_rawDesc), len(file_plyard_v1_cluster_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -493,7 +493,10 @@ type Container struct {
 	// Why its latest resize failed.
 	ResizeError string `protobuf:"bytes,17,opt,name=resize_error,json=resizeError,proto3" json:"resize_error,omitempty"`
 	// As last measured, while it runs.
-	Usage         *Usage `protobuf:"bytes,18,opt,name=usage,proto3" json:"usage,omitempty"`
+	Usage *Usage `protobuf:"bytes,18,opt,name=usage,proto3" json:"usage,omitempty"`
+	// Its ask's tags, and the node label that it was asked for with.
+	Tags          []string `protobuf:"bytes,19,rep,name=tags,proto3" json:"tags,omitempty"`
+	NodeLabel     string   `protobuf:"bytes,20,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -654,6 +657,20 @@ func (x *Container) GetUsage() *Usage {
 	return nil
 }
 
+func (x *Container) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Container) GetNodeLabel() string {
+	if x != nil {
+		return x.NodeLabel
+	}
+	return ""
+}
+
 // A place in a log to read from.
 type LogCursor struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -803,7 +820,7 @@ const file_plyard_v1_container_proto_rawDesc = "" +
 	"\x06stdout\x18\x01 \x01(\v2\x15.plyard.v1.StoredFileR\x06stdout\x12-\n" +
 	"\x06stderr\x18\x02 \x01(\v2\x15.plyard.v1.StoredFileR\x06stderr\x12/\n" +
 	"\aoutputs\x18\x03 \x01(\v2\x15.plyard.v1.StoredFileR\aoutputs\x12\x18\n" +
-	"\aproblem\x18\x04 \x01(\tR\aproblem\"\xcf\x05\n" +
+	"\aproblem\x18\x04 \x01(\tR\aproblem\"\x82\x06\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12!\n" +
@@ -828,7 +845,10 @@ const file_plyard_v1_container_proto_rawDesc = "" +
 	"\vresizing_to\x18\x10 \x01(\v2\x14.plyard.v1.ResourcesR\n" +
 	"resizingTo\x12!\n" +
 	"\fresize_error\x18\x11 \x01(\tR\vresizeError\x12&\n" +
-	"\x05usage\x18\x12 \x01(\v2\x10.plyard.v1.UsageR\x05usage\"\x8c\x01\n" +
+	"\x05usage\x18\x12 \x01(\v2\x10.plyard.v1.UsageR\x05usage\x12\x12\n" +
+	"\x04tags\x18\x13 \x03(\tR\x04tags\x12\x1d\n" +
+	"\n" +
+	"node_label\x18\x14 \x01(\tR\tnodeLabel\"\x8c\x01\n" +
 	"\tLogCursor\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.plyard.v1.LogStreamR\x06stream\x12\x16\n" +

@@ -22,6 +22,10 @@ const (
 	EnvTaskToken = "PLYARD_TASK_TOKEN"
 	EnvTaskIndex = "PLYARD_TASK_INDEX"
 	EnvTaskCount = "PLYARD_TASK_COUNT"
+	// EnvTaskTag is the tag of a task's group in a shell job's placement.
+	EnvTaskTag = "PLYARD_TASK_TAG"
+	// EnvGangHosts holds the host of each task of a gang, by index, with commas between.
+	EnvGangHosts = "PLYARD_GANG_HOSTS"
 
 	// For masters only.
 	EnvMasterToken = "PLYARD_MASTER_TOKEN"

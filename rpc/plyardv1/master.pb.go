@@ -101,7 +101,19 @@ type Ask struct {
 	// Kept by its containers.
 	Label string `protobuf:"bytes,7,opt,name=label,proto3" json:"label,omitempty"`
 	// How many have been granted. Set by the ResourceManager.
-	Granted       uint64 `protobuf:"varint,8,opt,name=granted,proto3" json:"granted,omitempty"`
+	Granted uint64 `protobuf:"varint,8,opt,name=granted,proto3" json:"granted,omitempty"`
+	// The label of the nodes for its containers. Absent is the application's, and empty is the nodes
+	// without one.
+	NodeLabel *string `protobuf:"bytes,9,opt,name=node_label,json=nodeLabel,proto3,oneof" json:"node_label,omitempty"`
+	// Its containers keep these while they live, and constraints count them.
+	Tags []string `protobuf:"bytes,10,rep,name=tags,proto3" json:"tags,omitempty"`
+	// What a node must meet, such as "AND(jdk=17:NOTIN,NODE,zk)". The constraints that the master
+	// registered for its tags hold as well.
+	Constraint string `protobuf:"bytes,11,opt,name=constraint,proto3" json:"constraint,omitempty"`
+	// All that it waits for is granted at once, or none of it.
+	Gang bool `protobuf:"varint,12,opt,name=gang,proto3" json:"gang,omitempty"`
+	// Nodes that it is never granted.
+	AvoidNodes    []string `protobuf:"bytes,13,rep,name=avoid_nodes,json=avoidNodes,proto3" json:"avoid_nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +204,41 @@ func (x *Ask) GetGranted() uint64 {
 	return 0
 }
 
+func (x *Ask) GetNodeLabel() string {
+	if x != nil && x.NodeLabel != nil {
+		return *x.NodeLabel
+	}
+	return ""
+}
+
+func (x *Ask) GetTags() []string {
+	if x != nil {
+		return x.Tags
+	}
+	return nil
+}
+
+func (x *Ask) GetConstraint() string {
+	if x != nil {
+		return x.Constraint
+	}
+	return ""
+}
+
+func (x *Ask) GetGang() bool {
+	if x != nil {
+		return x.Gang
+	}
+	return false
+}
+
+func (x *Ask) GetAvoidNodes() []string {
+	if x != nil {
+		return x.AvoidNodes
+	}
+	return nil
+}
+
 // Something that happened to one of the application's containers, other than a master's. Events
 // are kept until they are acknowledged, across attempts. A master skips kinds that it does not know.
 type Event struct {
@@ -267,8 +314,10 @@ func (x *Event) GetDeadline() *timestamppb.Timestamp {
 type RegisterRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Where tasks can reach this master, if anywhere.
-	Address       string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
-	TrackingUrl   string `protobuf:"bytes,2,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	Address     string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	TrackingUrl string `protobuf:"bytes,2,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
+	// A constraint for every ask that has the tag, by tag. They replace those of an earlier registration.
+	Constraints   map[string]string `protobuf:"bytes,3,rep,name=constraints,proto3" json:"constraints,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -315,6 +364,13 @@ func (x *RegisterRequest) GetTrackingUrl() string {
 		return x.TrackingUrl
 	}
 	return ""
+}
+
+func (x *RegisterRequest) GetConstraints() map[string]string {
+	if x != nil {
+		return x.Constraints
+	}
+	return nil
 }
 
 // The first message has the registration. The lists continue over the messages that follow, and
@@ -901,7 +957,7 @@ var File_plyard_v1_master_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_master_proto_rawDesc = "" +
 	"\n" +
-	"\x16plyard/v1/master.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"\xfd\x01\n" +
+	"\x16plyard/v1/master.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"\x99\x03\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.plyard.v1.ResourcesR\tresources\x12\x14\n" +
@@ -910,15 +966,30 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\x0fpreferred_nodes\x18\x05 \x03(\tR\x0epreferredNodes\x12'\n" +
 	"\x0fpreferred_racks\x18\x06 \x03(\tR\x0epreferredRacks\x12\x14\n" +
 	"\x05label\x18\a \x01(\tR\x05label\x12\x18\n" +
-	"\agranted\x18\b \x01(\x04R\agranted\"\xb9\x01\n" +
+	"\agranted\x18\b \x01(\x04R\agranted\x12\"\n" +
+	"\n" +
+	"node_label\x18\t \x01(\tH\x00R\tnodeLabel\x88\x01\x01\x12\x12\n" +
+	"\x04tags\x18\n" +
+	" \x03(\tR\x04tags\x12\x1e\n" +
+	"\n" +
+	"constraint\x18\v \x01(\tR\n" +
+	"constraint\x12\x12\n" +
+	"\x04gang\x18\f \x01(\bR\x04gang\x12\x1f\n" +
+	"\vavoid_nodes\x18\r \x03(\tR\n" +
+	"avoidNodesB\r\n" +
+	"\v_node_label\"\xb9\x01\n" +
 	"\x05Event\x12\x1a\n" +
 	"\bsequence\x18\x01 \x01(\x04R\bsequence\x12(\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x14.plyard.v1.EventKindR\x04kind\x122\n" +
 	"\tcontainer\x18\x03 \x01(\v2\x14.plyard.v1.ContainerR\tcontainer\x126\n" +
-	"\bdeadline\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"N\n" +
+	"\bdeadline\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\bdeadline\"\xdd\x01\n" +
 	"\x0fRegisterRequest\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12!\n" +
-	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\"\xdf\x02\n" +
+	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12M\n" +
+	"\vconstraints\x18\x03 \x03(\v2+.plyard.v1.RegisterRequest.ConstraintsEntryR\vconstraints\x1a>\n" +
+	"\x10ConstraintsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdf\x02\n" +
 	"\x10RegisterResponse\x12;\n" +
 	"\fregistration\x18\x01 \x01(\v2\x17.plyard.v1.RegistrationR\fregistration\x124\n" +
 	"\n" +
@@ -1001,7 +1072,7 @@ func file_plyard_v1_master_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_master_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_plyard_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_plyard_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plyard_v1_master_proto_goTypes = []any{
 	(EventKind)(0),                // 0: plyard.v1.EventKind
 	(*Ask)(nil),                   // 1: plyard.v1.Ask
@@ -1017,47 +1088,49 @@ var file_plyard_v1_master_proto_goTypes = []any{
 	(*HeartbeatResponse)(nil),     // 11: plyard.v1.HeartbeatResponse
 	(*FinishRequest)(nil),         // 12: plyard.v1.FinishRequest
 	(*FinishResponse)(nil),        // 13: plyard.v1.FinishResponse
-	nil,                           // 14: plyard.v1.RegisterResponse.CheckpointEntry
-	nil,                           // 15: plyard.v1.CommitRequest.PutEntry
-	nil,                           // 16: plyard.v1.CommitRequest.AssignEntry
-	(*Resources)(nil),             // 17: plyard.v1.Resources
-	(*Container)(nil),             // 18: plyard.v1.Container
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*Submission)(nil),            // 20: plyard.v1.Submission
-	(FinalStatus)(0),              // 21: plyard.v1.FinalStatus
+	nil,                           // 14: plyard.v1.RegisterRequest.ConstraintsEntry
+	nil,                           // 15: plyard.v1.RegisterResponse.CheckpointEntry
+	nil,                           // 16: plyard.v1.CommitRequest.PutEntry
+	nil,                           // 17: plyard.v1.CommitRequest.AssignEntry
+	(*Resources)(nil),             // 18: plyard.v1.Resources
+	(*Container)(nil),             // 19: plyard.v1.Container
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*Submission)(nil),            // 21: plyard.v1.Submission
+	(FinalStatus)(0),              // 22: plyard.v1.FinalStatus
 }
 var file_plyard_v1_master_proto_depIdxs = []int32{
-	17, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
+	18, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
 	0,  // 1: plyard.v1.Event.kind:type_name -> plyard.v1.EventKind
-	18, // 2: plyard.v1.Event.container:type_name -> plyard.v1.Container
-	19, // 3: plyard.v1.Event.deadline:type_name -> google.protobuf.Timestamp
-	5,  // 4: plyard.v1.RegisterResponse.registration:type_name -> plyard.v1.Registration
-	18, // 5: plyard.v1.RegisterResponse.containers:type_name -> plyard.v1.Container
-	1,  // 6: plyard.v1.RegisterResponse.asks:type_name -> plyard.v1.Ask
-	2,  // 7: plyard.v1.RegisterResponse.events:type_name -> plyard.v1.Event
-	14, // 8: plyard.v1.RegisterResponse.checkpoint:type_name -> plyard.v1.RegisterResponse.CheckpointEntry
-	20, // 9: plyard.v1.Registration.submission:type_name -> plyard.v1.Submission
-	2,  // 10: plyard.v1.WatchEventsResponse.events:type_name -> plyard.v1.Event
-	15, // 11: plyard.v1.CommitRequest.put:type_name -> plyard.v1.CommitRequest.PutEntry
-	1,  // 12: plyard.v1.CommitRequest.asks:type_name -> plyard.v1.Ask
-	16, // 13: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
-	17, // 14: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
-	21, // 15: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
-	3,  // 16: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
-	6,  // 17: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
-	8,  // 18: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
-	10, // 19: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
-	12, // 20: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
-	4,  // 21: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
-	7,  // 22: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
-	9,  // 23: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
-	11, // 24: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
-	13, // 25: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
-	21, // [21:26] is the sub-list for method output_type
-	16, // [16:21] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	19, // 2: plyard.v1.Event.container:type_name -> plyard.v1.Container
+	20, // 3: plyard.v1.Event.deadline:type_name -> google.protobuf.Timestamp
+	14, // 4: plyard.v1.RegisterRequest.constraints:type_name -> plyard.v1.RegisterRequest.ConstraintsEntry
+	5,  // 5: plyard.v1.RegisterResponse.registration:type_name -> plyard.v1.Registration
+	19, // 6: plyard.v1.RegisterResponse.containers:type_name -> plyard.v1.Container
+	1,  // 7: plyard.v1.RegisterResponse.asks:type_name -> plyard.v1.Ask
+	2,  // 8: plyard.v1.RegisterResponse.events:type_name -> plyard.v1.Event
+	15, // 9: plyard.v1.RegisterResponse.checkpoint:type_name -> plyard.v1.RegisterResponse.CheckpointEntry
+	21, // 10: plyard.v1.Registration.submission:type_name -> plyard.v1.Submission
+	2,  // 11: plyard.v1.WatchEventsResponse.events:type_name -> plyard.v1.Event
+	16, // 12: plyard.v1.CommitRequest.put:type_name -> plyard.v1.CommitRequest.PutEntry
+	1,  // 13: plyard.v1.CommitRequest.asks:type_name -> plyard.v1.Ask
+	17, // 14: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
+	18, // 15: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
+	22, // 16: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
+	3,  // 17: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
+	6,  // 18: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
+	8,  // 19: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
+	10, // 20: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
+	12, // 21: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
+	4,  // 22: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
+	7,  // 23: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
+	9,  // 24: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
+	11, // 25: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
+	13, // 26: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
+	22, // [22:27] is the sub-list for method output_type
+	17, // [17:22] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_master_proto_init() }
@@ -1068,6 +1141,7 @@ func file_plyard_v1_master_proto_init() {
 	file_plyard_v1_application_proto_init()
 	file_plyard_v1_container_proto_init()
 	file_plyard_v1_resources_proto_init()
+	file_plyard_v1_master_proto_msgTypes[0].OneofWrappers = []any{}
 	file_plyard_v1_master_proto_msgTypes[9].OneofWrappers = []any{}
 	file_plyard_v1_master_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
@@ -1076,7 +1150,7 @@ func file_plyard_v1_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_master_proto_rawDesc), len(file_plyard_v1_master_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,7 +29,9 @@ type ConnectRequest struct {
 	Heartbeat *NodeHeartbeat `protobuf:"bytes,2,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// Containers that are further along than their grants say. Each is sent at once, and again on
 	// every new stream, until its grant shows it or is gone.
-	Reports       []*ContainerReport `protobuf:"bytes,3,rep,name=reports,proto3" json:"reports,omitempty"`
+	Reports []*ContainerReport `protobuf:"bytes,3,rep,name=reports,proto3" json:"reports,omitempty"`
+	// Beside the hello, and whenever they change.
+	Traits        *Traits `protobuf:"bytes,4,opt,name=traits,proto3" json:"traits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *ConnectRequest) GetHeartbeat() *NodeHeartbeat {
 func (x *ConnectRequest) GetReports() []*ContainerReport {
 	if x != nil {
 		return x.Reports
+	}
+	return nil
+}
+
+func (x *ConnectRequest) GetTraits() *Traits {
+	if x != nil {
+		return x.Traits
 	}
 	return nil
 }
@@ -1190,11 +1199,12 @@ var File_plyard_v1_node_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x14plyard/v1/node.proto\x12\tplyard.v1\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"\xa6\x01\n" +
+	"\x14plyard/v1/node.proto\x12\tplyard.v1\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"\xd1\x01\n" +
 	"\x0eConnectRequest\x12&\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.plyard.v1.HelloR\x05hello\x126\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x18.plyard.v1.NodeHeartbeatR\theartbeat\x124\n" +
-	"\areports\x18\x03 \x03(\v2\x1a.plyard.v1.ContainerReportR\areports\"\xba\x01\n" +
+	"\areports\x18\x03 \x03(\v2\x1a.plyard.v1.ContainerReportR\areports\x12)\n" +
+	"\x06traits\x18\x04 \x01(\v2\x11.plyard.v1.TraitsR\x06traits\"\xba\x01\n" +
 	"\x05Hello\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12)\n" +
 	"\x06health\x18\x02 \x01(\v2\x11.plyard.v1.HealthR\x06health\x125\n" +
@@ -1321,66 +1331,68 @@ var file_plyard_v1_node_proto_goTypes = []any{
 	(*FindReplicasRequest)(nil),    // 18: plyard.v1.FindReplicasRequest
 	(*FindReplicasResponse)(nil),   // 19: plyard.v1.FindReplicasResponse
 	nil,                            // 20: plyard.v1.NodeHeartbeat.ContainersEntry
-	(*NodeInfo)(nil),               // 21: plyard.v1.NodeInfo
-	(*Health)(nil),                 // 22: plyard.v1.Health
-	(*Leadership)(nil),             // 23: plyard.v1.Leadership
-	(*Usage)(nil),                  // 24: plyard.v1.Usage
-	(*Ending)(nil),                 // 25: plyard.v1.Ending
-	(*Results)(nil),                // 26: plyard.v1.Results
-	(*Replica)(nil),                // 27: plyard.v1.Replica
-	(*Resources)(nil),              // 28: plyard.v1.Resources
-	(Cause)(0),                     // 29: plyard.v1.Cause
-	(*File)(nil),                   // 30: plyard.v1.File
-	(*Command)(nil),                // 31: plyard.v1.Command
-	(*Attempt)(nil),                // 32: plyard.v1.Attempt
-	(*LogCursor)(nil),              // 33: plyard.v1.LogCursor
-	(*LogChunk)(nil),               // 34: plyard.v1.LogChunk
+	(*Traits)(nil),                 // 21: plyard.v1.Traits
+	(*NodeInfo)(nil),               // 22: plyard.v1.NodeInfo
+	(*Health)(nil),                 // 23: plyard.v1.Health
+	(*Leadership)(nil),             // 24: plyard.v1.Leadership
+	(*Usage)(nil),                  // 25: plyard.v1.Usage
+	(*Ending)(nil),                 // 26: plyard.v1.Ending
+	(*Results)(nil),                // 27: plyard.v1.Results
+	(*Replica)(nil),                // 28: plyard.v1.Replica
+	(*Resources)(nil),              // 29: plyard.v1.Resources
+	(Cause)(0),                     // 30: plyard.v1.Cause
+	(*File)(nil),                   // 31: plyard.v1.File
+	(*Command)(nil),                // 32: plyard.v1.Command
+	(*Attempt)(nil),                // 33: plyard.v1.Attempt
+	(*LogCursor)(nil),              // 34: plyard.v1.LogCursor
+	(*LogChunk)(nil),               // 35: plyard.v1.LogChunk
 }
 var file_plyard_v1_node_proto_depIdxs = []int32{
 	1,  // 0: plyard.v1.ConnectRequest.hello:type_name -> plyard.v1.Hello
 	2,  // 1: plyard.v1.ConnectRequest.heartbeat:type_name -> plyard.v1.NodeHeartbeat
 	3,  // 2: plyard.v1.ConnectRequest.reports:type_name -> plyard.v1.ContainerReport
-	21, // 3: plyard.v1.Hello.info:type_name -> plyard.v1.NodeInfo
-	22, // 4: plyard.v1.Hello.health:type_name -> plyard.v1.Health
-	23, // 5: plyard.v1.Hello.leadership:type_name -> plyard.v1.Leadership
-	22, // 6: plyard.v1.NodeHeartbeat.health:type_name -> plyard.v1.Health
-	24, // 7: plyard.v1.NodeHeartbeat.usage:type_name -> plyard.v1.Usage
-	20, // 8: plyard.v1.NodeHeartbeat.containers:type_name -> plyard.v1.NodeHeartbeat.ContainersEntry
-	25, // 9: plyard.v1.ContainerReport.ending:type_name -> plyard.v1.Ending
-	26, // 10: plyard.v1.ContainerReport.results:type_name -> plyard.v1.Results
-	23, // 11: plyard.v1.ConnectResponse.leadership:type_name -> plyard.v1.Leadership
-	5,  // 12: plyard.v1.ConnectResponse.grants:type_name -> plyard.v1.Grant
-	27, // 13: plyard.v1.ConnectResponse.replicas:type_name -> plyard.v1.Replica
-	28, // 14: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
-	29, // 15: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
-	30, // 16: plyard.v1.Grant.files:type_name -> plyard.v1.File
-	31, // 17: plyard.v1.Grant.command:type_name -> plyard.v1.Command
-	32, // 18: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
-	31, // 19: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
-	33, // 20: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
-	34, // 21: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
-	24, // 22: plyard.v1.NodeHeartbeat.ContainersEntry.value:type_name -> plyard.v1.Usage
-	0,  // 23: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
-	6,  // 24: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
-	8,  // 25: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
-	10, // 26: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
-	12, // 27: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
-	14, // 28: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
-	16, // 29: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
-	18, // 30: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
-	4,  // 31: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
-	7,  // 32: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
-	9,  // 33: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
-	11, // 34: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
-	13, // 35: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
-	15, // 36: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
-	17, // 37: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
-	19, // 38: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
-	31, // [31:39] is the sub-list for method output_type
-	23, // [23:31] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	21, // 3: plyard.v1.ConnectRequest.traits:type_name -> plyard.v1.Traits
+	22, // 4: plyard.v1.Hello.info:type_name -> plyard.v1.NodeInfo
+	23, // 5: plyard.v1.Hello.health:type_name -> plyard.v1.Health
+	24, // 6: plyard.v1.Hello.leadership:type_name -> plyard.v1.Leadership
+	23, // 7: plyard.v1.NodeHeartbeat.health:type_name -> plyard.v1.Health
+	25, // 8: plyard.v1.NodeHeartbeat.usage:type_name -> plyard.v1.Usage
+	20, // 9: plyard.v1.NodeHeartbeat.containers:type_name -> plyard.v1.NodeHeartbeat.ContainersEntry
+	26, // 10: plyard.v1.ContainerReport.ending:type_name -> plyard.v1.Ending
+	27, // 11: plyard.v1.ContainerReport.results:type_name -> plyard.v1.Results
+	24, // 12: plyard.v1.ConnectResponse.leadership:type_name -> plyard.v1.Leadership
+	5,  // 13: plyard.v1.ConnectResponse.grants:type_name -> plyard.v1.Grant
+	28, // 14: plyard.v1.ConnectResponse.replicas:type_name -> plyard.v1.Replica
+	29, // 15: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
+	30, // 16: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
+	31, // 17: plyard.v1.Grant.files:type_name -> plyard.v1.File
+	32, // 18: plyard.v1.Grant.command:type_name -> plyard.v1.Command
+	33, // 19: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
+	32, // 20: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
+	34, // 21: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
+	35, // 22: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
+	25, // 23: plyard.v1.NodeHeartbeat.ContainersEntry.value:type_name -> plyard.v1.Usage
+	0,  // 24: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
+	6,  // 25: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
+	8,  // 26: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
+	10, // 27: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
+	12, // 28: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
+	14, // 29: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
+	16, // 30: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
+	18, // 31: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
+	4,  // 32: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
+	7,  // 33: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
+	9,  // 34: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
+	11, // 35: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
+	13, // 36: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
+	15, // 37: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
+	17, // 38: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
+	19, // 39: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
+	32, // [32:40] is the sub-list for method output_type
+	24, // [24:32] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_node_proto_init() }
@@ -1392,6 +1404,7 @@ func file_plyard_v1_node_proto_init() {
 	file_plyard_v1_cluster_proto_init()
 	file_plyard_v1_container_proto_init()
 	file_plyard_v1_resources_proto_init()
+	file_plyard_v1_traits_proto_init()
 	file_plyard_v1_node_proto_msgTypes[5].OneofWrappers = []any{
 		(*Grant_Command)(nil),
 		(*Grant_Builtin)(nil),

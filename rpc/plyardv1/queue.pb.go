@@ -384,9 +384,11 @@ type Scheduling struct {
 	Locality         *Locality         `protobuf:"bytes,12,opt,name=locality,proto3" json:"locality,omitempty"`
 	Dialect          Dialect           `protobuf:"varint,13,opt,name=dialect,proto3,enum=plyard.v1.Dialect" json:"dialect,omitempty"`
 	// A master that fits its queue's master_share may pass a larger one that waits for it.
-	MastersPass   bool `protobuf:"varint,14,opt,name=masters_pass,json=mastersPass,proto3" json:"masters_pass,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MastersPass bool `protobuf:"varint,14,opt,name=masters_pass,json=mastersPass,proto3" json:"masters_pass,omitempty"`
+	// Each node reports its own label. Otherwise an admin assigns them.
+	LabelsFromNodes bool `protobuf:"varint,15,opt,name=labels_from_nodes,json=labelsFromNodes,proto3" json:"labels_from_nodes,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Scheduling) Reset() {
@@ -517,6 +519,13 @@ func (x *Scheduling) GetMastersPass() bool {
 	return false
 }
 
+func (x *Scheduling) GetLabelsFromNodes() bool {
+	if x != nil {
+		return x.LabelsFromNodes
+	}
+	return false
+}
+
 // A queue's settings.
 type Queue struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -574,7 +583,14 @@ type Queue struct {
 	FairShareTimeout   *durationpb.Duration `protobuf:"bytes,26,opt,name=fair_share_timeout,json=fairShareTimeout,proto3" json:"fair_share_timeout,omitempty"`
 	FairShareThreshold float64              `protobuf:"fixed64,27,opt,name=fair_share_threshold,json=fairShareThreshold,proto3" json:"fair_share_threshold,omitempty"`
 	// Set on a parent below which placement rules may make queues.
-	OnDemand      *OnDemand `protobuf:"bytes,28,opt,name=on_demand,json=onDemand,proto3" json:"on_demand,omitempty"`
+	OnDemand *OnDemand `protobuf:"bytes,28,opt,name=on_demand,json=onDemand,proto3" json:"on_demand,omitempty"`
+	// The node labels that its applications may ask for. Absent is all of them.
+	Labels *LabelList `protobuf:"bytes,29,opt,name=labels,proto3" json:"labels,omitempty"`
+	// The label of an application that names none.
+	DefaultLabel string `protobuf:"bytes,30,opt,name=default_label,json=defaultLabel,proto3" json:"default_label,omitempty"`
+	// Its guarantee, maximum and minimum above are of the nodes without a label. These are its part
+	// of the others, by label. Of a label that is not listed it has no guarantee and no maximum.
+	LabelShares   map[string]*LabelShare `protobuf:"bytes,31,rep,name=label_shares,json=labelShares,proto3" json:"label_shares,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -805,6 +821,133 @@ func (x *Queue) GetOnDemand() *OnDemand {
 	return nil
 }
 
+func (x *Queue) GetLabels() *LabelList {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Queue) GetDefaultLabel() string {
+	if x != nil {
+		return x.DefaultLabel
+	}
+	return ""
+}
+
+func (x *Queue) GetLabelShares() map[string]*LabelShare {
+	if x != nil {
+		return x.LabelShares
+	}
+	return nil
+}
+
+type LabelList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelList) Reset() {
+	*x = LabelList{}
+	mi := &file_plyard_v1_queue_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelList) ProtoMessage() {}
+
+func (x *LabelList) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_queue_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelList.ProtoReflect.Descriptor instead.
+func (*LabelList) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LabelList) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+// A queue's part of the nodes with one label.
+type LabelShare struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Guarantee *Share                 `protobuf:"bytes,1,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
+	Maximum   *Share                 `protobuf:"bytes,2,opt,name=maximum,proto3" json:"maximum,omitempty"`
+	// Absent is the queue's own.
+	MasterShare   *float64 `protobuf:"fixed64,3,opt,name=master_share,json=masterShare,proto3,oneof" json:"master_share,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelShare) Reset() {
+	*x = LabelShare{}
+	mi := &file_plyard_v1_queue_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelShare) ProtoMessage() {}
+
+func (x *LabelShare) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_queue_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelShare.ProtoReflect.Descriptor instead.
+func (*LabelShare) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *LabelShare) GetGuarantee() *Share {
+	if x != nil {
+		return x.Guarantee
+	}
+	return nil
+}
+
+func (x *LabelShare) GetMaximum() *Share {
+	if x != nil {
+		return x.Maximum
+	}
+	return nil
+}
+
+func (x *LabelShare) GetMasterShare() float64 {
+	if x != nil && x.MasterShare != nil {
+		return *x.MasterShare
+	}
+	return 0
+}
+
 // An amount of each resource.
 type Share struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -818,7 +961,7 @@ type Share struct {
 
 func (x *Share) Reset() {
 	*x = Share{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[3]
+	mi := &file_plyard_v1_queue_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -830,7 +973,7 @@ func (x *Share) String() string {
 func (*Share) ProtoMessage() {}
 
 func (x *Share) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[3]
+	mi := &file_plyard_v1_queue_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -843,7 +986,7 @@ func (x *Share) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Share.ProtoReflect.Descriptor instead.
 func (*Share) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{3}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Share) GetResources() map[string]*Amount {
@@ -876,7 +1019,7 @@ type Amount struct {
 
 func (x *Amount) Reset() {
 	*x = Amount{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[4]
+	mi := &file_plyard_v1_queue_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +1031,7 @@ func (x *Amount) String() string {
 func (*Amount) ProtoMessage() {}
 
 func (x *Amount) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[4]
+	mi := &file_plyard_v1_queue_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +1044,7 @@ func (x *Amount) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Amount.ProtoReflect.Descriptor instead.
 func (*Amount) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{4}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Amount) GetKind() isAmount_Kind {
@@ -991,7 +1134,7 @@ type Acl struct {
 
 func (x *Acl) Reset() {
 	*x = Acl{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[5]
+	mi := &file_plyard_v1_queue_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1146,7 @@ func (x *Acl) String() string {
 func (*Acl) ProtoMessage() {}
 
 func (x *Acl) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[5]
+	mi := &file_plyard_v1_queue_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1159,7 @@ func (x *Acl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Acl.ProtoReflect.Descriptor instead.
 func (*Acl) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{5}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Acl) GetEveryone() bool {
@@ -1053,7 +1196,7 @@ type PriorityAcl struct {
 
 func (x *PriorityAcl) Reset() {
 	*x = PriorityAcl{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[6]
+	mi := &file_plyard_v1_queue_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1065,7 +1208,7 @@ func (x *PriorityAcl) String() string {
 func (*PriorityAcl) ProtoMessage() {}
 
 func (x *PriorityAcl) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[6]
+	mi := &file_plyard_v1_queue_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1078,7 +1221,7 @@ func (x *PriorityAcl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PriorityAcl.ProtoReflect.Descriptor instead.
 func (*PriorityAcl) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *PriorityAcl) GetWho() *Acl {
@@ -1117,7 +1260,7 @@ type OnDemand struct {
 
 func (x *OnDemand) Reset() {
 	*x = OnDemand{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[7]
+	mi := &file_plyard_v1_queue_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1272,7 @@ func (x *OnDemand) String() string {
 func (*OnDemand) ProtoMessage() {}
 
 func (x *OnDemand) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[7]
+	mi := &file_plyard_v1_queue_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1285,7 @@ func (x *OnDemand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OnDemand.ProtoReflect.Descriptor instead.
 func (*OnDemand) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *OnDemand) GetLeaf() *Queue {
@@ -1192,7 +1335,7 @@ type PlacementRule struct {
 
 func (x *PlacementRule) Reset() {
 	*x = PlacementRule{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[8]
+	mi := &file_plyard_v1_queue_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1204,7 +1347,7 @@ func (x *PlacementRule) String() string {
 func (*PlacementRule) ProtoMessage() {}
 
 func (x *PlacementRule) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[8]
+	mi := &file_plyard_v1_queue_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1217,7 +1360,7 @@ func (x *PlacementRule) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementRule.ProtoReflect.Descriptor instead.
 func (*PlacementRule) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PlacementRule) GetUser() string {
@@ -1295,7 +1438,7 @@ type Preemption struct {
 
 func (x *Preemption) Reset() {
 	*x = Preemption{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[9]
+	mi := &file_plyard_v1_queue_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1450,7 @@ func (x *Preemption) String() string {
 func (*Preemption) ProtoMessage() {}
 
 func (x *Preemption) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[9]
+	mi := &file_plyard_v1_queue_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1463,7 @@ func (x *Preemption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preemption.ProtoReflect.Descriptor instead.
 func (*Preemption) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{9}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Preemption) GetEnabled() bool {
@@ -1409,7 +1552,7 @@ type Locality struct {
 
 func (x *Locality) Reset() {
 	*x = Locality{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[10]
+	mi := &file_plyard_v1_queue_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1421,7 +1564,7 @@ func (x *Locality) String() string {
 func (*Locality) ProtoMessage() {}
 
 func (x *Locality) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[10]
+	mi := &file_plyard_v1_queue_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1434,7 +1577,7 @@ func (x *Locality) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Locality.ProtoReflect.Descriptor instead.
 func (*Locality) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{10}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Locality) GetInterval() *durationpb.Duration {
@@ -1506,17 +1649,19 @@ type QueueReport struct {
 	FairShare *Resources `protobuf:"bytes,6,opt,name=fair_share,json=fairShare,proto3" json:"fair_share,omitempty"`
 	Maximum   *Resources `protobuf:"bytes,7,opt,name=maximum,proto3" json:"maximum,omitempty"`
 	// What the applications in and below it hold and wait for, and how many they are.
-	Used          *Resources `protobuf:"bytes,8,opt,name=used,proto3" json:"used,omitempty"`
-	Pending       *Resources `protobuf:"bytes,9,opt,name=pending,proto3" json:"pending,omitempty"`
-	Apps          uint64     `protobuf:"varint,10,opt,name=apps,proto3" json:"apps,omitempty"`
-	Containers    uint64     `protobuf:"varint,11,opt,name=containers,proto3" json:"containers,omitempty"`
+	Used       *Resources `protobuf:"bytes,8,opt,name=used,proto3" json:"used,omitempty"`
+	Pending    *Resources `protobuf:"bytes,9,opt,name=pending,proto3" json:"pending,omitempty"`
+	Apps       uint64     `protobuf:"varint,10,opt,name=apps,proto3" json:"apps,omitempty"`
+	Containers uint64     `protobuf:"varint,11,opt,name=containers,proto3" json:"containers,omitempty"`
+	// The amounts above are of the nodes without a label. These are of each label that it may use.
+	Partitions    []*PartitionReport `protobuf:"bytes,12,rep,name=partitions,proto3" json:"partitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueueReport) Reset() {
 	*x = QueueReport{}
-	mi := &file_plyard_v1_queue_proto_msgTypes[11]
+	mi := &file_plyard_v1_queue_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1528,7 +1673,7 @@ func (x *QueueReport) String() string {
 func (*QueueReport) ProtoMessage() {}
 
 func (x *QueueReport) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_queue_proto_msgTypes[11]
+	mi := &file_plyard_v1_queue_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,7 +1686,7 @@ func (x *QueueReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueReport.ProtoReflect.Descriptor instead.
 func (*QueueReport) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *QueueReport) GetPath() string {
@@ -1621,6 +1766,90 @@ func (x *QueueReport) GetContainers() uint64 {
 	return 0
 }
 
+func (x *QueueReport) GetPartitions() []*PartitionReport {
+	if x != nil {
+		return x.Partitions
+	}
+	return nil
+}
+
+// A queue's part of the nodes with one label, as it stands.
+type PartitionReport struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Label         string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	Guarantee     *Resources             `protobuf:"bytes,2,opt,name=guarantee,proto3" json:"guarantee,omitempty"`
+	Maximum       *Resources             `protobuf:"bytes,3,opt,name=maximum,proto3" json:"maximum,omitempty"`
+	Used          *Resources             `protobuf:"bytes,4,opt,name=used,proto3" json:"used,omitempty"`
+	Pending       *Resources             `protobuf:"bytes,5,opt,name=pending,proto3" json:"pending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartitionReport) Reset() {
+	*x = PartitionReport{}
+	mi := &file_plyard_v1_queue_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartitionReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartitionReport) ProtoMessage() {}
+
+func (x *PartitionReport) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_queue_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartitionReport.ProtoReflect.Descriptor instead.
+func (*PartitionReport) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_queue_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PartitionReport) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *PartitionReport) GetGuarantee() *Resources {
+	if x != nil {
+		return x.Guarantee
+	}
+	return nil
+}
+
+func (x *PartitionReport) GetMaximum() *Resources {
+	if x != nil {
+		return x.Maximum
+	}
+	return nil
+}
+
+func (x *PartitionReport) GetUsed() *Resources {
+	if x != nil {
+		return x.Used
+	}
+	return nil
+}
+
+func (x *PartitionReport) GetPending() *Resources {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
 var File_plyard_v1_queue_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_queue_proto_rawDesc = "" +
@@ -1630,7 +1859,7 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"scheduling\x18\x01 \x01(\v2\x15.plyard.v1.SchedulingR\n" +
 	"scheduling\x12(\n" +
-	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xde\x06\n" +
+	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\x8a\a\n" +
 	"\n" +
 	"Scheduling\x12)\n" +
 	"\x06policy\x18\x01 \x01(\x0e2\x11.plyard.v1.PolicyR\x06policy\x125\n" +
@@ -1651,13 +1880,14 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"preemption\x12/\n" +
 	"\blocality\x18\f \x01(\v2\x13.plyard.v1.LocalityR\blocality\x12,\n" +
 	"\adialect\x18\r \x01(\x0e2\x12.plyard.v1.DialectR\adialect\x12!\n" +
-	"\fmasters_pass\x18\x0e \x01(\bR\vmastersPass\x1aC\n" +
+	"\fmasters_pass\x18\x0e \x01(\bR\vmastersPass\x12*\n" +
+	"\x11labels_from_nodes\x18\x0f \x01(\bR\x0flabelsFromNodes\x1aC\n" +
 	"\x15MaxRunningAppsOfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01B\x0f\n" +
 	"\r_max_priorityB\v\n" +
 	"\t_max_appsB\x1c\n" +
-	"\x1a_max_running_apps_per_user\"\x89\f\n" +
+	"\x1a_max_running_apps_per_user\"\xf9\r\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\bR\x06parent\x12\x18\n" +
@@ -1688,17 +1918,31 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\x0fminimum_timeout\x18\x19 \x01(\v2\x19.google.protobuf.DurationR\x0eminimumTimeout\x12G\n" +
 	"\x12fair_share_timeout\x18\x1a \x01(\v2\x19.google.protobuf.DurationR\x10fairShareTimeout\x120\n" +
 	"\x14fair_share_threshold\x18\x1b \x01(\x01R\x12fairShareThreshold\x120\n" +
-	"\ton_demand\x18\x1c \x01(\v2\x13.plyard.v1.OnDemandR\bonDemand\x1a>\n" +
+	"\ton_demand\x18\x1c \x01(\v2\x13.plyard.v1.OnDemandR\bonDemand\x12,\n" +
+	"\x06labels\x18\x1d \x01(\v2\x14.plyard.v1.LabelListR\x06labels\x12#\n" +
+	"\rdefault_label\x18\x1e \x01(\tR\fdefaultLabel\x12D\n" +
+	"\flabel_shares\x18\x1f \x03(\v2!.plyard.v1.Queue.LabelSharesEntryR\vlabelShares\x1a>\n" +
 	"\x10UserWeightsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\x1a?\n" +
 	"\x11MaxContainerEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aU\n" +
+	"\x10LabelSharesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.plyard.v1.LabelShareR\x05value:\x028\x01B\x14\n" +
 	"\x12_user_limit_factorB\x0f\n" +
 	"\r_master_shareB\v\n" +
 	"\t_max_appsB\x13\n" +
-	"\x11_max_running_apps\"\xc2\x01\n" +
+	"\x11_max_running_apps\"!\n" +
+	"\tLabelList\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\xa1\x01\n" +
+	"\n" +
+	"LabelShare\x12.\n" +
+	"\tguarantee\x18\x01 \x01(\v2\x10.plyard.v1.ShareR\tguarantee\x12*\n" +
+	"\amaximum\x18\x02 \x01(\v2\x10.plyard.v1.ShareR\amaximum\x12&\n" +
+	"\fmaster_share\x18\x03 \x01(\x01H\x00R\vmasterShare\x88\x01\x01B\x0f\n" +
+	"\r_master_share\"\xc2\x01\n" +
 	"\x05Share\x12=\n" +
 	"\tresources\x18\x01 \x03(\v2\x1f.plyard.v1.Share.ResourcesEntryR\tresources\x12)\n" +
 	"\x06others\x18\x02 \x01(\v2\x11.plyard.v1.AmountR\x06others\x1aO\n" +
@@ -1760,7 +2004,7 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\v_node_delayB\r\n" +
 	"\v_rack_delayB\x11\n" +
 	"\x0f_node_thresholdB\x11\n" +
-	"\x0f_rack_threshold\"\xaa\x03\n" +
+	"\x0f_rack_threshold\"\xe6\x03\n" +
 	"\vQueueReport\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06parent\x18\x02 \x01(\bR\x06parent\x12+\n" +
@@ -1776,7 +2020,16 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	" \x01(\x04R\x04apps\x12\x1e\n" +
 	"\n" +
 	"containers\x18\v \x01(\x04R\n" +
-	"containers*R\n" +
+	"containers\x12:\n" +
+	"\n" +
+	"partitions\x18\f \x03(\v2\x1a.plyard.v1.PartitionReportR\n" +
+	"partitions\"\xe5\x01\n" +
+	"\x0fPartitionReport\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x122\n" +
+	"\tguarantee\x18\x02 \x01(\v2\x14.plyard.v1.ResourcesR\tguarantee\x12.\n" +
+	"\amaximum\x18\x03 \x01(\v2\x14.plyard.v1.ResourcesR\amaximum\x12(\n" +
+	"\x04used\x18\x04 \x01(\v2\x14.plyard.v1.ResourcesR\x04used\x12.\n" +
+	"\apending\x18\x05 \x01(\v2\x14.plyard.v1.ResourcesR\apending*R\n" +
 	"\aDialect\x12\x17\n" +
 	"\x13DIALECT_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14DIALECT_CAPACITY_XML\x10\x01\x12\x14\n" +
@@ -1818,7 +2071,7 @@ func file_plyard_v1_queue_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_queue_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_plyard_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_plyard_v1_queue_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_plyard_v1_queue_proto_goTypes = []any{
 	(Dialect)(0),                // 0: plyard.v1.Dialect
 	(Policy)(0),                 // 1: plyard.v1.Policy
@@ -1828,71 +2081,85 @@ var file_plyard_v1_queue_proto_goTypes = []any{
 	(*QueueConfig)(nil),         // 5: plyard.v1.QueueConfig
 	(*Scheduling)(nil),          // 6: plyard.v1.Scheduling
 	(*Queue)(nil),               // 7: plyard.v1.Queue
-	(*Share)(nil),               // 8: plyard.v1.Share
-	(*Amount)(nil),              // 9: plyard.v1.Amount
-	(*Acl)(nil),                 // 10: plyard.v1.Acl
-	(*PriorityAcl)(nil),         // 11: plyard.v1.PriorityAcl
-	(*OnDemand)(nil),            // 12: plyard.v1.OnDemand
-	(*PlacementRule)(nil),       // 13: plyard.v1.PlacementRule
-	(*Preemption)(nil),          // 14: plyard.v1.Preemption
-	(*Locality)(nil),            // 15: plyard.v1.Locality
-	(*QueueReport)(nil),         // 16: plyard.v1.QueueReport
-	nil,                         // 17: plyard.v1.Scheduling.MaxRunningAppsOfEntry
-	nil,                         // 18: plyard.v1.Queue.UserWeightsEntry
-	nil,                         // 19: plyard.v1.Queue.MaxContainerEntry
-	nil,                         // 20: plyard.v1.Share.ResourcesEntry
-	(*Resources)(nil),           // 21: plyard.v1.Resources
-	(*durationpb.Duration)(nil), // 22: google.protobuf.Duration
+	(*LabelList)(nil),           // 8: plyard.v1.LabelList
+	(*LabelShare)(nil),          // 9: plyard.v1.LabelShare
+	(*Share)(nil),               // 10: plyard.v1.Share
+	(*Amount)(nil),              // 11: plyard.v1.Amount
+	(*Acl)(nil),                 // 12: plyard.v1.Acl
+	(*PriorityAcl)(nil),         // 13: plyard.v1.PriorityAcl
+	(*OnDemand)(nil),            // 14: plyard.v1.OnDemand
+	(*PlacementRule)(nil),       // 15: plyard.v1.PlacementRule
+	(*Preemption)(nil),          // 16: plyard.v1.Preemption
+	(*Locality)(nil),            // 17: plyard.v1.Locality
+	(*QueueReport)(nil),         // 18: plyard.v1.QueueReport
+	(*PartitionReport)(nil),     // 19: plyard.v1.PartitionReport
+	nil,                         // 20: plyard.v1.Scheduling.MaxRunningAppsOfEntry
+	nil,                         // 21: plyard.v1.Queue.UserWeightsEntry
+	nil,                         // 22: plyard.v1.Queue.MaxContainerEntry
+	nil,                         // 23: plyard.v1.Queue.LabelSharesEntry
+	nil,                         // 24: plyard.v1.Share.ResourcesEntry
+	(*Resources)(nil),           // 25: plyard.v1.Resources
+	(*durationpb.Duration)(nil), // 26: google.protobuf.Duration
 }
 var file_plyard_v1_queue_proto_depIdxs = []int32{
 	6,  // 0: plyard.v1.QueueConfig.scheduling:type_name -> plyard.v1.Scheduling
 	7,  // 1: plyard.v1.QueueConfig.queues:type_name -> plyard.v1.Queue
 	1,  // 2: plyard.v1.Scheduling.policy:type_name -> plyard.v1.Policy
 	2,  // 3: plyard.v1.Scheduling.calculator:type_name -> plyard.v1.Calculator
-	21, // 4: plyard.v1.Scheduling.min_container:type_name -> plyard.v1.Resources
-	21, // 5: plyard.v1.Scheduling.container_step:type_name -> plyard.v1.Resources
-	13, // 6: plyard.v1.Scheduling.placement:type_name -> plyard.v1.PlacementRule
-	17, // 7: plyard.v1.Scheduling.max_running_apps_of:type_name -> plyard.v1.Scheduling.MaxRunningAppsOfEntry
-	14, // 8: plyard.v1.Scheduling.preemption:type_name -> plyard.v1.Preemption
-	15, // 9: plyard.v1.Scheduling.locality:type_name -> plyard.v1.Locality
+	25, // 4: plyard.v1.Scheduling.min_container:type_name -> plyard.v1.Resources
+	25, // 5: plyard.v1.Scheduling.container_step:type_name -> plyard.v1.Resources
+	15, // 6: plyard.v1.Scheduling.placement:type_name -> plyard.v1.PlacementRule
+	20, // 7: plyard.v1.Scheduling.max_running_apps_of:type_name -> plyard.v1.Scheduling.MaxRunningAppsOfEntry
+	16, // 8: plyard.v1.Scheduling.preemption:type_name -> plyard.v1.Preemption
+	17, // 9: plyard.v1.Scheduling.locality:type_name -> plyard.v1.Locality
 	0,  // 10: plyard.v1.Scheduling.dialect:type_name -> plyard.v1.Dialect
-	8,  // 11: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
-	8,  // 12: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
-	21, // 13: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
+	10, // 11: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
+	10, // 12: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
+	25, // 13: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
 	3,  // 14: plyard.v1.Queue.ordering:type_name -> plyard.v1.Ordering
-	18, // 15: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
-	19, // 16: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
-	10, // 17: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
-	10, // 18: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
-	11, // 19: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
-	22, // 20: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
-	22, // 21: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
-	22, // 22: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
-	22, // 23: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
-	12, // 24: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
-	20, // 25: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
-	9,  // 26: plyard.v1.Share.others:type_name -> plyard.v1.Amount
-	10, // 27: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
-	7,  // 28: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
-	7,  // 29: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
-	22, // 30: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
-	22, // 31: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
-	22, // 32: plyard.v1.Preemption.balance_wait_before_kill:type_name -> google.protobuf.Duration
-	22, // 33: plyard.v1.Locality.interval:type_name -> google.protobuf.Duration
-	22, // 34: plyard.v1.Locality.node_wait:type_name -> google.protobuf.Duration
-	22, // 35: plyard.v1.Locality.rack_wait:type_name -> google.protobuf.Duration
-	4,  // 36: plyard.v1.QueueReport.state:type_name -> plyard.v1.QueueState
-	21, // 37: plyard.v1.QueueReport.guarantee:type_name -> plyard.v1.Resources
-	21, // 38: plyard.v1.QueueReport.fair_share:type_name -> plyard.v1.Resources
-	21, // 39: plyard.v1.QueueReport.maximum:type_name -> plyard.v1.Resources
-	21, // 40: plyard.v1.QueueReport.used:type_name -> plyard.v1.Resources
-	21, // 41: plyard.v1.QueueReport.pending:type_name -> plyard.v1.Resources
-	9,  // 42: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	21, // 15: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
+	22, // 16: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
+	12, // 17: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
+	12, // 18: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
+	13, // 19: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
+	26, // 20: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
+	26, // 21: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
+	26, // 22: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
+	26, // 23: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
+	14, // 24: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
+	8,  // 25: plyard.v1.Queue.labels:type_name -> plyard.v1.LabelList
+	23, // 26: plyard.v1.Queue.label_shares:type_name -> plyard.v1.Queue.LabelSharesEntry
+	10, // 27: plyard.v1.LabelShare.guarantee:type_name -> plyard.v1.Share
+	10, // 28: plyard.v1.LabelShare.maximum:type_name -> plyard.v1.Share
+	24, // 29: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
+	11, // 30: plyard.v1.Share.others:type_name -> plyard.v1.Amount
+	12, // 31: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
+	7,  // 32: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
+	7,  // 33: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
+	26, // 34: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
+	26, // 35: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
+	26, // 36: plyard.v1.Preemption.balance_wait_before_kill:type_name -> google.protobuf.Duration
+	26, // 37: plyard.v1.Locality.interval:type_name -> google.protobuf.Duration
+	26, // 38: plyard.v1.Locality.node_wait:type_name -> google.protobuf.Duration
+	26, // 39: plyard.v1.Locality.rack_wait:type_name -> google.protobuf.Duration
+	4,  // 40: plyard.v1.QueueReport.state:type_name -> plyard.v1.QueueState
+	25, // 41: plyard.v1.QueueReport.guarantee:type_name -> plyard.v1.Resources
+	25, // 42: plyard.v1.QueueReport.fair_share:type_name -> plyard.v1.Resources
+	25, // 43: plyard.v1.QueueReport.maximum:type_name -> plyard.v1.Resources
+	25, // 44: plyard.v1.QueueReport.used:type_name -> plyard.v1.Resources
+	25, // 45: plyard.v1.QueueReport.pending:type_name -> plyard.v1.Resources
+	19, // 46: plyard.v1.QueueReport.partitions:type_name -> plyard.v1.PartitionReport
+	25, // 47: plyard.v1.PartitionReport.guarantee:type_name -> plyard.v1.Resources
+	25, // 48: plyard.v1.PartitionReport.maximum:type_name -> plyard.v1.Resources
+	25, // 49: plyard.v1.PartitionReport.used:type_name -> plyard.v1.Resources
+	25, // 50: plyard.v1.PartitionReport.pending:type_name -> plyard.v1.Resources
+	9,  // 51: plyard.v1.Queue.LabelSharesEntry.value:type_name -> plyard.v1.LabelShare
+	11, // 52: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_queue_proto_init() }
@@ -1903,22 +2170,23 @@ func file_plyard_v1_queue_proto_init() {
 	file_plyard_v1_resources_proto_init()
 	file_plyard_v1_queue_proto_msgTypes[1].OneofWrappers = []any{}
 	file_plyard_v1_queue_proto_msgTypes[2].OneofWrappers = []any{}
-	file_plyard_v1_queue_proto_msgTypes[4].OneofWrappers = []any{
+	file_plyard_v1_queue_proto_msgTypes[4].OneofWrappers = []any{}
+	file_plyard_v1_queue_proto_msgTypes[6].OneofWrappers = []any{
 		(*Amount_Absolute)(nil),
 		(*Amount_Percent)(nil),
 		(*Amount_PercentOfCluster)(nil),
 		(*Amount_Weight)(nil),
 	}
-	file_plyard_v1_queue_proto_msgTypes[6].OneofWrappers = []any{}
-	file_plyard_v1_queue_proto_msgTypes[7].OneofWrappers = []any{}
-	file_plyard_v1_queue_proto_msgTypes[10].OneofWrappers = []any{}
+	file_plyard_v1_queue_proto_msgTypes[8].OneofWrappers = []any{}
+	file_plyard_v1_queue_proto_msgTypes[9].OneofWrappers = []any{}
+	file_plyard_v1_queue_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_queue_proto_rawDesc), len(file_plyard_v1_queue_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   16,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -9,15 +9,17 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
 // Registration checks what a master says about itself.
 func Registration(r *plyardv1.RegisterRequest) error {
-	return each([]string{r.GetAddress(), r.GetTrackingUrl()}, func(address string) error {
-		return limits.Check("the bytes of an address", len(address), limits.AddressBytes)
-	})
+	return cmp.Or(
+		limits.Check("the bytes of an address", max(len(r.GetAddress()), len(r.GetTrackingUrl())), limits.AddressBytes),
+		tagConstraints(r.GetConstraints()),
+	)
 }
 
 // Commit checks a master's commit.
@@ -63,6 +65,10 @@ func ask(a *plyardv1.Ask) error {
 		Name("the label", a.GetLabel()),
 		Resources(a.GetResources()),
 		each(a.GetPreferredNodes(), nodeName),
+		each(a.GetAvoidNodes(), nodeName),
+		nodeLabel(a.GetNodeLabel()),
+		tags(a.GetTags(), constraint.CheckTag),
+		in("the constraint", expression(a.GetConstraint())),
 	)
 }
 

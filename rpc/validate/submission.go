@@ -31,6 +31,10 @@ func Submission(s *plyardv1.Submission) error {
 	return cmp.Or(
 		Name("the name", s.GetName()),
 		Name("the queue", s.GetQueue()),
+		Name("the type", s.GetType()),
+		tags(s.GetTags(), func(tag string) error { return Name("the tag", tag) }),
+		nodeLabel(s.GetNodeLabel()),
+		nodeLabel(s.GetMasterNodeLabel()),
 		files(s.GetFiles()),
 		master(s),
 		in("the master's size", optionalResources(s.GetMasterResources())),
@@ -72,6 +76,7 @@ func shellJob(job *plyardv1.ShellJob) error {
 		limits.Check("the retries of a task", job.GetRetries(), limits.Retries),
 		limits.Check("the bytes of an ask", len(strings.Join(job.GetPreferredNodes(), "   ")), limits.AskBytes/2),
 		each(job.GetPreferredNodes(), nodeName),
+		placement(job),
 	)
 }
 

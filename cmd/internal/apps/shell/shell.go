@@ -10,9 +10,12 @@ import (
 	"maps"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strconv"
 
 	"github.com/plyard/plyard/rpc/am"
+	"github.com/plyard/plyard/rpc/constraint"
+	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -31,11 +34,13 @@ func Main(ctx context.Context) error {
 	return am.Run(ctx, config, func(app *am.App) (am.Handler, error) { return begin(app, config.Log) })
 }
 
+// A master has a table for each group of the job's placement. The tasks are numbered through all of them.
 type master struct {
-	*am.Table
-	app *am.App
-	job *plyardv1.ShellJob
-	log *log.Logger
+	groups map[ids.Ask]*am.Table
+	tables []*am.Table // the same, in order
+	app    *am.App
+	job    *plyardv1.ShellJob
+	log    *log.Logger
 }
 
 func begin(app *am.App, log *log.Logger) (am.Handler, error) {
@@ -43,47 +48,68 @@ func begin(app *am.App, log *log.Logger) (am.Handler, error) {
 	if job == nil {
 		return nil, errors.New("the application is not a shell job, and needs a master of its own")
 	}
-	m := &master{app: app, job: job, log: log}
-	var err error
-	m.Table, err = am.NewTable(app, am.Tasks{
-		Ask:        &plyardv1.Ask{Id: "tasks", Resources: job.GetResources(), PreferredNodes: job.GetPreferredNodes()},
-		Count:      int(job.GetTasks()),
-		Command:    m.command,
-		Retries:    int(job.GetRetries()),
-		AtMostOnce: job.GetAtMostOnce(),
-	})
+	asks, err := constraint.Asks(job)
 	if err != nil {
 		return nil, err
 	}
-	n := m.Counts()
+	m, first := &master{groups: map[ids.Ask]*am.Table{}, app: app, job: job, log: log}, 0
+	for _, ask := range asks {
+		table, err := am.NewTable(app, m.tasks(ask, first))
+		if err != nil {
+			return nil, err
+		}
+		m.groups[ids.Ask(ask.GetId())], m.tables = table, append(m.tables, table)
+		first += int(ask.GetCount())
+	}
+	n := m.counts()
 	log.Printf("%s begins; tasks: %d in all, %d running, %d succeeded, %d failed", app.Attempt(), job.GetTasks(), n.Running, n.Succeeded, n.Failed)
 	m.review()
 	return m, nil
 }
 
-func (m *master) command(task int) *plyardv1.Command {
-	c := &plyardv1.Command{Argv: m.job.GetArgv(), Env: map[string]string{}, Outputs: m.job.GetOutputs()}
-	maps.Copy(c.Env, m.job.GetEnv())
-	c.Env[plyardv1.EnvTaskIndex] = strconv.Itoa(task)
-	c.Env[plyardv1.EnvTaskCount] = fmt.Sprint(m.job.GetTasks())
-	for _, file := range m.app.Submission().GetFiles() {
-		c.Files = append(c.Files, file.GetName())
+func (m *master) tasks(ask *plyardv1.Ask, first int) am.Tasks {
+	command := func(task int) *plyardv1.Command {
+		c := &plyardv1.Command{Argv: m.job.GetArgv(), Env: map[string]string{}, Outputs: m.job.GetOutputs()}
+		maps.Copy(c.Env, m.job.GetEnv())
+		c.Env[plyardv1.EnvTaskIndex] = strconv.Itoa(first + task)
+		c.Env[plyardv1.EnvTaskCount] = fmt.Sprint(m.job.GetTasks())
+		for _, tag := range ask.GetTags() {
+			c.Env[plyardv1.EnvTaskTag] = tag
+		}
+		for _, file := range m.app.Submission().GetFiles() {
+			c.Files = append(c.Files, file.GetName())
+		}
+		return c
 	}
-	return c
+	return am.Tasks{Ask: ask, Count: int(ask.GetCount()), First: first, Command: command, Retries: int(m.job.GetRetries()), AtMostOnce: m.job.GetAtMostOnce()}
 }
 
+func (m *master) Command(c am.Container) *plyardv1.Command { return m.groups[c.Ask].Command(c) }
+
 func (m *master) Handle(event *plyardv1.Event) {
-	if result, ended := m.Table.Handle(event); ended && result.Verdict != am.Succeeded {
-		m.log.Print(result.Story)
+	if table := m.groups[ids.Ask(event.GetContainer().GetAskId())]; table != nil {
+		if result, ended := table.Handle(event); ended && result.Verdict != am.Succeeded {
+			m.log.Print(result.Story)
+		}
 	}
 	m.review()
 }
 
+func (m *master) counts() (sum am.Counts) {
+	for _, table := range m.tables {
+		n := table.Counts()
+		sum = am.Counts{Running: sum.Running + n.Running, Succeeded: sum.Succeeded + n.Succeeded, Failed: sum.Failed + n.Failed}
+	}
+	return sum
+}
+
 // review finishes the job if its outcome is settled. Finishing stops the tasks that still run.
 func (m *master) review() {
-	m.app.Progress(m.Progress())
-	if m.Done() || m.job.GetFailFast() && m.Counts().Failed > 0 {
-		m.finish(m.Outcome())
+	n, all := m.counts(), int(m.job.GetTasks())
+	m.app.Progress(float64(n.Succeeded+n.Failed) / float64(max(all, 1)))
+	if n.Succeeded+n.Failed == all || m.job.GetFailFast() && n.Failed > 0 {
+		failed := slices.IndexFunc(m.tables, func(t *am.Table) bool { return t.Counts().Failed > 0 })
+		m.finish(m.tables[max(failed, 0)].Outcome())
 	}
 }
 
