@@ -51,7 +51,7 @@ func (s *nodeStream) connect(l *leader, hello *pb.Hello) {
 	s.told = steps.GrantList{Node: ids.Node(s.info.GetName()), Leadership: l.leadership(), Token: noToken}
 	l.nodes = append(l.nodes, s)
 	l.confirm(s.unlessFailed(func() {
-		register, signOfLife := steps.RegisterNode(l.state(), hello)
+		register, signOfLife := steps.RegisterNode(l.state(), hello, nil)
 		if register == nil {
 			s.begin()
 			return

@@ -43,23 +43,44 @@ func CheckHello(ours ids.Leadership, hello *pb.Hello) error {
 // RegisterNode returns the command that a hello calls for. It is nil for a node that is as the state
 // has it, so a failover costs no entry per node. Only the hello of a new or lost node is a sign of
 // life, or a node that can do nothing but dial would never be lost.
-func RegisterNode(state *fsm.State, hello *pb.Hello) (cmd *statev1.Command, signOfLife bool) {
+func RegisterNode(state *fsm.State, hello *pb.Hello, traits *pb.Traits) (cmd *statev1.Command, signOfLife bool) {
 	info, health := hello.GetInfo(), capped(hello.GetHealth())
 	known := state.Node(ids.Node(info.GetName()))
 	absent := known == nil || known.Lost
-	if !absent && proto.Equal(known.Info, info) && sameHealth(known.Health, health) {
+	traits = news(known, traits)
+	if !absent && proto.Equal(known.Info, info) && sameHealth(known.Health, health) && traits == nil {
 		return nil, false
 	}
-	return &statev1.Command{Operation: &statev1.Command_RegisterNode{RegisterNode: &statev1.RegisterNode{Info: info, Health: health}}}, absent
+	return &statev1.Command{Operation: &statev1.Command_RegisterNode{RegisterNode: &statev1.RegisterNode{Info: info, Health: health, Traits: traits}}}, absent
+}
+
+// news returns what to store of what a node says about itself, or nil if that is nothing new. Traits
+// that are not valid do not end its stream: it keeps the last good ones, and shows why.
+func news(known *fsm.Node, said *pb.Traits) *pb.Traits {
+	if said == nil {
+		return nil
+	}
+	var stored *pb.Traits
+	if known != nil {
+		stored = known.Reported
+	}
+	if err := validate.Traits(said); err != nil {
+		said = &pb.Traits{Attributes: stored.GetAttributes(), Label: stored.GetLabel(), Problem: limits.Diagnostics(err.Error())}
+	}
+	if proto.Equal(said, cmp.Or(stored, &pb.Traits{})) {
+		return nil
+	}
+	return said
 }
 
 // Record returns the commands for a node's messages, to be committed in order, and the latest
 // heartbeat, if any. Only after them may that make the node ready: the scheduler must know its health first.
 func Record(state *fsm.State, info *pb.NodeInfo, messages []*pb.ConnectRequest) (commands []*statev1.Command, heartbeat *pb.NodeHeartbeat) {
 	var reports []*pb.ContainerReport
+	var traits *pb.Traits
 	for _, message := range messages {
 		reports = append(reports, message.GetReports()...)
-		heartbeat = cmp.Or(message.GetHeartbeat(), heartbeat)
+		heartbeat, traits = cmp.Or(message.GetHeartbeat(), heartbeat), cmp.Or(message.GetTraits(), traits)
 	}
 	add := func(report *statev1.ReportNode) {
 		report.Node, report.InstanceId = info.GetName(), info.GetInstanceId()
@@ -68,6 +89,9 @@ func Record(state *fsm.State, info *pb.NodeInfo, messages []*pb.ConnectRequest) 
 	health, known := capped(heartbeat.GetHealth()), state.Node(ids.Node(info.GetName()))
 	if heartbeat != nil && known != nil && !sameHealth(known.Health, health) {
 		add(&statev1.ReportNode{Health: health})
+	}
+	if traits = news(known, traits); traits != nil {
+		add(&statev1.ReportNode{Traits: traits})
 	}
 	for page := range Pages(slices.Values(reports), capReport) {
 		add(&statev1.ReportNode{Reports: page})

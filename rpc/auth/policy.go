@@ -45,6 +45,8 @@ func Methods() Policy {
 		pb.ClientService_ResizeContainer_FullMethodName:        {RoleAdmin, RoleUser, RoleMaster},
 		pb.ClientService_GetNode_FullMethodName:                people,
 		pb.ClientService_ListNodes_FullMethodName:              people,
+		pb.ClientService_ListAwaitedNodes_FullMethodName:       people,
+		pb.ClientService_ListLabels_FullMethodName:             people,
 		pb.ClientService_ListQueues_FullMethodName:             people,
 		pb.ClientService_GetQueueConfig_FullMethodName:         people,
 
@@ -62,6 +64,8 @@ func Methods() Policy {
 		pb.AdminService_DrainNode_FullMethodName:          admins,
 		pb.AdminService_UndrainNode_FullMethodName:        admins,
 		pb.AdminService_RemoveNode_FullMethodName:         admins,
+		pb.AdminService_ChangeAttributes_FullMethodName:   admins,
+		pb.AdminService_ChangeLabels_FullMethodName:       admins,
 		pb.AdminService_ApplyQueues_FullMethodName:        admins,
 
 		pb.IdentityService_Enroll_FullMethodName:           {RoleJoiner},

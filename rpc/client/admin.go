@@ -20,12 +20,7 @@ func (c *Client) Node(ctx context.Context, name ids.Node) (*plyardv1.Node, error
 }
 
 // Nodes lists the nodes by name.
-func (c *Client) Nodes(ctx context.Context) ([]*plyardv1.Node, error) {
-	return collect(ctx, c, (*plyardv1.ListNodesResponse).GetNodes,
-		func(ctx context.Context, cc grpc.ClientConnInterface) (plyardv1.ClientService_ListNodesClient, error) {
-			return plyardv1.NewClientServiceClient(cc).ListNodes(ctx, &plyardv1.ListNodesRequest{})
-		})
-}
+func (c *Client) Nodes(ctx context.Context) ([]*plyardv1.Node, error) { return c.FindNodes(ctx, "") }
 
 // Drain stops new placements on a node, and stops the containers that still run there after
 // timeout: at once, if that is zero. It returns without waiting for them.

@@ -94,6 +94,9 @@ func Open(path string, opts ...Option) (*Client, error) {
 	return New(config, append([]Option{rememberingReplicas(config)}, opts...)...)
 }
 
+// Identity returns who the client is to the cluster.
+func (c *Client) Identity() auth.Identity { return c.creds.Identity() }
+
 // Close ends all calls and closes the connections.
 func (c *Client) Close() error { return c.conn.Close() }
 

@@ -934,6 +934,200 @@ func (*RemoveNodeResponse) Descriptor() ([]byte, []int) {
 	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
+type ChangeAttributesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Change        *AttributeChange       `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeAttributesRequest) Reset() {
+	*x = ChangeAttributesRequest{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeAttributesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeAttributesRequest) ProtoMessage() {}
+
+func (x *ChangeAttributesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeAttributesRequest.ProtoReflect.Descriptor instead.
+func (*ChangeAttributesRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ChangeAttributesRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ChangeAttributesRequest) GetChange() *AttributeChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+type ChangeAttributesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nodes of the change that have not joined.
+	Absent        []string `protobuf:"bytes,1,rep,name=absent,proto3" json:"absent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeAttributesResponse) Reset() {
+	*x = ChangeAttributesResponse{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeAttributesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeAttributesResponse) ProtoMessage() {}
+
+func (x *ChangeAttributesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeAttributesResponse.ProtoReflect.Descriptor instead.
+func (*ChangeAttributesResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ChangeAttributesResponse) GetAbsent() []string {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
+}
+
+type ChangeLabelsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	Change        *LabelChange           `protobuf:"bytes,2,opt,name=change,proto3" json:"change,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeLabelsRequest) Reset() {
+	*x = ChangeLabelsRequest{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeLabelsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeLabelsRequest) ProtoMessage() {}
+
+func (x *ChangeLabelsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeLabelsRequest.ProtoReflect.Descriptor instead.
+func (*ChangeLabelsRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ChangeLabelsRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *ChangeLabelsRequest) GetChange() *LabelChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+type ChangeLabelsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The nodes of the change that have not joined.
+	Absent        []string `protobuf:"bytes,1,rep,name=absent,proto3" json:"absent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChangeLabelsResponse) Reset() {
+	*x = ChangeLabelsResponse{}
+	mi := &file_plyard_v1_admin_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChangeLabelsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChangeLabelsResponse) ProtoMessage() {}
+
+func (x *ChangeLabelsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_admin_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChangeLabelsResponse.ProtoReflect.Descriptor instead.
+func (*ChangeLabelsResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ChangeLabelsResponse) GetAbsent() []string {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
+}
+
 // The messages of one call are merged into one.
 type ApplyQueuesRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -947,7 +1141,7 @@ type ApplyQueuesRequest struct {
 
 func (x *ApplyQueuesRequest) Reset() {
 	*x = ApplyQueuesRequest{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[19]
+	mi := &file_plyard_v1_admin_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1153,7 @@ func (x *ApplyQueuesRequest) String() string {
 func (*ApplyQueuesRequest) ProtoMessage() {}
 
 func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[19]
+	mi := &file_plyard_v1_admin_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1166,7 @@ func (x *ApplyQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{19}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ApplyQueuesRequest) GetRequestId() string {
@@ -1006,7 +1200,7 @@ type ApplyQueuesResponse struct {
 
 func (x *ApplyQueuesResponse) Reset() {
 	*x = ApplyQueuesResponse{}
-	mi := &file_plyard_v1_admin_proto_msgTypes[20]
+	mi := &file_plyard_v1_admin_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1212,7 @@ func (x *ApplyQueuesResponse) String() string {
 func (*ApplyQueuesResponse) ProtoMessage() {}
 
 func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_admin_proto_msgTypes[20]
+	mi := &file_plyard_v1_admin_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1225,7 @@ func (x *ApplyQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplyQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ApplyQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{20}
+	return file_plyard_v1_admin_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ApplyQueuesResponse) GetDraining() []string {
@@ -1045,7 +1239,7 @@ var File_plyard_v1_admin_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15plyard/v1/admin.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17plyard/v1/cluster.proto\x1a\x15plyard/v1/queue.proto\"\x15\n" +
+	"\x15plyard/v1/admin.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17plyard/v1/cluster.proto\x1a\x15plyard/v1/queue.proto\x1a\x16plyard/v1/traits.proto\"\x15\n" +
 	"\x13CheckClusterRequest\"\x80\x01\n" +
 	"\x14CheckClusterResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x1e\n" +
@@ -1098,14 +1292,26 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\"\x14\n" +
-	"\x12RemoveNodeResponse\"x\n" +
+	"\x12RemoveNodeResponse\"l\n" +
+	"\x17ChangeAttributesRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x122\n" +
+	"\x06change\x18\x02 \x01(\v2\x1a.plyard.v1.AttributeChangeR\x06change\"2\n" +
+	"\x18ChangeAttributesResponse\x12\x16\n" +
+	"\x06absent\x18\x01 \x03(\tR\x06absent\"d\n" +
+	"\x13ChangeLabelsRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12.\n" +
+	"\x06change\x18\x02 \x01(\v2\x16.plyard.v1.LabelChangeR\x06change\".\n" +
+	"\x14ChangeLabelsResponse\x12\x16\n" +
+	"\x06absent\x18\x01 \x03(\tR\x06absent\"x\n" +
 	"\x12ApplyQueuesRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x17\n" +
 	"\adry_run\x18\x02 \x01(\bR\x06dryRun\x12*\n" +
 	"\x04part\x18\x03 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part\"1\n" +
 	"\x13ApplyQueuesResponse\x12\x1a\n" +
-	"\bdraining\x18\x01 \x03(\tR\bdraining2\xd0\x06\n" +
+	"\bdraining\x18\x01 \x03(\tR\bdraining2\xfe\a\n" +
 	"\fAdminService\x12O\n" +
 	"\fCheckCluster\x12\x1e.plyard.v1.CheckClusterRequest\x1a\x1f.plyard.v1.CheckClusterResponse\x12a\n" +
 	"\x12TransferLeadership\x12$.plyard.v1.TransferLeadershipRequest\x1a%.plyard.v1.TransferLeadershipResponse\x12R\n" +
@@ -1117,7 +1323,9 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\tDrainNode\x12\x1b.plyard.v1.DrainNodeRequest\x1a\x1c.plyard.v1.DrainNodeResponse\x12L\n" +
 	"\vUndrainNode\x12\x1d.plyard.v1.UndrainNodeRequest\x1a\x1e.plyard.v1.UndrainNodeResponse\x12I\n" +
 	"\n" +
-	"RemoveNode\x12\x1c.plyard.v1.RemoveNodeRequest\x1a\x1d.plyard.v1.RemoveNodeResponse\x12N\n" +
+	"RemoveNode\x12\x1c.plyard.v1.RemoveNodeRequest\x1a\x1d.plyard.v1.RemoveNodeResponse\x12[\n" +
+	"\x10ChangeAttributes\x12\".plyard.v1.ChangeAttributesRequest\x1a#.plyard.v1.ChangeAttributesResponse\x12O\n" +
+	"\fChangeLabels\x12\x1e.plyard.v1.ChangeLabelsRequest\x1a\x1f.plyard.v1.ChangeLabelsResponse\x12N\n" +
 	"\vApplyQueues\x12\x1d.plyard.v1.ApplyQueuesRequest\x1a\x1e.plyard.v1.ApplyQueuesResponse(\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
 var (
@@ -1132,7 +1340,7 @@ func file_plyard_v1_admin_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_admin_proto_rawDescData
 }
 
-var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_plyard_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_plyard_v1_admin_proto_goTypes = []any{
 	(*CheckClusterRequest)(nil),        // 0: plyard.v1.CheckClusterRequest
 	(*CheckClusterResponse)(nil),       // 1: plyard.v1.CheckClusterResponse
@@ -1153,51 +1361,63 @@ var file_plyard_v1_admin_proto_goTypes = []any{
 	(*UndrainNodeResponse)(nil),        // 16: plyard.v1.UndrainNodeResponse
 	(*RemoveNodeRequest)(nil),          // 17: plyard.v1.RemoveNodeRequest
 	(*RemoveNodeResponse)(nil),         // 18: plyard.v1.RemoveNodeResponse
-	(*ApplyQueuesRequest)(nil),         // 19: plyard.v1.ApplyQueuesRequest
-	(*ApplyQueuesResponse)(nil),        // 20: plyard.v1.ApplyQueuesResponse
-	(*Leadership)(nil),                 // 21: plyard.v1.Leadership
-	(*durationpb.Duration)(nil),        // 22: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil),      // 23: google.protobuf.Timestamp
-	(*ClusterEvent)(nil),               // 24: plyard.v1.ClusterEvent
-	(*Node)(nil),                       // 25: plyard.v1.Node
-	(*QueueConfig)(nil),                // 26: plyard.v1.QueueConfig
+	(*ChangeAttributesRequest)(nil),    // 19: plyard.v1.ChangeAttributesRequest
+	(*ChangeAttributesResponse)(nil),   // 20: plyard.v1.ChangeAttributesResponse
+	(*ChangeLabelsRequest)(nil),        // 21: plyard.v1.ChangeLabelsRequest
+	(*ChangeLabelsResponse)(nil),       // 22: plyard.v1.ChangeLabelsResponse
+	(*ApplyQueuesRequest)(nil),         // 23: plyard.v1.ApplyQueuesRequest
+	(*ApplyQueuesResponse)(nil),        // 24: plyard.v1.ApplyQueuesResponse
+	(*Leadership)(nil),                 // 25: plyard.v1.Leadership
+	(*durationpb.Duration)(nil),        // 26: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil),      // 27: google.protobuf.Timestamp
+	(*ClusterEvent)(nil),               // 28: plyard.v1.ClusterEvent
+	(*Node)(nil),                       // 29: plyard.v1.Node
+	(*AttributeChange)(nil),            // 30: plyard.v1.AttributeChange
+	(*LabelChange)(nil),                // 31: plyard.v1.LabelChange
+	(*QueueConfig)(nil),                // 32: plyard.v1.QueueConfig
 }
 var file_plyard_v1_admin_proto_depIdxs = []int32{
 	2,  // 0: plyard.v1.CheckClusterResponse.replicas:type_name -> plyard.v1.ReplicaHash
-	21, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
-	22, // 2: plyard.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
-	23, // 3: plyard.v1.CreateJoinTokenResponse.expiry_time:type_name -> google.protobuf.Timestamp
-	23, // 4: plyard.v1.ListClusterEventsRequest.since:type_name -> google.protobuf.Timestamp
-	24, // 5: plyard.v1.ListClusterEventsResponse.events:type_name -> plyard.v1.ClusterEvent
-	22, // 6: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
-	25, // 7: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
-	25, // 8: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
-	26, // 9: plyard.v1.ApplyQueuesRequest.part:type_name -> plyard.v1.QueueConfig
-	0,  // 10: plyard.v1.AdminService.CheckCluster:input_type -> plyard.v1.CheckClusterRequest
-	3,  // 11: plyard.v1.AdminService.TransferLeadership:input_type -> plyard.v1.TransferLeadershipRequest
-	5,  // 12: plyard.v1.AdminService.RemoveReplica:input_type -> plyard.v1.RemoveReplicaRequest
-	7,  // 13: plyard.v1.AdminService.CreateJoinToken:input_type -> plyard.v1.CreateJoinTokenRequest
-	9,  // 14: plyard.v1.AdminService.ListClusterEvents:input_type -> plyard.v1.ListClusterEventsRequest
-	11, // 15: plyard.v1.AdminService.SaveBackup:input_type -> plyard.v1.SaveBackupRequest
-	13, // 16: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
-	15, // 17: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
-	17, // 18: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
-	19, // 19: plyard.v1.AdminService.ApplyQueues:input_type -> plyard.v1.ApplyQueuesRequest
-	1,  // 20: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
-	4,  // 21: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
-	6,  // 22: plyard.v1.AdminService.RemoveReplica:output_type -> plyard.v1.RemoveReplicaResponse
-	8,  // 23: plyard.v1.AdminService.CreateJoinToken:output_type -> plyard.v1.CreateJoinTokenResponse
-	10, // 24: plyard.v1.AdminService.ListClusterEvents:output_type -> plyard.v1.ListClusterEventsResponse
-	12, // 25: plyard.v1.AdminService.SaveBackup:output_type -> plyard.v1.SaveBackupResponse
-	14, // 26: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
-	16, // 27: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
-	18, // 28: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
-	20, // 29: plyard.v1.AdminService.ApplyQueues:output_type -> plyard.v1.ApplyQueuesResponse
-	20, // [20:30] is the sub-list for method output_type
-	10, // [10:20] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	25, // 1: plyard.v1.TransferLeadershipRequest.from:type_name -> plyard.v1.Leadership
+	26, // 2: plyard.v1.CreateJoinTokenRequest.lifetime:type_name -> google.protobuf.Duration
+	27, // 3: plyard.v1.CreateJoinTokenResponse.expiry_time:type_name -> google.protobuf.Timestamp
+	27, // 4: plyard.v1.ListClusterEventsRequest.since:type_name -> google.protobuf.Timestamp
+	28, // 5: plyard.v1.ListClusterEventsResponse.events:type_name -> plyard.v1.ClusterEvent
+	26, // 6: plyard.v1.DrainNodeRequest.timeout:type_name -> google.protobuf.Duration
+	29, // 7: plyard.v1.DrainNodeResponse.node:type_name -> plyard.v1.Node
+	29, // 8: plyard.v1.UndrainNodeResponse.node:type_name -> plyard.v1.Node
+	30, // 9: plyard.v1.ChangeAttributesRequest.change:type_name -> plyard.v1.AttributeChange
+	31, // 10: plyard.v1.ChangeLabelsRequest.change:type_name -> plyard.v1.LabelChange
+	32, // 11: plyard.v1.ApplyQueuesRequest.part:type_name -> plyard.v1.QueueConfig
+	0,  // 12: plyard.v1.AdminService.CheckCluster:input_type -> plyard.v1.CheckClusterRequest
+	3,  // 13: plyard.v1.AdminService.TransferLeadership:input_type -> plyard.v1.TransferLeadershipRequest
+	5,  // 14: plyard.v1.AdminService.RemoveReplica:input_type -> plyard.v1.RemoveReplicaRequest
+	7,  // 15: plyard.v1.AdminService.CreateJoinToken:input_type -> plyard.v1.CreateJoinTokenRequest
+	9,  // 16: plyard.v1.AdminService.ListClusterEvents:input_type -> plyard.v1.ListClusterEventsRequest
+	11, // 17: plyard.v1.AdminService.SaveBackup:input_type -> plyard.v1.SaveBackupRequest
+	13, // 18: plyard.v1.AdminService.DrainNode:input_type -> plyard.v1.DrainNodeRequest
+	15, // 19: plyard.v1.AdminService.UndrainNode:input_type -> plyard.v1.UndrainNodeRequest
+	17, // 20: plyard.v1.AdminService.RemoveNode:input_type -> plyard.v1.RemoveNodeRequest
+	19, // 21: plyard.v1.AdminService.ChangeAttributes:input_type -> plyard.v1.ChangeAttributesRequest
+	21, // 22: plyard.v1.AdminService.ChangeLabels:input_type -> plyard.v1.ChangeLabelsRequest
+	23, // 23: plyard.v1.AdminService.ApplyQueues:input_type -> plyard.v1.ApplyQueuesRequest
+	1,  // 24: plyard.v1.AdminService.CheckCluster:output_type -> plyard.v1.CheckClusterResponse
+	4,  // 25: plyard.v1.AdminService.TransferLeadership:output_type -> plyard.v1.TransferLeadershipResponse
+	6,  // 26: plyard.v1.AdminService.RemoveReplica:output_type -> plyard.v1.RemoveReplicaResponse
+	8,  // 27: plyard.v1.AdminService.CreateJoinToken:output_type -> plyard.v1.CreateJoinTokenResponse
+	10, // 28: plyard.v1.AdminService.ListClusterEvents:output_type -> plyard.v1.ListClusterEventsResponse
+	12, // 29: plyard.v1.AdminService.SaveBackup:output_type -> plyard.v1.SaveBackupResponse
+	14, // 30: plyard.v1.AdminService.DrainNode:output_type -> plyard.v1.DrainNodeResponse
+	16, // 31: plyard.v1.AdminService.UndrainNode:output_type -> plyard.v1.UndrainNodeResponse
+	18, // 32: plyard.v1.AdminService.RemoveNode:output_type -> plyard.v1.RemoveNodeResponse
+	20, // 33: plyard.v1.AdminService.ChangeAttributes:output_type -> plyard.v1.ChangeAttributesResponse
+	22, // 34: plyard.v1.AdminService.ChangeLabels:output_type -> plyard.v1.ChangeLabelsResponse
+	24, // 35: plyard.v1.AdminService.ApplyQueues:output_type -> plyard.v1.ApplyQueuesResponse
+	24, // [24:36] is the sub-list for method output_type
+	12, // [12:24] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_admin_proto_init() }
@@ -1207,13 +1427,14 @@ func file_plyard_v1_admin_proto_init() {
 	}
 	file_plyard_v1_cluster_proto_init()
 	file_plyard_v1_queue_proto_init()
+	file_plyard_v1_traits_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_admin_proto_rawDesc), len(file_plyard_v1_admin_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

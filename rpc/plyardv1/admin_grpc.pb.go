@@ -28,6 +28,8 @@ const (
 	AdminService_DrainNode_FullMethodName          = "/plyard.v1.AdminService/DrainNode"
 	AdminService_UndrainNode_FullMethodName        = "/plyard.v1.AdminService/UndrainNode"
 	AdminService_RemoveNode_FullMethodName         = "/plyard.v1.AdminService/RemoveNode"
+	AdminService_ChangeAttributes_FullMethodName   = "/plyard.v1.AdminService/ChangeAttributes"
+	AdminService_ChangeLabels_FullMethodName       = "/plyard.v1.AdminService/ChangeLabels"
 	AdminService_ApplyQueues_FullMethodName        = "/plyard.v1.AdminService/ApplyQueues"
 )
 
@@ -57,6 +59,10 @@ type AdminServiceClient interface {
 	UndrainNode(ctx context.Context, in *UndrainNodeRequest, opts ...grpc.CallOption) (*UndrainNodeResponse, error)
 	// Forgets a node whose NodeManager has stopped. Its containers end as lost.
 	RemoveNode(ctx context.Context, in *RemoveNodeRequest, opts ...grpc.CallOption) (*RemoveNodeResponse, error)
+	// Changes the attributes that admins have set on nodes.
+	ChangeAttributes(ctx context.Context, in *ChangeAttributesRequest, opts ...grpc.CallOption) (*ChangeAttributesResponse, error)
+	// Adds or removes node labels, or assigns them to nodes.
+	ChangeLabels(ctx context.Context, in *ChangeLabelsRequest, opts ...grpc.CallOption) (*ChangeLabelsResponse, error)
 	// Replaces the queues and the scheduler's settings in one step, or not at all.
 	ApplyQueues(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ApplyQueuesRequest, ApplyQueuesResponse], error)
 }
@@ -177,6 +183,26 @@ func (c *adminServiceClient) RemoveNode(ctx context.Context, in *RemoveNodeReque
 	return out, nil
 }
 
+func (c *adminServiceClient) ChangeAttributes(ctx context.Context, in *ChangeAttributesRequest, opts ...grpc.CallOption) (*ChangeAttributesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeAttributesResponse)
+	err := c.cc.Invoke(ctx, AdminService_ChangeAttributes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ChangeLabels(ctx context.Context, in *ChangeLabelsRequest, opts ...grpc.CallOption) (*ChangeLabelsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ChangeLabelsResponse)
+	err := c.cc.Invoke(ctx, AdminService_ChangeLabels_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminServiceClient) ApplyQueues(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[ApplyQueuesRequest, ApplyQueuesResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[2], AdminService_ApplyQueues_FullMethodName, cOpts...)
@@ -216,6 +242,10 @@ type AdminServiceServer interface {
 	UndrainNode(context.Context, *UndrainNodeRequest) (*UndrainNodeResponse, error)
 	// Forgets a node whose NodeManager has stopped. Its containers end as lost.
 	RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error)
+	// Changes the attributes that admins have set on nodes.
+	ChangeAttributes(context.Context, *ChangeAttributesRequest) (*ChangeAttributesResponse, error)
+	// Adds or removes node labels, or assigns them to nodes.
+	ChangeLabels(context.Context, *ChangeLabelsRequest) (*ChangeLabelsResponse, error)
 	// Replaces the queues and the scheduler's settings in one step, or not at all.
 	ApplyQueues(grpc.ClientStreamingServer[ApplyQueuesRequest, ApplyQueuesResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
@@ -254,6 +284,12 @@ func (UnimplementedAdminServiceServer) UndrainNode(context.Context, *UndrainNode
 }
 func (UnimplementedAdminServiceServer) RemoveNode(context.Context, *RemoveNodeRequest) (*RemoveNodeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveNode not implemented")
+}
+func (UnimplementedAdminServiceServer) ChangeAttributes(context.Context, *ChangeAttributesRequest) (*ChangeAttributesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChangeAttributes not implemented")
+}
+func (UnimplementedAdminServiceServer) ChangeLabels(context.Context, *ChangeLabelsRequest) (*ChangeLabelsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ChangeLabels not implemented")
 }
 func (UnimplementedAdminServiceServer) ApplyQueues(grpc.ClientStreamingServer[ApplyQueuesRequest, ApplyQueuesResponse]) error {
 	return status.Error(codes.Unimplemented, "method ApplyQueues not implemented")
@@ -427,6 +463,42 @@ func _AdminService_RemoveNode_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_ChangeAttributes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeAttributesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ChangeAttributes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ChangeAttributes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ChangeAttributes(ctx, req.(*ChangeAttributesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ChangeLabels_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ChangeLabelsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ChangeLabels(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ChangeLabels_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ChangeLabels(ctx, req.(*ChangeLabelsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _AdminService_ApplyQueues_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(AdminServiceServer).ApplyQueues(&grpc.GenericServerStream[ApplyQueuesRequest, ApplyQueuesResponse]{ServerStream: stream})
 }
@@ -468,6 +540,14 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RemoveNode",
 			Handler:    _AdminService_RemoveNode_Handler,
+		},
+		{
+			MethodName: "ChangeAttributes",
+			Handler:    _AdminService_ChangeAttributes_Handler,
+		},
+		{
+			MethodName: "ChangeLabels",
+			Handler:    _AdminService_ChangeLabels_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

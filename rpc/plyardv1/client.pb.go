@@ -1647,7 +1647,9 @@ func (x *GetNodeResponse) GetNode() *Node {
 }
 
 type ListNodesRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Lists only those that meet it. Its tags need a namespace other than self.
+	Constraint    string `protobuf:"bytes,1,opt,name=constraint,proto3" json:"constraint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1680,6 +1682,13 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
 	return file_plyard_v1_client_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *ListNodesRequest) GetConstraint() string {
+	if x != nil {
+		return x.Constraint
+	}
+	return ""
 }
 
 type ListNodesResponse struct {
@@ -1726,6 +1735,166 @@ func (x *ListNodesResponse) GetNodes() []*Node {
 	return nil
 }
 
+type ListAwaitedNodesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAwaitedNodesRequest) Reset() {
+	*x = ListAwaitedNodesRequest{}
+	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAwaitedNodesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAwaitedNodesRequest) ProtoMessage() {}
+
+func (x *ListAwaitedNodesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAwaitedNodesRequest.ProtoReflect.Descriptor instead.
+func (*ListAwaitedNodesRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{33}
+}
+
+type ListAwaitedNodesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         []*AwaitedNode         `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListAwaitedNodesResponse) Reset() {
+	*x = ListAwaitedNodesResponse{}
+	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListAwaitedNodesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListAwaitedNodesResponse) ProtoMessage() {}
+
+func (x *ListAwaitedNodesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListAwaitedNodesResponse.ProtoReflect.Descriptor instead.
+func (*ListAwaitedNodesResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ListAwaitedNodesResponse) GetNodes() []*AwaitedNode {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+type ListLabelsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLabelsRequest) Reset() {
+	*x = ListLabelsRequest{}
+	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLabelsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLabelsRequest) ProtoMessage() {}
+
+func (x *ListLabelsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLabelsRequest.ProtoReflect.Descriptor instead.
+func (*ListLabelsRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{35}
+}
+
+type ListLabelsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Labels        []*NodeLabel           `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListLabelsResponse) Reset() {
+	*x = ListLabelsResponse{}
+	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListLabelsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListLabelsResponse) ProtoMessage() {}
+
+func (x *ListLabelsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListLabelsResponse.ProtoReflect.Descriptor instead.
+func (*ListLabelsResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *ListLabelsResponse) GetLabels() []*NodeLabel {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 type ListQueuesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -1734,7 +1903,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	mi := &file_plyard_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1746,7 +1915,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	mi := &file_plyard_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1759,7 +1928,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 type ListQueuesResponse struct {
@@ -1772,7 +1941,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	mi := &file_plyard_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +1953,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	mi := &file_plyard_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +1966,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListQueuesResponse) GetPolicy() Policy {
@@ -1822,7 +1991,7 @@ type GetQueueConfigRequest struct {
 
 func (x *GetQueueConfigRequest) Reset() {
 	*x = GetQueueConfigRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	mi := &file_plyard_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1834,7 +2003,7 @@ func (x *GetQueueConfigRequest) String() string {
 func (*GetQueueConfigRequest) ProtoMessage() {}
 
 func (x *GetQueueConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	mi := &file_plyard_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1847,7 +2016,7 @@ func (x *GetQueueConfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueConfigRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueConfigRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 type GetQueueConfigResponse struct {
@@ -1859,7 +2028,7 @@ type GetQueueConfigResponse struct {
 
 func (x *GetQueueConfigResponse) Reset() {
 	*x = GetQueueConfigResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	mi := &file_plyard_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1871,7 +2040,7 @@ func (x *GetQueueConfigResponse) String() string {
 func (*GetQueueConfigResponse) ProtoMessage() {}
 
 func (x *GetQueueConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	mi := &file_plyard_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1884,7 +2053,7 @@ func (x *GetQueueConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueConfigResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueConfigResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *GetQueueConfigResponse) GetPart() *QueueConfig {
@@ -1898,7 +2067,7 @@ var File_plyard_v1_client_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\"p\n" +
+	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"p\n" +
 	"\x18SubmitApplicationRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x125\n" +
@@ -2005,17 +2174,26 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x0eGetNodeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"6\n" +
 	"\x0fGetNodeResponse\x12#\n" +
-	"\x04node\x18\x01 \x01(\v2\x0f.plyard.v1.NodeR\x04node\"\x12\n" +
-	"\x10ListNodesRequest\":\n" +
+	"\x04node\x18\x01 \x01(\v2\x0f.plyard.v1.NodeR\x04node\"2\n" +
+	"\x10ListNodesRequest\x12\x1e\n" +
+	"\n" +
+	"constraint\x18\x01 \x01(\tR\n" +
+	"constraint\":\n" +
 	"\x11ListNodesResponse\x12%\n" +
-	"\x05nodes\x18\x01 \x03(\v2\x0f.plyard.v1.NodeR\x05nodes\"\x13\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x0f.plyard.v1.NodeR\x05nodes\"\x19\n" +
+	"\x17ListAwaitedNodesRequest\"H\n" +
+	"\x18ListAwaitedNodesResponse\x12,\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x16.plyard.v1.AwaitedNodeR\x05nodes\"\x13\n" +
+	"\x11ListLabelsRequest\"B\n" +
+	"\x12ListLabelsResponse\x12,\n" +
+	"\x06labels\x18\x01 \x03(\v2\x14.plyard.v1.NodeLabelR\x06labels\"\x13\n" +
 	"\x11ListQueuesRequest\"o\n" +
 	"\x12ListQueuesResponse\x12)\n" +
 	"\x06policy\x18\x01 \x01(\x0e2\x11.plyard.v1.PolicyR\x06policy\x12.\n" +
 	"\x06queues\x18\x02 \x03(\v2\x16.plyard.v1.QueueReportR\x06queues\"\x17\n" +
 	"\x15GetQueueConfigRequest\"D\n" +
 	"\x16GetQueueConfigResponse\x12*\n" +
-	"\x04part\x18\x01 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part2\xbc\f\n" +
+	"\x04part\x18\x01 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part2\xe6\r\n" +
 	"\rClientService\x12^\n" +
 	"\x11SubmitApplication\x12#.plyard.v1.SubmitApplicationRequest\x1a$.plyard.v1.SubmitApplicationResponse\x12U\n" +
 	"\x0eGetApplication\x12 .plyard.v1.GetApplicationRequest\x1a!.plyard.v1.GetApplicationResponse\x12]\n" +
@@ -2033,7 +2211,10 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x0fSignalContainer\x12!.plyard.v1.SignalContainerRequest\x1a\".plyard.v1.SignalContainerResponse\x12X\n" +
 	"\x0fResizeContainer\x12!.plyard.v1.ResizeContainerRequest\x1a\".plyard.v1.ResizeContainerResponse\x12@\n" +
 	"\aGetNode\x12\x19.plyard.v1.GetNodeRequest\x1a\x1a.plyard.v1.GetNodeResponse\x12H\n" +
-	"\tListNodes\x12\x1b.plyard.v1.ListNodesRequest\x1a\x1c.plyard.v1.ListNodesResponse0\x01\x12K\n" +
+	"\tListNodes\x12\x1b.plyard.v1.ListNodesRequest\x1a\x1c.plyard.v1.ListNodesResponse0\x01\x12]\n" +
+	"\x10ListAwaitedNodes\x12\".plyard.v1.ListAwaitedNodesRequest\x1a#.plyard.v1.ListAwaitedNodesResponse0\x01\x12I\n" +
+	"\n" +
+	"ListLabels\x12\x1c.plyard.v1.ListLabelsRequest\x1a\x1d.plyard.v1.ListLabelsResponse\x12K\n" +
 	"\n" +
 	"ListQueues\x12\x1c.plyard.v1.ListQueuesRequest\x1a\x1d.plyard.v1.ListQueuesResponse0\x01\x12W\n" +
 	"\x0eGetQueueConfig\x12 .plyard.v1.GetQueueConfigRequest\x1a!.plyard.v1.GetQueueConfigResponse0\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
@@ -2050,7 +2231,7 @@ func file_plyard_v1_client_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_client_proto_rawDescData
 }
 
-var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_plyard_v1_client_proto_goTypes = []any{
 	(*SubmitApplicationRequest)(nil),       // 0: plyard.v1.SubmitApplicationRequest
 	(*SubmitApplicationResponse)(nil),      // 1: plyard.v1.SubmitApplicationResponse
@@ -2085,89 +2266,101 @@ var file_plyard_v1_client_proto_goTypes = []any{
 	(*GetNodeResponse)(nil),                // 30: plyard.v1.GetNodeResponse
 	(*ListNodesRequest)(nil),               // 31: plyard.v1.ListNodesRequest
 	(*ListNodesResponse)(nil),              // 32: plyard.v1.ListNodesResponse
-	(*ListQueuesRequest)(nil),              // 33: plyard.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),             // 34: plyard.v1.ListQueuesResponse
-	(*GetQueueConfigRequest)(nil),          // 35: plyard.v1.GetQueueConfigRequest
-	(*GetQueueConfigResponse)(nil),         // 36: plyard.v1.GetQueueConfigResponse
-	nil,                                    // 37: plyard.v1.Wait.NodesEntry
-	(*Submission)(nil),                     // 38: plyard.v1.Submission
-	(*Application)(nil),                    // 39: plyard.v1.Application
-	(ApplicationState)(0),                  // 40: plyard.v1.ApplicationState
-	(*timestamppb.Timestamp)(nil),          // 41: google.protobuf.Timestamp
-	(*Container)(nil),                      // 42: plyard.v1.Container
-	(*Resources)(nil),                      // 43: plyard.v1.Resources
-	(*HistoryEntry)(nil),                   // 44: plyard.v1.HistoryEntry
-	(*Node)(nil),                           // 45: plyard.v1.Node
-	(Policy)(0),                            // 46: plyard.v1.Policy
-	(*QueueReport)(nil),                    // 47: plyard.v1.QueueReport
-	(*QueueConfig)(nil),                    // 48: plyard.v1.QueueConfig
+	(*ListAwaitedNodesRequest)(nil),        // 33: plyard.v1.ListAwaitedNodesRequest
+	(*ListAwaitedNodesResponse)(nil),       // 34: plyard.v1.ListAwaitedNodesResponse
+	(*ListLabelsRequest)(nil),              // 35: plyard.v1.ListLabelsRequest
+	(*ListLabelsResponse)(nil),             // 36: plyard.v1.ListLabelsResponse
+	(*ListQueuesRequest)(nil),              // 37: plyard.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),             // 38: plyard.v1.ListQueuesResponse
+	(*GetQueueConfigRequest)(nil),          // 39: plyard.v1.GetQueueConfigRequest
+	(*GetQueueConfigResponse)(nil),         // 40: plyard.v1.GetQueueConfigResponse
+	nil,                                    // 41: plyard.v1.Wait.NodesEntry
+	(*Submission)(nil),                     // 42: plyard.v1.Submission
+	(*Application)(nil),                    // 43: plyard.v1.Application
+	(ApplicationState)(0),                  // 44: plyard.v1.ApplicationState
+	(*timestamppb.Timestamp)(nil),          // 45: google.protobuf.Timestamp
+	(*Container)(nil),                      // 46: plyard.v1.Container
+	(*Resources)(nil),                      // 47: plyard.v1.Resources
+	(*HistoryEntry)(nil),                   // 48: plyard.v1.HistoryEntry
+	(*Node)(nil),                           // 49: plyard.v1.Node
+	(*AwaitedNode)(nil),                    // 50: plyard.v1.AwaitedNode
+	(*NodeLabel)(nil),                      // 51: plyard.v1.NodeLabel
+	(Policy)(0),                            // 52: plyard.v1.Policy
+	(*QueueReport)(nil),                    // 53: plyard.v1.QueueReport
+	(*QueueConfig)(nil),                    // 54: plyard.v1.QueueConfig
 }
 var file_plyard_v1_client_proto_depIdxs = []int32{
-	38, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
-	39, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
-	40, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
-	41, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
-	41, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
-	39, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
-	39, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
-	42, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
-	39, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
-	39, // 9: plyard.v1.MoveApplicationResponse.application:type_name -> plyard.v1.Application
-	39, // 10: plyard.v1.SetApplicationPriorityResponse.application:type_name -> plyard.v1.Application
+	42, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
+	43, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
+	44, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
+	45, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
+	45, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
+	43, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
+	43, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
+	46, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
+	43, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
+	43, // 9: plyard.v1.MoveApplicationResponse.application:type_name -> plyard.v1.Application
+	43, // 10: plyard.v1.SetApplicationPriorityResponse.application:type_name -> plyard.v1.Application
 	16, // 11: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
-	43, // 12: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
-	37, // 13: plyard.v1.Wait.nodes:type_name -> plyard.v1.Wait.NodesEntry
-	44, // 14: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
-	42, // 15: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
-	42, // 16: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
-	43, // 17: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
-	42, // 18: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
-	45, // 19: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
-	45, // 20: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
-	46, // 21: plyard.v1.ListQueuesResponse.policy:type_name -> plyard.v1.Policy
-	47, // 22: plyard.v1.ListQueuesResponse.queues:type_name -> plyard.v1.QueueReport
-	48, // 23: plyard.v1.GetQueueConfigResponse.part:type_name -> plyard.v1.QueueConfig
-	0,  // 24: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
-	2,  // 25: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
-	4,  // 26: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
-	6,  // 27: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
-	8,  // 28: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
-	10, // 29: plyard.v1.ClientService.MoveApplication:input_type -> plyard.v1.MoveApplicationRequest
-	12, // 30: plyard.v1.ClientService.SetApplicationPriority:input_type -> plyard.v1.SetApplicationPriorityRequest
-	14, // 31: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
-	17, // 32: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
-	19, // 33: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
-	21, // 34: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
-	23, // 35: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
-	25, // 36: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
-	27, // 37: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
-	29, // 38: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
-	31, // 39: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
-	33, // 40: plyard.v1.ClientService.ListQueues:input_type -> plyard.v1.ListQueuesRequest
-	35, // 41: plyard.v1.ClientService.GetQueueConfig:input_type -> plyard.v1.GetQueueConfigRequest
-	1,  // 42: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
-	3,  // 43: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
-	5,  // 44: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
-	7,  // 45: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
-	9,  // 46: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
-	11, // 47: plyard.v1.ClientService.MoveApplication:output_type -> plyard.v1.MoveApplicationResponse
-	13, // 48: plyard.v1.ClientService.SetApplicationPriority:output_type -> plyard.v1.SetApplicationPriorityResponse
-	15, // 49: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
-	18, // 50: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
-	20, // 51: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
-	22, // 52: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
-	24, // 53: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
-	26, // 54: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
-	28, // 55: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
-	30, // 56: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
-	32, // 57: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
-	34, // 58: plyard.v1.ClientService.ListQueues:output_type -> plyard.v1.ListQueuesResponse
-	36, // 59: plyard.v1.ClientService.GetQueueConfig:output_type -> plyard.v1.GetQueueConfigResponse
-	42, // [42:60] is the sub-list for method output_type
-	24, // [24:42] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	47, // 12: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
+	41, // 13: plyard.v1.Wait.nodes:type_name -> plyard.v1.Wait.NodesEntry
+	48, // 14: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
+	46, // 15: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
+	46, // 16: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
+	47, // 17: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
+	46, // 18: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
+	49, // 19: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
+	49, // 20: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
+	50, // 21: plyard.v1.ListAwaitedNodesResponse.nodes:type_name -> plyard.v1.AwaitedNode
+	51, // 22: plyard.v1.ListLabelsResponse.labels:type_name -> plyard.v1.NodeLabel
+	52, // 23: plyard.v1.ListQueuesResponse.policy:type_name -> plyard.v1.Policy
+	53, // 24: plyard.v1.ListQueuesResponse.queues:type_name -> plyard.v1.QueueReport
+	54, // 25: plyard.v1.GetQueueConfigResponse.part:type_name -> plyard.v1.QueueConfig
+	0,  // 26: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
+	2,  // 27: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
+	4,  // 28: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
+	6,  // 29: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
+	8,  // 30: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
+	10, // 31: plyard.v1.ClientService.MoveApplication:input_type -> plyard.v1.MoveApplicationRequest
+	12, // 32: plyard.v1.ClientService.SetApplicationPriority:input_type -> plyard.v1.SetApplicationPriorityRequest
+	14, // 33: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
+	17, // 34: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
+	19, // 35: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
+	21, // 36: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
+	23, // 37: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
+	25, // 38: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
+	27, // 39: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
+	29, // 40: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
+	31, // 41: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
+	33, // 42: plyard.v1.ClientService.ListAwaitedNodes:input_type -> plyard.v1.ListAwaitedNodesRequest
+	35, // 43: plyard.v1.ClientService.ListLabels:input_type -> plyard.v1.ListLabelsRequest
+	37, // 44: plyard.v1.ClientService.ListQueues:input_type -> plyard.v1.ListQueuesRequest
+	39, // 45: plyard.v1.ClientService.GetQueueConfig:input_type -> plyard.v1.GetQueueConfigRequest
+	1,  // 46: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
+	3,  // 47: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
+	5,  // 48: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
+	7,  // 49: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
+	9,  // 50: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
+	11, // 51: plyard.v1.ClientService.MoveApplication:output_type -> plyard.v1.MoveApplicationResponse
+	13, // 52: plyard.v1.ClientService.SetApplicationPriority:output_type -> plyard.v1.SetApplicationPriorityResponse
+	15, // 53: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
+	18, // 54: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
+	20, // 55: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
+	22, // 56: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
+	24, // 57: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
+	26, // 58: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
+	28, // 59: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
+	30, // 60: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
+	32, // 61: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
+	34, // 62: plyard.v1.ClientService.ListAwaitedNodes:output_type -> plyard.v1.ListAwaitedNodesResponse
+	36, // 63: plyard.v1.ClientService.ListLabels:output_type -> plyard.v1.ListLabelsResponse
+	38, // 64: plyard.v1.ClientService.ListQueues:output_type -> plyard.v1.ListQueuesResponse
+	40, // 65: plyard.v1.ClientService.GetQueueConfig:output_type -> plyard.v1.GetQueueConfigResponse
+	46, // [46:66] is the sub-list for method output_type
+	26, // [26:46] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_client_proto_init() }
@@ -2180,6 +2373,7 @@ func file_plyard_v1_client_proto_init() {
 	file_plyard_v1_container_proto_init()
 	file_plyard_v1_queue_proto_init()
 	file_plyard_v1_resources_proto_init()
+	file_plyard_v1_traits_proto_init()
 	file_plyard_v1_client_proto_msgTypes[23].OneofWrappers = []any{
 		(*ListContainersRequest_ApplicationId)(nil),
 		(*ListContainersRequest_Node)(nil),
@@ -2190,7 +2384,7 @@ func file_plyard_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_client_proto_rawDesc), len(file_plyard_v1_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

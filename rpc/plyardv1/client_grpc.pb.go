@@ -35,6 +35,8 @@ const (
 	ClientService_ResizeContainer_FullMethodName        = "/plyard.v1.ClientService/ResizeContainer"
 	ClientService_GetNode_FullMethodName                = "/plyard.v1.ClientService/GetNode"
 	ClientService_ListNodes_FullMethodName              = "/plyard.v1.ClientService/ListNodes"
+	ClientService_ListAwaitedNodes_FullMethodName       = "/plyard.v1.ClientService/ListAwaitedNodes"
+	ClientService_ListLabels_FullMethodName             = "/plyard.v1.ClientService/ListLabels"
 	ClientService_ListQueues_FullMethodName             = "/plyard.v1.ClientService/ListQueues"
 	ClientService_GetQueueConfig_FullMethodName         = "/plyard.v1.ClientService/GetQueueConfig"
 )
@@ -82,6 +84,10 @@ type ClientServiceClient interface {
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
 	// Lists the nodes by name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListNodesResponse], error)
+	// Lists what admins have set for nodes that have not joined, by name.
+	ListAwaitedNodes(ctx context.Context, in *ListAwaitedNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListAwaitedNodesResponse], error)
+	// Lists the node labels by name.
+	ListLabels(ctx context.Context, in *ListLabelsRequest, opts ...grpc.CallOption) (*ListLabelsResponse, error)
 	// Lists the queues, each after its parent and before its parent's next child.
 	ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQueuesResponse], error)
 	// Returns the configuration that was last applied, in parts.
@@ -292,9 +298,38 @@ func (c *clientServiceClient) ListNodes(ctx context.Context, in *ListNodesReques
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListNodesClient = grpc.ServerStreamingClient[ListNodesResponse]
 
+func (c *clientServiceClient) ListAwaitedNodes(ctx context.Context, in *ListAwaitedNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListAwaitedNodesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[4], ClientService_ListAwaitedNodes_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ListAwaitedNodesRequest, ListAwaitedNodesResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ClientService_ListAwaitedNodesClient = grpc.ServerStreamingClient[ListAwaitedNodesResponse]
+
+func (c *clientServiceClient) ListLabels(ctx context.Context, in *ListLabelsRequest, opts ...grpc.CallOption) (*ListLabelsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListLabelsResponse)
+	err := c.cc.Invoke(ctx, ClientService_ListLabels_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) ListQueues(ctx context.Context, in *ListQueuesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListQueuesResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[4], ClientService_ListQueues_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[5], ClientService_ListQueues_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -313,7 +348,7 @@ type ClientService_ListQueuesClient = grpc.ServerStreamingClient[ListQueuesRespo
 
 func (c *clientServiceClient) GetQueueConfig(ctx context.Context, in *GetQueueConfigRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[GetQueueConfigResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[5], ClientService_GetQueueConfig_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[6], ClientService_GetQueueConfig_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -373,6 +408,10 @@ type ClientServiceServer interface {
 	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
 	// Lists the nodes by name.
 	ListNodes(*ListNodesRequest, grpc.ServerStreamingServer[ListNodesResponse]) error
+	// Lists what admins have set for nodes that have not joined, by name.
+	ListAwaitedNodes(*ListAwaitedNodesRequest, grpc.ServerStreamingServer[ListAwaitedNodesResponse]) error
+	// Lists the node labels by name.
+	ListLabels(context.Context, *ListLabelsRequest) (*ListLabelsResponse, error)
 	// Lists the queues, each after its parent and before its parent's next child.
 	ListQueues(*ListQueuesRequest, grpc.ServerStreamingServer[ListQueuesResponse]) error
 	// Returns the configuration that was last applied, in parts.
@@ -434,6 +473,12 @@ func (UnimplementedClientServiceServer) GetNode(context.Context, *GetNodeRequest
 }
 func (UnimplementedClientServiceServer) ListNodes(*ListNodesRequest, grpc.ServerStreamingServer[ListNodesResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedClientServiceServer) ListAwaitedNodes(*ListAwaitedNodesRequest, grpc.ServerStreamingServer[ListAwaitedNodesResponse]) error {
+	return status.Error(codes.Unimplemented, "method ListAwaitedNodes not implemented")
+}
+func (UnimplementedClientServiceServer) ListLabels(context.Context, *ListLabelsRequest) (*ListLabelsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListLabels not implemented")
 }
 func (UnimplementedClientServiceServer) ListQueues(*ListQueuesRequest, grpc.ServerStreamingServer[ListQueuesResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListQueues not implemented")
@@ -722,6 +767,35 @@ func _ClientService_ListNodes_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListNodesServer = grpc.ServerStreamingServer[ListNodesResponse]
 
+func _ClientService_ListAwaitedNodes_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ListAwaitedNodesRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(ClientServiceServer).ListAwaitedNodes(m, &grpc.GenericServerStream[ListAwaitedNodesRequest, ListAwaitedNodesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type ClientService_ListAwaitedNodesServer = grpc.ServerStreamingServer[ListAwaitedNodesResponse]
+
+func _ClientService_ListLabels_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListLabelsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).ListLabels(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_ListLabels_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).ListLabels(ctx, req.(*ListLabelsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_ListQueues_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ListQueuesRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -799,6 +873,10 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "GetNode",
 			Handler:    _ClientService_GetNode_Handler,
 		},
+		{
+			MethodName: "ListLabels",
+			Handler:    _ClientService_ListLabels_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
@@ -819,6 +897,11 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ListNodes",
 			Handler:       _ClientService_ListNodes_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ListAwaitedNodes",
+			Handler:       _ClientService_ListAwaitedNodes_Handler,
 			ServerStreams: true,
 		},
 		{

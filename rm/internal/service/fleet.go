@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -41,13 +42,17 @@ func (c *clients) GetNode(ctx context.Context, request *pb.GetNodeRequest) (*pb.
 	return &pb.GetNodeResponse{Node: view}, err
 }
 
-func (c *clients) ListNodes(_ *pb.ListNodesRequest, stream pb.ClientService_ListNodesServer) error {
+func (c *clients) ListNodes(request *pb.ListNodesRequest, stream pb.ClientService_ListNodesServer) error {
 	t := term.Of(stream.Context())
 	state, err := t.Read(stream.Context())
 	if err != nil {
 		return err
 	}
-	return sendPages(state.Nodes(),
+	nodes, err := nodesThatMeet(state, request.GetConstraint())
+	if err != nil {
+		return err
+	}
+	return sendPages(slices.Values(nodes),
 		func(n *fsm.Node) *pb.Node { return nodeView(t, state, n) },
 		func(page []*pb.Node) error { return stream.Send(&pb.ListNodesResponse{Nodes: page}) })
 }

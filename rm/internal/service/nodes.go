@@ -63,7 +63,7 @@ func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 		return status.Error(codes.AlreadyExists, err.Error())
 	}
 	context.AfterFunc(ctx, s.session.Close) // at once, even if push is stuck in a send
-	if err := s.register(ctx, hello); err != nil {
+	if err := s.register(ctx, hello, first.GetTraits()); err != nil {
 		return err
 	}
 
@@ -87,12 +87,12 @@ func checkHello(ctx context.Context, hello *pb.Hello) error {
 }
 
 // register leaves the state current, whether or not it writes: the node will kill what its first list lacks.
-func (s *nodeStream) register(ctx context.Context, hello *pb.Hello) error {
+func (s *nodeStream) register(ctx context.Context, hello *pb.Hello, traits *pb.Traits) error {
 	state, err := s.term.Read(ctx)
 	if err != nil {
 		return err
 	}
-	register, signOfLife := steps.RegisterNode(state, hello)
+	register, signOfLife := steps.RegisterNode(state, hello, traits)
 	if register == nil {
 		return nil
 	}
