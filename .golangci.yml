@@ -74,7 +74,7 @@ linters:
           list-mode: lax
           deny:
             - { pkg: github.com/plyard/plyard, desc: built-in masters prove that the public API is enough }
-          allow: [github.com/plyard/plyard/rpc, github.com/plyard/plyard/cmd/internal/apps]
+          allow: [github.com/plyard/plyard/rpc, github.com/plyard/plyard/cmd/internal/apps, github.com/plyard/plyard/chaos/crashpoint]
         cmd:
           files: ["!**/cmd/**"]
           list-mode: lax

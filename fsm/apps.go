@@ -115,7 +115,7 @@ func (s *State) endApp(app App, state pb.ApplicationState, status pb.FinalStatus
 	s.putApp(app)
 }
 
-// discardWork stops an application's containers and drops its asks, events and checkpoint.
+// discardWork stops an application's containers and drops its asks, events, checkpoint and shuffled outputs.
 func (s *State) discardWork(app *App, cause pb.Cause) {
 	for _, c := range slices.Collect(s.LiveContainers(app.ID)) {
 		s.stop(c, cause)
@@ -128,6 +128,7 @@ func (s *State) discardWork(app *App, cause pb.Cause) {
 		s.deleteCheckpoint(app.ID, key)
 	}
 	s.acknowledge(app, app.LastEvent)
+	app.ShuffleNodes = nil
 }
 
 // prune forgets a settled application.

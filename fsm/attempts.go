@@ -50,7 +50,7 @@ func (s *State) finishMaster(op *statev1.FinishMaster) error {
 		return refuse(Invalid, "attempt %s cannot finish without a final status", id)
 	}
 	app := *live
-	app.ExitCode = request.ExitCode
+	app.ExitCode, app.Counters = request.ExitCode, request.GetCounters()
 	s.stop(s.Container(app.Attempt().Container), pb.Cause_CAUSE_MASTER_FINISHED)
 	s.closeAttempt(&app, pb.AttemptState_ATTEMPT_STATE_FINISHED, "its master finished the application")
 	s.endApp(app, pb.ApplicationState_APPLICATION_STATE_FINISHED, request.GetFinalStatus(), request.GetDiagnostics())

@@ -77,6 +77,7 @@ func (c *checker) checkDerived() {
 		c.require(ask == c.Ask(key.owner, key.item.id), "open ask %q of %s is out of date", key.item.id, key.owner)
 	}
 	same("containers by node", sameRows(c.liveOnNode, fresh.liveOnNode))
+	same("shuffles by node", sameRows(c.shuffles, fresh.shuffles))
 	same("rooms held for masters", sameRows(c.heldOnNode, fresh.heldOnNode))
 	same("containers by application", sameRows(c.liveInApp, fresh.liveInApp) && sameRows(c.endedInApp, fresh.endedInApp))
 	same("unstarted grants", sameRows(c.unstarted, fresh.unstarted))

@@ -149,7 +149,7 @@ func asking(id string, count uint64, size *pb.Resources) *pb.CommitRequest {
 }
 
 func finish(attempt ids.Attempt, status pb.FinalStatus) *command {
-	op := &statev1.FinishMaster{Attempt: string(attempt), Request: &pb.FinishRequest{FinalStatus: status, ExitCode: proto.Int32(7), Diagnostics: "done"}}
+	op := &statev1.FinishMaster{Attempt: string(attempt), Request: &pb.FinishRequest{FinalStatus: status, ExitCode: proto.Int32(7), Diagnostics: "done", Counters: map[string]int64{"a": 1, "b": 2}}}
 	return &command{Operation: &statev1.Command_FinishMaster{FinishMaster: op}}
 }
 

@@ -103,6 +103,9 @@ func (s *State) grantAsk(app App, node *Node, p *statev1.Placement) {
 	}
 	c := s.newContainer(&app, node, ask.Size)
 	c.Ask, c.Label, c.Tags, c.NodeLabel = ask.ID, ask.Spec.GetLabel(), ask.Spec.GetTags(), ask.NodeLabel
+	if ask.Spec.GetShuffle() {
+		s.shuffleOn(&app, node.Name)
+	}
 	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_GRANTED})
 	s.putApp(app)
 	s.putAsk(ask)

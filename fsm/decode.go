@@ -125,6 +125,10 @@ func decodeApp(a *statev1.App) App {
 			Diagnostics: t.GetDiagnostics(), Counted: t.GetCounted(),
 		})
 	}
+	app.Counters = a.GetCounters()
+	for _, node := range a.GetShuffleNodes() {
+		app.ShuffleNodes = append(app.ShuffleNodes, ids.Node(node))
+	}
 	for _, at := range a.GetFailureClockNanos() {
 		app.failures = append(app.failures, time.Duration(at))
 	}

@@ -91,6 +91,7 @@ func (s *State) replaceApp(id ids.App, a *App) {
 		s.deriveLiveApp(old, out)
 		s.deriveLiveApp(a, in)
 	}
+	s.deriveShuffles(id, old, a)
 	replace(s.apps, id, a, func(a *App, sign sign) {
 		if a.request != "" {
 			s.submissions.setIf(sign == in, pairOf(a.User, a.request), id)

@@ -105,6 +105,10 @@ func encodeApp(_ ids.App, a *App) *statev1.Record {
 			Diagnostics: t.Diagnostics, Counted: t.Counted,
 		})
 	}
+	app.Counters = a.Counters
+	for _, node := range a.ShuffleNodes {
+		app.ShuffleNodes = append(app.ShuffleNodes, string(node))
+	}
 	for _, at := range a.failures {
 		app.FailureClockNanos = append(app.FailureClockNanos, int64(at))
 	}

@@ -135,7 +135,8 @@ func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command
 	case n < 60 && a.record().Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING:
 		return pick(f, register(attempt), register(attempt), registerWith(attempt, map[string]string{"web": "NOTIN,NODE,web"}))
 	case n < 20:
-		return a.next(f.constrained(asking(ask, f.Uint64N(10), size)))
+		count := f.Uint64N(10)
+		return a.next(f.constrained(shuffling(asking(ask, count, size), count%2 == 0)))
 	case n < 32:
 		return a.next(pick(f,
 			&pb.CommitRequest{Acknowledge: f.Uint64N(a.record().LastEvent + 2), Withdraw: []string{ask}},

@@ -72,6 +72,7 @@ type App struct {
 	FinalStatus pb.FinalStatus
 	Diagnostics string
 	ExitCode    *int32
+	Counters    map[string]int64
 	Submitted   Moment
 	Finished    Moment
 
@@ -81,6 +82,8 @@ type App struct {
 	BackoffUntil time.Duration
 	// HeldNode is where a dead master's room is held for the waiting attempt.
 	HeldNode ids.Node
+	// ShuffleNodes may keep outputs of its tasks. The list grows until its work is discarded.
+	ShuffleNodes []ids.Node
 
 	// The events after Acknowledged, up to LastEvent, are kept.
 	LastEvent    uint64

@@ -85,6 +85,7 @@ type derived struct {
 
 	liveOnNode table[pair[ids.Node, ids.Container], none]
 	heldOnNode table[pair[ids.Node, ids.App], none]
+	shuffles   table[pair[ids.Node, ids.App], none]
 	liveInApp  table[pair[ids.App, ids.Container], none]
 	endedInApp table[pair[ids.App, pair[time.Duration, ids.Container]], none]
 	unstarted  table[ids.Container, none]
@@ -161,6 +162,7 @@ func New() *State {
 
 			liveOnNode: newTable[pair[ids.Node, ids.Container], none](byPair(cmp.Compare[ids.Node], byContainer)),
 			heldOnNode: newTable[pair[ids.Node, ids.App], none](byOrderedPair),
+			shuffles:   newTable[pair[ids.Node, ids.App], none](byOrderedPair),
 			liveInApp:  newTable[pair[ids.App, ids.Container], none](byPair(cmp.Compare[ids.App], byContainer)),
 			endedInApp: newTable[pair[ids.App, pair[time.Duration, ids.Container]], none](byPair(cmp.Compare[ids.App], byPair(byTime, byContainer))),
 			unstarted:  newTable[ids.Container, none](byContainer),
@@ -195,7 +197,7 @@ func (s *State) Clone() *State {
 			s.staged.clone(), s.stagedBytes.clone(),
 			s.children.clone(), s.queueApps.clone(), s.userApps.clone(),
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
-			s.liveOnNode.clone(), s.heldOnNode.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
+			s.liveOnNode.clone(), s.heldOnNode.clone(), s.shuffles.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(), s.warned.clone(),
 			s.labelLoads.clone(), s.wantedLabels.clone(), s.guests.clone(), s.tagged.clone(),
 		},

@@ -31,6 +31,7 @@ func (s *State) AppView(a *App) *pb.Application {
 		FinalStatus:       a.FinalStatus,
 		Diagnostics:       a.Diagnostics,
 		ExitCode:          a.ExitCode,
+		Counters:          a.Counters,
 		SubmitTime:        a.Submitted.timestamp(),
 		FinishTime:        a.Finished.timestamp(),
 		Deadline:          a.Deadline().timestamp(),
@@ -51,6 +52,8 @@ func appType(s *pb.Submission) string {
 	switch s.GetMaster().(type) {
 	case *pb.Submission_Shell:
 		return "shell"
+	case *pb.Submission_MapReduce:
+		return "mapreduce"
 	case *pb.Submission_Unmanaged:
 		return "unmanaged"
 	default:
@@ -145,7 +148,7 @@ func (s *State) NodeView(n *Node) *pb.Node {
 // NodeState returns where a node stands.
 func (s *State) NodeState(n *Node) pb.NodeState {
 	switch draining := !n.DrainDeadline.IsZero(); {
-	case draining && s.NodeLoad(n.Name).Containers > 0:
+	case draining && (s.NodeLoad(n.Name).Containers > 0 || s.awaitsShuffles(n)):
 		return pb.NodeState_NODE_STATE_DECOMMISSIONING
 	case draining:
 		return pb.NodeState_NODE_STATE_DECOMMISSIONED

@@ -24,6 +24,8 @@ func (a *agent) launch(do reconcile.Launch) {
 	argv := do.Start.Command.GetArgv()
 	if do.Start.Builtin != "" {
 		argv = []string{a.program, "master", do.Start.Builtin}
+	} else if do.Start.Command.GetOwnProgram() {
+		argv = append([]string{a.program}, argv[1:]...)
 	}
 	owner, err := a.accountFor(ids.User(do.Grant.GetUser()))
 	if err == nil {
@@ -64,6 +66,10 @@ func (a *agent) environment(do reconcile.Launch, owner account) []string {
 	set("PWD", folder.Work())
 	set("TMPDIR", folder.Temp())
 	set("USER", owner.name)
+
+	if do.Start.Command.GetOwnProgram() {
+		env = append(env, crashpoint.Environment()...)
+	}
 
 	asked := do.Start.Command.GetEnv()
 	for _, name := range slices.Sorted(maps.Keys(asked)) {

@@ -122,6 +122,10 @@ func (l *link) hear(message *plyardv1.ConnectResponse) error {
 		if len(addresses) > 0 {
 			l.replicas = addresses
 		}
+		if shuffles := message.GetShuffles(); shuffles != nil {
+			l.shuffles.KeepOnly(shuffles.GetApplicationIds())
+			l.workers.Go(func() { l.warn(l.shuffles.Sweep(), "cannot remove the shuffled outputs of an ended application") })
+		}
 		if l.node.Whole() {
 			l.contact.last = time.Now()
 			if l.contact.since.IsZero() {

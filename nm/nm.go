@@ -18,6 +18,7 @@ import (
 	"github.com/plyard/plyard/nm/internal/filecache"
 	"github.com/plyard/plyard/nm/internal/runner"
 	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/shuffle"
 	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
@@ -63,13 +64,14 @@ type machine struct {
 	program      string  // Runs built-in masters.
 	runner       *runner.Runner
 	cache        *filecache.Cache
+	shuffles     *shuffle.Store
 
 	closers []func() error
 }
 
 // open takes all that could be refused, before anything is heard of the node.
 func (m *machine) open() error {
-	for _, step := range []func() error{m.openFolder, m.listen, m.openRunner, m.openCache} {
+	for _, step := range []func() error{m.openFolder, m.listen, m.openRunner, m.openCache, m.openShuffles} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -168,6 +170,11 @@ func (m *machine) openCache() (err error) {
 		MaxBytes: max(m.config.CacheBytes, 1), // To the cache, 0 means its default.
 		Unpack:   archive.Limits{MaxBytes: limits.UnpackedBytes, MaxEntries: limits.UnpackedEntries},
 	})
+	return err
+}
+
+func (m *machine) openShuffles() (err error) {
+	m.shuffles, err = shuffle.Open(m.dir.Shuffle())
 	return err
 }
 

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
+	"github.com/plyard/plyard/nm/internal/shuffle"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/leader"
@@ -88,6 +89,7 @@ func newRPCServer(a *agent) *grpc.Server {
 		grpc.WaitForHandlers(true),
 	)
 	plyardv1.RegisterContainerServiceServer(server, newService(a))
+	plyardv1.RegisterShuffleServiceServer(server, shuffle.NewService(a.shuffles))
 	plyardv1.RegisterNodeProfileServiceServer(server, profileService{})
 	grpc_health_v1.RegisterHealthServer(server, grpchealth.NewServer())
 	reflection.Register(server)

@@ -19,3 +19,6 @@ func Reach(p Point) {
 	_ = syscall.Kill(os.Getpid(), syscall.SIGKILL) // A process may always signal itself.
 	select {}
 }
+
+// Environment returns the variables under which another process shares this one's armed points.
+func Environment() []string { return []string{DirVariable + "=" + dir} }

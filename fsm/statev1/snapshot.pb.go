@@ -800,6 +800,8 @@ type App struct {
 	FailureClockNanos      []int64                   `protobuf:"varint,12,rep,packed,name=failure_clock_nanos,json=failureClockNanos,proto3" json:"failure_clock_nanos,omitempty"`
 	BackoffUntilClockNanos int64                     `protobuf:"varint,13,opt,name=backoff_until_clock_nanos,json=backoffUntilClockNanos,proto3" json:"backoff_until_clock_nanos,omitempty"`
 	HeldNode               string                    `protobuf:"bytes,14,opt,name=held_node,json=heldNode,proto3" json:"held_node,omitempty"`
+	ShuffleNodes           []string                  `protobuf:"bytes,40,rep,name=shuffle_nodes,json=shuffleNodes,proto3" json:"shuffle_nodes,omitempty"`
+	Counters               map[string]int64          `protobuf:"bytes,41,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	LastContainer          uint64                    `protobuf:"varint,15,opt,name=last_container,json=lastContainer,proto3" json:"last_container,omitempty"`
 	LastEvent              uint64                    `protobuf:"varint,16,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	Acknowledged           uint64                    `protobuf:"varint,17,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
@@ -944,6 +946,20 @@ func (x *App) GetHeldNode() string {
 		return x.HeldNode
 	}
 	return ""
+}
+
+func (x *App) GetShuffleNodes() []string {
+	if x != nil {
+		return x.ShuffleNodes
+	}
+	return nil
+}
+
+func (x *App) GetCounters() map[string]int64 {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
 }
 
 func (x *App) GetLastContainer() uint64 {
@@ -1835,7 +1851,7 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x03 \x01(\x03R\tsizeBytes\x12*\n" +
-	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\xe1\t\n" +
+	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\x83\v\n" +
 	"\x03App\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -1854,7 +1870,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\battempts\x18\v \x03(\v2\x18.plyard.state.v1.AttemptR\battempts\x12.\n" +
 	"\x13failure_clock_nanos\x18\f \x03(\x03R\x11failureClockNanos\x129\n" +
 	"\x19backoff_until_clock_nanos\x18\r \x01(\x03R\x16backoffUntilClockNanos\x12\x1b\n" +
-	"\theld_node\x18\x0e \x01(\tR\bheldNode\x12%\n" +
+	"\theld_node\x18\x0e \x01(\tR\bheldNode\x12#\n" +
+	"\rshuffle_nodes\x18( \x03(\tR\fshuffleNodes\x12>\n" +
+	"\bcounters\x18) \x03(\v2\".plyard.state.v1.App.CountersEntryR\bcounters\x12%\n" +
 	"\x0elast_container\x18\x0f \x01(\x04R\rlastContainer\x12\x1d\n" +
 	"\n" +
 	"last_event\x18\x10 \x01(\x04R\tlastEvent\x12\"\n" +
@@ -1872,7 +1890,10 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"node_label\x18\x1a \x01(\tR\tnodeLabel\x12*\n" +
 	"\x11master_node_label\x18\x1b \x01(\tR\x0fmasterNodeLabel\x12G\n" +
-	"\vconstraints\x18\x1c \x03(\v2%.plyard.state.v1.App.ConstraintsEntryR\vconstraints\x1a>\n" +
+	"\vconstraints\x18\x1c \x03(\v2%.plyard.state.v1.App.ConstraintsEntryR\vconstraints\x1a;\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
 	"\x10ConstraintsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
@@ -1959,7 +1980,7 @@ func file_plyard_state_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_snapshot_proto_rawDescData
 }
 
-var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*Record)(nil),                 // 0: plyard.state.v1.Record
 	(*Header)(nil),                 // 1: plyard.state.v1.Header
@@ -1976,37 +1997,38 @@ var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*CheckpointEntry)(nil),        // 12: plyard.state.v1.CheckpointEntry
 	(*HistoryEntry)(nil),           // 13: plyard.state.v1.HistoryEntry
 	(*Request)(nil),                // 14: plyard.state.v1.Request
-	nil,                            // 15: plyard.state.v1.App.ConstraintsEntry
-	(*plyardv1.Replica)(nil),       // 16: plyard.v1.Replica
-	(*plyardv1.Identity)(nil),      // 17: plyard.v1.Identity
-	(*plyardv1.ClusterEvent)(nil),  // 18: plyard.v1.ClusterEvent
-	(*StageQueues)(nil),            // 19: plyard.state.v1.StageQueues
-	(*plyardv1.NodeLabel)(nil),     // 20: plyard.v1.NodeLabel
-	(*plyardv1.AwaitedNode)(nil),   // 21: plyard.v1.AwaitedNode
-	(*Moment)(nil),                 // 22: plyard.state.v1.Moment
-	(*plyardv1.Scheduling)(nil),    // 23: plyard.v1.Scheduling
-	(*plyardv1.Queue)(nil),         // 24: plyard.v1.Queue
-	(*plyardv1.NodeInfo)(nil),      // 25: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 26: plyard.v1.Health
-	(*plyardv1.Resources)(nil),     // 27: plyard.v1.Resources
-	(*plyardv1.Traits)(nil),        // 28: plyard.v1.Traits
-	(*plyardv1.Submission)(nil),    // 29: plyard.v1.Submission
-	(plyardv1.ApplicationState)(0), // 30: plyard.v1.ApplicationState
-	(plyardv1.FinalStatus)(0),      // 31: plyard.v1.FinalStatus
-	(*plyardv1.Consumption)(nil),   // 32: plyard.v1.Consumption
-	(*durationpb.Duration)(nil),    // 33: google.protobuf.Duration
-	(plyardv1.AttemptState)(0),     // 34: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 35: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 36: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 37: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 38: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 39: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 40: plyard.v1.HistoryEntry
+	nil,                            // 15: plyard.state.v1.App.CountersEntry
+	nil,                            // 16: plyard.state.v1.App.ConstraintsEntry
+	(*plyardv1.Replica)(nil),       // 17: plyard.v1.Replica
+	(*plyardv1.Identity)(nil),      // 18: plyard.v1.Identity
+	(*plyardv1.ClusterEvent)(nil),  // 19: plyard.v1.ClusterEvent
+	(*StageQueues)(nil),            // 20: plyard.state.v1.StageQueues
+	(*plyardv1.NodeLabel)(nil),     // 21: plyard.v1.NodeLabel
+	(*plyardv1.AwaitedNode)(nil),   // 22: plyard.v1.AwaitedNode
+	(*Moment)(nil),                 // 23: plyard.state.v1.Moment
+	(*plyardv1.Scheduling)(nil),    // 24: plyard.v1.Scheduling
+	(*plyardv1.Queue)(nil),         // 25: plyard.v1.Queue
+	(*plyardv1.NodeInfo)(nil),      // 26: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 27: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 28: plyard.v1.Resources
+	(*plyardv1.Traits)(nil),        // 29: plyard.v1.Traits
+	(*plyardv1.Submission)(nil),    // 30: plyard.v1.Submission
+	(plyardv1.ApplicationState)(0), // 31: plyard.v1.ApplicationState
+	(plyardv1.FinalStatus)(0),      // 32: plyard.v1.FinalStatus
+	(*plyardv1.Consumption)(nil),   // 33: plyard.v1.Consumption
+	(*durationpb.Duration)(nil),    // 34: google.protobuf.Duration
+	(plyardv1.AttemptState)(0),     // 35: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 36: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 37: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 38: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 39: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 40: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 41: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
 	2,  // 1: plyard.state.v1.Record.trailer:type_name -> plyard.state.v1.Trailer
-	16, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
+	17, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
 	3,  // 3: plyard.state.v1.Record.queue:type_name -> plyard.state.v1.Queue
 	4,  // 4: plyard.state.v1.Record.node:type_name -> plyard.state.v1.Node
 	5,  // 5: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
@@ -2017,53 +2039,54 @@ var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	12, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
 	13, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
 	14, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
-	17, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
-	18, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
-	19, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
+	18, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
+	19, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
+	20, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
 	9,  // 16: plyard.state.v1.Record.reservation:type_name -> plyard.state.v1.Reservation
-	20, // 17: plyard.state.v1.Record.label:type_name -> plyard.v1.NodeLabel
-	21, // 18: plyard.state.v1.Record.awaited_node:type_name -> plyard.v1.AwaitedNode
-	22, // 19: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	23, // 20: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
-	24, // 21: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
-	25, // 22: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	26, // 23: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	22, // 24: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
-	27, // 25: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
-	28, // 26: plyard.state.v1.Node.assigned:type_name -> plyard.v1.Traits
-	28, // 27: plyard.state.v1.Node.reported:type_name -> plyard.v1.Traits
-	29, // 28: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
-	30, // 29: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
-	31, // 30: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	22, // 31: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	22, // 32: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	21, // 17: plyard.state.v1.Record.label:type_name -> plyard.v1.NodeLabel
+	22, // 18: plyard.state.v1.Record.awaited_node:type_name -> plyard.v1.AwaitedNode
+	23, // 19: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	24, // 20: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
+	25, // 21: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
+	26, // 22: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	27, // 23: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	23, // 24: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	28, // 25: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
+	29, // 26: plyard.state.v1.Node.assigned:type_name -> plyard.v1.Traits
+	29, // 27: plyard.state.v1.Node.reported:type_name -> plyard.v1.Traits
+	30, // 28: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
+	31, // 29: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
+	32, // 30: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
+	23, // 31: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	23, // 32: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
 	7,  // 33: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	32, // 34: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
-	33, // 35: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
-	27, // 36: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
-	15, // 37: plyard.state.v1.App.constraints:type_name -> plyard.state.v1.App.ConstraintsEntry
-	34, // 38: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	22, // 39: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	22, // 40: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	35, // 41: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	27, // 42: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
-	22, // 43: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
-	27, // 44: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	36, // 45: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	37, // 46: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	38, // 47: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	22, // 48: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	22, // 49: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	22, // 50: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	27, // 51: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	39, // 52: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	22, // 53: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	40, // 54: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	55, // [55:55] is the sub-list for method output_type
-	55, // [55:55] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	15, // 34: plyard.state.v1.App.counters:type_name -> plyard.state.v1.App.CountersEntry
+	33, // 35: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
+	34, // 36: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
+	28, // 37: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
+	16, // 38: plyard.state.v1.App.constraints:type_name -> plyard.state.v1.App.ConstraintsEntry
+	35, // 39: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	23, // 40: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	23, // 41: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	36, // 42: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	28, // 43: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
+	23, // 44: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
+	28, // 45: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	37, // 46: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	38, // 47: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	39, // 48: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	23, // 49: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	23, // 50: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	23, // 51: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	28, // 52: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	40, // 53: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	23, // 54: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	41, // 55: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	56, // [56:56] is the sub-list for method output_type
+	56, // [56:56] is the sub-list for method input_type
+	56, // [56:56] is the sub-list for extension type_name
+	56, // [56:56] is the sub-list for extension extendee
+	0,  // [0:56] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }
@@ -2100,7 +2123,7 @@ func file_plyard_state_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_snapshot_proto_rawDesc), len(file_plyard_state_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -54,7 +54,7 @@ func Submit(state *fsm.State, who Person, s *pb.Submission) (*statev1.Submit, *f
 		CheckLabel(state, leaf, label),
 		CheckLabel(state, leaf, mastersLabel),
 		CheckSize(leaf, "a master", resources.FromProto(s.GetMasterResources())),
-		CheckSize(leaf, "a task", resources.FromProto(s.GetShell().GetResources())))
+		CheckSize(leaf, "a task", resources.FromProto(s.TaskSize())))
 }
 
 // Move admits a live application to another queue. It keeps its priority and its deadline.
@@ -89,7 +89,7 @@ func Move(state *fsm.State, who Person, app *fsm.App, queue string) (*statev1.Mo
 	if app.Priority() > defaultPriority(state, leaf.Spec, who) {
 		_, err = priority(state, leaf, who, app.Priority())
 	}
-	err = cmp.Or(err, CheckSize(leaf, "its master", app.MasterSize()), CheckSize(leaf, "its task", resources.FromProto(app.Submission.GetShell().GetResources())))
+	err = cmp.Or(err, CheckSize(leaf, "its master", app.MasterSize()), CheckSize(leaf, "its task", resources.FromProto(app.Submission.TaskSize())))
 	for ask := range state.OpenAsks(app.ID) {
 		err = cmp.Or(err, CheckSize(leaf, "its task", ask.Size))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
 // Under the brake, one node in brakeShare is written off every brakeTimeouts node timeouts.
@@ -53,7 +54,7 @@ func (j *Judge) judgeNodes(state *fsm.State, heard Heard, passed time.Duration) 
 		}
 		overdue := j.nodes.advance(n.Name, heard.FromNode(n.Name), passed) >= j.timeouts.Node
 		// A drained machine is expected to be switched off, and has nothing to lose.
-		if !n.DrainDeadline.IsZero() && state.NodeLoad(n.Name).Containers == 0 {
+		if state.NodeState(n) == pb.NodeState_NODE_STATE_DECOMMISSIONED {
 			if overdue {
 				retired = append(retired, n.Name)
 			}

@@ -101,7 +101,7 @@ func (m *Memo) newApp(id ids.App) *app {
 		a.demands = []demand{{app: a, size: record.MasterSize(), count: 1}}
 		a.orphan = a.started > 0 && !m.wasPreempted(record)
 	}
-	if size := resources.FromProto(record.Submission.GetShell().GetResources()); !size.IsZero() {
+	if size := resources.FromProto(record.Submission.TaskSize()); !size.IsZero() {
 		a.shellTask = m.state.Counted(m.state.Round(m.state.Queue(record.Queue()), size))
 		a.knowTask(a.shellTask)
 	}

@@ -24,6 +24,7 @@ type GrantList struct {
 
 	grants   map[ids.Container]grantVersion
 	replicas []*pb.Replica
+	shuffles *pb.Shuffles
 }
 
 // A grantVersion holds all that can change about a grant.
@@ -41,7 +42,8 @@ func (l *GrantList) Tell(state *fsm.State, due bool) (messages []*pb.ConnectResp
 		return nil, errWrittenOff
 	}
 	changed, gone, replicas := l.update(state)
-	if !due && len(changed)+len(gone)+len(replicas) == 0 {
+	shuffles := l.updateShuffles(state)
+	if !due && len(changed)+len(gone)+len(replicas) == 0 && shuffles == nil {
 		return nil, nil
 	}
 	add := func(grants []*pb.Grant) {
@@ -54,7 +56,7 @@ func (l *GrantList) Tell(state *fsm.State, due bool) (messages []*pb.ConnectResp
 	if len(messages) == 0 {
 		add(nil)
 	}
-	messages[0].Gone, messages[0].Replicas = gone, replicas
+	messages[0].Gone, messages[0].Replicas, messages[0].Shuffles = gone, replicas, shuffles
 	messages[len(messages)-1].Whole = true
 	return messages, nil
 }
@@ -80,6 +82,19 @@ func (l *GrantList) update(state *fsm.State) (changed []*fsm.Container, gone []s
 	return changed, gone, replicas
 }
 
+// updateShuffles returns nil if the node knows them already.
+func (l *GrantList) updateShuffles(state *fsm.State) *pb.Shuffles {
+	var apps []string
+	for app := range state.ShufflesOn(l.Node) {
+		apps = append(apps, string(app))
+	}
+	if l.shuffles != nil && slices.Equal(apps, l.shuffles.GetApplicationIds()) {
+		return nil
+	}
+	l.shuffles = &pb.Shuffles{ApplicationIds: apps}
+	return l.shuffles
+}
+
 func (l *GrantList) grant(state *fsm.State, c *fsm.Container) *pb.Grant {
 	app := state.App(c.App)
 	grant := &pb.Grant{
@@ -103,7 +118,7 @@ func (l *GrantList) grant(state *fsm.State, c *fsm.Container) *pb.Grant {
 	case app.Submission.GetShell() != nil:
 		grant.Master = &pb.Grant_Builtin{Builtin: "shell"}
 	default:
-		grant.Master = &pb.Grant_Command{Command: app.Submission.GetCommand()}
+		grant.Master = &pb.Grant_Command{Command: app.Submission.MasterCommand()}
 	}
 	grant.Token = l.Token(role, state.Epoch(), c.ID.Attempt())
 	return grant

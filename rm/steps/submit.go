@@ -63,6 +63,9 @@ func withDefaults(given *pb.Submission) *pb.Submission {
 		master.Shell.Tasks = cmp.Or(uint32(constraint.Count(groups)), master.Shell.GetTasks(), 1)
 		master.Shell.Resources = Sized(master.Shell.GetResources(), defaultMemoryMiB, 1)
 		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
+	case *pb.Submission_MapReduce:
+		master.MapReduce = master.MapReduce.WithDefaults()
+		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
 	case *pb.Submission_Unmanaged:
 		s.MaxAttempts, s.MasterResources = 1, nil
 	default:
@@ -80,8 +83,8 @@ func checkSizes(state *fsm.State, leaf *fsm.Queue, s *pb.Submission) error {
 	if s.GetUnmanaged() != nil {
 		return nil
 	}
-	master, task := state.Round(leaf, resources.FromProto(s.GetMasterResources())), state.Round(leaf, resources.FromProto(s.GetShell().GetResources()))
-	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.GetShell() == nil {
+	master, task := state.Round(leaf, resources.FromProto(s.GetMasterResources())), state.Round(leaf, resources.FromProto(s.TaskSize()))
+	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.TaskSize() == nil {
 		return err
 	}
 	err := cmp.Or(scheduler.CheckSize(state, "a task", task), scheduler.CheckPair(state, master, task))

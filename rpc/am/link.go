@@ -102,6 +102,16 @@ func (k *Link) Resize(ctx context.Context, id ids.Container, size resources.Reso
 	return nil
 }
 
+// Node returns a node as the leader sees it: its address, its rack, and whether it is lost. It fails
+// with NOT_FOUND if the cluster has no such node.
+func (k *Link) Node(ctx context.Context, name ids.Node) (*plyardv1.Node, error) {
+	reply, err := plyardv1.NewClientServiceClient(k.loop.leader).GetNode(ctx, &plyardv1.GetNodeRequest{Name: string(name)})
+	if err != nil {
+		return nil, k.failed("look up "+string(name), err)
+	}
+	return reply.GetNode(), nil
+}
+
 // failed also ends the master if err says that its attempt is over.
 func (k *Link) failed(what string, err error) error {
 	if status.Code(err) == codes.Aborted {

@@ -43,7 +43,7 @@ func Methods() Policy {
 		pb.ClientService_ListContainers_FullMethodName:         people,
 		pb.ClientService_SignalContainer_FullMethodName:        people,
 		pb.ClientService_ResizeContainer_FullMethodName:        {RoleAdmin, RoleUser, RoleMaster},
-		pb.ClientService_GetNode_FullMethodName:                people,
+		pb.ClientService_GetNode_FullMethodName:                {RoleAdmin, RoleUser, RoleMaster},
 		pb.ClientService_ListNodes_FullMethodName:              people,
 		pb.ClientService_ListAwaitedNodes_FullMethodName:       people,
 		pb.ClientService_ListLabels_FullMethodName:             people,
@@ -98,5 +98,8 @@ func Methods() Policy {
 		pb.ContainerService_TailLog_FullMethodName:        replicas,
 		pb.ContainerService_FindMaster_FullMethodName:     {RoleTask},
 		pb.ContainerService_FindReplicas_FullMethodName:   masters,
+
+		pb.ShuffleService_WriteOutput_FullMethodName:   {RoleTask},
+		pb.ShuffleService_ReadPartition_FullMethodName: {RoleTask},
 	}
 }

@@ -41,6 +41,10 @@ const (
 	NamedResources    = 32        // named resources of one node or container
 	Amount            = 1 << 36   // any one amount of a resource
 	Tasks             = 100_000   // tasks of a shell job
+	Maps              = 100_000   // maps of a MapReduce job
+	Partitions        = 10_000    // partitions of a shuffled output, and so reducers of a MapReduce job
+	Workers           = 2_000     // containers that a MapReduce job holds at once
+	Counters          = 150       // counters of an application
 	Retries           = 1_000     // retries of one task
 	MaxAttempts       = 1_000     // the attempt limit that a submission may set
 	Asks              = 10_000    // asks that one application keeps

@@ -227,6 +227,7 @@ type Submission struct {
 	//	*Submission_Shell
 	//	*Submission_Command
 	//	*Submission_Unmanaged
+	//	*Submission_MapReduce
 	Master isSubmission_Master `protobuf_oneof:"master"`
 	// The size of the master's container. A built-in master gets 128 MiB and no vcore by default,
 	// any other 512 MiB and one vcore.
@@ -345,6 +346,15 @@ func (x *Submission) GetUnmanaged() *UnmanagedMaster {
 	return nil
 }
 
+func (x *Submission) GetMapReduce() *MapReduceJob {
+	if x != nil {
+		if x, ok := x.Master.(*Submission_MapReduce); ok {
+			return x.MapReduce
+		}
+	}
+	return nil
+}
+
 func (x *Submission) GetMasterResources() *Resources {
 	if x != nil {
 		return x.MasterResources
@@ -427,11 +437,18 @@ type Submission_Unmanaged struct {
 	Unmanaged *UnmanagedMaster `protobuf:"bytes,7,opt,name=unmanaged,proto3,oneof"`
 }
 
+type Submission_MapReduce struct {
+	// Runs a job under the built-in MapReduce master.
+	MapReduce *MapReduceJob `protobuf:"bytes,20,opt,name=map_reduce,json=mapReduce,proto3,oneof"`
+}
+
 func (*Submission_Shell) isSubmission_Master() {}
 
 func (*Submission_Command) isSubmission_Master() {}
 
 func (*Submission_Unmanaged) isSubmission_Master() {}
+
+func (*Submission_MapReduce) isSubmission_Master() {}
 
 // Copies of one command. Each gets all of the submission's files.
 type ShellJob struct {
@@ -693,7 +710,9 @@ type Command struct {
 	// The names of the submission's files to put in the working folder.
 	Files []string `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
 	// Patterns for the files to keep from the working folder. "**" matches any depth of folders.
-	Outputs       []string `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Outputs []string `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	// Runs the node's own plyard program in place of argv[0].
+	OwnProgram    bool `protobuf:"varint,5,opt,name=own_program,json=ownProgram,proto3" json:"own_program,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -756,6 +775,13 @@ func (x *Command) GetOutputs() []string {
 	return nil
 }
 
+func (x *Command) GetOwnProgram() bool {
+	if x != nil {
+		return x.OwnProgram
+	}
+	return false
+}
+
 type Application struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -763,7 +789,7 @@ type Application struct {
 	User  string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	// The queue's full path.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
-	// The submission's, or else the kind of its master: "shell" for a built-in job, "custom" or "unmanaged".
+	// The submission's, or else the kind of its master: "shell" or "mapreduce" for a built-in job, "custom" or "unmanaged".
 	Type        string           `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
 	Priority    int32            `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
 	State       ApplicationState `protobuf:"varint,7,opt,name=state,proto3,enum=plyard.v1.ApplicationState" json:"state,omitempty"`
@@ -772,6 +798,8 @@ type Application struct {
 	Diagnostics string `protobuf:"bytes,9,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// The status that its master gave for a shell to return.
 	ExitCode *int32 `protobuf:"varint,10,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	// What its master counted, by name.
+	Counters map[string]int64 `protobuf:"bytes,30,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The most recent attempts, oldest first.
 	Attempts   []*Attempt             `protobuf:"bytes,11,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	SubmitTime *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=submit_time,json=submitTime,proto3" json:"submit_time,omitempty"`
@@ -893,6 +921,13 @@ func (x *Application) GetExitCode() int32 {
 		return *x.ExitCode
 	}
 	return 0
+}
+
+func (x *Application) GetCounters() map[string]int64 {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
 }
 
 func (x *Application) GetAttempts() []*Attempt {
@@ -1244,7 +1279,7 @@ var File_plyard_v1_application_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/resources.proto\"\xc8\x05\n" +
+	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/mapreduce.proto\x1a\x19plyard/v1/resources.proto\"\x82\x06\n" +
 	"\n" +
 	"Submission\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1253,7 +1288,9 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\x05files\x18\x04 \x03(\v2\x0f.plyard.v1.FileR\x05files\x12+\n" +
 	"\x05shell\x18\x05 \x01(\v2\x13.plyard.v1.ShellJobH\x00R\x05shell\x12.\n" +
 	"\acommand\x18\x06 \x01(\v2\x12.plyard.v1.CommandH\x00R\acommand\x12:\n" +
-	"\tunmanaged\x18\a \x01(\v2\x1a.plyard.v1.UnmanagedMasterH\x00R\tunmanaged\x12?\n" +
+	"\tunmanaged\x18\a \x01(\v2\x1a.plyard.v1.UnmanagedMasterH\x00R\tunmanaged\x128\n" +
+	"\n" +
+	"map_reduce\x18\x14 \x01(\v2\x17.plyard.v1.MapReduceJobH\x00R\tmapReduce\x12?\n" +
 	"\x10master_resources\x18\b \x01(\v2\x14.plyard.v1.ResourcesR\x0fmasterResources\x12!\n" +
 	"\fmax_attempts\x18\t \x01(\rR\vmaxAttempts\x12@\n" +
 	"\x0eattempt_window\x18\n" +
@@ -1294,15 +1331,17 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\aarchive\x18\x04 \x01(\bR\aarchive\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xb4\x01\n" +
+	"executable\"\xd5\x01\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\tR\x04argv\x12-\n" +
 	"\x03env\x18\x02 \x03(\v2\x1b.plyard.v1.Command.EnvEntryR\x03env\x12\x14\n" +
 	"\x05files\x18\x03 \x03(\tR\x05files\x12\x18\n" +
-	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x1a6\n" +
+	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x12\x1f\n" +
+	"\vown_program\x18\x05 \x01(\bR\n" +
+	"ownProgram\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x80\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1314,7 +1353,8 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\ffinal_status\x18\b \x01(\x0e2\x16.plyard.v1.FinalStatusR\vfinalStatus\x12 \n" +
 	"\vdiagnostics\x18\t \x01(\tR\vdiagnostics\x12 \n" +
 	"\texit_code\x18\n" +
-	" \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12.\n" +
+	" \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12@\n" +
+	"\bcounters\x18\x1e \x03(\v2$.plyard.v1.Application.CountersEntryR\bcounters\x12.\n" +
 	"\battempts\x18\v \x03(\v2\x12.plyard.v1.AttemptR\battempts\x12;\n" +
 	"\vsubmit_time\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\n" +
 	"submitTime\x12;\n" +
@@ -1329,7 +1369,10 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\x04tags\x18\x14 \x03(\tR\x04tags\x12\x1d\n" +
 	"\n" +
 	"node_label\x18\x15 \x01(\tR\tnodeLabel\x12*\n" +
-	"\x11master_node_label\x18\x16 \x01(\tR\x0fmasterNodeLabelB\f\n" +
+	"\x11master_node_label\x18\x16 \x01(\tR\x0fmasterNodeLabel\x1a;\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_codeB\v\n" +
 	"\t_progress\"\xbb\x01\n" +
@@ -1394,7 +1437,7 @@ func file_plyard_v1_application_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_application_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plyard_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_plyard_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_plyard_v1_application_proto_goTypes = []any{
 	(ApplicationState)(0),         // 0: plyard.v1.ApplicationState
 	(FinalStatus)(0),              // 1: plyard.v1.FinalStatus
@@ -1410,38 +1453,42 @@ var file_plyard_v1_application_proto_goTypes = []any{
 	(*HistoryEntry)(nil),          // 11: plyard.v1.HistoryEntry
 	nil,                           // 12: plyard.v1.ShellJob.EnvEntry
 	nil,                           // 13: plyard.v1.Command.EnvEntry
-	(*Resources)(nil),             // 14: plyard.v1.Resources
-	(*durationpb.Duration)(nil),   // 15: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	nil,                           // 14: plyard.v1.Application.CountersEntry
+	(*MapReduceJob)(nil),          // 15: plyard.v1.MapReduceJob
+	(*Resources)(nil),             // 16: plyard.v1.Resources
+	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
 }
 var file_plyard_v1_application_proto_depIdxs = []int32{
 	6,  // 0: plyard.v1.Submission.files:type_name -> plyard.v1.File
 	4,  // 1: plyard.v1.Submission.shell:type_name -> plyard.v1.ShellJob
 	7,  // 2: plyard.v1.Submission.command:type_name -> plyard.v1.Command
 	5,  // 3: plyard.v1.Submission.unmanaged:type_name -> plyard.v1.UnmanagedMaster
-	14, // 4: plyard.v1.Submission.master_resources:type_name -> plyard.v1.Resources
-	15, // 5: plyard.v1.Submission.attempt_window:type_name -> google.protobuf.Duration
-	15, // 6: plyard.v1.Submission.timeout:type_name -> google.protobuf.Duration
-	12, // 7: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
-	14, // 8: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
-	13, // 9: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
-	0,  // 10: plyard.v1.Application.state:type_name -> plyard.v1.ApplicationState
-	1,  // 11: plyard.v1.Application.final_status:type_name -> plyard.v1.FinalStatus
-	10, // 12: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
-	16, // 13: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
-	16, // 14: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
-	16, // 15: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
-	14, // 16: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
-	9,  // 17: plyard.v1.Application.consumption:type_name -> plyard.v1.Consumption
-	2,  // 18: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	16, // 19: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	16, // 20: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
-	16, // 21: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	15, // 4: plyard.v1.Submission.map_reduce:type_name -> plyard.v1.MapReduceJob
+	16, // 5: plyard.v1.Submission.master_resources:type_name -> plyard.v1.Resources
+	17, // 6: plyard.v1.Submission.attempt_window:type_name -> google.protobuf.Duration
+	17, // 7: plyard.v1.Submission.timeout:type_name -> google.protobuf.Duration
+	12, // 8: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
+	16, // 9: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
+	13, // 10: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
+	0,  // 11: plyard.v1.Application.state:type_name -> plyard.v1.ApplicationState
+	1,  // 12: plyard.v1.Application.final_status:type_name -> plyard.v1.FinalStatus
+	14, // 13: plyard.v1.Application.counters:type_name -> plyard.v1.Application.CountersEntry
+	10, // 14: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
+	18, // 15: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
+	18, // 16: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
+	18, // 17: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
+	16, // 18: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
+	9,  // 19: plyard.v1.Application.consumption:type_name -> plyard.v1.Consumption
+	2,  // 20: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	18, // 21: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	18, // 22: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
+	18, // 23: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_application_proto_init() }
@@ -1449,11 +1496,13 @@ func file_plyard_v1_application_proto_init() {
 	if File_plyard_v1_application_proto != nil {
 		return
 	}
+	file_plyard_v1_mapreduce_proto_init()
 	file_plyard_v1_resources_proto_init()
 	file_plyard_v1_application_proto_msgTypes[0].OneofWrappers = []any{
 		(*Submission_Shell)(nil),
 		(*Submission_Command)(nil),
 		(*Submission_Unmanaged)(nil),
+		(*Submission_MapReduce)(nil),
 	}
 	file_plyard_v1_application_proto_msgTypes[5].OneofWrappers = []any{}
 	file_plyard_v1_application_proto_msgTypes[6].OneofWrappers = []any{}
@@ -1463,7 +1512,7 @@ func file_plyard_v1_application_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_application_proto_rawDesc), len(file_plyard_v1_application_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -98,6 +98,9 @@ type Ask struct {
 	Priority       int32    `protobuf:"varint,4,opt,name=priority,proto3" json:"priority,omitempty"`
 	PreferredNodes []string `protobuf:"bytes,5,rep,name=preferred_nodes,json=preferredNodes,proto3" json:"preferred_nodes,omitempty"`
 	PreferredRacks []string `protobuf:"bytes,6,rep,name=preferred_racks,json=preferredRacks,proto3" json:"preferred_racks,omitempty"`
+	// Its containers may leave outputs with their node's ShuffleService. A drain of such a node waits
+	// for the application to end.
+	Shuffle bool `protobuf:"varint,20,opt,name=shuffle,proto3" json:"shuffle,omitempty"`
 	// Kept by its containers.
 	Label string `protobuf:"bytes,7,opt,name=label,proto3" json:"label,omitempty"`
 	// How many have been granted. Set by the ResourceManager.
@@ -188,6 +191,13 @@ func (x *Ask) GetPreferredRacks() []string {
 		return x.PreferredRacks
 	}
 	return nil
+}
+
+func (x *Ask) GetShuffle() bool {
+	if x != nil {
+		return x.Shuffle
+	}
+	return false
 }
 
 func (x *Ask) GetLabel() string {
@@ -861,7 +871,9 @@ type FinishRequest struct {
 	FinalStatus FinalStatus            `protobuf:"varint,1,opt,name=final_status,json=finalStatus,proto3,enum=plyard.v1.FinalStatus" json:"final_status,omitempty"`
 	Diagnostics string                 `protobuf:"bytes,2,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// The status for an attached shell to return.
-	ExitCode      *int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	ExitCode *int32 `protobuf:"varint,3,opt,name=exit_code,json=exitCode,proto3,oneof" json:"exit_code,omitempty"`
+	// Kept with the application, and shown to its user.
+	Counters      map[string]int64 `protobuf:"bytes,4,rep,name=counters,proto3" json:"counters,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -917,6 +929,13 @@ func (x *FinishRequest) GetExitCode() int32 {
 	return 0
 }
 
+func (x *FinishRequest) GetCounters() map[string]int64 {
+	if x != nil {
+		return x.Counters
+	}
+	return nil
+}
+
 type FinishResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -957,14 +976,15 @@ var File_plyard_v1_master_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_master_proto_rawDesc = "" +
 	"\n" +
-	"\x16plyard/v1/master.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"\x99\x03\n" +
+	"\x16plyard/v1/master.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"\xb3\x03\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.plyard.v1.ResourcesR\tresources\x12\x14\n" +
 	"\x05count\x18\x03 \x01(\x04R\x05count\x12\x1a\n" +
 	"\bpriority\x18\x04 \x01(\x05R\bpriority\x12'\n" +
 	"\x0fpreferred_nodes\x18\x05 \x03(\tR\x0epreferredNodes\x12'\n" +
-	"\x0fpreferred_racks\x18\x06 \x03(\tR\x0epreferredRacks\x12\x14\n" +
+	"\x0fpreferred_racks\x18\x06 \x03(\tR\x0epreferredRacks\x12\x18\n" +
+	"\ashuffle\x18\x14 \x01(\bR\ashuffle\x12\x14\n" +
 	"\x05label\x18\a \x01(\tR\x05label\x12\x18\n" +
 	"\agranted\x18\b \x01(\x04R\agranted\x12\"\n" +
 	"\n" +
@@ -1037,11 +1057,15 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\bprogress\x18\x01 \x01(\x01H\x00R\bprogress\x88\x01\x01B\v\n" +
 	"\t_progress\"E\n" +
 	"\x11HeartbeatResponse\x120\n" +
-	"\bheadroom\x18\x01 \x01(\v2\x14.plyard.v1.ResourcesR\bheadroom\"\x9c\x01\n" +
+	"\bheadroom\x18\x01 \x01(\v2\x14.plyard.v1.ResourcesR\bheadroom\"\x9d\x02\n" +
 	"\rFinishRequest\x129\n" +
 	"\ffinal_status\x18\x01 \x01(\x0e2\x16.plyard.v1.FinalStatusR\vfinalStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12 \n" +
-	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01B\f\n" +
+	"\texit_code\x18\x03 \x01(\x05H\x00R\bexitCode\x88\x01\x01\x12B\n" +
+	"\bcounters\x18\x04 \x03(\v2&.plyard.v1.FinishRequest.CountersEntryR\bcounters\x1a;\n" +
+	"\rCountersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_code\"\x10\n" +
 	"\x0eFinishResponse*\xa1\x01\n" +
@@ -1072,7 +1096,7 @@ func file_plyard_v1_master_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_master_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_plyard_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_plyard_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_plyard_v1_master_proto_goTypes = []any{
 	(EventKind)(0),                // 0: plyard.v1.EventKind
 	(*Ask)(nil),                   // 1: plyard.v1.Ask
@@ -1092,45 +1116,47 @@ var file_plyard_v1_master_proto_goTypes = []any{
 	nil,                           // 15: plyard.v1.RegisterResponse.CheckpointEntry
 	nil,                           // 16: plyard.v1.CommitRequest.PutEntry
 	nil,                           // 17: plyard.v1.CommitRequest.AssignEntry
-	(*Resources)(nil),             // 18: plyard.v1.Resources
-	(*Container)(nil),             // 19: plyard.v1.Container
-	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
-	(*Submission)(nil),            // 21: plyard.v1.Submission
-	(FinalStatus)(0),              // 22: plyard.v1.FinalStatus
+	nil,                           // 18: plyard.v1.FinishRequest.CountersEntry
+	(*Resources)(nil),             // 19: plyard.v1.Resources
+	(*Container)(nil),             // 20: plyard.v1.Container
+	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
+	(*Submission)(nil),            // 22: plyard.v1.Submission
+	(FinalStatus)(0),              // 23: plyard.v1.FinalStatus
 }
 var file_plyard_v1_master_proto_depIdxs = []int32{
-	18, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
+	19, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
 	0,  // 1: plyard.v1.Event.kind:type_name -> plyard.v1.EventKind
-	19, // 2: plyard.v1.Event.container:type_name -> plyard.v1.Container
-	20, // 3: plyard.v1.Event.deadline:type_name -> google.protobuf.Timestamp
+	20, // 2: plyard.v1.Event.container:type_name -> plyard.v1.Container
+	21, // 3: plyard.v1.Event.deadline:type_name -> google.protobuf.Timestamp
 	14, // 4: plyard.v1.RegisterRequest.constraints:type_name -> plyard.v1.RegisterRequest.ConstraintsEntry
 	5,  // 5: plyard.v1.RegisterResponse.registration:type_name -> plyard.v1.Registration
-	19, // 6: plyard.v1.RegisterResponse.containers:type_name -> plyard.v1.Container
+	20, // 6: plyard.v1.RegisterResponse.containers:type_name -> plyard.v1.Container
 	1,  // 7: plyard.v1.RegisterResponse.asks:type_name -> plyard.v1.Ask
 	2,  // 8: plyard.v1.RegisterResponse.events:type_name -> plyard.v1.Event
 	15, // 9: plyard.v1.RegisterResponse.checkpoint:type_name -> plyard.v1.RegisterResponse.CheckpointEntry
-	21, // 10: plyard.v1.Registration.submission:type_name -> plyard.v1.Submission
+	22, // 10: plyard.v1.Registration.submission:type_name -> plyard.v1.Submission
 	2,  // 11: plyard.v1.WatchEventsResponse.events:type_name -> plyard.v1.Event
 	16, // 12: plyard.v1.CommitRequest.put:type_name -> plyard.v1.CommitRequest.PutEntry
 	1,  // 13: plyard.v1.CommitRequest.asks:type_name -> plyard.v1.Ask
 	17, // 14: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
-	18, // 15: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
-	22, // 16: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
-	3,  // 17: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
-	6,  // 18: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
-	8,  // 19: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
-	10, // 20: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
-	12, // 21: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
-	4,  // 22: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
-	7,  // 23: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
-	9,  // 24: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
-	11, // 25: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
-	13, // 26: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
-	22, // [22:27] is the sub-list for method output_type
-	17, // [17:22] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	19, // 15: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
+	23, // 16: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
+	18, // 17: plyard.v1.FinishRequest.counters:type_name -> plyard.v1.FinishRequest.CountersEntry
+	3,  // 18: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
+	6,  // 19: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
+	8,  // 20: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
+	10, // 21: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
+	12, // 22: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
+	4,  // 23: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
+	7,  // 24: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
+	9,  // 25: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
+	11, // 26: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
+	13, // 27: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
+	23, // [23:28] is the sub-list for method output_type
+	18, // [18:23] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_master_proto_init() }
@@ -1150,7 +1176,7 @@ func file_plyard_v1_master_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_master_proto_rawDesc), len(file_plyard_v1_master_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

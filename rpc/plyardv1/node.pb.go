@@ -334,7 +334,9 @@ type ConnectResponse struct {
 	// Containers whose ending is committed.
 	Gone []string `protobuf:"bytes,5,rep,name=gone,proto3" json:"gone,omitempty"`
 	// Sent first, and when it changes.
-	Replicas      []*Replica `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	Replicas []*Replica `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	// Sent first, and when it changes.
+	Shuffles      *Shuffles `protobuf:"bytes,20,opt,name=shuffles,proto3" json:"shuffles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -411,6 +413,58 @@ func (x *ConnectResponse) GetReplicas() []*Replica {
 	return nil
 }
 
+func (x *ConnectResponse) GetShuffles() *Shuffles {
+	if x != nil {
+		return x.Shuffles
+	}
+	return nil
+}
+
+// The applications that may keep outputs with a node's ShuffleService. The node removes all others'.
+type Shuffles struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	ApplicationIds []string               `protobuf:"bytes,1,rep,name=application_ids,json=applicationIds,proto3" json:"application_ids,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Shuffles) Reset() {
+	*x = Shuffles{}
+	mi := &file_plyard_v1_node_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shuffles) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shuffles) ProtoMessage() {}
+
+func (x *Shuffles) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_node_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shuffles.ProtoReflect.Descriptor instead.
+func (*Shuffles) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Shuffles) GetApplicationIds() []string {
+	if x != nil {
+		return x.ApplicationIds
+	}
+	return nil
+}
+
 // A live container, as its node must know it.
 type Grant struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -444,7 +498,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_plyard_v1_node_proto_msgTypes[5]
+	mi := &file_plyard_v1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -456,7 +510,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[5]
+	mi := &file_plyard_v1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -469,7 +523,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Grant) GetContainerId() string {
@@ -593,7 +647,7 @@ type GetLiveAttemptRequest struct {
 
 func (x *GetLiveAttemptRequest) Reset() {
 	*x = GetLiveAttemptRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[6]
+	mi := &file_plyard_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -605,7 +659,7 @@ func (x *GetLiveAttemptRequest) String() string {
 func (*GetLiveAttemptRequest) ProtoMessage() {}
 
 func (x *GetLiveAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[6]
+	mi := &file_plyard_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -618,7 +672,7 @@ func (x *GetLiveAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveAttemptRequest.ProtoReflect.Descriptor instead.
 func (*GetLiveAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetLiveAttemptRequest) GetApplicationId() string {
@@ -637,7 +691,7 @@ type GetLiveAttemptResponse struct {
 
 func (x *GetLiveAttemptResponse) Reset() {
 	*x = GetLiveAttemptResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[7]
+	mi := &file_plyard_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -649,7 +703,7 @@ func (x *GetLiveAttemptResponse) String() string {
 func (*GetLiveAttemptResponse) ProtoMessage() {}
 
 func (x *GetLiveAttemptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[7]
+	mi := &file_plyard_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -662,7 +716,7 @@ func (x *GetLiveAttemptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveAttemptResponse.ProtoReflect.Descriptor instead.
 func (*GetLiveAttemptResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetLiveAttemptResponse) GetAttempt() *Attempt {
@@ -682,7 +736,7 @@ type StartContainerRequest struct {
 
 func (x *StartContainerRequest) Reset() {
 	*x = StartContainerRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[8]
+	mi := &file_plyard_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -694,7 +748,7 @@ func (x *StartContainerRequest) String() string {
 func (*StartContainerRequest) ProtoMessage() {}
 
 func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[8]
+	mi := &file_plyard_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -707,7 +761,7 @@ func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainerRequest.ProtoReflect.Descriptor instead.
 func (*StartContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StartContainerRequest) GetContainerId() string {
@@ -732,7 +786,7 @@ type StartContainerResponse struct {
 
 func (x *StartContainerResponse) Reset() {
 	*x = StartContainerResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[9]
+	mi := &file_plyard_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +798,7 @@ func (x *StartContainerResponse) String() string {
 func (*StartContainerResponse) ProtoMessage() {}
 
 func (x *StartContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[9]
+	mi := &file_plyard_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +811,7 @@ func (x *StartContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainerResponse.ProtoReflect.Descriptor instead.
 func (*StartContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 type StopContainerRequest struct {
@@ -769,7 +823,7 @@ type StopContainerRequest struct {
 
 func (x *StopContainerRequest) Reset() {
 	*x = StopContainerRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[10]
+	mi := &file_plyard_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +835,7 @@ func (x *StopContainerRequest) String() string {
 func (*StopContainerRequest) ProtoMessage() {}
 
 func (x *StopContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[10]
+	mi := &file_plyard_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +848,7 @@ func (x *StopContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainerRequest.ProtoReflect.Descriptor instead.
 func (*StopContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StopContainerRequest) GetContainerId() string {
@@ -812,7 +866,7 @@ type StopContainerResponse struct {
 
 func (x *StopContainerResponse) Reset() {
 	*x = StopContainerResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[11]
+	mi := &file_plyard_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -824,7 +878,7 @@ func (x *StopContainerResponse) String() string {
 func (*StopContainerResponse) ProtoMessage() {}
 
 func (x *StopContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[11]
+	mi := &file_plyard_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -837,7 +891,7 @@ func (x *StopContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainerResponse.ProtoReflect.Descriptor instead.
 func (*StopContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 type DeliverSignalRequest struct {
@@ -853,7 +907,7 @@ type DeliverSignalRequest struct {
 
 func (x *DeliverSignalRequest) Reset() {
 	*x = DeliverSignalRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[12]
+	mi := &file_plyard_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -865,7 +919,7 @@ func (x *DeliverSignalRequest) String() string {
 func (*DeliverSignalRequest) ProtoMessage() {}
 
 func (x *DeliverSignalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[12]
+	mi := &file_plyard_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -878,7 +932,7 @@ func (x *DeliverSignalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliverSignalRequest.ProtoReflect.Descriptor instead.
 func (*DeliverSignalRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DeliverSignalRequest) GetRequestId() string {
@@ -910,7 +964,7 @@ type DeliverSignalResponse struct {
 
 func (x *DeliverSignalResponse) Reset() {
 	*x = DeliverSignalResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[13]
+	mi := &file_plyard_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -922,7 +976,7 @@ func (x *DeliverSignalResponse) String() string {
 func (*DeliverSignalResponse) ProtoMessage() {}
 
 func (x *DeliverSignalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[13]
+	mi := &file_plyard_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -935,7 +989,7 @@ func (x *DeliverSignalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliverSignalResponse.ProtoReflect.Descriptor instead.
 func (*DeliverSignalResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 type TailLogRequest struct {
@@ -947,7 +1001,7 @@ type TailLogRequest struct {
 
 func (x *TailLogRequest) Reset() {
 	*x = TailLogRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[14]
+	mi := &file_plyard_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1013,7 @@ func (x *TailLogRequest) String() string {
 func (*TailLogRequest) ProtoMessage() {}
 
 func (x *TailLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[14]
+	mi := &file_plyard_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1026,7 @@ func (x *TailLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailLogRequest.ProtoReflect.Descriptor instead.
 func (*TailLogRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TailLogRequest) GetCursor() *LogCursor {
@@ -991,7 +1045,7 @@ type TailLogResponse struct {
 
 func (x *TailLogResponse) Reset() {
 	*x = TailLogResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[15]
+	mi := &file_plyard_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1057,7 @@ func (x *TailLogResponse) String() string {
 func (*TailLogResponse) ProtoMessage() {}
 
 func (x *TailLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[15]
+	mi := &file_plyard_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1070,7 @@ func (x *TailLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailLogResponse.ProtoReflect.Descriptor instead.
 func (*TailLogResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TailLogResponse) GetChunk() *LogChunk {
@@ -1034,7 +1088,7 @@ type FindMasterRequest struct {
 
 func (x *FindMasterRequest) Reset() {
 	*x = FindMasterRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[16]
+	mi := &file_plyard_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1046,7 +1100,7 @@ func (x *FindMasterRequest) String() string {
 func (*FindMasterRequest) ProtoMessage() {}
 
 func (x *FindMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[16]
+	mi := &file_plyard_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1059,7 +1113,7 @@ func (x *FindMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindMasterRequest.ProtoReflect.Descriptor instead.
 func (*FindMasterRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 type FindMasterResponse struct {
@@ -1073,7 +1127,7 @@ type FindMasterResponse struct {
 
 func (x *FindMasterResponse) Reset() {
 	*x = FindMasterResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[17]
+	mi := &file_plyard_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1139,7 @@ func (x *FindMasterResponse) String() string {
 func (*FindMasterResponse) ProtoMessage() {}
 
 func (x *FindMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[17]
+	mi := &file_plyard_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1152,7 @@ func (x *FindMasterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindMasterResponse.ProtoReflect.Descriptor instead.
 func (*FindMasterResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *FindMasterResponse) GetAttemptId() string {
@@ -1123,7 +1177,7 @@ type FindReplicasRequest struct {
 
 func (x *FindReplicasRequest) Reset() {
 	*x = FindReplicasRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[18]
+	mi := &file_plyard_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1189,7 @@ func (x *FindReplicasRequest) String() string {
 func (*FindReplicasRequest) ProtoMessage() {}
 
 func (x *FindReplicasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[18]
+	mi := &file_plyard_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1202,7 @@ func (x *FindReplicasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindReplicasRequest.ProtoReflect.Descriptor instead.
 func (*FindReplicasRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 type FindReplicasResponse struct {
@@ -1160,7 +1214,7 @@ type FindReplicasResponse struct {
 
 func (x *FindReplicasResponse) Reset() {
 	*x = FindReplicasResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[19]
+	mi := &file_plyard_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1172,7 +1226,7 @@ func (x *FindReplicasResponse) String() string {
 func (*FindReplicasResponse) ProtoMessage() {}
 
 func (x *FindReplicasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[19]
+	mi := &file_plyard_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1185,7 +1239,7 @@ func (x *FindReplicasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindReplicasResponse.ProtoReflect.Descriptor instead.
 func (*FindReplicasResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *FindReplicasResponse) GetAddresses() []string {
@@ -1228,7 +1282,7 @@ const file_plyard_v1_node_proto_rawDesc = "" +
 	"\x06ending\x18\x03 \x01(\v2\x11.plyard.v1.EndingR\x06ending\x12,\n" +
 	"\aresults\x18\x04 \x01(\v2\x12.plyard.v1.ResultsR\aresults\x12%\n" +
 	"\x0eresize_version\x18\x05 \x01(\x04R\rresizeVersion\x12!\n" +
-	"\fresize_error\x18\x06 \x01(\tR\vresizeError\"\xe2\x01\n" +
+	"\fresize_error\x18\x06 \x01(\tR\vresizeError\"\x93\x02\n" +
 	"\x0fConnectResponse\x125\n" +
 	"\n" +
 	"leadership\x18\x01 \x01(\v2\x15.plyard.v1.LeadershipR\n" +
@@ -1237,7 +1291,10 @@ const file_plyard_v1_node_proto_rawDesc = "" +
 	"\x05whole\x18\x03 \x01(\bR\x05whole\x12(\n" +
 	"\x06grants\x18\x04 \x03(\v2\x10.plyard.v1.GrantR\x06grants\x12\x12\n" +
 	"\x04gone\x18\x05 \x03(\tR\x04gone\x12.\n" +
-	"\breplicas\x18\x06 \x03(\v2\x12.plyard.v1.ReplicaR\breplicas\"\xac\x03\n" +
+	"\breplicas\x18\x06 \x03(\v2\x12.plyard.v1.ReplicaR\breplicas\x12/\n" +
+	"\bshuffles\x18\x14 \x01(\v2\x13.plyard.v1.ShufflesR\bshuffles\"3\n" +
+	"\bShuffles\x12'\n" +
+	"\x0fapplication_ids\x18\x01 \x03(\tR\x0eapplicationIds\"\xac\x03\n" +
 	"\x05Grant\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x12\n" +
@@ -1308,91 +1365,93 @@ func file_plyard_v1_node_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_node_proto_rawDescData
 }
 
-var file_plyard_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_plyard_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_plyard_v1_node_proto_goTypes = []any{
 	(*ConnectRequest)(nil),         // 0: plyard.v1.ConnectRequest
 	(*Hello)(nil),                  // 1: plyard.v1.Hello
 	(*NodeHeartbeat)(nil),          // 2: plyard.v1.NodeHeartbeat
 	(*ContainerReport)(nil),        // 3: plyard.v1.ContainerReport
 	(*ConnectResponse)(nil),        // 4: plyard.v1.ConnectResponse
-	(*Grant)(nil),                  // 5: plyard.v1.Grant
-	(*GetLiveAttemptRequest)(nil),  // 6: plyard.v1.GetLiveAttemptRequest
-	(*GetLiveAttemptResponse)(nil), // 7: plyard.v1.GetLiveAttemptResponse
-	(*StartContainerRequest)(nil),  // 8: plyard.v1.StartContainerRequest
-	(*StartContainerResponse)(nil), // 9: plyard.v1.StartContainerResponse
-	(*StopContainerRequest)(nil),   // 10: plyard.v1.StopContainerRequest
-	(*StopContainerResponse)(nil),  // 11: plyard.v1.StopContainerResponse
-	(*DeliverSignalRequest)(nil),   // 12: plyard.v1.DeliverSignalRequest
-	(*DeliverSignalResponse)(nil),  // 13: plyard.v1.DeliverSignalResponse
-	(*TailLogRequest)(nil),         // 14: plyard.v1.TailLogRequest
-	(*TailLogResponse)(nil),        // 15: plyard.v1.TailLogResponse
-	(*FindMasterRequest)(nil),      // 16: plyard.v1.FindMasterRequest
-	(*FindMasterResponse)(nil),     // 17: plyard.v1.FindMasterResponse
-	(*FindReplicasRequest)(nil),    // 18: plyard.v1.FindReplicasRequest
-	(*FindReplicasResponse)(nil),   // 19: plyard.v1.FindReplicasResponse
-	nil,                            // 20: plyard.v1.NodeHeartbeat.ContainersEntry
-	(*Traits)(nil),                 // 21: plyard.v1.Traits
-	(*NodeInfo)(nil),               // 22: plyard.v1.NodeInfo
-	(*Health)(nil),                 // 23: plyard.v1.Health
-	(*Leadership)(nil),             // 24: plyard.v1.Leadership
-	(*Usage)(nil),                  // 25: plyard.v1.Usage
-	(*Ending)(nil),                 // 26: plyard.v1.Ending
-	(*Results)(nil),                // 27: plyard.v1.Results
-	(*Replica)(nil),                // 28: plyard.v1.Replica
-	(*Resources)(nil),              // 29: plyard.v1.Resources
-	(Cause)(0),                     // 30: plyard.v1.Cause
-	(*File)(nil),                   // 31: plyard.v1.File
-	(*Command)(nil),                // 32: plyard.v1.Command
-	(*Attempt)(nil),                // 33: plyard.v1.Attempt
-	(*LogCursor)(nil),              // 34: plyard.v1.LogCursor
-	(*LogChunk)(nil),               // 35: plyard.v1.LogChunk
+	(*Shuffles)(nil),               // 5: plyard.v1.Shuffles
+	(*Grant)(nil),                  // 6: plyard.v1.Grant
+	(*GetLiveAttemptRequest)(nil),  // 7: plyard.v1.GetLiveAttemptRequest
+	(*GetLiveAttemptResponse)(nil), // 8: plyard.v1.GetLiveAttemptResponse
+	(*StartContainerRequest)(nil),  // 9: plyard.v1.StartContainerRequest
+	(*StartContainerResponse)(nil), // 10: plyard.v1.StartContainerResponse
+	(*StopContainerRequest)(nil),   // 11: plyard.v1.StopContainerRequest
+	(*StopContainerResponse)(nil),  // 12: plyard.v1.StopContainerResponse
+	(*DeliverSignalRequest)(nil),   // 13: plyard.v1.DeliverSignalRequest
+	(*DeliverSignalResponse)(nil),  // 14: plyard.v1.DeliverSignalResponse
+	(*TailLogRequest)(nil),         // 15: plyard.v1.TailLogRequest
+	(*TailLogResponse)(nil),        // 16: plyard.v1.TailLogResponse
+	(*FindMasterRequest)(nil),      // 17: plyard.v1.FindMasterRequest
+	(*FindMasterResponse)(nil),     // 18: plyard.v1.FindMasterResponse
+	(*FindReplicasRequest)(nil),    // 19: plyard.v1.FindReplicasRequest
+	(*FindReplicasResponse)(nil),   // 20: plyard.v1.FindReplicasResponse
+	nil,                            // 21: plyard.v1.NodeHeartbeat.ContainersEntry
+	(*Traits)(nil),                 // 22: plyard.v1.Traits
+	(*NodeInfo)(nil),               // 23: plyard.v1.NodeInfo
+	(*Health)(nil),                 // 24: plyard.v1.Health
+	(*Leadership)(nil),             // 25: plyard.v1.Leadership
+	(*Usage)(nil),                  // 26: plyard.v1.Usage
+	(*Ending)(nil),                 // 27: plyard.v1.Ending
+	(*Results)(nil),                // 28: plyard.v1.Results
+	(*Replica)(nil),                // 29: plyard.v1.Replica
+	(*Resources)(nil),              // 30: plyard.v1.Resources
+	(Cause)(0),                     // 31: plyard.v1.Cause
+	(*File)(nil),                   // 32: plyard.v1.File
+	(*Command)(nil),                // 33: plyard.v1.Command
+	(*Attempt)(nil),                // 34: plyard.v1.Attempt
+	(*LogCursor)(nil),              // 35: plyard.v1.LogCursor
+	(*LogChunk)(nil),               // 36: plyard.v1.LogChunk
 }
 var file_plyard_v1_node_proto_depIdxs = []int32{
 	1,  // 0: plyard.v1.ConnectRequest.hello:type_name -> plyard.v1.Hello
 	2,  // 1: plyard.v1.ConnectRequest.heartbeat:type_name -> plyard.v1.NodeHeartbeat
 	3,  // 2: plyard.v1.ConnectRequest.reports:type_name -> plyard.v1.ContainerReport
-	21, // 3: plyard.v1.ConnectRequest.traits:type_name -> plyard.v1.Traits
-	22, // 4: plyard.v1.Hello.info:type_name -> plyard.v1.NodeInfo
-	23, // 5: plyard.v1.Hello.health:type_name -> plyard.v1.Health
-	24, // 6: plyard.v1.Hello.leadership:type_name -> plyard.v1.Leadership
-	23, // 7: plyard.v1.NodeHeartbeat.health:type_name -> plyard.v1.Health
-	25, // 8: plyard.v1.NodeHeartbeat.usage:type_name -> plyard.v1.Usage
-	20, // 9: plyard.v1.NodeHeartbeat.containers:type_name -> plyard.v1.NodeHeartbeat.ContainersEntry
-	26, // 10: plyard.v1.ContainerReport.ending:type_name -> plyard.v1.Ending
-	27, // 11: plyard.v1.ContainerReport.results:type_name -> plyard.v1.Results
-	24, // 12: plyard.v1.ConnectResponse.leadership:type_name -> plyard.v1.Leadership
-	5,  // 13: plyard.v1.ConnectResponse.grants:type_name -> plyard.v1.Grant
-	28, // 14: plyard.v1.ConnectResponse.replicas:type_name -> plyard.v1.Replica
-	29, // 15: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
-	30, // 16: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
-	31, // 17: plyard.v1.Grant.files:type_name -> plyard.v1.File
-	32, // 18: plyard.v1.Grant.command:type_name -> plyard.v1.Command
-	33, // 19: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
-	32, // 20: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
-	34, // 21: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
-	35, // 22: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
-	25, // 23: plyard.v1.NodeHeartbeat.ContainersEntry.value:type_name -> plyard.v1.Usage
-	0,  // 24: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
-	6,  // 25: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
-	8,  // 26: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
-	10, // 27: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
-	12, // 28: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
-	14, // 29: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
-	16, // 30: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
-	18, // 31: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
-	4,  // 32: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
-	7,  // 33: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
-	9,  // 34: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
-	11, // 35: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
-	13, // 36: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
-	15, // 37: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
-	17, // 38: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
-	19, // 39: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
-	32, // [32:40] is the sub-list for method output_type
-	24, // [24:32] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	22, // 3: plyard.v1.ConnectRequest.traits:type_name -> plyard.v1.Traits
+	23, // 4: plyard.v1.Hello.info:type_name -> plyard.v1.NodeInfo
+	24, // 5: plyard.v1.Hello.health:type_name -> plyard.v1.Health
+	25, // 6: plyard.v1.Hello.leadership:type_name -> plyard.v1.Leadership
+	24, // 7: plyard.v1.NodeHeartbeat.health:type_name -> plyard.v1.Health
+	26, // 8: plyard.v1.NodeHeartbeat.usage:type_name -> plyard.v1.Usage
+	21, // 9: plyard.v1.NodeHeartbeat.containers:type_name -> plyard.v1.NodeHeartbeat.ContainersEntry
+	27, // 10: plyard.v1.ContainerReport.ending:type_name -> plyard.v1.Ending
+	28, // 11: plyard.v1.ContainerReport.results:type_name -> plyard.v1.Results
+	25, // 12: plyard.v1.ConnectResponse.leadership:type_name -> plyard.v1.Leadership
+	6,  // 13: plyard.v1.ConnectResponse.grants:type_name -> plyard.v1.Grant
+	29, // 14: plyard.v1.ConnectResponse.replicas:type_name -> plyard.v1.Replica
+	5,  // 15: plyard.v1.ConnectResponse.shuffles:type_name -> plyard.v1.Shuffles
+	30, // 16: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
+	31, // 17: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
+	32, // 18: plyard.v1.Grant.files:type_name -> plyard.v1.File
+	33, // 19: plyard.v1.Grant.command:type_name -> plyard.v1.Command
+	34, // 20: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
+	33, // 21: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
+	35, // 22: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
+	36, // 23: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
+	26, // 24: plyard.v1.NodeHeartbeat.ContainersEntry.value:type_name -> plyard.v1.Usage
+	0,  // 25: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
+	7,  // 26: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
+	9,  // 27: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
+	11, // 28: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
+	13, // 29: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
+	15, // 30: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
+	17, // 31: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
+	19, // 32: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
+	4,  // 33: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
+	8,  // 34: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
+	10, // 35: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
+	12, // 36: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
+	14, // 37: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
+	16, // 38: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
+	18, // 39: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
+	20, // 40: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
+	33, // [33:41] is the sub-list for method output_type
+	25, // [25:33] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_node_proto_init() }
@@ -1405,7 +1464,7 @@ func file_plyard_v1_node_proto_init() {
 	file_plyard_v1_container_proto_init()
 	file_plyard_v1_resources_proto_init()
 	file_plyard_v1_traits_proto_init()
-	file_plyard_v1_node_proto_msgTypes[5].OneofWrappers = []any{
+	file_plyard_v1_node_proto_msgTypes[6].OneofWrappers = []any{
 		(*Grant_Command)(nil),
 		(*Grant_Builtin)(nil),
 	}
@@ -1415,7 +1474,7 @@ func file_plyard_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_node_proto_rawDesc), len(file_plyard_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -80,5 +80,8 @@ func Finish(f *plyardv1.FinishRequest) error {
 	if f.GetExitCode() < 0 || f.GetExitCode() > 255 {
 		return fmt.Errorf("the exit code is %d, and must be from 0 to 255", f.GetExitCode())
 	}
-	return nil
+	return cmp.Or(
+		limits.Check("the counters of an application", len(f.GetCounters()), limits.Counters),
+		each(slices.Sorted(maps.Keys(f.GetCounters())), func(name string) error { return Name("the counter", name) }),
+	)
 }

@@ -59,6 +59,11 @@ func master(s *plyardv1.Submission) error {
 			return errors.New("a job that discards its containers starts over with each attempt, so its tasks cannot run at most once: keep the containers")
 		}
 		return shellJob(m.Shell)
+	case *plyardv1.Submission_MapReduce:
+		if s.GetDiscardContainers() {
+			return errors.New("a MapReduce job cannot discard its containers: its next master would find its output taken")
+		}
+		return MapReduceJob(m.MapReduce, s.GetFiles())
 	case *plyardv1.Submission_Command:
 		return in("the master", Command(m.Command, s.GetFiles()))
 	case *plyardv1.Submission_Unmanaged:

@@ -1,6 +1,6 @@
 // Package datadir owns the layout of a NodeManager's data folder, and the files in which the agent
 // remembers itself, its cluster and its containers. It leaves the folders of the credentials, the
-// runner and the file cache to their packages. It is not API.
+// runner, the file cache and the shuffle service to their packages. It is not API.
 //
 //	lock          held while a NodeManager uses the folder
 //	node.json     the format version and the instance id
@@ -106,6 +106,9 @@ func (d *Dir) Runner() string { return d.path("runner") }
 
 // Cache returns the file cache's folder.
 func (d *Dir) Cache() string { return d.path("cache") }
+
+// Shuffle returns the shuffle service's folder.
+func (d *Dir) Shuffle() string { return d.path("shuffle") }
 
 // Program returns the place for a link to the binary, which containers can reach.
 func (d *Dir) Program() string { return d.path("bin", "plyard") }

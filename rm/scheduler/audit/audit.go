@@ -171,10 +171,10 @@ func harmless(state *fsm.State, master wish, n *fsm.Node) bool {
 }
 
 func shellTask(state *fsm.State, app *fsm.App) resources.Resources {
-	if app.Submission.GetShell() == nil {
+	if app.Submission.TaskSize() == nil {
 		return resources.Resources{}
 	}
-	return state.Round(state.Queue(app.Queue()), resources.FromProto(app.Submission.GetShell().GetResources()))
+	return state.Round(state.Queue(app.Queue()), resources.FromProto(app.Submission.TaskSize()))
 }
 
 // holdsOut reports whether a wait for locality may still go on: at worst one node has room, and the

@@ -1,0 +1,53 @@
+package plyardv1
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+)
+
+// TaskSize returns the size of a built-in job's tasks, or nil if only its master knows.
+func (s *Submission) TaskSize() *Resources {
+	return cmp.Or(s.GetShell().GetResources(), s.GetMapReduce().GetResources())
+}
+
+// MasterCommand returns what a master's container runs. It is nil for a shell job, whose master
+// needs no files or variables, and for an unmanaged application.
+func (s *Submission) MasterCommand() *Command {
+	job := s.GetMapReduce()
+	if job == nil {
+		return s.GetCommand()
+	}
+	command := &Command{Argv: []string{"plyard", "master", "mapreduce"}, OwnProgram: true, Env: job.GetEnv()}
+	for _, file := range s.GetFiles() {
+		if slices.ContainsFunc(job.GetInputs(), func(in *MapReduceInput) bool { return in.Reads(file) }) {
+			command.Files = append(command.Files, file.GetName())
+		}
+	}
+	return command
+}
+
+// Reads reports whether an input is a staged file, or lies in one.
+func (in *MapReduceInput) Reads(file *File) bool {
+	return strings.HasPrefix(in.GetPath()+"/", file.GetName()+"/")
+}
+
+// WithDefaults returns a copy of the job in which nothing that has a default is absent, but for the
+// size of a split and the number of containers, which its master chooses.
+func (j *MapReduceJob) WithDefaults() *MapReduceJob {
+	job := proto.CloneOf(j)
+	memoryMiB := int64(256)
+	if job.GetStreaming() != nil {
+		memoryMiB = 512
+	}
+	size := job.GetResources()
+	job.Resources = &Resources{MemoryMib: cmp.Or(size.GetMemoryMib(), memoryMiB), Vcores: cmp.Or(size.GetVcores(), 1), Named: size.GetNamed()}
+	job.Reducers = cmp.Or(job.Reducers, new(uint32(1)))
+	job.Retries = cmp.Or(job.Retries, new(uint32(3)))
+	job.TaskTimeout = cmp.Or(job.TaskTimeout, durationpb.New(10*time.Minute))
+	return job
+}
