@@ -24,6 +24,8 @@ type LogOptions struct {
 	Follow bool
 	// Masters includes the logs of the application's masters.
 	Masters bool
+	// NoTasks leaves out those of all other containers.
+	NoTasks bool
 	// OnChange, if set, is told of the application and its containers, masters too, and then of each
 	// change with the containers that it touched. A container's end is told once, and may come
 	// before the last of its logs. OnChange and the sink never run at the same time.
@@ -106,7 +108,7 @@ func (r *logReader) note(app *plyardv1.Application, changed []*plyardv1.Containe
 		r.seen[c.GetId()] = max(before, c.GetState())
 		news = append(news, c)
 		const running = plyardv1.ContainerState_CONTAINER_STATE_RUNNING
-		if before < running && c.GetState() >= running && (r.options.Masters || !c.GetMaster()) {
+		if before < running && c.GetState() >= running && (c.GetMaster() && r.options.Masters || !c.GetMaster() && !r.options.NoTasks) {
 			begun = append(begun, c)
 		}
 	}

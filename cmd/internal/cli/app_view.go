@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,6 +33,7 @@ type appView struct {
 	Attempts          []attemptView `json:"attempts"`
 
 	Consumption *consumptionView `json:"consumption,omitempty"`
+	Counters    map[string]int64 `json:"counters,omitempty"`
 }
 
 type consumptionView struct {
@@ -86,6 +89,7 @@ func viewApp(a *plyardv1.Application) appView {
 		Deadline:          timeOf(a.GetDeadline()),
 		Attempts:          viewsOf(a.GetAttempts(), viewAttempt),
 		Consumption:       viewConsumption(a.GetConsumption()),
+		Counters:          a.GetCounters(),
 	}
 }
 
@@ -133,6 +137,18 @@ func (a appView) text(page *render.Page) {
 	for _, attempt := range a.Attempts {
 		page.Line("")
 		attempt.text(page)
+	}
+	a.countersText(page)
+}
+
+func (a appView) countersText(page *render.Page) {
+	if len(a.Counters) == 0 {
+		return
+	}
+	page.Line("")
+	page.Row("COUNTER", "VALUE")
+	for _, name := range slices.Sorted(maps.Keys(a.Counters)) {
+		page.Row(name, fmt.Sprint(a.Counters[name]))
 	}
 }
 

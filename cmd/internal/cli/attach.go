@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,12 @@ type runView struct {
 	Outputs []taskOutputsView `json:"outputs"`
 }
 
+// A viewer shows a job while it runs, and then what has come of it.
+type viewer interface {
+	watch(ctx context.Context, id ids.App, latest *atomic.Pointer[plyardv1.Application]) error
+	conclude(ctx context.Context, app *plyardv1.Application) error
+}
+
 // follow shows an accepted job until it has ended, and returns its outcome.
 func (l *launch) follow(ctx context.Context, id ids.App) error {
 	if l.job.Local != nil {
@@ -35,7 +42,8 @@ func (l *launch) follow(ctx context.Context, id ids.App) error {
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	var latest atomic.Pointer[plyardv1.Application]
-	interrupt, err := l.interrupts.await(inBackground(func() error { return l.watch(watching, id, &latest) }))
+	view := cmp.Or(l.viewer, viewer(l))
+	interrupt, err := l.interrupts.await(inBackground(func() error { return view.watch(watching, id, &latest) }))
 	stopWatching()
 	if interrupt != 0 {
 		return l.killFor(ctx, id, interrupt)
@@ -43,7 +51,7 @@ func (l *launch) follow(ctx context.Context, id ids.App) error {
 	if err != nil {
 		return l.abandon(ctx, id, err)
 	}
-	return l.conclude(ctx, latest.Load())
+	return view.conclude(ctx, latest.Load())
 }
 
 // watch prints the job's output and what befalls it, and keeps latest up to date.

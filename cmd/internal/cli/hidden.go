@@ -7,18 +7,24 @@ import (
 	"slices"
 
 	"github.com/plyard/plyard/chaos/witness"
+	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
+	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/worker"
 	"github.com/plyard/plyard/cmd/internal/apps/shell"
 	"github.com/plyard/plyard/nm"
 )
 
-// runHidden runs the commands that only a NodeManager gives: "shim …", "master NAME" and a
-// drill's "witness …". Every task waits for them, so they go without the tree of commands.
+// runHidden runs the commands that only a NodeManager gives: "shim …", "master NAME",
+// "worker NAME" and a drill's "witness …". Every task waits for them, so they go without the tree of commands.
 func runHidden(args []string) (status int, ran bool) {
 	switch {
 	case len(args) > 0 && args[0] == "shim":
 		return nm.ShimMain(args[1:]), true
 	case slices.Equal(args, []string{"master", "shell"}):
 		return statusOf(shell.Main(context.Background())), true
+	case slices.Equal(args, []string{"master", "mapreduce"}):
+		return statusOf(mapreduce.Main(context.Background())), true
+	case slices.Equal(args, []string{"worker", "mapreduce"}):
+		return statusOf(worker.Main(context.Background())), true
 	case len(args) > 0 && args[0] == witness.Command:
 		return statusOf(witness.Main(context.Background(), args[1:])), true
 	default:

@@ -26,6 +26,8 @@ type launch struct {
 	job     *jobspec.Job
 	attach  bool
 	printID bool
+	// viewer, if set, shows the job in place of its logs and outputs.
+	viewer viewer
 
 	request   ids.Request
 	outputDir string
@@ -39,6 +41,14 @@ type launch struct {
 
 // addLaunchFlags gives cmd the flags that do not describe the job itself.
 func addLaunchFlags(cmd *cobra.Command) *launch {
+	l := newLaunch(cmd)
+	addOutputDirFlag(cmd, &l.outputDir)
+	addPrefixFlag(cmd, &l.prefix)
+	return l
+}
+
+// newLaunch gives cmd the flags that every launch has.
+func newLaunch(cmd *cobra.Command) *launch {
 	l := &launch{format: addFormatFlag(cmd)}
 	cmd.Flags().Func("request-id", "submitting again with the same `ID` gives the same application, not a second one", func(id string) error {
 		if id == "" {
@@ -47,8 +57,6 @@ func addLaunchFlags(cmd *cobra.Command) *launch {
 		l.request = ids.Request(id)
 		return validate.Name("the request id", id)
 	})
-	addOutputDirFlag(cmd, &l.outputDir)
-	addPrefixFlag(cmd, &l.prefix)
 	return l
 }
 
@@ -105,7 +113,7 @@ func (l *launch) checkLocally(ctx context.Context) error {
 // give its tasks outputs that the submission does not show.
 func (l *launch) downloads() bool {
 	shell := l.job.Submission.GetShell()
-	return l.attach && (shell == nil || len(shell.GetOutputs()) > 0)
+	return l.attach && l.viewer == nil && (shell == nil || len(shell.GetOutputs()) > 0)
 }
 
 func (l *launch) stage(ctx context.Context) error {

@@ -18,7 +18,7 @@ func Main() int {
 	if status, ran := runHidden(os.Args[1:]); ran {
 		return status
 	}
-	return execute(context.Background(), newRoot(), os.Args[1:])
+	return execute(context.Background(), newRoot(), respellStreaming(os.Args[1:]))
 }
 
 // The sections of the main help.
@@ -52,6 +52,7 @@ usage.`
 	root.AddCommand(
 		inGroup(groupWork, newRunCommand()),
 		inGroup(groupWork, newSubmitCommand()),
+		inGroup(groupWork, newMapReduceCommand()),
 		inGroup(groupWork, newAppCommand()),
 		inGroup(groupWork, newContainerCommand()),
 		inGroup(groupWork, newLogsCommand()),

@@ -1,0 +1,203 @@
+package mapreduce
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"time"
+
+	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/input"
+	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/wire"
+	"github.com/plyard/plyard/rpc/am"
+	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/storage"
+	"github.com/plyard/plyard/rpc/validate"
+)
+
+const (
+	checkpointFormat = 1
+	tickEvery        = 500 * time.Millisecond
+)
+
+// A Step is a job with its place in an application. It must be the same in every attempt.
+type Step struct {
+	// Prefix starts the job's checkpoint keys, asks and task names. No other may start with it.
+	Prefix string
+	Job    *plyardv1.MapReduceJob
+	// Files names the staged files that its tasks get. The master needs those that are inputs too.
+	Files []string
+	Log   *log.Logger
+	// Changed is called in those of the job's own turns in which its progress or outcome may have changed.
+	Changed func()
+}
+
+// outside is all that a job does beyond its application.
+type outside struct {
+	// do runs work once the turn is committed, and then what that returns as a turn.
+	do func(work func(context.Context, nodeFinder) (then func()))
+	// attach lets the workers' calls in, and detach keeps them out.
+	attach func(*Job)
+	detach func()
+}
+
+// A Job is one MapReduce job. Use it only during a turn.
+type Job struct {
+	Step
+	outside
+	app    *am.App
+	secret string
+	folder folder
+
+	// These are kept in the checkpoint.
+	state    state
+	counters map[string]int64
+	tasks    *ledger
+	workers  map[ids.Container]*worker
+
+	// These follow from the plan. backlog is nil until that has been read, and once no task is to run.
+	setup   wire.Setup
+	splits  []input.Split
+	backlog *backlog
+
+	nodes   map[ids.Node]*node
+	runs    map[int][]*worker // by task
+	faulty  map[int]ids.Node  // where a task has last gone wrong
+	newWork chan struct{}     // closed and replaced when an idle worker may have something to do
+
+	now         time.Duration // since this master opened the job, in ticks
+	phaseBegan  time.Duration
+	lastMap     time.Duration // when a map last began, or began to wait
+	falseStarts int           // workers in a row that ended before they had a task
+	restUntil   time.Duration // no container is asked for before this
+	busy        bool          // the phase's own work is under way
+}
+
+// open does not call step.Changed.
+func open(app *am.App, step Step, secret string, o outside) (*Job, error) {
+	if err := validate.MapReduceJob(step.Job, app.Submission().GetFiles()); err != nil {
+		return nil, err
+	}
+	step.Job = step.Job.WithDefaults()
+	config, err := storage.FromEnv(func(name string) string { return step.Job.GetEnv()[name] })
+	if err != nil {
+		return nil, err
+	}
+	j := &Job{
+		Step: step, outside: o, app: app, secret: secret,
+		folder: newFolder(storage.New(config), step.Job.GetOutput(), app.Attempt().App(), step.Prefix),
+		state:  state{Format: checkpointFormat}, counters: map[string]int64{}, workers: map[ids.Container]*worker{},
+		nodes: map[ids.Node]*node{}, runs: map[int][]*worker{}, faulty: map[int]ids.Node{}, newWork: make(chan struct{}),
+	}
+	if err := j.load(); err != nil {
+		return nil, err
+	}
+	j.advance()
+	j.app.After(tickEvery, j.tick)
+	return j, nil
+}
+
+func (j *Job) load() (err error) {
+	if err := get(j, "state", &j.state); err != nil {
+		return err
+	}
+	if j.state.Format != checkpointFormat {
+		return fmt.Errorf("the job's checkpoint has format %d, and this master reads format %d: run it with the release that began it", j.state.Format, checkpointFormat)
+	}
+	if err := get(j, "counters", &j.counters); err != nil {
+		return err
+	}
+	j.setup.Maps = j.state.Maps
+	if j.tasks, err = loadLedger(j.app, j.Prefix, j.state.Maps, int(j.Job.GetReducers())); err != nil {
+		return err
+	}
+	return j.loadWorkers()
+}
+
+func (j *Job) tick() {
+	if j.state.Phase == ended {
+		return
+	}
+	j.now += tickEvery
+	if j.backlog != nil {
+		j.watchWorkers()
+		j.speculate()
+		j.makeRoomForMaps()
+	}
+	j.advance()
+	j.app.After(tickEvery, j.tick)
+	j.Changed()
+}
+
+// Progress returns how far along the job is, from 0 to 1.
+func (j *Job) Progress() float64 {
+	switch {
+	case j.state.Phase < running:
+		return 0
+	case j.state.Phase > running:
+		return 1
+	}
+	maps, reducers := float64(j.tasks.mapsDone), float64(j.tasks.reducersDone)
+	for task, runs := range j.runs {
+		if task < j.state.Maps {
+			maps += runs[0].progress
+		} else {
+			reducers += runs[0].progress
+		}
+	}
+	maps /= float64(max(j.state.Maps, 1))
+	if j.Job.GetReducers() == 0 {
+		return maps
+	}
+	return (maps + reducers/float64(j.Job.GetReducers())) / 2
+}
+
+// Outcome is nil until the job has ended. Its output is then published, or cleared away.
+func (j *Job) Outcome() *plyardv1.FinishRequest {
+	switch {
+	case j.state.Phase != ended:
+		return nil
+	case j.state.Failure != "":
+		return &plyardv1.FinishRequest{FinalStatus: plyardv1.FinalStatus_FINAL_STATUS_FAILED, ExitCode: new(int32(1)), Diagnostics: j.state.Failure, Counters: j.counters}
+	default:
+		return &plyardv1.FinishRequest{FinalStatus: plyardv1.FinalStatus_FINAL_STATUS_SUCCEEDED, ExitCode: new(int32(0)), Counters: j.counters}
+	}
+}
+
+// Stop fails the job, unless all of its tasks are done. Changed is called once it has ended.
+func (j *Job) Stop(why string) {
+	if j.state.Phase < publishing {
+		j.fail(why)
+		j.app.After(0, j.Changed)
+	}
+}
+
+// Forget takes a job that has ended out of the checkpoint. Do not use it again.
+func (j *Job) Forget() {
+	j.tasks.forget()
+	for _, key := range append(j.app.Keys(j.Prefix+"worker/"), j.Prefix+"state", j.Prefix+"counters") {
+		j.app.Delete(key)
+	}
+}
+
+// stored are the values that the checkpoint holds as JSON.
+type stored interface {
+	state | map[string]int64 | duty
+}
+
+func get[T stored](j *Job, key string, value *T) error {
+	if encoded, ok := j.app.Get(j.Prefix + key); ok && json.Unmarshal(encoded, value) != nil {
+		return damaged(j.Prefix + key)
+	}
+	return nil
+}
+
+func put[T stored](j *Job, key string, value T) {
+	encoded, _ := json.Marshal(value) // Numbers and strings cannot fail to encode.
+	j.app.Put(j.Prefix+key, encoded)
+}
+
+func damaged(key string) error {
+	return fmt.Errorf("the checkpoint key %q is damaged: submit the job again", key)
+}
