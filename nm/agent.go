@@ -30,6 +30,9 @@ type agent struct {
 	replicas  []string         // Their gRPC addresses, as a leader last gave them.
 	health    *plyardv1.Health // Nil until the checks have answered.
 	sample    sample
+
+	traits      *plyardv1.Traits
+	traitsWhole bool // Each provider has answered or failed, in this run or an earlier one.
 }
 
 // contact is the span for which the current stream has given all of the node's grants. Without

@@ -44,6 +44,15 @@ type Config struct {
 	// TopologyScript is a program that is given the advertised host, and prints the rack in place of Rack.
 	TopologyScript string
 
+	// Attributes is in either form that [provider.ParseAttributes] reads. A script's go over these, and
+	// these over the built-in ones.
+	Attributes        string
+	BuiltinAttributes bool
+	AttributeScript   ProviderScript
+	// Label counts only in a cluster whose nodes report their own. A script's goes over it.
+	Label       string
+	LabelScript ProviderScript
+
 	AllowNoCgroups bool   // Run containers without limits where cgroups cannot be used.
 	CgroupParent   string // A delegated cgroup. Empty means the process's own.
 	HardCPUCap     bool   // Hold containers to their vcores even on an idle machine.
@@ -86,6 +95,10 @@ func Defaults() Config {
 		HealthInterval:   time.Minute,
 		HealthTimeout:    time.Minute,
 		MinFreeDiskBytes: 256 << 20,
+
+		BuiltinAttributes: true,
+		AttributeScript:   ProviderScript{Interval: time.Minute, Timeout: time.Minute},
+		LabelScript:       ProviderScript{Interval: time.Minute, Timeout: time.Minute},
 	}
 }
 

@@ -38,9 +38,8 @@ type link struct {
 
 // followLeader keeps a stream open for the whole run.
 func (a *agent) followLeader() {
-	brief, cancel := context.WithTimeout(a.ctx, verdictPatience)
-	_ = a.await(brief, func() bool { return a.health != nil }) // A slow script must not keep the node away.
-	cancel()
+	a.awaitBriefly(verdictPatience, func() bool { return a.health != nil })
+	a.awaitBriefly(providerPatience, func() bool { return a.traitsWhole })
 	l := &link{agent: a}
 	for {
 		l.complain(a.leader.Do(a.ctx, l.converse))
@@ -48,6 +47,13 @@ func (a *agent) followLeader() {
 			return
 		}
 	}
+}
+
+// awaitBriefly gives up in time: a slow script must not keep the node away.
+func (a *agent) awaitBriefly(patience time.Duration, holds func() bool) {
+	brief, cancel := context.WithTimeout(a.ctx, patience)
+	defer cancel()
+	_ = a.await(brief, holds)
 }
 
 func (l *link) complain(err error) {
@@ -158,21 +164,26 @@ func (l *link) fence(leadership ids.Leadership) {
 	l.unsaved = err != nil
 }
 
-// speak sends the hello, and then reports and heartbeats. If it fails, Recv says why.
+// speak sends the hello, and then reports, heartbeats and changed traits. If it fails, Recv says why.
 func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello) {
 	tick := time.NewTicker(heartbeatEvery)
 	defer tick.Stop()
-	due, err := true, stream.Send(&plyardv1.ConnectRequest{Hello: hello})
+	var told *plyardv1.Traits
+	a.look(func() { told = a.traits })
+	due, err := true, stream.Send(&plyardv1.ConnectRequest{Hello: hello, Traits: told})
 	for err == nil {
 		message := &plyardv1.ConnectRequest{}
 		changed := a.look(func() {
 			message.Reports = a.node.Reports(reportsPerMessage)
+			if a.traits != told {
+				told, message.Traits = a.traits, a.traits
+			}
 			if beat := a.node.Heartbeat(a.currentHealth(), due); beat != nil {
 				beat.Usage, beat.Containers = a.sample.node, a.sample.containers
 				due, message.Heartbeat = false, beat
 			}
 		})
-		if message.Heartbeat != nil || len(message.Reports) > 0 {
+		if message.Heartbeat != nil || message.Traits != nil || len(message.Reports) > 0 {
 			err = stream.Send(message)
 			if slices.ContainsFunc(message.Reports, func(r *plyardv1.ContainerReport) bool { return r.GetEnding() != nil }) {
 				crashpoint.Reach("nm.finish.reported")

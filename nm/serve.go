@@ -46,6 +46,10 @@ func serve(parent context.Context, m *machine) error {
 	if err := a.recover(); err != nil {
 		return err
 	}
+	followScripts, err := a.askProviders()
+	if err != nil {
+		return err
+	}
 	m.gossip.AddSeeds(slices.Concat(m.config.Seeds, peers.Gossip)...)
 
 	rpc := newRPCServer(a)
@@ -53,6 +57,7 @@ func serve(parent context.Context, m *machine) error {
 	a.workers.Go(func() { fail(fmt.Errorf("serve gRPC: %w", rpc.Serve(m.rpc))) })
 	a.workers.Go(func() { fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
 	a.workers.Go(func() { checks.Run(ctx) })
+	a.workers.Go(followScripts)
 	a.workers.Go(a.measure)
 	a.workers.Go(a.holdToDiskAmounts)
 	a.workers.Go(a.followLeader)

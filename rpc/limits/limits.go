@@ -17,6 +17,7 @@ const (
 	AskBytes              = 16 << 10  // one encoded ask
 	ConstraintBytes       = 8 << 10   // a constraint, or a shell job's placement, or all that a master registers
 	TraitChangeBytes      = 448 << 10 // one encoded change to nodes' attributes or labels
+	ProviderBytes         = 1 << 20   // what one run of a provider script prints
 	NameBytes             = 255       // a name, label, key, task or request id
 	AddressBytes          = 1 << 10   // an address or URL
 	DiagnosticsBytes      = 2 << 10   // a message for people; a longer one is cut

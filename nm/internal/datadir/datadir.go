@@ -2,14 +2,15 @@
 // remembers itself, its cluster and its containers. It leaves the folders of the credentials, the
 // runner, the file cache and the shuffle service to their packages. It is not API.
 //
-//	lock          held while a NodeManager uses the folder
-//	node.json     the format version and the instance id
-//	leader        the highest leadership that the node has heard
-//	peers.json    where the cluster was last seen
-//	state/        one record for each container
-//	containers/   one folder for each container, which its account can reach
-//	bin/          the link through which shims and built-in masters are run
-//	trash/        what is being deleted
+//	lock            held while a NodeManager uses the folder
+//	node.json       the format version and the instance id
+//	leader          the highest leadership that the node has heard
+//	peers.json      where the cluster was last seen
+//	providers.json  the last good answer of each provider
+//	state/          one record for each container
+//	containers/     one folder for each container, which its account can reach
+//	bin/            the link through which shims and built-in masters are run
+//	trash/          what is being deleted
 package datadir
 
 import (

@@ -20,7 +20,7 @@ import (
 
 // Whatever a file holds, the folder opens and reads or says which file is at fault.
 func FuzzFiles(f *testing.F) {
-	names := []string{"node.json", "peers.json", filepath.Join("state", string(task)+recordSuffix)}
+	names := []string{"node.json", "peers.json", filepath.Join("state", string(task)+recordSuffix), "providers.json"}
 	for i, name := range names {
 		text, err := os.ReadFile(filepath.Join("testdata", "format1", name))
 		if err != nil {
@@ -37,7 +37,8 @@ func FuzzFiles(f *testing.F) {
 			defer func() { check(t, d.Close()) }()
 			records, recordsErr := d.Records()
 			_, peersErr := d.Peers()
-			if err = errors.Join(recordsErr, peersErr); records[master] == nil {
+			_, answersErr := d.Answers()
+			if err = errors.Join(recordsErr, peersErr, answersErr); records[master] == nil {
 				t.Errorf("another container's record is lost too: %v", err)
 			}
 		}

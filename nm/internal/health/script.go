@@ -2,51 +2,30 @@ package health
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
-	"os/exec"
 	"regexp"
 	"strings"
-	"syscall"
-	"time"
 	"unicode"
+
+	"github.com/plyard/plyard/nm/internal/script"
 )
 
-const (
-	// maxLineBytes is how much of a line is kept, and so all the memory a script's output takes.
-	maxLineBytes = 512
-	// outputGrace is how long a script's background processes may hold its output open after it ends.
-	outputGrace = time.Second
-)
+// maxLineBytes is how much of a line is kept, and so all the memory a script's output takes.
+const maxLineBytes = 512
 
 // run runs the script once. When ctx ends, it kills the script's whole process group.
 func (s Script) run(ctx context.Context) Report {
 	var out errorFinder
-	cmd := exec.CommandContext(ctx, s.Path, s.Args...)
-	cmd.Env = append([]string{}, s.Env...) // Nil would hand on this process's own.
+	cmd := script.Command(ctx, s.Path, s.Args, s.Env)
 	cmd.Stdout = &out
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
-	cmd.WaitDelay = outputGrace
-	if err := cmd.Start(); err != nil {
-		return s.complaint("cannot run: " + err.Error() + s.hint(err))
+	if err := script.Start(cmd); err != nil {
+		return s.complaint("cannot run: " + err.Error())
 	}
 	_ = cmd.Wait() // The exit status does not count.
 	if line := out.finish(); line != "" {
 		return s.complaint("says: " + line)
 	}
 	return Report{}
-}
-
-// hint explains the two errors that the system gives for a script whose first line is wrong.
-func (s Script) hint(err error) string {
-	_, statErr := os.Stat(s.Path)
-	if errors.Is(err, syscall.ENOEXEC) || errors.Is(err, fs.ErrNotExist) && statErr == nil {
-		return " (it must begin with #! and an installed interpreter, with no byte-order mark and no CRLF line ends)"
-	}
-	return ""
 }
 
 func (s Script) complaint(what string) Report {
