@@ -165,3 +165,17 @@ func eachPair(s string, read func(name, value string) error) error {
 	}
 	return nil
 }
+
+// ReadResources sets the amounts that "memory-mb=1024,vcores=2,yarn.io/gpu=1" names.
+func ReadResources(text string, to *pb.Resources) error {
+	return eachPair(text, func(name, value string) error {
+		resource, err := hadoopResource(name)
+		if err != nil {
+			return err
+		}
+		amount, err := hadoopAmount(resource, value)
+		all := resources.FromProto(to).Set(resource, amount).Proto()
+		to.MemoryMib, to.Vcores, to.Named = all.GetMemoryMib(), all.GetVcores(), all.GetNamed()
+		return err
+	})
+}

@@ -1,7 +1,8 @@
 // Package queuefile turns the files that operators write into the one model of queues: our own YAML,
 // capacity-scheduler.xml, fair-scheduler.xml, and the scheduler's settings in yarn-site.xml. It fills
-// in each kind's defaults and what queues inherit, and it writes the model as our YAML. It opens no
-// file but those that it is given, and is not API.
+// in each kind's defaults and what queues inherit, and it writes the model as our YAML. It also finds
+// a NodeManager's settings in yarn-site.xml. It opens no file but those that it is asked for, and is
+// not API.
 package queuefile
 
 import (
@@ -26,6 +27,8 @@ type Result struct {
 	Config *pb.QueueConfig
 	// Warnings say what was ignored, and where one setting defeats another.
 	Warnings []string
+	// Node is what yarn-site.xml sets for a NodeManager, if that was asked for.
+	Node []NodeSetting
 }
 
 // Leaves returns the full paths of the queues that take applications.
@@ -40,6 +43,18 @@ func (r Result) Leaves() (paths []string) {
 
 // Read reads a queue file of any kind and a yarn-site.xml. Either name may be empty.
 func Read(queueFile, yarnSite string) (Result, error) {
+	return read(queueFile, yarnSite, func(*draft) {})
+}
+
+// ReadForAll is [Read] for a cluster whose NodeManagers take their settings from the same yarn-site.xml.
+func ReadForAll(queueFile, yarnSite string) (result Result, err error) {
+	var node []NodeSetting
+	result, err = read(queueFile, yarnSite, func(d *draft) { node = d.readNodeSite() })
+	result.Node = node
+	return result, err
+}
+
+func read(queueFile, yarnSite string, first func(*draft)) (Result, error) {
 	queues, err := open(queueFile)
 	if err != nil {
 		return Result{}, err
@@ -48,7 +63,7 @@ func Read(queueFile, yarnSite string) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	return Parse(queues, site)
+	return parse(queues, site, first)
 }
 
 func open(name string) (*File, error) {
@@ -65,11 +80,15 @@ func open(name string) (*File, error) {
 }
 
 // Parse is [Read] for files that are in memory. Either may be nil.
-func Parse(queues, site *File) (Result, error) {
+func Parse(queues, site *File) (Result, error) { return parse(queues, site, func(*draft) {}) }
+
+// parse lets first take the keys of yarn-site.xml that its caller acts on, so that none is called ignored.
+func parse(queues, site *File, first func(*draft)) (Result, error) {
 	d := newDraft()
 	if site != nil {
 		d.readSite(*site)
 	}
+	first(d)
 	switch {
 	case d.failed():
 	case queues != nil:
@@ -85,8 +104,9 @@ func Parse(queues, site *File) (Result, error) {
 		return Result{}, d.err
 	}
 	d.advise()
+	d.noteNeedless()
 	d.warnOfUnread()
-	return Result{d.config, d.sortedWarnings()}, nil
+	return Result{Config: d.config, Warnings: d.sortedWarnings()}, nil
 }
 
 func (d *draft) readSite(file File) {

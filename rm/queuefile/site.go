@@ -87,6 +87,22 @@ func (d *draft) applySite(root *pb.Queue) {
 	}
 }
 
+// noteNeedless accepts the keys with which Hadoop switches on, or finds a store for, what is always here.
+func (d *draft) noteNeedless() {
+	const inRaft = "attributes and labels are kept in Raft"
+	for prefix, why := range map[string]string{
+		"yarn.node-attribute.fs-store.":               inRaft,
+		"yarn.node-attirbute.fs-store.":               inRaft, // As Hadoop's manual spells it.
+		"yarn.node-labels.fs-store.":                  inRaft,
+		"yarn.resourcemanager.placement-constraints.": "constraints always work, under every policy",
+	} {
+		for _, p := range d.properties.under(prefix) {
+			d.warn(p.at, "%.300q is not needed: %s", p.name, why)
+			p.used = true
+		}
+	}
+}
+
 func (d *draft) readSiteSizes(root *pb.Queue) {
 	s, fair := d.config.Scheduling, d.policy() == pb.Policy_POLICY_FAIR
 	read := func(resource string, keyOf func(what string) string) {
