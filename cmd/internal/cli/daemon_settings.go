@@ -113,6 +113,7 @@ func (s settings) readPair(key, value *yaml.Node, seen map[*pflag.Flag]int) erro
 		if err := f.Value.Set(text); err != nil {
 			return fmt.Errorf("%s: %w", f.Name, err)
 		}
+		f.Changed = true
 	}
 	return nil
 }

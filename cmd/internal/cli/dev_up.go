@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 
@@ -27,9 +28,11 @@ an admin's client.yaml, the same admin as admin/*.pem, and logs/NAME.log.
 
 A cluster that exists keeps its data, and its numbers of replicas, nodes and racks.
 Queue files are applied at once. The other flags, where given, hold for each
-process from its next start on.`,
+process from its next start on. So do the attributes, label and resources that
+--yarn-site gives to every node.`,
 		Example: `  plyard dev up
-  plyard dev up --dir /tmp/big --replicas 5 --nodes 8 --racks 2 --node-memory 2GiB`,
+  plyard dev up --dir /tmp/big --replicas 5 --nodes 8 --racks 2 --node-memory 2GiB
+  plyard dev up --set node-1:attributes=jdk8=true,python3=true`,
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -50,7 +53,12 @@ process from its next start on.`,
 		}
 		var queues queuefile.Result
 		if files.given() {
-			if queues, err = files.read(cmd); err != nil {
+			if queues, err = files.readWith(cmd, queuefile.ReadForAll); err != nil {
+				return err
+			}
+		}
+		if files.site != "" {
+			if err := addSiteSettings(o.Extra[local.Nodes].Settings, queues.Node); err != nil {
 				return err
 			}
 		}
@@ -87,10 +95,15 @@ func addDevUpFlags(flags *pflag.FlagSet) func() (local.Options, error) {
 	flags.Var(&memory, "node-memory", "have each node offer this much memory")
 	flags.Var(number(&vcores, 1), "node-vcores", "have each node offer this many vcores")
 	flags.Var((*spanFlag)(&replica.NodeTimeout), "node-timeout", "take a node for lost when it is silent for this long")
+	own := map[string]local.Extra{}
+	flags.Func("set", "give one node a setting of \"plyard nm\", as `NODE:NAME=VALUE`; may be repeated", func(text string) error {
+		return addOwnSetting(own, text)
+	})
 
 	return func() (local.Options, error) {
 		forReplicas, forNodes := map[string]string{}, map[string]string{}
 		o := local.Options{Extra: map[string]local.Extra{local.Replicas: {Settings: forReplicas}, local.Nodes: {Settings: forNodes}}}
+		maps.Copy(o.Extra, own)
 		flags.Visit(func(f *pflag.Flag) {
 			switch f.Name {
 			case "replicas":

@@ -28,6 +28,8 @@ type launch struct {
 	printID bool
 	// viewer, if set, shows the job in place of its logs and outputs.
 	viewer viewer
+	// accepted, if set, is told of the application as soon as there is one.
+	accepted func(ids.App)
 
 	request   ids.Request
 	outputDir string
@@ -81,6 +83,9 @@ func (l *launch) run(cmd *cobra.Command) error {
 		id, err := l.submit(ctx)
 		if err != nil {
 			return err
+		}
+		if l.accepted != nil {
+			l.accepted(id)
 		}
 		if l.printID && (!l.attach || *l.format == formatText) {
 			if err := l.format.print(cmd, submittedView{id}); err != nil {

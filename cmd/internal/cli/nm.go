@@ -23,7 +23,11 @@ Its first start needs --join and a --token, with which it gets its credentials.`
   plyard nm --config /etc/plyard/nm.yaml`,
 	}
 	config := nm.Defaults()
-	return daemon(cmd, nmSettings(&config), func(ctx context.Context, log *slog.Logger) error {
+	s := nmSettings(&config)
+	return daemon(cmd, s, func(ctx context.Context, log *slog.Logger) error {
+		if err := s.readYarnSite(log); err != nil {
+			return err
+		}
 		config.Version, config.Logger = Version(), log
 		return nm.Run(ctx, config)
 	})
@@ -48,6 +52,16 @@ func nmSettings(c *nm.Config) settings {
 		"resource", "offer a named resource: gpu=2, the devices gpu=0,1, disk=500GiB or network=10Gbit")
 	s.text(&c.Rack, "rack", "stand in this `RACK`")
 	s.text(&c.TopologyScript, "topology-script", "at each start, have this `PROGRAM` print the rack of the advertised host")
+
+	s.Var(&listFlag{kind: "LIST", separator: "\n", add: func(text string) error {
+		c.Attributes += text + "\n"
+		return nil
+	}}, "attributes", "report these attributes: jdk=17,ssd=true, or Hadoop's jdk,STRING,17:ssd,STRING,true")
+	s.toggle(&c.BuiltinAttributes, "builtin-attributes", "report the attributes os, arch, kernel and cpu-model")
+	s.providerScript(&c.AttributeScript, "attribute", "NODE_ATTRIBUTE:name,STRING,value")
+	s.text(&c.Label, "label", "report this `LABEL`, in a cluster whose nodes report their own")
+	s.providerScript(&c.LabelScript, "label", "NODE_PARTITION:label")
+	s.text(new(string), yarnSiteFlag, "take attributes, label and resources that are set nowhere else from this yarn-site.xml `FILE`")
 
 	s.toggle(&c.AllowNoCgroups, "allow-no-cgroups", "where cgroups cannot be used, run containers without limits")
 	s.text(&c.CgroupParent, "cgroup-parent", "make cgroups below this delegated `CGROUP` (default: the process's own)")

@@ -3,19 +3,22 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
 )
 
 func newNodeCommand() *cobra.Command {
-	return noun("node", "Inspect, drain and remove nodes",
-		newNodeListCommand(), newNodeStatusCommand(), newNodeDrainCommand(), newNodeUndrainCommand(), newNodeRemoveCommand(), newNodeRevokeCommand())
+	return noun("node", "Inspect, label, drain and remove nodes",
+		newNodeListCommand(), newNodeStatusCommand(), newNodeAttrCommand(), newNodeLabelCommand(),
+		newNodeDrainCommand(), newNodeUndrainCommand(), newNodeRemoveCommand(), newNodeRevokeCommand())
 }
 
 func newNodeListCommand() *cobra.Command {
@@ -24,12 +27,22 @@ func newNodeListCommand() *cobra.Command {
 		Short: "List the nodes by name",
 		Long: `The GRANTED columns show what a node's containers hold, out of its capacity. The
 USED columns show what they were last measured to use.`,
-		Example: "  plyard node list",
+		Example: `  plyard node list
+  plyard node list --where 'AND(arch=amd64:NOTIN,NODE,all/zk)' --label gpu`,
+	}
+	where := cmd.Flags().String("where", "", "list only those that meet this `CONSTRAINT`")
+	label := cmd.Flags().String("label", "", `list only those with this `+"`LABEL`"+`; "" is none`)
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		_, err := constraint.Parse(*where)
+		return err
 	}
 	return report(cmd, func(ctx context.Context, s session) (result, error) {
-		nodes, err := s.Nodes(ctx)
+		nodes, err := s.FindNodes(ctx, *where)
 		if err != nil {
 			return nil, err
+		}
+		if cmd.Flags().Changed("label") {
+			nodes = slices.DeleteFunc(nodes, func(n *plyardv1.Node) bool { return n.GetLabel() != *label })
 		}
 		return nodeListView{viewsOf(nodes, viewNode)}, nil
 	})

@@ -12,26 +12,28 @@ import (
 )
 
 type nodeView struct {
-	Name           ids.Node          `json:"name"`
-	State          string            `json:"state"`
-	Rack           string            `json:"rack"`
-	Label          string            `json:"label"`
-	Attributes     map[string]string `json:"attributes"`
-	Host           string            `json:"host"`
-	Address        string            `json:"address"`
-	Health         string            `json:"health"`
-	HealthReport   string            `json:"healthReport"`
-	Enforcement    string            `json:"enforcement"`
-	Version        string            `json:"version"`
-	Connected      bool              `json:"connected"`
-	FoundLeaderBy  string            `json:"foundLeaderBy"`
-	LastHeard      time.Time         `json:"lastHeard,omitzero"`
-	DrainDeadline  time.Time         `json:"drainDeadline,omitzero"`
-	Capacity       sizeView          `json:"capacity"`
-	Allocated      sizeView          `json:"allocated"`
-	LiveContainers uint64            `json:"liveContainers"`
-	Usage          usageView         `json:"usage"`
-	ContainerUsage usageView         `json:"containerUsage"`
+	Name            ids.Node          `json:"name"`
+	State           string            `json:"state"`
+	Rack            string            `json:"rack"`
+	Label           string            `json:"label"`
+	Attributes      map[string]string `json:"attributes"`
+	ProviderProblem string            `json:"providerProblem"`
+	LabelProblem    string            `json:"labelProblem"`
+	Host            string            `json:"host"`
+	Address         string            `json:"address"`
+	Health          string            `json:"health"`
+	HealthReport    string            `json:"healthReport"`
+	Enforcement     string            `json:"enforcement"`
+	Version         string            `json:"version"`
+	Connected       bool              `json:"connected"`
+	FoundLeaderBy   string            `json:"foundLeaderBy"`
+	LastHeard       time.Time         `json:"lastHeard,omitzero"`
+	DrainDeadline   time.Time         `json:"drainDeadline,omitzero"`
+	Capacity        sizeView          `json:"capacity"`
+	Allocated       sizeView          `json:"allocated"`
+	LiveContainers  uint64            `json:"liveContainers"`
+	Usage           usageView         `json:"usage"`
+	ContainerUsage  usageView         `json:"containerUsage"`
 }
 
 func viewNode(n *plyardv1.Node) nodeView {
@@ -39,27 +41,31 @@ func viewNode(n *plyardv1.Node) nodeView {
 	if n.GetHealth().GetState() == plyardv1.HealthState_HEALTH_STATE_UNSPECIFIED {
 		health = "HEALTHY"
 	}
-	info := n.GetInfo()
+	info, attributes := n.GetInfo(), map[string]string{}
+	maps.Copy(attributes, n.GetAttributes())
 	return nodeView{
-		Name:           ids.Node(info.GetName()),
-		State:          bareName(n.GetState(), "NODE_STATE_"),
-		Rack:           info.GetRack(),
-		Attributes:     map[string]string{},
-		Host:           info.GetHost(),
-		Address:        info.GetAddress(),
-		Health:         health,
-		HealthReport:   n.GetHealth().GetReport(),
-		Enforcement:    info.GetEnforcement(),
-		Version:        info.GetVersion(),
-		Connected:      n.GetConnected(),
-		FoundLeaderBy:  n.GetFoundLeaderBy(),
-		LastHeard:      timeOf(n.GetLastHeard()),
-		DrainDeadline:  timeOf(n.GetDrainDeadline()),
-		Capacity:       viewSize(info.GetCapacity()),
-		Allocated:      viewSize(n.GetAllocated()),
-		LiveContainers: n.GetLiveContainers(),
-		Usage:          viewUsage(n.GetUsage()),
-		ContainerUsage: viewUsage(n.GetContainerUsage()),
+		Name:            ids.Node(info.GetName()),
+		State:           bareName(n.GetState(), "NODE_STATE_"),
+		Rack:            info.GetRack(),
+		Label:           n.GetLabel(),
+		Attributes:      attributes,
+		ProviderProblem: n.GetReported().GetProblem(),
+		LabelProblem:    n.GetLabelProblem(),
+		Host:            info.GetHost(),
+		Address:         info.GetAddress(),
+		Health:          health,
+		HealthReport:    n.GetHealth().GetReport(),
+		Enforcement:     info.GetEnforcement(),
+		Version:         info.GetVersion(),
+		Connected:       n.GetConnected(),
+		FoundLeaderBy:   n.GetFoundLeaderBy(),
+		LastHeard:       timeOf(n.GetLastHeard()),
+		DrainDeadline:   timeOf(n.GetDrainDeadline()),
+		Capacity:        viewSize(info.GetCapacity()),
+		Allocated:       viewSize(n.GetAllocated()),
+		LiveContainers:  n.GetLiveContainers(),
+		Usage:           viewUsage(n.GetUsage()),
+		ContainerUsage:  viewUsage(n.GetContainerUsage()),
 	}
 }
 
@@ -72,9 +78,9 @@ type nodeListView struct {
 }
 
 func (l nodeListView) text(page *render.Page) {
-	page.Row("NAME", "STATE", "CONNECTED", "RACK", "CONTAINERS", "MEMORY GRANTED", "VCORES GRANTED", "MEMORY USED", "CPU USED")
+	page.Row("NAME", "STATE", "CONNECTED", "RACK", "LABEL", "CONTAINERS", "MEMORY GRANTED", "VCORES GRANTED", "MEMORY USED", "CPU USED")
 	for _, n := range l.Nodes {
-		page.Row(string(n.Name), n.State, yesNo(n.Connected), n.Rack, countText(n.LiveContainers),
+		page.Row(string(n.Name), n.State, yesNo(n.Connected), n.Rack, n.Label, countText(n.LiveContainers),
 			resources.FormatMiB(n.Allocated.MemoryMiB)+"/"+resources.FormatMiB(n.Capacity.MemoryMiB),
 			countText(n.Allocated.VCores)+"/"+countText(n.Capacity.VCores),
 			mibText(n.ContainerUsage.MemoryMiB), coresText(n.ContainerUsage.CPUCores))
@@ -95,6 +101,9 @@ func (n nodeStatusView) text(page *render.Page) {
 	page.Field("Host", n.Host)
 	page.Field("Address", n.Address)
 	page.Field("Rack", n.Rack)
+	page.Field("Label", n.Label)
+	page.Field("Label problem", n.LabelProblem)
+	page.Field("Provider problem", n.ProviderProblem)
 	page.Field("Enforcement", n.Enforcement)
 	page.Field("Version", n.Version)
 	page.Field("Connected", yesNo(n.Connected))
@@ -119,6 +128,13 @@ func (n nodeStatusView) text(page *render.Page) {
 	page.Row("network in", "", "", rateText(containers.NetworkReceive), rateText(machine.NetworkReceive))
 	page.Row("network out", "", "", rateText(containers.NetworkSend), rateText(machine.NetworkSend))
 
+	if len(n.Attributes) > 0 {
+		page.Line("")
+		page.Row("ATTRIBUTE", "VALUE")
+		for _, name := range slices.Sorted(maps.Keys(n.Attributes)) {
+			page.Row(name, n.Attributes[name])
+		}
+	}
 	if len(n.Containers) > 0 {
 		page.Line("")
 		containerListView{n.Containers}.text(page)

@@ -19,7 +19,7 @@ type queueFiles struct{ queues, site string }
 
 func addQueueFileFlags(cmd *cobra.Command) *queueFiles {
 	files := &queueFiles{}
-	cmd.Flags().StringVar(&files.site, "yarn-site", "", "take the scheduler's settings from this yarn-site.xml `FILE`, with or without a queue file")
+	cmd.Flags().StringVar(&files.site, yarnSiteFlag, "", "take the scheduler's settings from this yarn-site.xml `FILE`, with or without a queue file")
 	return files
 }
 
@@ -45,7 +45,11 @@ func (f *queueFiles) given() bool { return *f != queueFiles{} }
 
 // read tells the user of the files' warnings.
 func (f *queueFiles) read(cmd *cobra.Command) (queuefile.Result, error) {
-	result, err := queuefile.Read(f.queues, f.site)
+	return f.readWith(cmd, queuefile.Read)
+}
+
+func (f *queueFiles) readWith(cmd *cobra.Command, read func(queues, site string) (queuefile.Result, error)) (queuefile.Result, error) {
+	result, err := read(f.queues, f.site)
 	for _, warning := range result.Warnings {
 		notify(cmd, "warning: "+warning)
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 )
@@ -18,7 +19,11 @@ func Main() int {
 	if status, ran := runHidden(os.Args[1:]); ran {
 		return status
 	}
-	return execute(context.Background(), newRoot(), respellStreaming(os.Args[1:]))
+	args := os.Args[1:]
+	if filepath.Base(os.Args[0]) == yarnCommand {
+		args = append([]string{yarnCommand}, args...)
+	}
+	return execute(context.Background(), newRoot(), respellStreaming(args))
 }
 
 // The sections of the main help.
@@ -56,6 +61,7 @@ usage.`
 		inGroup(groupWork, newAppCommand()),
 		inGroup(groupWork, newContainerCommand()),
 		inGroup(groupWork, newLogsCommand()),
+		inGroup(groupWork, newYarnCommand()),
 		inGroup(groupOperate, newNodeCommand()),
 		inGroup(groupOperate, newQueueCommand()),
 		inGroup(groupOperate, newClusterCommand()),
