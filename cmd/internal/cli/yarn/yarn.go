@@ -160,5 +160,5 @@ func chooseInJar(args []string) (command, []string, error) {
 }
 
 func noJava(what string) error {
-	return usagef(`%.200q cannot be run: of Hadoop's Java programs, only the distributed shell is built in; see "plyard run" and "plyard submit"`, what)
+	return usagef(`%.200q cannot be run: of Hadoop's Java programs, only the distributed shell is built in; see "plyard mapreduce", which takes Streaming's options, and "plyard run"`, what)
 }
