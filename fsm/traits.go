@@ -39,13 +39,16 @@ func (n *Node) Attributes() map[string]string {
 	return all
 }
 
-// Aliases returns what an admin may call the node besides its name: its host name and the host of
-// its address, in lower case.
+// Aliases returns what an admin may call the node besides its name: the host that it advertises,
+// and its machine's host name and IP addresses, in lower case.
 func (n *Node) Aliases() []string {
 	address := n.Info.GetAddress()
 	host := strings.Trim(address[:max(strings.LastIndexByte(address, ':'), 0)], "[]")
-	aliases := slices.Compact([]string{strings.ToLower(n.Info.GetHost()), strings.ToLower(host)})
-	return slices.DeleteFunc(aliases, func(alias string) bool { return alias == "" })
+	aliases := slices.Concat(n.Info.GetAliases(), []string{n.Info.GetHost(), host})
+	for i, alias := range aliases {
+		aliases[i] = strings.ToLower(alias)
+	}
+	return slices.DeleteFunc(slices.Compact(aliases), func(alias string) bool { return alias == "" })
 }
 
 // AwaitedNodes ranges over what admins have set for nodes that have not joined, by name.

@@ -63,6 +63,13 @@ func TestANodeIsNamedByNameHostOrAddressEvenBeforeItJoins(t *testing.T) {
 	c.wantLabel("n4", "gpu")
 }
 
+func TestANodeThatAdvertisesItsHostNameAlsoGoesByItsAddresses(t *testing.T) {
+	c, join := newCluster(t), machine("w7", "w7.example.com", "w7.example.com:7320")
+	join.GetRegisterNode().Info.Aliases = []string{"10.0.0.7", "FD00::7"}
+	c.do(changeAttributes(add, "10.0.0.7", attributes{"before": "1"}), join, changeAttributes(add, "fd00::7", attributes{"after": "2"}))
+	c.wantAttributes("w7", attributes{"rm.yarn.io/before": "1", "rm.yarn.io/after": "2"})
+}
+
 func TestAChangeToSeveralNodesTakesEffectForAllOrNone(t *testing.T) {
 	c := newCluster(t)
 	cmd := changeAttributes(add, "n1", attributes{"a": "1"})

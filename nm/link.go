@@ -212,6 +212,7 @@ func (m *machine) info() *plyardv1.NodeInfo {
 		Version:     m.config.Version,
 
 		MetricsAddress: m.metricsAddress(),
+		Aliases:        m.aliases,
 	}
 }
 

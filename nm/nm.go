@@ -59,6 +59,7 @@ type machine struct {
 	dir          *datadir.Dir
 	rpc, metrics net.Listener
 	address      string // Where others reach rpc.
+	aliases      []string
 	gossip       *gossip.Member
 	account      account // See accountFor.
 	program      string  // Runs built-in masters.
@@ -108,6 +109,7 @@ func (m *machine) listen() (err error) {
 		return err
 	}
 	m.address = hostPort(c.Advertise, m.rpc.Addr().(*net.TCPAddr).Port)
+	m.aliases = findAliases(m.rpc.Addr().(*net.TCPAddr).IP)
 	m.gossip, err = gossip.Start(gossip.Config{
 		Name:       string(c.Name),
 		Role:       auth.RoleNM,

@@ -3,6 +3,7 @@ package steps
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -32,6 +33,8 @@ func CheckHello(ours ids.Leadership, hello *pb.Hello) error {
 	return access.Invalid(cmp.Or(
 		validate.Resources(info.GetCapacity()),
 		limits.Check("the bytes of an address", max(len(info.GetAddress()), len(info.GetMetricsAddress()), len(info.GetHost())), limits.AddressBytes),
+		limits.Check("the aliases of a node", len(info.GetAliases()), limits.Aliases),
+		limits.Check("the bytes of a node's aliases", len(strings.Join(info.GetAliases(), "")), limits.Aliases*limits.NameBytes),
 		validate.Name("the instance id", info.GetInstanceId()),
 		validate.Name("the rack", info.GetRack()),
 		validate.Name("the enforcement", info.GetEnforcement()),

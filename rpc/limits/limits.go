@@ -54,6 +54,7 @@ const (
 	Queues            = 10_000    // queues, those made on demand included
 	QueueDepth        = 32        // levels of queues below root
 	Attributes        = 256       // attributes of one node from one source
+	Aliases           = 16        // host names and IP addresses that one node reports
 	Labels            = 1_000     // node labels
 	Tags              = 16        // tags of one ask, or of one application
 	ConstraintDepth   = 32        // levels of a constraint

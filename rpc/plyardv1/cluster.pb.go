@@ -718,8 +718,10 @@ type NodeInfo struct {
 	Version string `protobuf:"bytes,8,opt,name=version,proto3" json:"version,omitempty"`
 	// Where it serves metrics, over plain HTTP.
 	MetricsAddress string `protobuf:"bytes,9,opt,name=metrics_address,json=metricsAddress,proto3" json:"metrics_address,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Its machine's host name and IP addresses, by which an admin may name it too.
+	Aliases       []string `protobuf:"bytes,10,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NodeInfo) Reset() {
@@ -813,6 +815,13 @@ func (x *NodeInfo) GetMetricsAddress() string {
 		return x.MetricsAddress
 	}
 	return ""
+}
+
+func (x *NodeInfo) GetAliases() []string {
+	if x != nil {
+		return x.Aliases
+	}
+	return nil
 }
 
 type Node struct {
@@ -1030,7 +1039,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\"N\n" +
 	"\x06Health\x12,\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x16.plyard.v1.HealthStateR\x05state\x12\x16\n" +
-	"\x06report\x18\x02 \x01(\tR\x06report\"\x98\x02\n" +
+	"\x06report\x18\x02 \x01(\tR\x06report\"\xb2\x02\n" +
 	"\bNodeInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -1041,7 +1050,9 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\bcapacity\x18\x06 \x01(\v2\x14.plyard.v1.ResourcesR\bcapacity\x12 \n" +
 	"\venforcement\x18\a \x01(\tR\venforcement\x12\x18\n" +
 	"\aversion\x18\b \x01(\tR\aversion\x12'\n" +
-	"\x0fmetrics_address\x18\t \x01(\tR\x0emetricsAddress\"\xf4\x05\n" +
+	"\x0fmetrics_address\x18\t \x01(\tR\x0emetricsAddress\x12\x18\n" +
+	"\aaliases\x18\n" +
+	" \x03(\tR\aaliases\"\xf4\x05\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.plyard.v1.NodeStateR\x05state\x12)\n" +

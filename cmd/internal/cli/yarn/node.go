@@ -84,7 +84,8 @@ func (p page) utilization(n *pb.Node) {
 // goesBy reports whether a node has this name, host or HOST:PORT.
 func goesBy(n *pb.Node, name string) bool {
 	info := n.GetInfo()
-	return info.GetName() == name || strings.EqualFold(info.GetHost(), name) || strings.EqualFold(info.GetAddress(), name)
+	names := slices.Concat(info.GetAliases(), []string{info.GetName(), info.GetHost(), info.GetAddress()})
+	return name != "" && slices.ContainsFunc(names, func(own string) bool { return strings.EqualFold(own, name) })
 }
 
 func (c *call) reportNode() error {
