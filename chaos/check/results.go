@@ -7,10 +7,13 @@ import (
 
 // results knows what a task that succeeded has printed: one note as it began, and one as it ended.
 func results(h *history.History, v *Verdict) {
-	logs := 0
+	logs, computed := 0, 0
 	for _, job := range h.Jobs {
 		if job.BadOutputs != "" {
 			v.violated("the outputs of %s: %s", job.App, job.BadOutputs)
+		}
+		if job.Computed {
+			computed++
 		}
 		for id, c := range job.Containers {
 			if c.GetMaster() || !c.GetEnding().Succeeded() || !job.Final.GetState().Ended() || job.Lost != "" {
@@ -26,5 +29,7 @@ func results(h *history.History, v *Verdict) {
 			}
 		}
 	}
-	v.Evidence = Count(logs, "log")
+	if v.Evidence = Count(logs, "log"); computed > 0 {
+		v.Evidence += ", " + Count(computed, "computed result")
+	}
 }

@@ -31,6 +31,7 @@ func (d *Drill) read(top *yaml.Node) error {
 		"about":          yamlfile.Word(&d.About),
 		"duration":       yamlfile.Duration(&d.Duration),
 		"strict":         yamlfile.Boolean(&d.Strict),
+		"frameworks":     yamlfile.Boolean(&d.Frameworks),
 		"queues":         yamlfile.Boolean(&d.Queues),
 		"node-timeout":   timeout(&d.NodeTimeout),
 		"master-timeout": timeout(&d.MasterTimeout),

@@ -111,6 +111,8 @@ type Job struct {
 	Lost string
 	// BadOutputs says what is wrong with the files that it left.
 	BadOutputs string
+	// Computed says that it left a result of its own making, which was compared with the right one.
+	Computed bool
 }
 
 // A Container is as it was last seen, with its logs as a follower received them.

@@ -31,6 +31,8 @@ type Options struct {
 	Queue  string
 	Leaves []ids.Queue
 	Seed   uint64
+	// Frameworks adds MapReduce jobs, unless there is no Ledger.
+	Frameworks bool
 
 	Recorder *history.Recorder
 	// Tell is given what a person who watches would want to know.
@@ -89,6 +91,9 @@ func Start(ctx context.Context, o Options) (*Workload, error) {
 	w.jobs.Go(func() { w.runCanaries(first) })
 	if !w.gentle() {
 		w.jobs.Go(w.runJobs)
+	}
+	if !w.gentle() && w.Frameworks {
+		w.jobs.Go(w.runMapReduce)
 	}
 	for _, watch := range []func(){w.probe, w.askAround, w.watchReplicas, w.watchNodes} {
 		w.watchers.Go(watch)

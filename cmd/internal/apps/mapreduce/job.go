@@ -62,6 +62,7 @@ type Job struct {
 	backlog *backlog
 
 	nodes   map[ids.Node]*node
+	idle    map[*worker]bool  // those that could take a task
 	runs    map[int][]*worker // by task
 	faulty  map[int]ids.Node  // where a task has last gone wrong
 	newWork chan struct{}     // closed and replaced when an idle worker may have something to do
@@ -88,7 +89,7 @@ func open(app *am.App, step Step, secret string, o outside) (*Job, error) {
 		Step: step, outside: o, app: app, secret: secret,
 		folder: newFolder(storage.New(config), step.Job.GetOutput(), app.Attempt().App(), step.Prefix),
 		state:  state{Format: checkpointFormat}, counters: map[string]int64{}, workers: map[ids.Container]*worker{},
-		nodes: map[ids.Node]*node{}, runs: map[int][]*worker{}, faulty: map[int]ids.Node{}, newWork: make(chan struct{}),
+		nodes: map[ids.Node]*node{}, idle: map[*worker]bool{}, runs: map[int][]*worker{}, faulty: map[int]ids.Node{}, newWork: make(chan struct{}),
 	}
 	if err := j.load(); err != nil {
 		return nil, err
@@ -120,10 +121,10 @@ func (j *Job) tick() {
 		return
 	}
 	j.now += tickEvery
-	if j.backlog != nil {
-		j.watchWorkers()
-		j.speculate()
-		j.makeRoomForMaps()
+	for _, chore := range []func(){j.watchWorkers, j.speculate, j.makeRoomForMaps} {
+		if j.backlog != nil { // Any of them may fail the job.
+			chore()
+		}
 	}
 	j.advance()
 	j.app.After(tickEvery, j.tick)

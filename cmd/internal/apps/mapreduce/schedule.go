@@ -42,10 +42,7 @@ func (j *Job) countSpares() {
 	for _, h := range j.backlog.homes {
 		h.spare = 0
 	}
-	for _, w := range j.workers {
-		if !w.available() {
-			continue
-		}
+	for w := range j.idle {
 		if h := j.homeOf(w); h.spare < h.maps {
 			h.spare++
 		} else {

@@ -54,14 +54,15 @@ type duty struct {
 	Dismissed bool `json:"dismissed,omitempty"`
 }
 
-func (w *worker) running() bool   { return w.Run != wire.Run{} }
-func (w *worker) available() bool { return w.duty == duty{} }
-func (w *worker) key() string     { return fmt.Sprint("worker/", w.id.Number()) }
+func (w *worker) running() bool { return w.Run != wire.Run{} }
+func (w *worker) key() string   { return fmt.Sprint("worker/", w.id.Number()) }
 
 func (j *Job) save(w *worker) {
-	if w.available() {
+	if w.duty == (duty{}) {
+		j.idle[w] = true
 		j.app.Delete(j.Prefix + w.key())
 	} else {
+		delete(j.idle, w)
 		put(j, w.key(), w.duty)
 	}
 }
@@ -84,7 +85,8 @@ func (j *Job) loadWorkers() error {
 		if err := get(j, w.key(), &w.duty); err != nil {
 			return err
 		}
-		if j.workers[w.id] = w; w.running() {
+		j.workers[w.id] = w
+		if j.save(w); w.running() {
 			j.runs[w.Run.Task], w.worked = append(j.runs[w.Run.Task], w), true
 		}
 	}
@@ -132,6 +134,7 @@ func (j *Job) hire(w *worker, view *plyardv1.Container) {
 		return
 	}
 	j.workers[w.id] = w
+	j.save(w)
 	j.app.Assign(w.id, fmt.Sprint(j.Prefix, "worker-", w.id.Number()))
 	j.count(counterContainers)
 	j.meet(w.node, view.GetNodeAddress())
@@ -163,6 +166,7 @@ func (j *Job) dismissAll() {
 	}
 	j.backlog, j.splits = nil, nil
 	clear(j.runs)
+	clear(j.idle)
 	j.wake()
 }
 
@@ -184,6 +188,7 @@ func (j *Job) bury(w *worker, ending *plyardv1.Ending) {
 		j.falseStart(w, ending.Describe())
 	}
 	delete(j.workers, w.id)
+	delete(j.idle, w)
 	j.app.Delete(j.Prefix + w.key())
 	// Once reducers run, they may have fetched it already.
 	if cause == plyardv1.Cause_CAUSE_NODE_LOST && j.backlog != nil && !j.reducersMayStart() {
