@@ -5,6 +5,7 @@ package mapreduce_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"syscall"
 	"testing"
 
@@ -29,7 +30,11 @@ func TestAFullDiskIsWorkedAroundOrReported(t *testing.T) {
 	same(t, "what is left", d.shell("ls -A small"), "")
 
 	mountSmallDisk(t, filepath.Join(c.DataDir("node-2"), "shuffle"))
-	run := d.mapreduce("sort", "--input", "in", "--split-size=256k")
-	run.Exits(0, "the shuffle service of node-2 refused", "no space left on device")
-	d.leaves(1, "cat out/part-*", "sort in")
+	d.write("list", "in\tnode-2")
+	rig.Eventually(t, "a map has met the full disk", func() bool {
+		rig.OK(t, os.RemoveAll(d.path("out")))
+		run := d.mapreduce("sort", "--input-list", "list", "--split-size=512k").Exits(0)
+		d.leaves(1, "cat out/part-*", "sort in")
+		return regexp.MustCompile("the shuffle service of node-2 refused: .* no space left on device").MatchString(run.Stderr())
+	})
 }

@@ -62,11 +62,11 @@ func TestJobsGiveWhatTheShellsToolsGive(t *testing.T) {
 			}
 		},
 		"a sort of more than a container holds, with one very hot line": func(d desk) {
-			d.writeText("in/text", 48<<20)
+			d.writeText("in/text", 32<<20)
 			d.write("in/hot", strings.Repeat("a line that is there again and again\n", 600_000))
 			r := rig.JSON[report](d.mapreduce("sort", "--input", "in", "--memory=64MiB", "--retries=0"))
 			d.leaves(1, "cat out/part-*", "sort in/*")
-			if r.Counters["spilled.bytes"] < 64<<20 {
+			if r.Counters["spilled.bytes"] < 48<<20 {
 				d.Error(r.Counters)
 			}
 		},

@@ -62,10 +62,11 @@ type Job struct {
 	backlog *backlog
 
 	nodes   map[ids.Node]*node
-	idle    map[*worker]bool  // those that could take a task
-	runs    map[int][]*worker // by task
-	faulty  map[int]ids.Node  // where a task has last gone wrong
-	newWork chan struct{}     // closed and replaced when an idle worker may have something to do
+	idle    map[*worker]bool           // those that could take a task
+	runs    map[int][]*worker          // by task
+	faulty  map[int]ids.Node           // where a task has last gone wrong
+	shunned map[ids.Node]time.Duration // until when containers are asked for elsewhere
+	newWork chan struct{}              // closed and replaced when an idle worker may have something to do
 
 	now         time.Duration // since this master opened the job, in ticks
 	phaseBegan  time.Duration
@@ -89,7 +90,8 @@ func open(app *am.App, step Step, secret string, o outside) (*Job, error) {
 		Step: step, outside: o, app: app, secret: secret,
 		folder: newFolder(storage.New(config), step.Job.GetOutput(), app.Attempt().App(), step.Prefix),
 		state:  state{Format: checkpointFormat}, counters: map[string]int64{}, workers: map[ids.Container]*worker{},
-		nodes: map[ids.Node]*node{}, idle: map[*worker]bool{}, runs: map[int][]*worker{}, faulty: map[int]ids.Node{}, newWork: make(chan struct{}),
+		nodes: map[ids.Node]*node{}, idle: map[*worker]bool{}, runs: map[int][]*worker{}, faulty: map[int]ids.Node{}, shunned: map[ids.Node]time.Duration{},
+		newWork: make(chan struct{}),
 	}
 	if err := j.load(); err != nil {
 		return nil, err
@@ -121,7 +123,7 @@ func (j *Job) tick() {
 		return
 	}
 	j.now += tickEvery
-	for _, chore := range []func(){j.watchWorkers, j.speculate, j.makeRoomForMaps} {
+	for _, chore := range []func(){j.pardon, j.watchWorkers, j.speculate, j.makeRoomForMaps} {
 		if j.backlog != nil { // Any of them may fail the job.
 			chore()
 		}

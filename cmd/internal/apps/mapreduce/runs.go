@@ -186,6 +186,7 @@ func (j *Job) failRun(w *worker, how string) {
 	j.tasks.change(task, func(m *mark) { m.failures++ })
 	j.count(counterFailed)
 	j.faulty[task] = w.node
+	j.shun(w.node)
 	j.dismiss(w)
 	failures, retries := j.tasks.marks[task].failures, int(j.Job.GetRetries())
 	story := fmt.Sprintf("%s on %s %s", j.describe(task), w.node, how)

@@ -2,6 +2,7 @@ package mapreduce
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -13,9 +14,11 @@ import (
 )
 
 const (
-	// patience is how long an idle worker passes over a task that would be better off on another
-	// node, and how long lost maps wait for room before reducers make it.
+	// patience is how long a task waits for a better node than the one at hand, and how long lost
+	// maps wait for room before reducers make it.
 	patience = 2 * time.Second
+	// mostShunned keeps an ask within its limit.
+	mostShunned = 32
 
 	// A run is a straggler once it has taken so many times as long as the others, and no less than leastStraggle.
 	straggleFactor = 3
@@ -85,9 +88,29 @@ func (j *Job) ask() {
 			ask := &plyardv1.Ask{Id: string(j.askID(h.number)), Resources: j.Job.GetResources(), Shuffle: j.Job.GetReducers() > 0}
 			if h.node != "" {
 				ask.PreferredNodes = []string{string(h.node)}
+			} else {
+				for _, node := range slices.Sorted(maps.Keys(j.shunned)) {
+					ask.AvoidNodes = append(ask.AvoidNodes, string(node))
+				}
 			}
 			h.asked = want
 			j.app.Want(want, ask)
+		}
+	}
+}
+
+// shun has the next containers granted on other nodes, if one of those has room soon.
+func (j *Job) shun(node ids.Node) {
+	if len(j.shunned) < mostShunned && j.backlog != nil {
+		j.shunned[node], j.backlog.anywhere().asked = j.now+patience, -1
+	}
+}
+
+func (j *Job) pardon() {
+	for node, until := range j.shunned {
+		if until <= j.now {
+			delete(j.shunned, node)
+			j.backlog.anywhere().asked = -1
 		}
 	}
 }
@@ -96,8 +119,8 @@ func (j *Job) ask() {
 func (j *Job) pick(w *worker) (task int, ok bool) {
 	b, waited := j.backlog, j.now-w.since >= patience
 	suits := func(task int) bool {
-		shunned := j.faulty[task] == w.node || slices.ContainsFunc(j.runs[task], func(other *worker) bool { return other.node == w.node })
-		return !shunned || waited && !j.worksElsewhere(w.node)
+		risky := j.faulty[task] == w.node || slices.ContainsFunc(j.runs[task], func(other *worker) bool { return other.node == w.node })
+		return !risky || j.shunned[w.node] == 0 && !j.worksElsewhere(w.node)
 	}
 	if j.reducersMayStart() {
 		return b.take(&b.reducers, suits)
@@ -161,6 +184,7 @@ func (j *Job) speculate() {
 	slices.Sort(stragglers)
 	for _, task := range stragglers[:min(max(room, 0), len(stragglers))] {
 		j.Log.Printf("%s is slow on %s, so a copy is to run beside it", j.describe(task), j.runs[task][0].node)
+		j.shun(j.runs[task][0].node)
 		j.backlog.addAt(task, j.backlog.anywhere())
 		j.wake()
 	}

@@ -221,12 +221,12 @@ func (w *world) schedule() {
 			var best *machine
 			for _, m := range w.nodes {
 				prefers := func(m *machine) bool { return slices.Contains(w.asks[id].GetPreferredNodes(), m.name) }
-				if m.room > 0 && !m.lost && (best == nil || prefers(m) || m.room > best.room && !prefers(best)) {
+				if m.room > 0 && !m.lost && !slices.Contains(w.asks[id].GetAvoidNodes(), m.name) && (best == nil || prefers(m) || m.room > best.room && !prefers(best)) {
 					best = m
 				}
 			}
 			if best == nil {
-				return
+				break
 			}
 			best.room, w.granted = best.room-1, w.granted+1
 			w.asks[id].Granted++
