@@ -3,6 +3,7 @@
 package drills_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -38,8 +39,12 @@ func TestEveryDrillPasses(t *testing.T) {
 }
 
 func TestMixedDoesEnoughInHalfAMinute(t *testing.T) {
-	if result := newOperator(t).passes("run", "mixed", "--seed=1", "--duration=30s"); result.Faults < 5 || result.Operations < 100 {
+	result := newOperator(t).passes("run", "mixed", "--seed=1", "--duration=30s")
+	if result.Faults < 5 || result.Operations < 100 {
 		t.Errorf("it had %d faults and %d operations", result.Faults, result.Operations)
+	}
+	if !strings.Contains(fmt.Sprint(result.Checks), "computed result") {
+		t.Errorf("it checked the output of no framework's job: %v", result.Checks)
 	}
 }
 

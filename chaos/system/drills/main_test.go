@@ -21,9 +21,12 @@ func TestMain(m *testing.M) { rig.Main(m) }
 
 // An outcome is what scripts read of a drill.
 type outcome struct {
-	Passed               bool
-	Faults, Operations   int
-	Checks               []struct{ Violations []string }
+	Passed             bool
+	Faults, Operations int
+	Checks             []struct {
+		Evidence   string
+		Violations []string
+	}
 	Injected             []struct{ Kind string }
 	Skipped              []struct{ Fault, Reason string }
 	Report, Kept, Repeat string

@@ -81,11 +81,12 @@ func read(t *testing.T, conn *client.Conn, name string, partition int) (string, 
 	return data.String(), err
 }
 
-func (n *node) has(app ids.App, name string, partitions ...string) {
+// has looks at the output "m".
+func (n *node) has(app ids.App, partitions ...string) {
 	n.Helper()
 	for i, want := range partitions {
-		if got, err := read(n.T, n.dial(app), name, i); err != nil || got != want {
-			n.Errorf("partition %d of %q is %.20q, with %v", i, name, got, err)
+		if got, err := read(n.T, n.dial(app), "m", i); err != nil || got != want {
+			n.Errorf("partition %d is %.20q, with %v", i, got, err)
 		}
 	}
 }
@@ -111,7 +112,7 @@ func TestAnOutputOutlivesARestartAndNotItsApplication(t *testing.T) {
 
 	n := start(t, before.dir)
 	n.ok(n.Sweep())
-	n.has(ours, "m", partitions...)
+	n.has(ours, partitions...)
 	if err := n.write(ours, "early", "x"); !errors.Is(err, client.ErrUnreachable) {
 		t.Errorf("a write before the leader is heard: %v", err)
 	}
@@ -121,7 +122,7 @@ func TestAnOutputOutlivesARestartAndNotItsApplication(t *testing.T) {
 	}
 	n.ok(n.Sweep())
 	n.lacks(ours, "m")
-	n.has(theirs, "m", "x")
+	n.has(theirs, "x")
 	if err := n.write(ours, "late", partitions...); err == nil || !strings.Contains(err.Error(), "it has ended") || len(must(os.ReadDir(n.dir))) != 1 {
 		t.Errorf("a write after the application's end: %v", err)
 	}
@@ -134,7 +135,7 @@ func TestAnApplicationReachesOnlyItsOwnOutputs(t *testing.T) {
 		n.lacks(theirs, name)
 		n.ok(n.write(theirs, name, "theirs"))
 	}
-	n.has(ours, "m", "ours")
+	n.has(ours, "ours")
 }
 
 func TestAWriteThatBreaksOffLeavesNoOutput(t *testing.T) {
@@ -175,5 +176,5 @@ func TestAnOutputOfFormat1IsRead(t *testing.T) {
 		n.ok(os.WriteFile(fixture, must(os.ReadFile(n.path(ours, "m"))), 0o600))
 	}
 	n.ok(os.WriteFile(n.path(ours, "m"), must(os.ReadFile(fixture)), 0o600))
-	n.has(ours, "m", "first", "", "third")
+	n.has(ours, "first", "", "third")
 }

@@ -22,8 +22,6 @@ import (
 
 var mint = flag.Bool("mint", false, "write the checkpoint of the newest format")
 
-func hang(*actor) wire.Report { return wire.Report{} }
-
 // killMaster does so between turns, before a report is committed, or before its answer arrives.
 func (w *world) killMaster(dice *rand.Rand) {
 	if len(w.containers) > 0 && w.attached && dice.IntN(3) > 0 {
@@ -190,10 +188,10 @@ func TestAStragglersCopyWinsAndTheStragglerCannotSpoilThat(t *testing.T) {
 func TestATaskThatKeepsFailingFailsTheJobWithItsStory(t *testing.T) {
 	for story, behave := range map[string]func(*world, *actor) wire.Report{
 		"failed: oops": func(*world, *actor) wire.Report { return wire.Report{Result: &wire.Result{Error: "oops"}} },
-		"failed: it has read, written and reported nothing for 10m0s": func(_ *world, a *actor) wire.Report { return hang(a) },
+		"failed: it has read, written and reported nothing for 10m0s": func(*world, *actor) wire.Report { return wire.Report{Pulse: 1} },
 		"failed: its container exited with status 2": func(w *world, a *actor) wire.Report {
 			w.end(a, &pb.Ending{Cause: pb.Cause_CAUSE_EXITED, ExitCode: new(int32(2))})
-			return wire.Report{}
+			return succeed(a) // It comes too late.
 		},
 	} {
 		w := newWorld(t, 3, 1, 2)

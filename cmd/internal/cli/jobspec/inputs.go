@@ -32,13 +32,17 @@ func ReadInputList(name string) (inputs []*plyardv1.MapReduceInput, err error) {
 	case !utf8.Valid(data) || strings.ContainsRune(string(data), 0):
 		return nil, fmt.Errorf("%s is not UTF-8 text: save it as that", name)
 	}
-	for i, line := range strings.Split(strings.TrimPrefix(string(data), "\uFEFF"), "\n") {
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\uFEFF"))
+	for i, line := range strings.Split(text, "\n") {
 		path, nodes, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		if path = strings.TrimSpace(path); path == "" || path[0] == '#' {
 			continue
 		}
 		if !filepath.IsAbs(path) && !strings.Contains(path, "://") {
 			path = storage.Join(filepath.Dir(name), path)
+		}
+		if last := strings.LastIndexByte(path, ' '); nodes == "" && last > 0 && !exists(path) && exists(strings.TrimSpace(path[:last])) {
+			return nil, fmt.Errorf("a tab, not a space, goes between a path and its nodes (%s:%d)", name, i+1)
 		}
 		in := &plyardv1.MapReduceInput{Path: path, Nodes: strings.FieldsFunc(nodes, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })}
 		for _, node := range in.GetNodes() {

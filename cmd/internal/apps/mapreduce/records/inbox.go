@@ -1,6 +1,7 @@
 package records
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/binary"
 	"io"
@@ -73,12 +74,28 @@ func (in *Inbox) hold(run []byte) error {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.held, in.heldBytes = append(in.held, run[:len(run)-trailerBytes]), in.heldBytes+len(run)
-	if in.heldBytes < in.MemoryBytes/heldShare && len(in.held) < heldRuns {
+	switch all := read(nil, 0, in.held); {
+	case in.heldBytes >= in.MemoryBytes/heldShare || len(in.held) == heldRuns:
+		in.held, in.heldBytes = nil, 0
+		return in.spill(func(int) Stream { return all })
+	case in.Fold != nil && in.heldBytes > 2*len(in.held[0]):
+		return in.shrink(all)
+	default:
 		return nil
 	}
-	held := in.held
-	in.held, in.heldBytes = nil, 0
-	return in.spill(func(int) Stream { return read(nil, 0, held) })
+}
+
+// shrink folds the held runs into one whenever they have doubled. So memory follows the number of
+// keys and not that of maps, at the price of reading each record about twice.
+func (in *Inbox) shrink(all Stream) error {
+	folded := bytes.NewBuffer(make([]byte, 0, len(in.held[0])*5/4))
+	w := bufio.NewWriter(folded)
+	if _, _, err := encode(w, in.folded(all)); err != nil {
+		return err
+	}
+	err := w.Flush()
+	in.held, in.heldBytes = [][]byte{folded.Bytes()}, folded.Len()
+	return err
 }
 
 // Merge follows the last run, and emits the records of all in order.

@@ -10,6 +10,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -22,7 +23,11 @@ import (
 	"github.com/plyard/plyard/rpc/storage"
 )
 
-const reportEvery = time.Second
+const (
+	reportEvery = time.Second
+	// gcPercent is low because the heap is a few large slices without pointers, which cost nothing to collect.
+	gcPercent = 40
+)
 
 type worker struct {
 	master  *master
@@ -75,6 +80,7 @@ func (w *worker) obey(ctx context.Context, current wire.Run, order wire.Order) e
 		if err := proto.Unmarshal(order.Setup.Job, w.job); err != nil {
 			return err
 		}
+		debug.SetGCPercent(gcPercent)
 		debug.SetMemoryLimit(int64(w.memory().heap))
 	}
 	if order.Run == current {
@@ -86,6 +92,7 @@ func (w *worker) obey(ctx context.Context, current wire.Run, order wire.Order) e
 			_ = w.store.Remove(ctx, w.draft(current)) // It goes with its folder in any case.
 		}
 		w.task = nil
+		runtime.GC() // The next task uses the same memory, not more.
 	}
 	if order.Run != (wire.Run{}) {
 		w.task = w.begin(ctx, order.Run, order.Split)
@@ -97,7 +104,7 @@ func (w *worker) obey(ctx context.Context, current wire.Run, order wire.Order) e
 func (w *worker) draft(run wire.Run) string {
 	setup := w.setup
 	if setup.Drafts == "" {
-		setup.Drafts = filepath.Join(os.TempDir(), "drafts")
+		setup.Drafts = "plyard-drafts"
 	}
 	return setup.Draft(run)
 }
