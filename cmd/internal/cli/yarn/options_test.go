@@ -14,6 +14,7 @@ import (
 
 	"github.com/plyard/plyard/cmd/internal/cli/jobspec"
 	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -83,6 +84,13 @@ func TestAWrongOrLackedOptionIsNamedWithTheNearestThing(t *testing.T) {
 		if d := dry(strings.Fields(line)...); !errors.As(d.err, new(UsageError)) || !strings.Contains(d.err.Error(), says) || d.connected || d.job != nil {
 			t.Errorf("%s gave %+v", line, d)
 		}
+	}
+}
+
+func TestAWrongConstraintKeepsItsPlaceForTheCaret(t *testing.T) {
+	d := dry("distributedshell", "-shell_command", "x", "-placement_spec", "zk(3),NOTIN,HOST,zk")
+	if wrong, ok := errors.AsType[*constraint.SyntaxError](d.err); !ok || wrong.Offset != len("zk(3),NOTIN,") {
+		t.Errorf("got %v", d.err)
 	}
 }
 

@@ -35,6 +35,8 @@ var ErrSaid = errors.New("the command failed")
 // A UsageError is a fault in the command line.
 type UsageError struct{ error }
 
+func (e UsageError) Unwrap() error { return e.error }
+
 func usagef(format string, args ...any) error { return UsageError{fmt.Errorf(format, args...)} }
 
 func commands() []command {
