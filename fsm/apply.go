@@ -50,6 +50,7 @@ func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
 		return err
 	}
 	s.sweepQueues()
+	s.settleListings()
 	if remembered {
 		s.remember(request)
 	}

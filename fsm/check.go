@@ -67,6 +67,7 @@ func (c *checker) checkDerived() {
 	same("application loads", sameRows(c.appLoads, fresh.appLoads))
 	same("application tallies", sameRows(c.tallies, fresh.tallies))
 	same("files", sameRows(c.files, fresh.files) && c.fileBytes == fresh.fileBytes)
+	same("files' listings", slices.Equal(slices.Collect(keys(c.listings.all())), slices.Collect(keys(fresh.files.all()))))
 	same("staged files", sameRows(c.staged, fresh.staged) && sameRows(c.stagedBytes, fresh.stagedBytes))
 	same("live applications", sameRows(c.liveApps, fresh.liveApps))
 	same("waiting applications", sameRows(c.waitingApps, fresh.waitingApps))

@@ -23,7 +23,7 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 	if app.Committed(commit) {
 		return nil
 	}
-	if err := cmp.Or(checkTurn(&app, commit), s.checkCheckpoint(&app, commit), s.checkAsks(&app, commit), s.checkContainers(&app, commit)); err != nil {
+	if err := cmp.Or(checkTurn(&app, commit), s.checkCheckpoint(&app, commit), s.checkAsks(&app, commit), s.checkContainers(&app, commit), checkSteps(&app, commit)); err != nil {
 		return err
 	}
 
@@ -55,6 +55,7 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 	for _, id := range commit.GetRelease() {
 		s.stop(s.Container(ids.Container(id)), pb.Cause_CAUSE_RELEASED)
 	}
+	s.reportSteps(&app, commit.GetSteps())
 	s.acknowledge(&app, commit.GetAcknowledge())
 	app.Revision, app.lastCommit = commit.GetRevision(), ids.Request(commit.GetRequestId())
 	s.putApp(app)

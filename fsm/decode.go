@@ -12,7 +12,7 @@ import (
 
 // restore adds one stored record to the state. It judges nothing by today's limits or settings.
 func (s *State) restore(record *statev1.Record) error {
-	s.changes, s.vacated = Changes{}, nil // Nobody watches yet, and the lists would grow as large as the state.
+	s.changes, s.vacated, s.relisted = Changes{}, nil, nil // Nobody watches yet, and the lists would grow as large as the state.
 	switch r := record.GetRecord().(type) {
 	case *statev1.Record_Header:
 		return s.restoreHeader(r.Header)
@@ -35,6 +35,8 @@ func (s *State) restore(record *statev1.Record) error {
 	case *statev1.Record_Lease:
 		key := pairOf(ids.Digest(r.Lease.GetDigest()), Caller(r.Lease.GetHolder()))
 		s.replaceLease(key, &lease{sizeBytes: r.Lease.GetSizeBytes(), until: time.Duration(r.Lease.GetUntilClockNanos())})
+	case *statev1.Record_Listing:
+		s.listings.set(ids.Digest(r.Listing.GetDigest()), r.Listing.GetSince())
 	case *statev1.Record_App:
 		if len(r.App.GetAttempts()) == 0 {
 			return fmt.Errorf("application %q has no attempt", r.App.GetId())
@@ -87,7 +89,7 @@ func (s *State) restoreHeader(h *statev1.Header) error {
 	}
 	s.version, s.epoch, s.index, s.now, s.lastApp = h.GetVersion(), h.GetEpoch(), h.GetIndex(), momentFromProto(h.GetNow()), h.GetLastApp()
 	s.generationFloor, s.scheduling, s.queueRevision = h.GetGenerationFloor(), h.GetScheduling(), h.GetQueueRevision()
-	s.lastReservation = h.GetLastReservation()
+	s.lastReservation, s.fileStore = h.GetLastReservation(), h.FileStore
 	return nil
 }
 
@@ -125,7 +127,7 @@ func decodeApp(a *statev1.App) App {
 			Diagnostics: t.GetDiagnostics(), Counted: t.GetCounted(),
 		})
 	}
-	app.Counters = a.GetCounters()
+	app.Counters, app.steps = a.GetCounters(), a.GetSteps()
 	for _, node := range a.GetShuffleNodes() {
 		app.ShuffleNodes = append(app.ShuffleNodes, ids.Node(node))
 	}

@@ -274,6 +274,6 @@ func (s *State) referToFile(digest ids.Digest, sizeBytes int64, sign sign) {
 	s.files.setIf(after > 0, digest, file{sizeBytes, after})
 	if before == 0 || after == 0 {
 		s.fileBytes += int64(sign) * sizeBytes
-		s.changes.Files = true
+		s.changes.Files, s.relisted = true, append(s.relisted, digest)
 	}
 }

@@ -15,6 +15,7 @@ import (
 func (s *State) records(yield func(*statev1.Record) bool) {
 	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp, GenerationFloor: s.generationFloor}
 	header.Scheduling, header.QueueRevision, header.LastReservation = s.scheduling, s.queueRevision, s.lastReservation
+	header.FileStore = s.fileStore
 	_ = yield(&statev1.Record{Record: &statev1.Record_Header{Header: header}}) &&
 		encode(s.replicas.all(), encodeReplica, yield) &&
 		encode(s.queues.all(), encodeQueue, yield) &&
@@ -23,6 +24,7 @@ func (s *State) records(yield func(*statev1.Record) bool) {
 		encode(s.awaited.all(), encodeAwaitedNode, yield) &&
 		encode(s.nodes.all(), encodeNode, yield) &&
 		encode(s.leases.all(), encodeLease, yield) &&
+		encode(s.listings.all(), encodeListing, yield) &&
 		encode(s.apps.all(), encodeApp, yield) &&
 		encode(s.asks.all(), encodeAsk, yield) &&
 		encode(s.containers.all(), encodeContainer, yield) &&
@@ -87,6 +89,10 @@ func encodeLease(key pair[ids.Digest, Caller], l *lease) *statev1.Record {
 	}}}
 }
 
+func encodeListing(digest ids.Digest, since uint64) *statev1.Record {
+	return &statev1.Record{Record: &statev1.Record_Listing{Listing: &statev1.Listing{Digest: string(digest), Since: since}}}
+}
+
 func encodeApp(_ ids.App, a *App) *statev1.Record {
 	app := &statev1.App{
 		Id: string(a.ID), User: string(a.User), RequestId: string(a.request), Submission: a.Submission,
@@ -105,7 +111,7 @@ func encodeApp(_ ids.App, a *App) *statev1.Record {
 			Diagnostics: t.Diagnostics, Counted: t.Counted,
 		})
 	}
-	app.Counters = a.Counters
+	app.Counters, app.Steps = a.Counters, a.steps
 	for _, node := range a.ShuffleNodes {
 		app.ShuffleNodes = append(app.ShuffleNodes, string(node))
 	}

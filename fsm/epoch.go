@@ -22,6 +22,8 @@ type Rebirth struct {
 	How string
 	// Has reports whether the new cluster has the bytes of a file.
 	Has func(ids.Digest) bool
+	// FileStore is where it keeps them.
+	FileStore string
 }
 
 // BeginAnew starts the next epoch. It is no command: it runs once, outside any log, and its result
@@ -30,7 +32,7 @@ type Rebirth struct {
 // The cluster went on from this state in ways that it does not know, so nothing that was under way
 // can go on: a task may have ended or run again, and a master's checkpoint is out of date.
 func (s *State) BeginAnew(r Rebirth) {
-	s.now.Wall, s.caller = r.At.UTC(), ""
+	s.now.Wall, s.caller, s.fileStore = r.At.UTC(), "", &r.FileStore
 	s.epoch, s.lastApp = max(s.epoch+1, uint64(max(r.At.Unix(), 0))), 0
 	why, live := "the cluster was "+r.How, slices.Collect(s.LiveApps())
 	for _, found := range live {
@@ -53,6 +55,7 @@ func (s *State) BeginAnew(r Rebirth) {
 		s.replicas.delete(name)
 	}
 	s.sweepQueues()
+	s.settleListings()
 	s.outrunGenerations()
 	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began as %s (live applications failed: %d)", s.epoch, why, len(live)))
 	s.changes = Changes{}

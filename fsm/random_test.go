@@ -143,6 +143,7 @@ func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command
 			&pb.CommitRequest{Put: map[string][]byte{ask: {byte(n)}}, Delete: []string{"a"}},
 			&pb.CommitRequest{Assign: map[string]string{string(container): "task"}},
 			&pb.CommitRequest{Release: []string{string(container)}},
+			&pb.CommitRequest{Steps: []*pb.Step{{Name: ask, State: pb.StepState(1 + f.IntN(5))}}},
 		))
 	case n < 38:
 		victim := pick(f, slices.Collect(f.ContainersOn(node))...)

@@ -73,6 +73,7 @@ type App struct {
 	Diagnostics string
 	ExitCode    *int32
 	Counters    map[string]int64
+	steps       []*pb.Step
 	Submitted   Moment
 	Finished    Moment
 

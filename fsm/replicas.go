@@ -17,6 +17,9 @@ func (s *State) putReplica(r *pb.Replica) error {
 	if r.GetMaxVersion() < s.version {
 		return refuse(Conflict, "replica %s supports cluster version %d, and the cluster is at %d: upgrade it", name, r.GetMaxVersion(), s.version)
 	}
+	if place, known := s.FileStore(); known && place != r.GetFileStore() {
+		return refuse(Conflict, "replica %s has the file store %q, and the cluster has %q", name, r.GetFileStore(), place)
+	}
 	switch old := s.Replica(name); {
 	case old == nil:
 		if err := limits.Check("replicas", s.replicas.len()+1, limits.Replicas); err != nil {
@@ -29,6 +32,7 @@ func (s *State) putReplica(r *pb.Replica) error {
 		s.record("REPLICA_MOVED", r.GetName(), fmt.Sprintf("%s moved from %s to %s", name, old.GetAddress(), r.GetAddress()))
 	}
 	s.replicas.set(name, r)
+	s.fileStore = new(r.GetFileStore())
 	s.raiseVersion(s.versionWith(r))
 	return nil
 }
@@ -43,6 +47,14 @@ func (s *State) removeReplica(name ids.Replica) error {
 	s.record("REPLICA_REMOVED", string(name), fmt.Sprintf("%s was removed and revoked", name))
 	s.raiseVersion(s.versionWithout(string(name)))
 	return nil
+}
+
+// FileStore returns where the replicas keep the cluster's files, unless none has said so yet.
+func (s *State) FileStore() (place string, known bool) {
+	if s.fileStore == nil {
+		return "", false
+	}
+	return *s.fileStore, true
 }
 
 // FindReplica returns a replica, or a refusal that says there is none.

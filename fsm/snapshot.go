@@ -69,7 +69,7 @@ func ReadSnapshot(r io.Reader) (*State, error) {
 			err = s.restore(record)
 		case bytes.Equal(record.GetTrailer().GetSha256(), sum):
 			if err = atEnd(in); err == nil {
-				s.changes, s.vacated = Changes{}, nil
+				s.changes, s.vacated, s.relisted = Changes{}, nil, nil
 				return s, nil
 			}
 		default:

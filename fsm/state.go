@@ -26,6 +26,7 @@ type State struct {
 	scheduling      *pb.Scheduling
 	queueRevision   uint64
 	lastReservation uint64
+	fileStore       *string // Nil until the first replica is recorded.
 
 	stored
 	derived
@@ -34,6 +35,8 @@ type State struct {
 	caller  Caller // of the command being applied
 	// vacated holds the queues that the command being applied may have left empty.
 	vacated []ids.Queue
+	// relisted holds the files that it may have added to the store's list, or taken from it.
+	relisted []ids.Digest
 }
 
 // stored holds the records that a snapshot stores.
@@ -42,6 +45,7 @@ type stored struct {
 	queues     table[ids.Queue, *Queue]
 	nodes      table[ids.Node, *Node]
 	leases     table[pair[ids.Digest, Caller], *lease]
+	listings   table[ids.Digest, uint64]
 	apps       table[ids.App, *App]
 	asks       table[pair[ids.App, ids.Ask], *Ask]
 	containers table[ids.Container, *Container]
@@ -123,6 +127,7 @@ func New() *State {
 			replicas:   newTable[ids.Replica, *pb.Replica](cmp.Compare),
 			queues:     newTable[ids.Queue, *Queue](cmp.Compare),
 			nodes:      newTable[ids.Node, *Node](cmp.Compare),
+			listings:   newTable[ids.Digest, uint64](cmp.Compare),
 			leases:     newTable[pair[ids.Digest, Caller], *lease](byOrderedPair),
 			apps:       newTable[ids.App, *App](byApp),
 			asks:       newTable[pair[ids.App, ids.Ask], *Ask](byOrderedPair),
@@ -185,9 +190,9 @@ func New() *State {
 func (s *State) Clone() *State {
 	return &State{
 		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, generationFloor: s.generationFloor,
-		scheduling: s.scheduling, queueRevision: s.queueRevision, lastReservation: s.lastReservation, trail: s.trail,
+		scheduling: s.scheduling, queueRevision: s.queueRevision, lastReservation: s.lastReservation, fileStore: s.fileStore, trail: s.trail,
 		stored: stored{
-			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.apps.clone(), s.asks.clone(),
+			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.listings.clone(), s.apps.clone(), s.asks.clone(),
 			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
 			s.identities.clone(), s.journal.clone(), s.stagedQueues.clone(), s.reservations.clone(),
 			s.labels.clone(), s.awaited.clone(),

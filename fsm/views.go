@@ -54,6 +54,8 @@ func appType(s *pb.Submission) string {
 		return "shell"
 	case *pb.Submission_MapReduce:
 		return "mapreduce"
+	case *pb.Submission_Dag:
+		return "dag"
 	case *pb.Submission_Unmanaged:
 		return "unmanaged"
 	default:

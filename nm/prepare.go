@@ -38,7 +38,7 @@ func (a *agent) prepare(ctx context.Context, do reconcile.Prepare) *plyardv1.End
 		return nil
 	}
 	cause := plyardv1.Cause_CAUSE_NODE_FAULT
-	if isFilesFault(err) || errors.Is(err, errNoAccount) {
+	if isFilesFault(err) || errors.Is(err, errNoAccount) || errors.Is(err, errHandover) {
 		cause = plyardv1.Cause_CAUSE_START_FAILED
 	} else if ctx.Err() == nil {
 		a.warn(err, "cannot prepare a container", "container", do.ID)
@@ -65,10 +65,15 @@ func (a *agent) fillFolder(ctx context.Context, do reconcile.Prepare) error {
 		return fmt.Errorf("make its folder: %w", err)
 	}
 	for _, file := range do.Files {
-		if err := a.place(ctx, do.ID, file, filepath.Join(folder.Work(), file.GetName())); err != nil {
+		item := cacheItem(file)
+		item.Private = a.config.RunAsSubmitter
+		if err := a.place(ctx, do.ID, item, "", filepath.Join(folder.Work(), file.GetName())); err != nil {
 			return fmt.Errorf("the file %q: %w", file.GetName(), err)
 		}
 		crashpoint.Reach("nm.start.placed")
+	}
+	if err := a.handOver(ctx, do, folder); err != nil {
+		return err
 	}
 	if other := owner.other; other != nil {
 		return folder.GiveTo(int(other.UID), int(other.GID))
@@ -85,18 +90,17 @@ func cacheItem(file *plyardv1.File) filecache.Item {
 	}
 }
 
-func (a *agent) place(ctx context.Context, id ids.Container, file *plyardv1.File, dest string) error {
+// place puts a staged file at dest, or the outputs of a source if there is one.
+func (a *agent) place(ctx context.Context, id ids.Container, item filecache.Item, source, dest string) error {
 	if err := os.MkdirAll(filepath.Dir(dest), 0o755); err != nil {
 		return err
 	}
 	fetch := func(ctx context.Context) (io.ReadCloser, error) {
 		ctx, cancel := context.WithCancel(ctx)
 		from, to := io.Pipe()
-		a.workers.Go(func() { to.CloseWithError(a.download(ctx, id, file, to)) })
+		a.workers.Go(func() { to.CloseWithError(a.download(ctx, id, item.Digest, source, to)) })
 		return cancelOnClose{from, cancel}, nil
 	}
-	item := cacheItem(file)
-	item.Private = a.config.RunAsSubmitter
 	for try := 1; ; try++ {
 		err := a.cache.Place(ctx, id, item, dest, fetch)
 		switch {
@@ -118,13 +122,13 @@ func (c cancelOnClose) Close() error {
 	return c.ReadCloser.Close()
 }
 
-// download writes a staged file to w. Each new leader goes on where the last one stopped.
-func (a *agent) download(ctx context.Context, id ids.Container, file *plyardv1.File, w io.Writer) error {
+// download writes a stored file to w. Each new leader goes on where the last one stopped.
+func (a *agent) download(ctx context.Context, id ids.Container, digest ids.Digest, source string, w io.Writer) error {
 	var offset int64
 	return a.leader.Do(ctx, func(ctx context.Context, cc grpc.ClientConnInterface) error {
 		ctx, dog := newWatchdog(ctx, stallAfter)
 		defer dog.stop()
-		request := &plyardv1.DownloadFileRequest{ContainerId: string(id), Digest: file.GetDigest(), Offset: offset}
+		request := &plyardv1.DownloadFileRequest{ContainerId: string(id), Digest: string(digest), SourceId: source, Offset: offset}
 		stream, err := plyardv1.NewFileServiceClient(cc).DownloadFile(ctx, request)
 		for err == nil {
 			var part *plyardv1.DownloadFileResponse

@@ -48,6 +48,8 @@ type Config struct {
 	KeepApps int           // How many ended applications are kept.
 	KeepFor  time.Duration // How long an ended application is kept.
 
+	Store StoreConfig // The same place on every replica, from the cluster's beginning on.
+
 	FileQuotaBytes   int64 // The most that staged files, logs and outputs may take.
 	MinFreeDiskBytes int64 // The room in DataDir that files must leave to the log.
 
@@ -115,6 +117,7 @@ func (c Config) Check() error {
 		}
 	}
 	return cmp.Or(
+		c.Store.check(),
 		atLeast("election timeout", c.ElectionTimeout, replica.MinElectionTimeout),
 		atLeast("node timeout", c.NodeTimeout, shortestTimeout),
 		atLeast("master timeout", c.MasterTimeout, shortestTimeout),

@@ -1,6 +1,7 @@
 package rm
 
 import (
+	"context"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -25,6 +26,11 @@ func Init(config Config, authority *auth.Authority, validity time.Duration) erro
 	}
 	if _, err := ids.ParseName[ids.Replica](string(config.Name)); err != nil {
 		return err
+	}
+	if store, err := config.Store.claim(context.Background(), authority.Fingerprint()); err != nil {
+		return err
+	} else if store != nil {
+		store.Close()
 	}
 	credentials, err := authority.Issue(auth.Identity{Role: auth.RoleRM, Name: string(config.Name)}, time.Now(), validity)
 	if err != nil {

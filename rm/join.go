@@ -61,6 +61,8 @@ func (m *manager) shutOut(reply *pb.JoinClusterResponse) error {
 	switch version := reply.GetClusterVersion(); {
 	case reply.GetForeignLog():
 		return m.leftBehind("the leader does not know its log")
+	case reply != nil && reply.FileStore != nil:
+		return m.config.Store.disagreement(reply.GetFileStore())
 	case version > m.self.GetMaxVersion():
 		return fmt.Errorf("the cluster is at cluster version %d, and this binary supports %d: upgrade it", version, m.self.GetMaxVersion())
 	default:

@@ -54,6 +54,10 @@ func (m *manager) lead(ctx context.Context, number uint64, checks *health.Server
 // introduce commits what a cluster's first leader, or one with a new address or binary, must say
 // before it serves. On an ordinary failover that is nothing.
 func (m *manager) introduce(ctx context.Context, t *term.Term) (err error) {
+	if err := m.config.Store.agreeWith(t.State()); err != nil {
+		m.fail(err)
+		return err
+	}
 	if t.State().Epoch() == 0 {
 		_, err = t.Propose(ctx, &statev1.Command{Operation: &statev1.Command_BeginEpoch{BeginEpoch: &statev1.BeginEpoch{}}})
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -57,15 +58,11 @@ func Recover(ctx context.Context, config Config, dryRun bool) (recovery Recovery
 		if err != nil {
 			return err
 		}
-		disk, err := blobs.Open(f.path(filesFolder))
-		if err != nil {
-			return err
-		}
 		retired := fmt.Sprintf("%s.%d", raftFolder, state.Epoch())
 		config.Name = name
-		recovery = Recovery{beginAnew(config, state, disk, fmt.Sprintf("recovered from %s after the loss of its quorum", name)), end}
-		if dryRun {
-			return nil
+		recovery.LogEnd = end
+		if recovery.Rebirth, err = recoverFiles(ctx, config, state, dryRun); err != nil || dryRun {
+			return err
 		}
 		if err := seed(config, state, retired+nextSuffix); err != nil {
 			return err
@@ -78,6 +75,44 @@ func Recover(ctx context.Context, config Config, dryRun bool) (recovery Recovery
 		return f.finishRecovery()
 	})
 	return recovery, err
+}
+
+// recoverFiles takes a replica's state into its next epoch, and sees that the files go along.
+func recoverFiles(ctx context.Context, config Config, state *fsm.State, dryRun bool) (Rebirth, error) {
+	how := fmt.Sprintf("recovered from %s after the loss of its quorum", config.Name)
+	own, err := auth.LoadAtAnyTime(config.credentialsDir())
+	if err = cmp.Or(config.Store.agreeWith(state), err); err != nil {
+		return Rebirth{}, err
+	}
+	authority, err := own.Authority()
+	if err != nil {
+		return Rebirth{}, err
+	}
+	store, err := config.Store.open(authority.Fingerprint())
+	if err != nil {
+		return Rebirth{}, err
+	}
+	if store == nil {
+		disk, err := blobs.Open(filepath.Join(config.DataDir, filesFolder))
+		if err != nil {
+			return Rebirth{}, err
+		}
+		return beginAnew(config, state, disk.Has, how), nil
+	}
+	defer store.Close()
+	if err := store.Check(ctx); err != nil {
+		return Rebirth{}, fmt.Errorf("cannot use the file store: %v", err) //nolint:errorlint // A daemon's command takes an interruption for success.
+	}
+	files, err := findLegacy(ctx, store, state, nil)
+	if err != nil {
+		return Rebirth{}, err
+	}
+	reborn := beginAnew(config, state, files.has, how)
+	if dryRun {
+		return reborn, nil
+	}
+	reborn.OldFiles = files.leftIn()
+	return reborn, files.bequeath(ctx, state)
 }
 
 // A recovery writes the new log as raft.EPOCH.next, and only when that is whole moves the old one to

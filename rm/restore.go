@@ -30,6 +30,8 @@ type Rebirth struct {
 	Failed []ids.App
 	// MissingFiles counts the logs and outputs that the state named and the replica lacks.
 	MissingFiles int
+	// OldFiles is the folder of a shared store that only the earlier epoch had a use for, if any.
+	OldFiles string
 }
 
 // Restore makes an empty data folder the first replica of a new cluster, which has the state and the
@@ -49,15 +51,14 @@ func Restore(ctx context.Context, config Config, from *backup.Backup, credential
 		return Rebirth{}, err
 	}
 	err = restoring.fill(ctx, config.DataDir, folder.checkEmpty, func() error {
-		disk, err := unpack(ctx, from, filepath.Join(config.DataDir, filesFolder))
-		if err != nil {
+		how := "restored from a backup of " + from.Taken.UTC().Format(time.RFC3339)
+		if reborn, err = restoreFiles(ctx, config, from, how); err != nil {
 			return err
 		}
 		crashpoint.Reach("rm.restore.unpacked")
 		if err := credentials.Save(config.credentialsDir()); err != nil {
 			return err
 		}
-		reborn = beginAnew(config, from.State, disk, "restored from a backup of "+from.Taken.UTC().Format(time.RFC3339))
 		return seed(config, from.State, raftFolder)
 	})
 	return reborn, err
@@ -92,6 +93,29 @@ func (f folder) checkEmpty() error {
 	return err
 }
 
+// restoreFiles takes the backup's state into its next epoch, and stores the files that this names.
+func restoreFiles(ctx context.Context, config Config, from *backup.Backup, how string) (Rebirth, error) {
+	store, err := config.Store.claim(ctx, from.Authority)
+	if err != nil {
+		return Rebirth{}, err
+	}
+	if store == nil {
+		disk, err := unpack(ctx, from, filepath.Join(config.DataDir, filesFolder))
+		if err != nil {
+			return Rebirth{}, err
+		}
+		return beginAnew(config, from.State, disk.Has, how), nil
+	}
+	defer store.Close()
+	files, err := findLegacy(ctx, store, from.State, from.Files)
+	if err != nil {
+		return Rebirth{}, err
+	}
+	reborn := beginAnew(config, from.State, files.has, how)
+	reborn.OldFiles = files.leftIn()
+	return reborn, files.bequeath(ctx, from.State)
+}
+
 func unpack(ctx context.Context, from *backup.Backup, dir string) (*blobs.Store, error) {
 	disk, err := blobs.Open(dir)
 	if err != nil {
@@ -110,13 +134,13 @@ func unpack(ctx context.Context, from *backup.Backup, dir string) (*blobs.Store,
 }
 
 // beginAnew takes a state into its next epoch.
-func beginAnew(config Config, state *fsm.State, disk *blobs.Store, how string) Rebirth {
+func beginAnew(config Config, state *fsm.State, has func(ids.Digest) bool, how string) Rebirth {
 	reborn := Rebirth{Replica: config.Name, Address: config.advertised(config.Port), AsOf: state.Now().Wall}
 	for app := range state.LiveApps() {
 		reborn.Failed = append(reborn.Failed, app.ID)
 	}
-	reborn.MissingFiles = len(slices.DeleteFunc(state.ResultFiles(), disk.Has))
-	state.BeginAnew(fsm.Rebirth{At: time.Now(), How: how, Has: disk.Has})
+	reborn.MissingFiles = len(slices.DeleteFunc(state.ResultFiles(), has))
+	state.BeginAnew(fsm.Rebirth{At: time.Now(), How: how, Has: has, FileStore: config.Store.place()})
 	reborn.Epoch = state.Epoch()
 	return reborn
 }

@@ -166,7 +166,7 @@ func (m *manager) openLog() error {
 	m.self = &pb.Replica{
 		Name: string(c.Name), Id: string(m.log.ID()), MaxVersion: fsm.Version,
 		Address: c.advertised(c.Port), RaftAddress: c.advertised(c.RaftPort), GossipAddress: m.gossip.Address(),
-		MetricsAddress: c.advertised(c.MetricsPort),
+		MetricsAddress: c.advertised(c.MetricsPort), FileStore: c.Store.place(),
 	}
 	return nil
 }
@@ -176,9 +176,13 @@ func (m *manager) openFiles() error {
 	if err != nil {
 		return err
 	}
+	shared, err := m.openSharedStore()
+	if err != nil {
+		return err
+	}
 	m.dialer = dialer.New(m.credentials)
 	m.files = files.New(m.life, files.Config{
-		Name: m.config.Name, Disk: disk, Machine: m.machine, Log: m.log, Dialer: m.dialer, Logger: m.config.Logger,
+		Name: m.config.Name, Disk: disk, Shared: shared, Machine: m.machine, Log: m.log, Dialer: m.dialer, Logger: m.config.Logger,
 		QuotaBytes: m.config.FileQuotaBytes, MinFreeBytes: m.config.MinFreeDiskBytes,
 		UserQuotaBytes: m.config.UserStagingBytes, UploadTimeout: m.config.UploadTimeout,
 	})

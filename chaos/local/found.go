@@ -75,6 +75,9 @@ func (c *Cluster) found(m *manifest) error {
 	first, config := m.Members[0], rm.Defaults()
 	config.DataDir, config.Name = c.DataDir(first.Name), ids.Replica(first.Name)
 	config.Bind, config.Advertise, config.RaftPort = first.Host, first.Front, first.port(raftPort)
+	config.Store = rm.StoreConfig{
+		Place: first.Settings[storeSetting], Endpoint: first.Settings["s3-endpoint"], Region: first.Settings["s3-region"], Credentials: first.Settings["s3-credentials"],
+	}
 	err = cmp.Or(
 		holder.Save(c.path(authorityFolder)),
 		admin.Save(c.AdminDir()),

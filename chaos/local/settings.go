@@ -21,6 +21,9 @@ const (
 // TokenVariable in [Extra.Env] has a process with no credentials join as it would a real cluster.
 const TokenVariable = "PLYARD_TOKEN"
 
+// storeSetting is the one setting that a cluster must be founded with.
+const storeSetting = "file-store"
+
 // Extra is what a process is given beyond what the launcher chooses for it.
 type Extra struct {
 	// Settings are flags of "plyard rm" or "plyard nm", without their dashes, and win over the

@@ -120,6 +120,9 @@ func (c *Cluster) prepare(o Options) (m *manifest, made bool, err error) {
 		return nil, false, err
 	}
 	m.Binary = o.Binary
+	if has, asked := m.Members[0].Settings[storeSetting], o.Extra[Replicas].Settings[storeSetting]; m.Founded && asked != "" && asked != has {
+		return nil, false, fmt.Errorf("the cluster in %s keeps its files in %s, which cannot change: leave out --file-store, or choose another folder", c.dir, cmp.Or(has, "its replicas' folders"))
+	}
 	if err := cmp.Or(c.checkShape(m, o), m.configure(o.Extra)); err != nil {
 		return nil, false, err
 	}

@@ -48,6 +48,7 @@ type Record struct {
 	//	*Record_Reservation
 	//	*Record_Label
 	//	*Record_AwaitedNode
+	//	*Record_Listing
 	Record        isRecord_Record `protobuf_oneof:"record"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -261,6 +262,15 @@ func (x *Record) GetAwaitedNode() *plyardv1.AwaitedNode {
 	return nil
 }
 
+func (x *Record) GetListing() *Listing {
+	if x != nil {
+		if x, ok := x.Record.(*Record_Listing); ok {
+			return x.Listing
+		}
+	}
+	return nil
+}
+
 type isRecord_Record interface {
 	isRecord_Record()
 }
@@ -341,6 +351,10 @@ type Record_AwaitedNode struct {
 	AwaitedNode *plyardv1.AwaitedNode `protobuf:"bytes,19,opt,name=awaited_node,json=awaitedNode,proto3,oneof"`
 }
 
+type Record_Listing struct {
+	Listing *Listing `protobuf:"bytes,20,opt,name=listing,proto3,oneof"`
+}
+
 func (*Record_Header) isRecord_Record() {}
 
 func (*Record_Trailer) isRecord_Record() {}
@@ -379,6 +393,8 @@ func (*Record_Label) isRecord_Record() {}
 
 func (*Record_AwaitedNode) isRecord_Record() {}
 
+func (*Record_Listing) isRecord_Record() {}
+
 type Header struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Format          uint32                 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
@@ -391,6 +407,7 @@ type Header struct {
 	Scheduling      *plyardv1.Scheduling   `protobuf:"bytes,8,opt,name=scheduling,proto3" json:"scheduling,omitempty"`
 	QueueRevision   uint64                 `protobuf:"varint,9,opt,name=queue_revision,json=queueRevision,proto3" json:"queue_revision,omitempty"`
 	LastReservation uint64                 `protobuf:"varint,10,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
+	FileStore       *string                `protobuf:"bytes,11,opt,name=file_store,json=fileStore,proto3,oneof" json:"file_store,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -493,6 +510,13 @@ func (x *Header) GetLastReservation() uint64 {
 		return x.LastReservation
 	}
 	return 0
+}
+
+func (x *Header) GetFileStore() string {
+	if x != nil && x.FileStore != nil {
+		return *x.FileStore
+	}
+	return ""
 }
 
 type Trailer struct {
@@ -784,6 +808,59 @@ func (x *Lease) GetUntilClockNanos() int64 {
 	return 0
 }
 
+// The log index from which the file store has had to hold a file.
+type Listing struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Digest        string                 `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	Since         uint64                 `protobuf:"varint,2,opt,name=since,proto3" json:"since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Listing) Reset() {
+	*x = Listing{}
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Listing) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Listing) ProtoMessage() {}
+
+func (x *Listing) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Listing.ProtoReflect.Descriptor instead.
+func (*Listing) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Listing) GetDigest() string {
+	if x != nil {
+		return x.Digest
+	}
+	return ""
+}
+
+func (x *Listing) GetSince() uint64 {
+	if x != nil {
+		return x.Since
+	}
+	return 0
+}
+
 type App struct {
 	state                  protoimpl.MessageState    `protogen:"open.v1"`
 	Id                     string                    `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -816,13 +893,14 @@ type App struct {
 	NodeLabel              string                    `protobuf:"bytes,26,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
 	MasterNodeLabel        string                    `protobuf:"bytes,27,opt,name=master_node_label,json=masterNodeLabel,proto3" json:"master_node_label,omitempty"`
 	Constraints            map[string]string         `protobuf:"bytes,28,rep,name=constraints,proto3" json:"constraints,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Steps                  []*plyardv1.Step          `protobuf:"bytes,45,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields          protoimpl.UnknownFields
 	sizeCache              protoimpl.SizeCache
 }
 
 func (x *App) Reset() {
 	*x = App{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +912,7 @@ func (x *App) String() string {
 func (*App) ProtoMessage() {}
 
 func (x *App) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +925,7 @@ func (x *App) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use App.ProtoReflect.Descriptor instead.
 func (*App) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *App) GetId() string {
@@ -1060,6 +1138,13 @@ func (x *App) GetConstraints() map[string]string {
 	return nil
 }
 
+func (x *App) GetSteps() []*plyardv1.Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 type Attempt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1078,7 +1163,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1175,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1188,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Attempt) GetId() string {
@@ -1188,7 +1273,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1200,7 +1285,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1213,7 +1298,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ask) GetApp() string {
@@ -1258,7 +1343,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1270,7 +1355,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1283,7 +1368,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Reservation) GetId() uint64 {
@@ -1357,7 +1442,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1369,7 +1454,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1382,7 +1467,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Container) GetId() string {
@@ -1545,7 +1630,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1557,7 +1642,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1570,7 +1655,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Event) GetApp() string {
@@ -1619,7 +1704,7 @@ type CheckpointEntry struct {
 
 func (x *CheckpointEntry) Reset() {
 	*x = CheckpointEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1716,7 @@ func (x *CheckpointEntry) String() string {
 func (*CheckpointEntry) ProtoMessage() {}
 
 func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1729,7 @@ func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointEntry.ProtoReflect.Descriptor instead.
 func (*CheckpointEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CheckpointEntry) GetApp() string {
@@ -1679,7 +1764,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +1776,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +1789,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HistoryEntry) GetApp() string {
@@ -1739,7 +1824,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +1836,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +1849,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Request) GetCaller() string {
@@ -1792,7 +1877,7 @@ var File_plyard_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"\xa8\b\n" +
+	"\x1eplyard/state/v1/snapshot.proto\x12\x0fplyard.state.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1eplyard/state/v1/commands.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x18plyard/v1/identity.proto\x1a\x16plyard/v1/master.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"\xde\b\n" +
 	"\x06Record\x121\n" +
 	"\x06header\x18\x01 \x01(\v2\x17.plyard.state.v1.HeaderH\x00R\x06header\x124\n" +
 	"\atrailer\x18\x02 \x01(\v2\x18.plyard.state.v1.TrailerH\x00R\atrailer\x12.\n" +
@@ -1813,8 +1898,9 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\rstaged_queues\x18\x10 \x01(\v2\x1c.plyard.state.v1.StageQueuesH\x00R\fstagedQueues\x12@\n" +
 	"\vreservation\x18\x11 \x01(\v2\x1c.plyard.state.v1.ReservationH\x00R\vreservation\x12,\n" +
 	"\x05label\x18\x12 \x01(\v2\x14.plyard.v1.NodeLabelH\x00R\x05label\x12;\n" +
-	"\fawaited_node\x18\x13 \x01(\v2\x16.plyard.v1.AwaitedNodeH\x00R\vawaitedNodeB\b\n" +
-	"\x06record\"\xe0\x02\n" +
+	"\fawaited_node\x18\x13 \x01(\v2\x16.plyard.v1.AwaitedNodeH\x00R\vawaitedNode\x124\n" +
+	"\alisting\x18\x14 \x01(\v2\x18.plyard.state.v1.ListingH\x00R\alistingB\b\n" +
+	"\x06record\"\x93\x03\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x14\n" +
@@ -1828,7 +1914,10 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"scheduling\x12%\n" +
 	"\x0equeue_revision\x18\t \x01(\x04R\rqueueRevision\x12)\n" +
 	"\x10last_reservation\x18\n" +
-	" \x01(\x04R\x0flastReservation\"!\n" +
+	" \x01(\x04R\x0flastReservation\x12\"\n" +
+	"\n" +
+	"file_store\x18\v \x01(\tH\x00R\tfileStore\x88\x01\x01B\r\n" +
+	"\v_file_store\"!\n" +
 	"\aTrailer\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\"\x96\x01\n" +
 	"\x05Queue\x12$\n" +
@@ -1851,7 +1940,10 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x03 \x01(\x03R\tsizeBytes\x12*\n" +
-	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"\x83\v\n" +
+	"\x11until_clock_nanos\x18\x04 \x01(\x03R\x0funtilClockNanos\"7\n" +
+	"\aListing\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x14\n" +
+	"\x05since\x18\x02 \x01(\x04R\x05since\"\xaa\v\n" +
 	"\x03App\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
@@ -1890,7 +1982,8 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
 	"node_label\x18\x1a \x01(\tR\tnodeLabel\x12*\n" +
 	"\x11master_node_label\x18\x1b \x01(\tR\x0fmasterNodeLabel\x12G\n" +
-	"\vconstraints\x18\x1c \x03(\v2%.plyard.state.v1.App.ConstraintsEntryR\vconstraints\x1a;\n" +
+	"\vconstraints\x18\x1c \x03(\v2%.plyard.state.v1.App.ConstraintsEntryR\vconstraints\x12%\n" +
+	"\x05steps\x18- \x03(\v2\x0f.plyard.v1.StepR\x05steps\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
@@ -1980,7 +2073,7 @@ func file_plyard_state_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_snapshot_proto_rawDescData
 }
 
-var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*Record)(nil),                 // 0: plyard.state.v1.Record
 	(*Header)(nil),                 // 1: plyard.state.v1.Header
@@ -1988,105 +2081,109 @@ var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*Queue)(nil),                  // 3: plyard.state.v1.Queue
 	(*Node)(nil),                   // 4: plyard.state.v1.Node
 	(*Lease)(nil),                  // 5: plyard.state.v1.Lease
-	(*App)(nil),                    // 6: plyard.state.v1.App
-	(*Attempt)(nil),                // 7: plyard.state.v1.Attempt
-	(*Ask)(nil),                    // 8: plyard.state.v1.Ask
-	(*Reservation)(nil),            // 9: plyard.state.v1.Reservation
-	(*Container)(nil),              // 10: plyard.state.v1.Container
-	(*Event)(nil),                  // 11: plyard.state.v1.Event
-	(*CheckpointEntry)(nil),        // 12: plyard.state.v1.CheckpointEntry
-	(*HistoryEntry)(nil),           // 13: plyard.state.v1.HistoryEntry
-	(*Request)(nil),                // 14: plyard.state.v1.Request
-	nil,                            // 15: plyard.state.v1.App.CountersEntry
-	nil,                            // 16: plyard.state.v1.App.ConstraintsEntry
-	(*plyardv1.Replica)(nil),       // 17: plyard.v1.Replica
-	(*plyardv1.Identity)(nil),      // 18: plyard.v1.Identity
-	(*plyardv1.ClusterEvent)(nil),  // 19: plyard.v1.ClusterEvent
-	(*StageQueues)(nil),            // 20: plyard.state.v1.StageQueues
-	(*plyardv1.NodeLabel)(nil),     // 21: plyard.v1.NodeLabel
-	(*plyardv1.AwaitedNode)(nil),   // 22: plyard.v1.AwaitedNode
-	(*Moment)(nil),                 // 23: plyard.state.v1.Moment
-	(*plyardv1.Scheduling)(nil),    // 24: plyard.v1.Scheduling
-	(*plyardv1.Queue)(nil),         // 25: plyard.v1.Queue
-	(*plyardv1.NodeInfo)(nil),      // 26: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 27: plyard.v1.Health
-	(*plyardv1.Resources)(nil),     // 28: plyard.v1.Resources
-	(*plyardv1.Traits)(nil),        // 29: plyard.v1.Traits
-	(*plyardv1.Submission)(nil),    // 30: plyard.v1.Submission
-	(plyardv1.ApplicationState)(0), // 31: plyard.v1.ApplicationState
-	(plyardv1.FinalStatus)(0),      // 32: plyard.v1.FinalStatus
-	(*plyardv1.Consumption)(nil),   // 33: plyard.v1.Consumption
-	(*durationpb.Duration)(nil),    // 34: google.protobuf.Duration
-	(plyardv1.AttemptState)(0),     // 35: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 36: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 37: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 38: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 39: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 40: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 41: plyard.v1.HistoryEntry
+	(*Listing)(nil),                // 6: plyard.state.v1.Listing
+	(*App)(nil),                    // 7: plyard.state.v1.App
+	(*Attempt)(nil),                // 8: plyard.state.v1.Attempt
+	(*Ask)(nil),                    // 9: plyard.state.v1.Ask
+	(*Reservation)(nil),            // 10: plyard.state.v1.Reservation
+	(*Container)(nil),              // 11: plyard.state.v1.Container
+	(*Event)(nil),                  // 12: plyard.state.v1.Event
+	(*CheckpointEntry)(nil),        // 13: plyard.state.v1.CheckpointEntry
+	(*HistoryEntry)(nil),           // 14: plyard.state.v1.HistoryEntry
+	(*Request)(nil),                // 15: plyard.state.v1.Request
+	nil,                            // 16: plyard.state.v1.App.CountersEntry
+	nil,                            // 17: plyard.state.v1.App.ConstraintsEntry
+	(*plyardv1.Replica)(nil),       // 18: plyard.v1.Replica
+	(*plyardv1.Identity)(nil),      // 19: plyard.v1.Identity
+	(*plyardv1.ClusterEvent)(nil),  // 20: plyard.v1.ClusterEvent
+	(*StageQueues)(nil),            // 21: plyard.state.v1.StageQueues
+	(*plyardv1.NodeLabel)(nil),     // 22: plyard.v1.NodeLabel
+	(*plyardv1.AwaitedNode)(nil),   // 23: plyard.v1.AwaitedNode
+	(*Moment)(nil),                 // 24: plyard.state.v1.Moment
+	(*plyardv1.Scheduling)(nil),    // 25: plyard.v1.Scheduling
+	(*plyardv1.Queue)(nil),         // 26: plyard.v1.Queue
+	(*plyardv1.NodeInfo)(nil),      // 27: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 28: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 29: plyard.v1.Resources
+	(*plyardv1.Traits)(nil),        // 30: plyard.v1.Traits
+	(*plyardv1.Submission)(nil),    // 31: plyard.v1.Submission
+	(plyardv1.ApplicationState)(0), // 32: plyard.v1.ApplicationState
+	(plyardv1.FinalStatus)(0),      // 33: plyard.v1.FinalStatus
+	(*plyardv1.Consumption)(nil),   // 34: plyard.v1.Consumption
+	(*durationpb.Duration)(nil),    // 35: google.protobuf.Duration
+	(*plyardv1.Step)(nil),          // 36: plyard.v1.Step
+	(plyardv1.AttemptState)(0),     // 37: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 38: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 39: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 40: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 41: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 42: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 43: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
 	2,  // 1: plyard.state.v1.Record.trailer:type_name -> plyard.state.v1.Trailer
-	17, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
+	18, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
 	3,  // 3: plyard.state.v1.Record.queue:type_name -> plyard.state.v1.Queue
 	4,  // 4: plyard.state.v1.Record.node:type_name -> plyard.state.v1.Node
 	5,  // 5: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
-	6,  // 6: plyard.state.v1.Record.app:type_name -> plyard.state.v1.App
-	8,  // 7: plyard.state.v1.Record.ask:type_name -> plyard.state.v1.Ask
-	10, // 8: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
-	11, // 9: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
-	12, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
-	13, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
-	14, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
-	18, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
-	19, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
-	20, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
-	9,  // 16: plyard.state.v1.Record.reservation:type_name -> plyard.state.v1.Reservation
-	21, // 17: plyard.state.v1.Record.label:type_name -> plyard.v1.NodeLabel
-	22, // 18: plyard.state.v1.Record.awaited_node:type_name -> plyard.v1.AwaitedNode
-	23, // 19: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	24, // 20: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
-	25, // 21: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
-	26, // 22: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	27, // 23: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	23, // 24: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
-	28, // 25: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
-	29, // 26: plyard.state.v1.Node.assigned:type_name -> plyard.v1.Traits
-	29, // 27: plyard.state.v1.Node.reported:type_name -> plyard.v1.Traits
-	30, // 28: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
-	31, // 29: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
-	32, // 30: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	23, // 31: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	23, // 32: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
-	7,  // 33: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	15, // 34: plyard.state.v1.App.counters:type_name -> plyard.state.v1.App.CountersEntry
-	33, // 35: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
-	34, // 36: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
-	28, // 37: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
-	16, // 38: plyard.state.v1.App.constraints:type_name -> plyard.state.v1.App.ConstraintsEntry
-	35, // 39: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	23, // 40: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	23, // 41: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	36, // 42: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	28, // 43: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
-	23, // 44: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
-	28, // 45: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	37, // 46: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	38, // 47: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	39, // 48: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	23, // 49: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	23, // 50: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	23, // 51: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	28, // 52: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	40, // 53: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	23, // 54: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	41, // 55: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	56, // [56:56] is the sub-list for method output_type
-	56, // [56:56] is the sub-list for method input_type
-	56, // [56:56] is the sub-list for extension type_name
-	56, // [56:56] is the sub-list for extension extendee
-	0,  // [0:56] is the sub-list for field type_name
+	7,  // 6: plyard.state.v1.Record.app:type_name -> plyard.state.v1.App
+	9,  // 7: plyard.state.v1.Record.ask:type_name -> plyard.state.v1.Ask
+	11, // 8: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
+	12, // 9: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
+	13, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
+	14, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
+	15, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
+	19, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
+	20, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
+	21, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
+	10, // 16: plyard.state.v1.Record.reservation:type_name -> plyard.state.v1.Reservation
+	22, // 17: plyard.state.v1.Record.label:type_name -> plyard.v1.NodeLabel
+	23, // 18: plyard.state.v1.Record.awaited_node:type_name -> plyard.v1.AwaitedNode
+	6,  // 19: plyard.state.v1.Record.listing:type_name -> plyard.state.v1.Listing
+	24, // 20: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	25, // 21: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
+	26, // 22: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
+	27, // 23: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	28, // 24: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	24, // 25: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	29, // 26: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
+	30, // 27: plyard.state.v1.Node.assigned:type_name -> plyard.v1.Traits
+	30, // 28: plyard.state.v1.Node.reported:type_name -> plyard.v1.Traits
+	31, // 29: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
+	32, // 30: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
+	33, // 31: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
+	24, // 32: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	24, // 33: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	8,  // 34: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
+	16, // 35: plyard.state.v1.App.counters:type_name -> plyard.state.v1.App.CountersEntry
+	34, // 36: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
+	35, // 37: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
+	29, // 38: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
+	17, // 39: plyard.state.v1.App.constraints:type_name -> plyard.state.v1.App.ConstraintsEntry
+	36, // 40: plyard.state.v1.App.steps:type_name -> plyard.v1.Step
+	37, // 41: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	24, // 42: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	24, // 43: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	38, // 44: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	29, // 45: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
+	24, // 46: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
+	29, // 47: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	39, // 48: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	40, // 49: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	41, // 50: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	24, // 51: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	24, // 52: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	24, // 53: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	29, // 54: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	42, // 55: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	24, // 56: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	43, // 57: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	58, // [58:58] is the sub-list for method output_type
+	58, // [58:58] is the sub-list for method input_type
+	58, // [58:58] is the sub-list for extension type_name
+	58, // [58:58] is the sub-list for extension extendee
+	0,  // [0:58] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }
@@ -2115,15 +2212,17 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_Reservation)(nil),
 		(*Record_Label)(nil),
 		(*Record_AwaitedNode)(nil),
+		(*Record_Listing)(nil),
 	}
-	file_plyard_state_v1_snapshot_proto_msgTypes[6].OneofWrappers = []any{}
+	file_plyard_state_v1_snapshot_proto_msgTypes[1].OneofWrappers = []any{}
+	file_plyard_state_v1_snapshot_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_snapshot_proto_rawDesc), len(file_plyard_state_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -49,6 +49,12 @@ func Submit(state *fsm.State, who Person, s *pb.Submission) (*statev1.Submit, *f
 	if submit.Priority = defaultPriority(state, leaf.Spec, who); s.GetPriority() != 0 {
 		submit.Priority, err = priority(state, leaf, who, s.GetPriority())
 	}
+	for _, step := range s.GetDag().GetSteps() {
+		err = cmp.Or(err, CheckSize(leaf, "a task of step "+step.GetName(), resources.FromProto(step.TaskSize())))
+		if step.NodeLabel != nil {
+			err = cmp.Or(err, CheckLabel(state, leaf, ids.Label(step.GetNodeLabel())))
+		}
+	}
 	label, mastersLabel := leaf.LabelsFor(s)
 	return submit, leaf, cmp.Or(err,
 		CheckLabel(state, leaf, label),
@@ -90,6 +96,9 @@ func Move(state *fsm.State, who Person, app *fsm.App, queue string) (*statev1.Mo
 		_, err = priority(state, leaf, who, app.Priority())
 	}
 	err = cmp.Or(err, CheckSize(leaf, "its master", app.MasterSize()), CheckSize(leaf, "its task", resources.FromProto(app.Submission.TaskSize())))
+	for _, step := range app.Submission.GetDag().GetSteps() {
+		err = cmp.Or(err, CheckSize(leaf, "a task of step "+step.GetName(), resources.FromProto(step.TaskSize())))
+	}
 	for ask := range state.OpenAsks(app.ID) {
 		err = cmp.Or(err, CheckSize(leaf, "its task", ask.Size))
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
@@ -69,6 +70,9 @@ func copyVerified(w io.Writer, r io.Reader, digest ids.Digest, size int64) error
 		return nil
 	}
 }
+
+// Content reads the upload, until it is committed or discarded.
+func (p *Pending) Content() io.Reader { return io.NewSectionReader(p.temp, 0, math.MaxInt64) }
 
 // Commit puts the file durably in the store, in place of any earlier copy. If it fails, the upload
 // is discarded.

@@ -1,7 +1,7 @@
-// Package blobs keeps one replica's files on its disk, each under the SHA-256 of its bytes. It is
-// not API.
+// Package blobs keeps files under the SHA-256 of their bytes: a Store on one replica's disk, or
+// Shared for all replicas. It is not API.
 //
-// It owns its folder, and promises that a file it has is whole, was verified and survives a power
+// A Store owns its folder, and promises that a file it has is whole, was verified and survives a power
 // cut. It does not know about other replicas, quotas or who may read what.
 //
 // The folder holds "format", which names the layout's version; "sha256", with one file per digest;

@@ -66,6 +66,9 @@ func withDefaults(given *pb.Submission) *pb.Submission {
 	case *pb.Submission_MapReduce:
 		master.MapReduce = master.MapReduce.WithDefaults()
 		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
+	case *pb.Submission_Dag:
+		master.Dag = master.Dag.WithDefaults()
+		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
 	case *pb.Submission_Unmanaged:
 		s.MaxAttempts, s.MasterResources = 1, nil
 	default:
@@ -86,6 +89,12 @@ func checkSizes(state *fsm.State, leaf *fsm.Queue, s *pb.Submission) error {
 	master, task := state.Round(leaf, resources.FromProto(s.GetMasterResources())), state.Round(leaf, resources.FromProto(s.TaskSize()))
 	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.TaskSize() == nil {
 		return err
+	}
+	for _, step := range s.GetDag().GetSteps() {
+		task := state.Round(leaf, resources.FromProto(step.TaskSize()))
+		if err := cmp.Or(scheduler.CheckSize(state, "a task of step "+step.GetName(), task), scheduler.CheckPair(state, master, task)); err != nil {
+			return err
+		}
 	}
 	err := cmp.Or(scheduler.CheckSize(state, "a task", task), scheduler.CheckPair(state, master, task))
 	if err != nil || !s.GetShell().GetGang() {

@@ -192,6 +192,14 @@ func (a *App) Go(job func(context.Context, *Link)) {
 	a.turn.jobs = append(a.turn.jobs, job)
 }
 
+// Report shows a step in the application's status, in place of any earlier one of its name. A
+// report in the turn that calls Finish is lost with the rest of that turn: finish from [App.After].
+func (a *App) Report(step *plyardv1.Step) {
+	step = proto.CloneOf(step)
+	step.Message = limits.Cut(step.GetMessage(), limits.StepMessageBytes)
+	a.turn.report(step)
+}
+
 // Finish ends the application, which stops all of its containers. It takes the place of whatever
 // is not yet committed, and there are no more turns. The first call counts.
 func (a *App) Finish(outcome *plyardv1.FinishRequest) {

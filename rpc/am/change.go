@@ -26,6 +26,7 @@ type change struct {
 	withdrawals map[ids.Ask]bool
 	assignments map[string]string
 	releases    map[string]bool
+	steps       []*plyardv1.Step
 
 	// These count what was overwritten too, so they may be too high but never too low.
 	bytes           int
@@ -78,6 +79,16 @@ func (c *change) release(id ids.Container) {
 	c.bytes += len(id) + entryBytes
 }
 
+func (c *change) report(step *plyardv1.Step) {
+	if i := slices.IndexFunc(c.steps, func(s *plyardv1.Step) bool { return s.GetName() == step.GetName() }); i >= 0 {
+		c.bytes -= proto.Size(c.steps[i]) + entryBytes
+		c.steps[i] = step
+	} else {
+		c.steps = append(c.steps, step)
+	}
+	c.bytes += proto.Size(step) + entryBytes
+}
+
 // absorb adds a later change to c, and reports false if they might not fit in one commit.
 func (c *change) absorb(later *change) bool {
 	if c.bytes+later.bytes > limits.CommitBytes-headerBytes || c.checkpointBytes+later.checkpointBytes > limits.CheckpointChangeBytes {
@@ -102,6 +113,9 @@ func (c *change) absorb(later *change) bool {
 	for id := range later.releases {
 		c.release(ids.Container(id))
 	}
+	for _, step := range later.steps {
+		c.report(step)
+	}
 	c.timers = append(c.timers, later.timers...)
 	c.jobs = append(c.jobs, later.jobs...)
 	return true
@@ -115,6 +129,7 @@ func (c *change) request() *plyardv1.CommitRequest {
 		Put:         c.puts,
 		Delete:      slices.Sorted(maps.Keys(c.deletes)),
 		Assign:      c.assignments,
+		Steps:       c.steps,
 		Release:     slices.Sorted(maps.Keys(c.releases)),
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.withdrawals)) {

@@ -134,6 +134,16 @@ func (t *Table) load() error {
 	return nil
 }
 
+// Forget frees the checkpoint of a table that is done. A new table for the same tasks would run them again.
+func (t *Table) Forget() {
+	t.app.delete(t.key("tally"))
+	t.app.delete(t.key("story"))
+	for first := 0; first < t.tasks.Count; first += marksPerPage {
+		key, _ := t.page(first)
+		t.app.delete(key)
+	}
+}
+
 func damaged(key string) error {
 	return fmt.Errorf("the checkpoint key %q is damaged: submit the application again", key)
 }

@@ -52,8 +52,9 @@ func Methods() Policy {
 
 		pb.FileService_UploadFile_FullMethodName:   {RoleAdmin, RoleUser, RoleNM},
 		pb.FileService_DownloadFile_FullMethodName: nodes,
+		pb.FileService_FindOutputs_FullMethodName:  nodes,
 		pb.FileService_ReadLog_FullMethodName:      people,
-		pb.FileService_ReadOutputs_FullMethodName:  people,
+		pb.FileService_ReadOutputs_FullMethodName:  {RoleAdmin, RoleUser, RoleMaster},
 
 		pb.AdminService_CheckCluster_FullMethodName:       admins,
 		pb.AdminService_TransferLeadership_FullMethodName: admins,

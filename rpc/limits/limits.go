@@ -21,6 +21,8 @@ const (
 	NameBytes             = 255       // a name, label, key, task or request id
 	AddressBytes          = 1 << 10   // an address or URL
 	DiagnosticsBytes      = 2 << 10   // a message for people; a longer one is cut
+	StepNameBytes         = 64        // the name of a step
+	StepMessageBytes      = 512       // what a master says about a step; a longer one is cut
 	FileBytes             = 10 << 30  // a staged file, or the outputs of one container
 	UnpackedBytes         = 20 << 30  // what one archive unpacks to
 	ConfigBytes           = 16 << 20  // a configuration file, and the encoded queues that it describes
@@ -46,6 +48,8 @@ const (
 	Partitions        = 10_000    // partitions of a shuffled output, and so reducers of a MapReduce job
 	Workers           = 2_000     // containers that a MapReduce job holds at once
 	Counters          = 150       // counters of an application
+	Steps             = 500       // steps of an application
+	Handovers         = 1_000     // containers whose outputs one command gets, or one DAG hands on
 	Retries           = 1_000     // retries of one task
 	MaxAttempts       = 1_000     // the attempt limit that a submission may set
 	Asks              = 10_000    // asks that one application keeps
@@ -92,11 +96,14 @@ func Check[N int | int64 | uint32](name string, got N, limit int64) error {
 }
 
 // Diagnostics cuts a message to DiagnosticsBytes of valid UTF-8.
-func Diagnostics(message string) string {
+func Diagnostics(message string) string { return Cut(message, DiagnosticsBytes) }
+
+// Cut cuts a message to a number of bytes of valid UTF-8.
+func Cut(message string, bytes int) string {
 	const mark = "…"
 	message = strings.ToValidUTF8(message, "\uFFFD")
-	if len(message) <= DiagnosticsBytes {
+	if len(message) <= bytes {
 		return message
 	}
-	return strings.ToValidUTF8(message[:DiagnosticsBytes-len(mark)], "") + mark
+	return strings.ToValidUTF8(message[:bytes-len(mark)], "") + mark
 }

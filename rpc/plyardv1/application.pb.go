@@ -141,6 +141,72 @@ func (FinalStatus) EnumDescriptor() ([]byte, []int) {
 	return file_plyard_v1_application_proto_rawDescGZIP(), []int{1}
 }
 
+// Where a step is on its way.
+type StepState int32
+
+const (
+	StepState_STEP_STATE_UNSPECIFIED StepState = 0
+	// For other steps.
+	StepState_STEP_STATE_WAITING StepState = 1
+	// It has asked for containers.
+	StepState_STEP_STATE_RUNNING   StepState = 2
+	StepState_STEP_STATE_SUCCEEDED StepState = 3
+	StepState_STEP_STATE_FAILED    StepState = 4
+	// A step that it needs did not succeed.
+	StepState_STEP_STATE_SKIPPED StepState = 5
+	// The application ended first.
+	StepState_STEP_STATE_KILLED StepState = 6
+)
+
+// Enum value maps for StepState.
+var (
+	StepState_name = map[int32]string{
+		0: "STEP_STATE_UNSPECIFIED",
+		1: "STEP_STATE_WAITING",
+		2: "STEP_STATE_RUNNING",
+		3: "STEP_STATE_SUCCEEDED",
+		4: "STEP_STATE_FAILED",
+		5: "STEP_STATE_SKIPPED",
+		6: "STEP_STATE_KILLED",
+	}
+	StepState_value = map[string]int32{
+		"STEP_STATE_UNSPECIFIED": 0,
+		"STEP_STATE_WAITING":     1,
+		"STEP_STATE_RUNNING":     2,
+		"STEP_STATE_SUCCEEDED":   3,
+		"STEP_STATE_FAILED":      4,
+		"STEP_STATE_SKIPPED":     5,
+		"STEP_STATE_KILLED":      6,
+	}
+)
+
+func (x StepState) Enum() *StepState {
+	p := new(StepState)
+	*p = x
+	return p
+}
+
+func (x StepState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (StepState) Descriptor() protoreflect.EnumDescriptor {
+	return file_plyard_v1_application_proto_enumTypes[2].Descriptor()
+}
+
+func (StepState) Type() protoreflect.EnumType {
+	return &file_plyard_v1_application_proto_enumTypes[2]
+}
+
+func (x StepState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use StepState.Descriptor instead.
+func (StepState) EnumDescriptor() ([]byte, []int) {
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{2}
+}
+
 // Where an attempt is on its way.
 type AttemptState int32
 
@@ -194,11 +260,11 @@ func (x AttemptState) String() string {
 }
 
 func (AttemptState) Descriptor() protoreflect.EnumDescriptor {
-	return file_plyard_v1_application_proto_enumTypes[2].Descriptor()
+	return file_plyard_v1_application_proto_enumTypes[3].Descriptor()
 }
 
 func (AttemptState) Type() protoreflect.EnumType {
-	return &file_plyard_v1_application_proto_enumTypes[2]
+	return &file_plyard_v1_application_proto_enumTypes[3]
 }
 
 func (x AttemptState) Number() protoreflect.EnumNumber {
@@ -207,7 +273,7 @@ func (x AttemptState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AttemptState.Descriptor instead.
 func (AttemptState) EnumDescriptor() ([]byte, []int) {
-	return file_plyard_v1_application_proto_rawDescGZIP(), []int{2}
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{3}
 }
 
 // What a user asks the cluster to run.
@@ -228,6 +294,7 @@ type Submission struct {
 	//	*Submission_Command
 	//	*Submission_Unmanaged
 	//	*Submission_MapReduce
+	//	*Submission_Dag
 	Master isSubmission_Master `protobuf_oneof:"master"`
 	// The size of the master's container. A built-in master gets 128 MiB and no vcore by default,
 	// any other 512 MiB and one vcore.
@@ -355,6 +422,15 @@ func (x *Submission) GetMapReduce() *MapReduceJob {
 	return nil
 }
 
+func (x *Submission) GetDag() *DagJob {
+	if x != nil {
+		if x, ok := x.Master.(*Submission_Dag); ok {
+			return x.Dag
+		}
+	}
+	return nil
+}
+
 func (x *Submission) GetMasterResources() *Resources {
 	if x != nil {
 		return x.MasterResources
@@ -442,6 +518,11 @@ type Submission_MapReduce struct {
 	MapReduce *MapReduceJob `protobuf:"bytes,20,opt,name=map_reduce,json=mapReduce,proto3,oneof"`
 }
 
+type Submission_Dag struct {
+	// Runs a graph of steps under the built-in DAG master.
+	Dag *DagJob `protobuf:"bytes,21,opt,name=dag,proto3,oneof"`
+}
+
 func (*Submission_Shell) isSubmission_Master() {}
 
 func (*Submission_Command) isSubmission_Master() {}
@@ -449,6 +530,8 @@ func (*Submission_Command) isSubmission_Master() {}
 func (*Submission_Unmanaged) isSubmission_Master() {}
 
 func (*Submission_MapReduce) isSubmission_Master() {}
+
+func (*Submission_Dag) isSubmission_Master() {}
 
 // Copies of one command. Each gets all of the submission's files.
 type ShellJob struct {
@@ -712,7 +795,9 @@ type Command struct {
 	// Patterns for the files to keep from the working folder. "**" matches any depth of folders.
 	Outputs []string `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty"`
 	// Runs the node's own plyard program in place of argv[0].
-	OwnProgram    bool `protobuf:"varint,5,opt,name=own_program,json=ownProgram,proto3" json:"own_program,omitempty"`
+	OwnProgram bool `protobuf:"varint,5,opt,name=own_program,json=ownProgram,proto3" json:"own_program,omitempty"`
+	// The outputs of other containers to put in the working folder.
+	Handovers     []*Handover `protobuf:"bytes,6,rep,name=handovers,proto3" json:"handovers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -782,6 +867,76 @@ func (x *Command) GetOwnProgram() bool {
 	return false
 }
 
+func (x *Command) GetHandovers() []*Handover {
+	if x != nil {
+		return x.Handovers
+	}
+	return nil
+}
+
+// Gives a container its own copy of the outputs of another, which has ended and is of the same application.
+type Handover struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId string                 `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	// Relative to the working folder. Several may share one, if the names at their tops differ.
+	Folder string `protobuf:"bytes,2,opt,name=folder,proto3" json:"folder,omitempty"`
+	// If set, only what is in this folder at the top of the outputs is taken.
+	Within        string `protobuf:"bytes,3,opt,name=within,proto3" json:"within,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Handover) Reset() {
+	*x = Handover{}
+	mi := &file_plyard_v1_application_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Handover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Handover) ProtoMessage() {}
+
+func (x *Handover) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_application_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Handover.ProtoReflect.Descriptor instead.
+func (*Handover) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Handover) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *Handover) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *Handover) GetWithin() string {
+	if x != nil {
+		return x.Within
+	}
+	return ""
+}
+
 type Application struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -789,7 +944,7 @@ type Application struct {
 	User  string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
 	// The queue's full path.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
-	// The submission's, or else the kind of its master: "shell" or "mapreduce" for a built-in job, "custom" or "unmanaged".
+	// The submission's, or else the kind of its master: "shell", "mapreduce" or "dag" for a built-in job, "custom" or "unmanaged".
 	Type        string           `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
 	Priority    int32            `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
 	State       ApplicationState `protobuf:"varint,7,opt,name=state,proto3,enum=plyard.v1.ApplicationState" json:"state,omitempty"`
@@ -819,13 +974,15 @@ type Application struct {
 	// The labels of the nodes for its tasks and for its master.
 	NodeLabel       string `protobuf:"bytes,21,opt,name=node_label,json=nodeLabel,proto3" json:"node_label,omitempty"`
 	MasterNodeLabel string `protobuf:"bytes,22,opt,name=master_node_label,json=masterNodeLabel,proto3" json:"master_node_label,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// In the order of their first report. A list of applications leaves them out.
+	Steps         []*Step `protobuf:"bytes,35,rep,name=steps,proto3" json:"steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_plyard_v1_application_proto_msgTypes[5]
+	mi := &file_plyard_v1_application_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -837,7 +994,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_application_proto_msgTypes[5]
+	mi := &file_plyard_v1_application_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -850,7 +1007,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_application_proto_rawDescGZIP(), []int{5}
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Application) GetId() string {
@@ -1014,6 +1171,101 @@ func (x *Application) GetMasterNodeLabel() string {
 	return ""
 }
 
+func (x *Application) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
+// A named part of an application, as its master reports it to people.
+type Step struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	State StepState              `protobuf:"varint,2,opt,name=state,proto3,enum=plyard.v1.StepState" json:"state,omitempty"`
+	// From 0 to 1.
+	Progress float64 `protobuf:"fixed64,3,opt,name=progress,proto3" json:"progress,omitempty"`
+	// What it waits for, or why it did not succeed.
+	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
+	// Set by the ResourceManager.
+	StartTime     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	FinishTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_plyard_v1_application_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_application_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Step) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Step) GetState() StepState {
+	if x != nil {
+		return x.State
+	}
+	return StepState_STEP_STATE_UNSPECIFIED
+}
+
+func (x *Step) GetProgress() float64 {
+	if x != nil {
+		return x.Progress
+	}
+	return 0
+}
+
+func (x *Step) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *Step) GetStartTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.StartTime
+	}
+	return nil
+}
+
+func (x *Step) GetFinishTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.FinishTime
+	}
+	return nil
+}
+
 // What an application's containers took from the cluster, its masters' included.
 type Consumption struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1028,7 +1280,7 @@ type Consumption struct {
 
 func (x *Consumption) Reset() {
 	*x = Consumption{}
-	mi := &file_plyard_v1_application_proto_msgTypes[6]
+	mi := &file_plyard_v1_application_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1040,7 +1292,7 @@ func (x *Consumption) String() string {
 func (*Consumption) ProtoMessage() {}
 
 func (x *Consumption) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_application_proto_msgTypes[6]
+	mi := &file_plyard_v1_application_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1053,7 +1305,7 @@ func (x *Consumption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Consumption.ProtoReflect.Descriptor instead.
 func (*Consumption) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_application_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Consumption) GetMemoryMibMilliseconds() uint64 {
@@ -1099,7 +1351,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_plyard_v1_application_proto_msgTypes[7]
+	mi := &file_plyard_v1_application_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1111,7 +1363,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_application_proto_msgTypes[7]
+	mi := &file_plyard_v1_application_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,7 +1376,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_application_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Attempt) GetId() string {
@@ -1212,7 +1464,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_plyard_v1_application_proto_msgTypes[8]
+	mi := &file_plyard_v1_application_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1224,7 +1476,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_application_proto_msgTypes[8]
+	mi := &file_plyard_v1_application_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1237,7 +1489,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_application_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_application_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *HistoryEntry) GetTime() *timestamppb.Timestamp {
@@ -1279,7 +1531,7 @@ var File_plyard_v1_application_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19plyard/v1/mapreduce.proto\x1a\x19plyard/v1/resources.proto\"\x82\x06\n" +
+	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13plyard/v1/dag.proto\x1a\x19plyard/v1/mapreduce.proto\x1a\x19plyard/v1/resources.proto\"\xa9\x06\n" +
 	"\n" +
 	"Submission\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1290,7 +1542,8 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\acommand\x18\x06 \x01(\v2\x12.plyard.v1.CommandH\x00R\acommand\x12:\n" +
 	"\tunmanaged\x18\a \x01(\v2\x1a.plyard.v1.UnmanagedMasterH\x00R\tunmanaged\x128\n" +
 	"\n" +
-	"map_reduce\x18\x14 \x01(\v2\x17.plyard.v1.MapReduceJobH\x00R\tmapReduce\x12?\n" +
+	"map_reduce\x18\x14 \x01(\v2\x17.plyard.v1.MapReduceJobH\x00R\tmapReduce\x12%\n" +
+	"\x03dag\x18\x15 \x01(\v2\x11.plyard.v1.DagJobH\x00R\x03dag\x12?\n" +
 	"\x10master_resources\x18\b \x01(\v2\x14.plyard.v1.ResourcesR\x0fmasterResources\x12!\n" +
 	"\fmax_attempts\x18\t \x01(\rR\vmaxAttempts\x12@\n" +
 	"\x0eattempt_window\x18\n" +
@@ -1331,17 +1584,22 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\aarchive\x18\x04 \x01(\bR\aarchive\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\xd5\x01\n" +
+	"executable\"\x88\x02\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\tR\x04argv\x12-\n" +
 	"\x03env\x18\x02 \x03(\v2\x1b.plyard.v1.Command.EnvEntryR\x03env\x12\x14\n" +
 	"\x05files\x18\x03 \x03(\tR\x05files\x12\x18\n" +
 	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x12\x1f\n" +
 	"\vown_program\x18\x05 \x01(\bR\n" +
-	"ownProgram\x1a6\n" +
+	"ownProgram\x121\n" +
+	"\thandovers\x18\x06 \x03(\v2\x13.plyard.v1.HandoverR\thandovers\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xff\a\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
+	"\bHandover\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
+	"\x06folder\x18\x02 \x01(\tR\x06folder\x12\x16\n" +
+	"\x06within\x18\x03 \x01(\tR\x06within\"\xa6\b\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1369,13 +1627,23 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\x04tags\x18\x14 \x03(\tR\x04tags\x12\x1d\n" +
 	"\n" +
 	"node_label\x18\x15 \x01(\tR\tnodeLabel\x12*\n" +
-	"\x11master_node_label\x18\x16 \x01(\tR\x0fmasterNodeLabel\x1a;\n" +
+	"\x11master_node_label\x18\x16 \x01(\tR\x0fmasterNodeLabel\x12%\n" +
+	"\x05steps\x18# \x03(\v2\x0f.plyard.v1.StepR\x05steps\x1a;\n" +
 	"\rCountersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_codeB\v\n" +
-	"\t_progress\"\xbb\x01\n" +
+	"\t_progress\"\xf4\x01\n" +
+	"\x04Step\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x14.plyard.v1.StepStateR\x05state\x12\x1a\n" +
+	"\bprogress\x18\x03 \x01(\x01R\bprogress\x12\x18\n" +
+	"\amessage\x18\x04 \x01(\tR\amessage\x129\n" +
+	"\n" +
+	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12;\n" +
+	"\vfinish_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"finishTime\"\xbb\x01\n" +
 	"\vConsumption\x126\n" +
 	"\x17memory_mib_milliseconds\x18\x01 \x01(\x04R\x15memoryMibMilliseconds\x12-\n" +
 	"\x12vcore_milliseconds\x18\x02 \x01(\x04R\x11vcoreMilliseconds\x12/\n" +
@@ -1413,7 +1681,15 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\x18FINAL_STATUS_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16FINAL_STATUS_SUCCEEDED\x10\x01\x12\x17\n" +
 	"\x13FINAL_STATUS_FAILED\x10\x02\x12\x17\n" +
-	"\x13FINAL_STATUS_KILLED\x10\x03*\xee\x01\n" +
+	"\x13FINAL_STATUS_KILLED\x10\x03*\xb7\x01\n" +
+	"\tStepState\x12\x1a\n" +
+	"\x16STEP_STATE_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12STEP_STATE_WAITING\x10\x01\x12\x16\n" +
+	"\x12STEP_STATE_RUNNING\x10\x02\x12\x18\n" +
+	"\x14STEP_STATE_SUCCEEDED\x10\x03\x12\x15\n" +
+	"\x11STEP_STATE_FAILED\x10\x04\x12\x16\n" +
+	"\x12STEP_STATE_SKIPPED\x10\x05\x12\x15\n" +
+	"\x11STEP_STATE_KILLED\x10\x06*\xee\x01\n" +
 	"\fAttemptState\x12\x1d\n" +
 	"\x19ATTEMPT_STATE_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17ATTEMPT_STATE_SCHEDULED\x10\x01\x12\x1b\n" +
@@ -1436,59 +1712,69 @@ func file_plyard_v1_application_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_application_proto_rawDescData
 }
 
-var file_plyard_v1_application_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_plyard_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_plyard_v1_application_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
+var file_plyard_v1_application_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_plyard_v1_application_proto_goTypes = []any{
 	(ApplicationState)(0),         // 0: plyard.v1.ApplicationState
 	(FinalStatus)(0),              // 1: plyard.v1.FinalStatus
-	(AttemptState)(0),             // 2: plyard.v1.AttemptState
-	(*Submission)(nil),            // 3: plyard.v1.Submission
-	(*ShellJob)(nil),              // 4: plyard.v1.ShellJob
-	(*UnmanagedMaster)(nil),       // 5: plyard.v1.UnmanagedMaster
-	(*File)(nil),                  // 6: plyard.v1.File
-	(*Command)(nil),               // 7: plyard.v1.Command
-	(*Application)(nil),           // 8: plyard.v1.Application
-	(*Consumption)(nil),           // 9: plyard.v1.Consumption
-	(*Attempt)(nil),               // 10: plyard.v1.Attempt
-	(*HistoryEntry)(nil),          // 11: plyard.v1.HistoryEntry
-	nil,                           // 12: plyard.v1.ShellJob.EnvEntry
-	nil,                           // 13: plyard.v1.Command.EnvEntry
-	nil,                           // 14: plyard.v1.Application.CountersEntry
-	(*MapReduceJob)(nil),          // 15: plyard.v1.MapReduceJob
-	(*Resources)(nil),             // 16: plyard.v1.Resources
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
-	(*timestamppb.Timestamp)(nil), // 18: google.protobuf.Timestamp
+	(StepState)(0),                // 2: plyard.v1.StepState
+	(AttemptState)(0),             // 3: plyard.v1.AttemptState
+	(*Submission)(nil),            // 4: plyard.v1.Submission
+	(*ShellJob)(nil),              // 5: plyard.v1.ShellJob
+	(*UnmanagedMaster)(nil),       // 6: plyard.v1.UnmanagedMaster
+	(*File)(nil),                  // 7: plyard.v1.File
+	(*Command)(nil),               // 8: plyard.v1.Command
+	(*Handover)(nil),              // 9: plyard.v1.Handover
+	(*Application)(nil),           // 10: plyard.v1.Application
+	(*Step)(nil),                  // 11: plyard.v1.Step
+	(*Consumption)(nil),           // 12: plyard.v1.Consumption
+	(*Attempt)(nil),               // 13: plyard.v1.Attempt
+	(*HistoryEntry)(nil),          // 14: plyard.v1.HistoryEntry
+	nil,                           // 15: plyard.v1.ShellJob.EnvEntry
+	nil,                           // 16: plyard.v1.Command.EnvEntry
+	nil,                           // 17: plyard.v1.Application.CountersEntry
+	(*MapReduceJob)(nil),          // 18: plyard.v1.MapReduceJob
+	(*DagJob)(nil),                // 19: plyard.v1.DagJob
+	(*Resources)(nil),             // 20: plyard.v1.Resources
+	(*durationpb.Duration)(nil),   // 21: google.protobuf.Duration
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_plyard_v1_application_proto_depIdxs = []int32{
-	6,  // 0: plyard.v1.Submission.files:type_name -> plyard.v1.File
-	4,  // 1: plyard.v1.Submission.shell:type_name -> plyard.v1.ShellJob
-	7,  // 2: plyard.v1.Submission.command:type_name -> plyard.v1.Command
-	5,  // 3: plyard.v1.Submission.unmanaged:type_name -> plyard.v1.UnmanagedMaster
-	15, // 4: plyard.v1.Submission.map_reduce:type_name -> plyard.v1.MapReduceJob
-	16, // 5: plyard.v1.Submission.master_resources:type_name -> plyard.v1.Resources
-	17, // 6: plyard.v1.Submission.attempt_window:type_name -> google.protobuf.Duration
-	17, // 7: plyard.v1.Submission.timeout:type_name -> google.protobuf.Duration
-	12, // 8: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
-	16, // 9: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
-	13, // 10: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
-	0,  // 11: plyard.v1.Application.state:type_name -> plyard.v1.ApplicationState
-	1,  // 12: plyard.v1.Application.final_status:type_name -> plyard.v1.FinalStatus
-	14, // 13: plyard.v1.Application.counters:type_name -> plyard.v1.Application.CountersEntry
-	10, // 14: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
-	18, // 15: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
-	18, // 16: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
-	18, // 17: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
-	16, // 18: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
-	9,  // 19: plyard.v1.Application.consumption:type_name -> plyard.v1.Consumption
-	2,  // 20: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	18, // 21: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	18, // 22: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
-	18, // 23: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	7,  // 0: plyard.v1.Submission.files:type_name -> plyard.v1.File
+	5,  // 1: plyard.v1.Submission.shell:type_name -> plyard.v1.ShellJob
+	8,  // 2: plyard.v1.Submission.command:type_name -> plyard.v1.Command
+	6,  // 3: plyard.v1.Submission.unmanaged:type_name -> plyard.v1.UnmanagedMaster
+	18, // 4: plyard.v1.Submission.map_reduce:type_name -> plyard.v1.MapReduceJob
+	19, // 5: plyard.v1.Submission.dag:type_name -> plyard.v1.DagJob
+	20, // 6: plyard.v1.Submission.master_resources:type_name -> plyard.v1.Resources
+	21, // 7: plyard.v1.Submission.attempt_window:type_name -> google.protobuf.Duration
+	21, // 8: plyard.v1.Submission.timeout:type_name -> google.protobuf.Duration
+	15, // 9: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
+	20, // 10: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
+	16, // 11: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
+	9,  // 12: plyard.v1.Command.handovers:type_name -> plyard.v1.Handover
+	0,  // 13: plyard.v1.Application.state:type_name -> plyard.v1.ApplicationState
+	1,  // 14: plyard.v1.Application.final_status:type_name -> plyard.v1.FinalStatus
+	17, // 15: plyard.v1.Application.counters:type_name -> plyard.v1.Application.CountersEntry
+	13, // 16: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
+	22, // 17: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
+	22, // 18: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
+	22, // 19: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
+	20, // 20: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
+	12, // 21: plyard.v1.Application.consumption:type_name -> plyard.v1.Consumption
+	11, // 22: plyard.v1.Application.steps:type_name -> plyard.v1.Step
+	2,  // 23: plyard.v1.Step.state:type_name -> plyard.v1.StepState
+	22, // 24: plyard.v1.Step.start_time:type_name -> google.protobuf.Timestamp
+	22, // 25: plyard.v1.Step.finish_time:type_name -> google.protobuf.Timestamp
+	3,  // 26: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	22, // 27: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	22, // 28: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
+	22, // 29: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_application_proto_init() }
@@ -1496,6 +1782,7 @@ func file_plyard_v1_application_proto_init() {
 	if File_plyard_v1_application_proto != nil {
 		return
 	}
+	file_plyard_v1_dag_proto_init()
 	file_plyard_v1_mapreduce_proto_init()
 	file_plyard_v1_resources_proto_init()
 	file_plyard_v1_application_proto_msgTypes[0].OneofWrappers = []any{
@@ -1503,16 +1790,17 @@ func file_plyard_v1_application_proto_init() {
 		(*Submission_Command)(nil),
 		(*Submission_Unmanaged)(nil),
 		(*Submission_MapReduce)(nil),
+		(*Submission_Dag)(nil),
 	}
-	file_plyard_v1_application_proto_msgTypes[5].OneofWrappers = []any{}
 	file_plyard_v1_application_proto_msgTypes[6].OneofWrappers = []any{}
+	file_plyard_v1_application_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_application_proto_rawDesc), len(file_plyard_v1_application_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   12,
+			NumEnums:      4,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -205,8 +205,10 @@ type Replica struct {
 	MaxVersion uint32 `protobuf:"varint,6,opt,name=max_version,json=maxVersion,proto3" json:"max_version,omitempty"`
 	// Where it serves metrics, over plain HTTP.
 	MetricsAddress string `protobuf:"bytes,7,opt,name=metrics_address,json=metricsAddress,proto3" json:"metrics_address,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The folder or S3 prefix that holds the cluster's files. Empty means the replicas' disks.
+	FileStore     string `protobuf:"bytes,8,opt,name=file_store,json=fileStore,proto3" json:"file_store,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Replica) Reset() {
@@ -284,6 +286,13 @@ func (x *Replica) GetMaxVersion() uint32 {
 func (x *Replica) GetMetricsAddress() string {
 	if x != nil {
 		return x.MetricsAddress
+	}
+	return ""
+}
+
+func (x *Replica) GetFileStore() string {
+	if x != nil {
+		return x.FileStore
 	}
 	return ""
 }
@@ -996,7 +1005,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x12\n" +
-	"\x04term\x18\x02 \x01(\x04R\x04term\"\xdb\x01\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"\xfa\x01\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
@@ -1005,7 +1014,9 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\x0egossip_address\x18\x05 \x01(\tR\rgossipAddress\x12\x1f\n" +
 	"\vmax_version\x18\x06 \x01(\rR\n" +
 	"maxVersion\x12'\n" +
-	"\x0fmetrics_address\x18\a \x01(\tR\x0emetricsAddress\"\x13\n" +
+	"\x0fmetrics_address\x18\a \x01(\tR\x0emetricsAddress\x12\x1d\n" +
+	"\n" +
+	"file_store\x18\b \x01(\tR\tfileStore\"\x13\n" +
 	"\x11FindLeaderRequest\"\xa2\x01\n" +
 	"\x12FindLeaderResponse\x12%\n" +
 	"\x0eleader_address\x18\x01 \x01(\tR\rleaderAddress\x125\n" +

@@ -193,10 +193,12 @@ func (*UploadFileResponse) Descriptor() ([]byte, []int) {
 }
 
 type DownloadFileRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ContainerId   string                 `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
-	Digest        string                 `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
-	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId string                 `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	Digest      string                 `protobuf:"bytes,2,opt,name=digest,proto3" json:"digest,omitempty"`
+	Offset      int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// If set, the file is the outputs of this container.
+	SourceId      string `protobuf:"bytes,4,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +254,13 @@ func (x *DownloadFileRequest) GetOffset() int64 {
 	return 0
 }
 
+func (x *DownloadFileRequest) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
+}
+
 type DownloadFileResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
@@ -296,6 +305,103 @@ func (x *DownloadFileResponse) GetData() []byte {
 	return nil
 }
 
+type FindOutputsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ContainerId   string                 `protobuf:"bytes,1,opt,name=container_id,json=containerId,proto3" json:"container_id,omitempty"`
+	SourceIds     []string               `protobuf:"bytes,2,rep,name=source_ids,json=sourceIds,proto3" json:"source_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindOutputsRequest) Reset() {
+	*x = FindOutputsRequest{}
+	mi := &file_plyard_v1_files_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindOutputsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindOutputsRequest) ProtoMessage() {}
+
+func (x *FindOutputsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_files_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindOutputsRequest.ProtoReflect.Descriptor instead.
+func (*FindOutputsRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_files_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *FindOutputsRequest) GetContainerId() string {
+	if x != nil {
+		return x.ContainerId
+	}
+	return ""
+}
+
+func (x *FindOutputsRequest) GetSourceIds() []string {
+	if x != nil {
+		return x.SourceIds
+	}
+	return nil
+}
+
+type FindOutputsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By source. One that left no outputs is absent.
+	Outputs       map[string]*StoredFile `protobuf:"bytes,1,rep,name=outputs,proto3" json:"outputs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindOutputsResponse) Reset() {
+	*x = FindOutputsResponse{}
+	mi := &file_plyard_v1_files_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindOutputsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindOutputsResponse) ProtoMessage() {}
+
+func (x *FindOutputsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_files_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindOutputsResponse.ProtoReflect.Descriptor instead.
+func (*FindOutputsResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_files_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *FindOutputsResponse) GetOutputs() map[string]*StoredFile {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
 type ReadLogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cursor        *LogCursor             `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
@@ -305,7 +411,7 @@ type ReadLogRequest struct {
 
 func (x *ReadLogRequest) Reset() {
 	*x = ReadLogRequest{}
-	mi := &file_plyard_v1_files_proto_msgTypes[5]
+	mi := &file_plyard_v1_files_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -317,7 +423,7 @@ func (x *ReadLogRequest) String() string {
 func (*ReadLogRequest) ProtoMessage() {}
 
 func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_files_proto_msgTypes[5]
+	mi := &file_plyard_v1_files_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -330,7 +436,7 @@ func (x *ReadLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogRequest.ProtoReflect.Descriptor instead.
 func (*ReadLogRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_files_proto_rawDescGZIP(), []int{5}
+	return file_plyard_v1_files_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadLogRequest) GetCursor() *LogCursor {
@@ -349,7 +455,7 @@ type ReadLogResponse struct {
 
 func (x *ReadLogResponse) Reset() {
 	*x = ReadLogResponse{}
-	mi := &file_plyard_v1_files_proto_msgTypes[6]
+	mi := &file_plyard_v1_files_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -361,7 +467,7 @@ func (x *ReadLogResponse) String() string {
 func (*ReadLogResponse) ProtoMessage() {}
 
 func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_files_proto_msgTypes[6]
+	mi := &file_plyard_v1_files_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -374,7 +480,7 @@ func (x *ReadLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadLogResponse.ProtoReflect.Descriptor instead.
 func (*ReadLogResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_files_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_files_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ReadLogResponse) GetChunk() *LogChunk {
@@ -394,7 +500,7 @@ type ReadOutputsRequest struct {
 
 func (x *ReadOutputsRequest) Reset() {
 	*x = ReadOutputsRequest{}
-	mi := &file_plyard_v1_files_proto_msgTypes[7]
+	mi := &file_plyard_v1_files_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +512,7 @@ func (x *ReadOutputsRequest) String() string {
 func (*ReadOutputsRequest) ProtoMessage() {}
 
 func (x *ReadOutputsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_files_proto_msgTypes[7]
+	mi := &file_plyard_v1_files_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +525,7 @@ func (x *ReadOutputsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputsRequest.ProtoReflect.Descriptor instead.
 func (*ReadOutputsRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_files_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_files_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ReadOutputsRequest) GetContainerId() string {
@@ -445,7 +551,7 @@ type ReadOutputsResponse struct {
 
 func (x *ReadOutputsResponse) Reset() {
 	*x = ReadOutputsResponse{}
-	mi := &file_plyard_v1_files_proto_msgTypes[8]
+	mi := &file_plyard_v1_files_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -457,7 +563,7 @@ func (x *ReadOutputsResponse) String() string {
 func (*ReadOutputsResponse) ProtoMessage() {}
 
 func (x *ReadOutputsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_files_proto_msgTypes[8]
+	mi := &file_plyard_v1_files_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -470,7 +576,7 @@ func (x *ReadOutputsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOutputsResponse.ProtoReflect.Descriptor instead.
 func (*ReadOutputsResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_files_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_files_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReadOutputsResponse) GetData() []byte {
@@ -494,13 +600,23 @@ const file_plyard_v1_files_proto_rawDesc = "" +
 	"\x06digest\x18\x01 \x01(\tR\x06digest\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x02 \x01(\x03R\tsizeBytes\"\x14\n" +
-	"\x12UploadFileResponse\"h\n" +
+	"\x12UploadFileResponse\"\x85\x01\n" +
 	"\x13DownloadFileRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06digest\x18\x02 \x01(\tR\x06digest\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"*\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x1b\n" +
+	"\tsource_id\x18\x04 \x01(\tR\bsourceId\"*\n" +
 	"\x14DownloadFileResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\">\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"V\n" +
+	"\x12FindOutputsRequest\x12!\n" +
+	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x1d\n" +
+	"\n" +
+	"source_ids\x18\x02 \x03(\tR\tsourceIds\"\xaf\x01\n" +
+	"\x13FindOutputsResponse\x12E\n" +
+	"\aoutputs\x18\x01 \x03(\v2+.plyard.v1.FindOutputsResponse.OutputsEntryR\aoutputs\x1aQ\n" +
+	"\fOutputsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12+\n" +
+	"\x05value\x18\x02 \x01(\v2\x15.plyard.v1.StoredFileR\x05value:\x028\x01\">\n" +
 	"\x0eReadLogRequest\x12,\n" +
 	"\x06cursor\x18\x01 \x01(\v2\x14.plyard.v1.LogCursorR\x06cursor\"<\n" +
 	"\x0fReadLogResponse\x12)\n" +
@@ -509,11 +625,12 @@ const file_plyard_v1_files_proto_rawDesc = "" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset\")\n" +
 	"\x13ReadOutputsResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xc1\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\x8f\x03\n" +
 	"\vFileService\x12K\n" +
 	"\n" +
 	"UploadFile\x12\x1c.plyard.v1.UploadFileRequest\x1a\x1d.plyard.v1.UploadFileResponse(\x01\x12Q\n" +
-	"\fDownloadFile\x12\x1e.plyard.v1.DownloadFileRequest\x1a\x1f.plyard.v1.DownloadFileResponse0\x01\x12B\n" +
+	"\fDownloadFile\x12\x1e.plyard.v1.DownloadFileRequest\x1a\x1f.plyard.v1.DownloadFileResponse0\x01\x12L\n" +
+	"\vFindOutputs\x12\x1d.plyard.v1.FindOutputsRequest\x1a\x1e.plyard.v1.FindOutputsResponse\x12B\n" +
 	"\aReadLog\x12\x19.plyard.v1.ReadLogRequest\x1a\x1a.plyard.v1.ReadLogResponse0\x01\x12N\n" +
 	"\vReadOutputs\x12\x1d.plyard.v1.ReadOutputsRequest\x1a\x1e.plyard.v1.ReadOutputsResponse0\x01B'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
@@ -529,37 +646,45 @@ func file_plyard_v1_files_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_files_proto_rawDescData
 }
 
-var file_plyard_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_plyard_v1_files_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_plyard_v1_files_proto_goTypes = []any{
 	(*UploadFileRequest)(nil),    // 0: plyard.v1.UploadFileRequest
 	(*FileHeader)(nil),           // 1: plyard.v1.FileHeader
 	(*UploadFileResponse)(nil),   // 2: plyard.v1.UploadFileResponse
 	(*DownloadFileRequest)(nil),  // 3: plyard.v1.DownloadFileRequest
 	(*DownloadFileResponse)(nil), // 4: plyard.v1.DownloadFileResponse
-	(*ReadLogRequest)(nil),       // 5: plyard.v1.ReadLogRequest
-	(*ReadLogResponse)(nil),      // 6: plyard.v1.ReadLogResponse
-	(*ReadOutputsRequest)(nil),   // 7: plyard.v1.ReadOutputsRequest
-	(*ReadOutputsResponse)(nil),  // 8: plyard.v1.ReadOutputsResponse
-	(*LogCursor)(nil),            // 9: plyard.v1.LogCursor
-	(*LogChunk)(nil),             // 10: plyard.v1.LogChunk
+	(*FindOutputsRequest)(nil),   // 5: plyard.v1.FindOutputsRequest
+	(*FindOutputsResponse)(nil),  // 6: plyard.v1.FindOutputsResponse
+	(*ReadLogRequest)(nil),       // 7: plyard.v1.ReadLogRequest
+	(*ReadLogResponse)(nil),      // 8: plyard.v1.ReadLogResponse
+	(*ReadOutputsRequest)(nil),   // 9: plyard.v1.ReadOutputsRequest
+	(*ReadOutputsResponse)(nil),  // 10: plyard.v1.ReadOutputsResponse
+	nil,                          // 11: plyard.v1.FindOutputsResponse.OutputsEntry
+	(*LogCursor)(nil),            // 12: plyard.v1.LogCursor
+	(*LogChunk)(nil),             // 13: plyard.v1.LogChunk
+	(*StoredFile)(nil),           // 14: plyard.v1.StoredFile
 }
 var file_plyard_v1_files_proto_depIdxs = []int32{
 	1,  // 0: plyard.v1.UploadFileRequest.header:type_name -> plyard.v1.FileHeader
-	9,  // 1: plyard.v1.ReadLogRequest.cursor:type_name -> plyard.v1.LogCursor
-	10, // 2: plyard.v1.ReadLogResponse.chunk:type_name -> plyard.v1.LogChunk
-	0,  // 3: plyard.v1.FileService.UploadFile:input_type -> plyard.v1.UploadFileRequest
-	3,  // 4: plyard.v1.FileService.DownloadFile:input_type -> plyard.v1.DownloadFileRequest
-	5,  // 5: plyard.v1.FileService.ReadLog:input_type -> plyard.v1.ReadLogRequest
-	7,  // 6: plyard.v1.FileService.ReadOutputs:input_type -> plyard.v1.ReadOutputsRequest
-	2,  // 7: plyard.v1.FileService.UploadFile:output_type -> plyard.v1.UploadFileResponse
-	4,  // 8: plyard.v1.FileService.DownloadFile:output_type -> plyard.v1.DownloadFileResponse
-	6,  // 9: plyard.v1.FileService.ReadLog:output_type -> plyard.v1.ReadLogResponse
-	8,  // 10: plyard.v1.FileService.ReadOutputs:output_type -> plyard.v1.ReadOutputsResponse
-	7,  // [7:11] is the sub-list for method output_type
-	3,  // [3:7] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	11, // 1: plyard.v1.FindOutputsResponse.outputs:type_name -> plyard.v1.FindOutputsResponse.OutputsEntry
+	12, // 2: plyard.v1.ReadLogRequest.cursor:type_name -> plyard.v1.LogCursor
+	13, // 3: plyard.v1.ReadLogResponse.chunk:type_name -> plyard.v1.LogChunk
+	14, // 4: plyard.v1.FindOutputsResponse.OutputsEntry.value:type_name -> plyard.v1.StoredFile
+	0,  // 5: plyard.v1.FileService.UploadFile:input_type -> plyard.v1.UploadFileRequest
+	3,  // 6: plyard.v1.FileService.DownloadFile:input_type -> plyard.v1.DownloadFileRequest
+	5,  // 7: plyard.v1.FileService.FindOutputs:input_type -> plyard.v1.FindOutputsRequest
+	7,  // 8: plyard.v1.FileService.ReadLog:input_type -> plyard.v1.ReadLogRequest
+	9,  // 9: plyard.v1.FileService.ReadOutputs:input_type -> plyard.v1.ReadOutputsRequest
+	2,  // 10: plyard.v1.FileService.UploadFile:output_type -> plyard.v1.UploadFileResponse
+	4,  // 11: plyard.v1.FileService.DownloadFile:output_type -> plyard.v1.DownloadFileResponse
+	6,  // 12: plyard.v1.FileService.FindOutputs:output_type -> plyard.v1.FindOutputsResponse
+	8,  // 13: plyard.v1.FileService.ReadLog:output_type -> plyard.v1.ReadLogResponse
+	10, // 14: plyard.v1.FileService.ReadOutputs:output_type -> plyard.v1.ReadOutputsResponse
+	10, // [10:15] is the sub-list for method output_type
+	5,  // [5:10] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_files_proto_init() }
@@ -578,7 +703,7 @@ func file_plyard_v1_files_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_files_proto_rawDesc), len(file_plyard_v1_files_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	FileService_UploadFile_FullMethodName   = "/plyard.v1.FileService/UploadFile"
 	FileService_DownloadFile_FullMethodName = "/plyard.v1.FileService/DownloadFile"
+	FileService_FindOutputs_FullMethodName  = "/plyard.v1.FileService/FindOutputs"
 	FileService_ReadLog_FullMethodName      = "/plyard.v1.FileService/ReadLog"
 	FileService_ReadOutputs_FullMethodName  = "/plyard.v1.FileService/ReadOutputs"
 )
@@ -29,7 +30,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Staged files, logs and outputs. Their bytes lie on the replicas' disks, beside the log.
+// Staged files, logs and outputs. Their bytes lie on the replicas' disks, or in a store that they share.
 type FileServiceClient interface {
 	// Stages a file: a header, then its bytes. It returns once a quorum holds them, which is right
 	// after the header if this caller staged them before. The caller may name the file in submissions
@@ -37,9 +38,11 @@ type FileServiceClient interface {
 	UploadFile(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[UploadFileRequest, UploadFileResponse], error)
 	// Gives a NodeManager a staged file of a container that it was granted.
 	DownloadFile(ctx context.Context, in *DownloadFileRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DownloadFileResponse], error)
+	// Tells a NodeManager which files the handovers of a container that it was granted are.
+	FindOutputs(ctx context.Context, in *FindOutputsRequest, opts ...grpc.CallOption) (*FindOutputsResponse, error)
 	// Reads a container's log, during or after its run. It fails with DATA_LOSS if the log went with its node.
 	ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadLogResponse], error)
-	// Reads the tar file of an ended container's outputs.
+	// Reads the tar file of an ended container's outputs. Its application's master may, too.
 	ReadOutputs(ctx context.Context, in *ReadOutputsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadOutputsResponse], error)
 }
 
@@ -83,6 +86,16 @@ func (c *fileServiceClient) DownloadFile(ctx context.Context, in *DownloadFileRe
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type FileService_DownloadFileClient = grpc.ServerStreamingClient[DownloadFileResponse]
 
+func (c *fileServiceClient) FindOutputs(ctx context.Context, in *FindOutputsRequest, opts ...grpc.CallOption) (*FindOutputsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FindOutputsResponse)
+	err := c.cc.Invoke(ctx, FileService_FindOutputs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *fileServiceClient) ReadLog(ctx context.Context, in *ReadLogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadLogResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &FileService_ServiceDesc.Streams[2], FileService_ReadLog_FullMethodName, cOpts...)
@@ -125,7 +138,7 @@ type FileService_ReadOutputsClient = grpc.ServerStreamingClient[ReadOutputsRespo
 // All implementations must embed UnimplementedFileServiceServer
 // for forward compatibility.
 //
-// Staged files, logs and outputs. Their bytes lie on the replicas' disks, beside the log.
+// Staged files, logs and outputs. Their bytes lie on the replicas' disks, or in a store that they share.
 type FileServiceServer interface {
 	// Stages a file: a header, then its bytes. It returns once a quorum holds them, which is right
 	// after the header if this caller staged them before. The caller may name the file in submissions
@@ -133,9 +146,11 @@ type FileServiceServer interface {
 	UploadFile(grpc.ClientStreamingServer[UploadFileRequest, UploadFileResponse]) error
 	// Gives a NodeManager a staged file of a container that it was granted.
 	DownloadFile(*DownloadFileRequest, grpc.ServerStreamingServer[DownloadFileResponse]) error
+	// Tells a NodeManager which files the handovers of a container that it was granted are.
+	FindOutputs(context.Context, *FindOutputsRequest) (*FindOutputsResponse, error)
 	// Reads a container's log, during or after its run. It fails with DATA_LOSS if the log went with its node.
 	ReadLog(*ReadLogRequest, grpc.ServerStreamingServer[ReadLogResponse]) error
-	// Reads the tar file of an ended container's outputs.
+	// Reads the tar file of an ended container's outputs. Its application's master may, too.
 	ReadOutputs(*ReadOutputsRequest, grpc.ServerStreamingServer[ReadOutputsResponse]) error
 	mustEmbedUnimplementedFileServiceServer()
 }
@@ -152,6 +167,9 @@ func (UnimplementedFileServiceServer) UploadFile(grpc.ClientStreamingServer[Uplo
 }
 func (UnimplementedFileServiceServer) DownloadFile(*DownloadFileRequest, grpc.ServerStreamingServer[DownloadFileResponse]) error {
 	return status.Error(codes.Unimplemented, "method DownloadFile not implemented")
+}
+func (UnimplementedFileServiceServer) FindOutputs(context.Context, *FindOutputsRequest) (*FindOutputsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FindOutputs not implemented")
 }
 func (UnimplementedFileServiceServer) ReadLog(*ReadLogRequest, grpc.ServerStreamingServer[ReadLogResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadLog not implemented")
@@ -198,6 +216,24 @@ func _FileService_DownloadFile_Handler(srv interface{}, stream grpc.ServerStream
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type FileService_DownloadFileServer = grpc.ServerStreamingServer[DownloadFileResponse]
 
+func _FileService_FindOutputs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FindOutputsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(FileServiceServer).FindOutputs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: FileService_FindOutputs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(FileServiceServer).FindOutputs(ctx, req.(*FindOutputsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _FileService_ReadLog_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ReadLogRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -226,7 +262,12 @@ type FileService_ReadOutputsServer = grpc.ServerStreamingServer[ReadOutputsRespo
 var FileService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "plyard.v1.FileService",
 	HandlerType: (*FileServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "FindOutputs",
+			Handler:    _FileService_FindOutputs_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "UploadFile",

@@ -11,24 +11,36 @@ import (
 )
 
 // TaskSize returns the size of a built-in job's tasks, or nil if only its master knows.
+// Of a DAG's steps, it is the one with the most memory.
 func (s *Submission) TaskSize() *Resources {
+	if steps := s.GetDag().GetSteps(); len(steps) > 0 {
+		return slices.MaxFunc(steps, func(a, b *DagStep) int { return cmp.Compare(a.TaskSize().GetMemoryMib(), b.TaskSize().GetMemoryMib()) }).TaskSize()
+	}
 	return cmp.Or(s.GetShell().GetResources(), s.GetMapReduce().GetResources())
 }
 
 // MasterCommand returns what a master's container runs. It is nil for a shell job, whose master
 // needs no files or variables, and for an unmanaged application.
 func (s *Submission) MasterCommand() *Command {
-	job := s.GetMapReduce()
-	if job == nil {
+	var command *Command
+	switch {
+	case s.GetMapReduce() != nil:
+		command = &Command{Argv: []string{"plyard", "master", "mapreduce"}, OwnProgram: true, Env: s.GetMapReduce().GetEnv()}
+	case s.GetDag() != nil:
+		command = &Command{Argv: []string{"plyard", "master", "dag"}, OwnProgram: true}
+	default:
 		return s.GetCommand()
 	}
-	command := &Command{Argv: []string{"plyard", "master", "mapreduce"}, OwnProgram: true, Env: job.GetEnv()}
 	for _, file := range s.GetFiles() {
-		if slices.ContainsFunc(job.GetInputs(), func(in *MapReduceInput) bool { return in.Reads(file) }) {
+		if s.GetMapReduce().reads(file) || s.GetDag().reads(file) {
 			command.Files = append(command.Files, file.GetName())
 		}
 	}
 	return command
+}
+
+func (j *MapReduceJob) reads(file *File) bool {
+	return slices.ContainsFunc(j.GetInputs(), func(in *MapReduceInput) bool { return in.Reads(file) })
 }
 
 // Reads reports whether an input is a staged file, or lies in one.

@@ -641,7 +641,9 @@ type CommitRequest struct {
 	// holds for a container that has ended meanwhile, whose ENDED event then names the task.
 	Assign map[string]string `protobuf:"bytes,8,rep,name=assign,proto3" json:"assign,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Containers to give back, started or not. Each gets an ENDED event once its node confirms.
-	Release       []string `protobuf:"bytes,9,rep,name=release,proto3" json:"release,omitempty"`
+	Release []string `protobuf:"bytes,9,rep,name=release,proto3" json:"release,omitempty"`
+	// Steps to add to the application's report, or to replace there by name. They outlast its end.
+	Steps         []*Step `protobuf:"bytes,10,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -735,6 +737,13 @@ func (x *CommitRequest) GetAssign() map[string]string {
 func (x *CommitRequest) GetRelease() []string {
 	if x != nil {
 		return x.Release
+	}
+	return nil
+}
+
+func (x *CommitRequest) GetSteps() []*Step {
+	if x != nil {
+		return x.Steps
 	}
 	return nil
 }
@@ -1034,7 +1043,7 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\x12WatchEventsRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\"?\n" +
 	"\x13WatchEventsResponse\x12(\n" +
-	"\x06events\x18\x01 \x03(\v2\x10.plyard.v1.EventR\x06events\"\xc4\x03\n" +
+	"\x06events\x18\x01 \x03(\v2\x10.plyard.v1.EventR\x06events\"\xeb\x03\n" +
 	"\rCommitRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x12\x1a\n" +
@@ -1045,7 +1054,9 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\x04asks\x18\x06 \x03(\v2\x0e.plyard.v1.AskR\x04asks\x12\x1a\n" +
 	"\bwithdraw\x18\a \x03(\tR\bwithdraw\x12<\n" +
 	"\x06assign\x18\b \x03(\v2$.plyard.v1.CommitRequest.AssignEntryR\x06assign\x12\x18\n" +
-	"\arelease\x18\t \x03(\tR\arelease\x1a6\n" +
+	"\arelease\x18\t \x03(\tR\arelease\x12%\n" +
+	"\x05steps\x18\n" +
+	" \x03(\v2\x0f.plyard.v1.StepR\x05steps\x1a6\n" +
 	"\bPutEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a9\n" +
@@ -1121,7 +1132,8 @@ var file_plyard_v1_master_proto_goTypes = []any{
 	(*Container)(nil),             // 20: plyard.v1.Container
 	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
 	(*Submission)(nil),            // 22: plyard.v1.Submission
-	(FinalStatus)(0),              // 23: plyard.v1.FinalStatus
+	(*Step)(nil),                  // 23: plyard.v1.Step
+	(FinalStatus)(0),              // 24: plyard.v1.FinalStatus
 }
 var file_plyard_v1_master_proto_depIdxs = []int32{
 	19, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
@@ -1139,24 +1151,25 @@ var file_plyard_v1_master_proto_depIdxs = []int32{
 	16, // 12: plyard.v1.CommitRequest.put:type_name -> plyard.v1.CommitRequest.PutEntry
 	1,  // 13: plyard.v1.CommitRequest.asks:type_name -> plyard.v1.Ask
 	17, // 14: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
-	19, // 15: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
-	23, // 16: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
-	18, // 17: plyard.v1.FinishRequest.counters:type_name -> plyard.v1.FinishRequest.CountersEntry
-	3,  // 18: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
-	6,  // 19: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
-	8,  // 20: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
-	10, // 21: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
-	12, // 22: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
-	4,  // 23: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
-	7,  // 24: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
-	9,  // 25: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
-	11, // 26: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
-	13, // 27: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
-	23, // [23:28] is the sub-list for method output_type
-	18, // [18:23] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	23, // 15: plyard.v1.CommitRequest.steps:type_name -> plyard.v1.Step
+	19, // 16: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
+	24, // 17: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
+	18, // 18: plyard.v1.FinishRequest.counters:type_name -> plyard.v1.FinishRequest.CountersEntry
+	3,  // 19: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
+	6,  // 20: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
+	8,  // 21: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
+	10, // 22: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
+	12, // 23: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
+	4,  // 24: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
+	7,  // 25: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
+	9,  // 26: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
+	11, // 27: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
+	13, // 28: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
+	24, // [24:29] is the sub-list for method output_type
+	19, // [19:24] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_master_proto_init() }

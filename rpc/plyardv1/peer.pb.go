@@ -90,8 +90,10 @@ type JoinClusterResponse struct {
 	ForeignLog bool `protobuf:"varint,2,opt,name=foreign_log,json=foreignLog,proto3" json:"foreign_log,omitempty"`
 	// It can never join with a binary that supports less.
 	ClusterVersion uint32 `protobuf:"varint,3,opt,name=cluster_version,json=clusterVersion,proto3" json:"cluster_version,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The cluster's, if the replica was refused for having another.
+	FileStore     *string `protobuf:"bytes,4,opt,name=file_store,json=fileStore,proto3,oneof" json:"file_store,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JoinClusterResponse) Reset() {
@@ -143,6 +145,13 @@ func (x *JoinClusterResponse) GetClusterVersion() uint32 {
 		return x.ClusterVersion
 	}
 	return 0
+}
+
+func (x *JoinClusterResponse) GetFileStore() string {
+	if x != nil && x.FileStore != nil {
+		return *x.FileStore
+	}
+	return ""
 }
 
 type AuditStateRequest struct {
@@ -507,12 +516,15 @@ const file_plyard_v1_peer_proto_rawDesc = "" +
 	"\x12JoinClusterRequest\x12,\n" +
 	"\areplica\x18\x01 \x01(\v2\x12.plyard.v1.ReplicaR\areplica\x12\x14\n" +
 	"\x05ready\x18\x02 \x01(\bR\x05ready\x12\x17\n" +
-	"\ahas_log\x18\x03 \x01(\bR\x06hasLog\"u\n" +
+	"\ahas_log\x18\x03 \x01(\bR\x06hasLog\"\xa8\x01\n" +
 	"\x13JoinClusterResponse\x12\x14\n" +
 	"\x05voter\x18\x01 \x01(\bR\x05voter\x12\x1f\n" +
 	"\vforeign_log\x18\x02 \x01(\bR\n" +
 	"foreignLog\x12'\n" +
-	"\x0fcluster_version\x18\x03 \x01(\rR\x0eclusterVersion\")\n" +
+	"\x0fcluster_version\x18\x03 \x01(\rR\x0eclusterVersion\x12\"\n" +
+	"\n" +
+	"file_store\x18\x04 \x01(\tH\x00R\tfileStore\x88\x01\x01B\r\n" +
+	"\v_file_store\")\n" +
 	"\x11AuditStateRequest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"H\n" +
 	"\x12AuditStateResponse\x12\x12\n" +
@@ -591,6 +603,7 @@ func file_plyard_v1_peer_proto_init() {
 		return
 	}
 	file_plyard_v1_cluster_proto_init()
+	file_plyard_v1_peer_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

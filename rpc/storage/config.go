@@ -51,7 +51,7 @@ func FromEnv(getenv func(string) string) (config Config, err error) {
 	file, profile := get("AWS_SHARED_CREDENTIALS_FILE"), get("AWS_PROFILE")
 	switch {
 	case (config.AccessKeyID == "") != (config.SecretAccessKey == ""):
-		return Config{}, errors.New("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set")
+		return config, errors.New("only one of AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY is set")
 	case config.AccessKeyID != "" || file+profile+get("HOME") == "":
 		return config, nil
 	}

@@ -107,6 +107,23 @@ func (d localDraft) commit() error {
 
 func (d localDraft) abort() { _ = d.Cleanup() } // What stays is hidden, and RemoveAll takes it.
 
+func (l local) copy(ctx context.Context, from, to string) error {
+	source, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	target, err := l.create(ctx, to)
+	if err != nil {
+		return err
+	}
+	defer target.abort()
+	if _, err := io.Copy(target, source); err != nil {
+		return err
+	}
+	return target.commit()
+}
+
 func (local) rename(_ context.Context, from, to string) error {
 	if err := makeFolder(filepath.Dir(to)); err != nil {
 		return err

@@ -28,6 +28,12 @@ type s3 struct {
 	copyPartBytes int64
 }
 
+// Check says why a Config could reach no S3 at all. It makes no call.
+func (c Config) Check() error {
+	_, err := newS3(c)
+	return err
+}
+
 func newS3(config Config) (*s3, error) {
 	if config.Endpoint == "" {
 		return nil, errors.New("no S3 endpoint is set: set AWS_ENDPOINT_URL, such as to https://s3.us-east-1.amazonaws.com")

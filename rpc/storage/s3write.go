@@ -146,6 +146,13 @@ func (u *upload) abort() {
 }
 
 func (s *s3) rename(ctx context.Context, from, to string) error {
+	if err := s.copy(ctx, from, to); err != nil || from == to {
+		return err
+	}
+	return s.remove(ctx, from)
+}
+
+func (s *s3) copy(ctx context.Context, from, to string) error {
 	bucket, key := split(from)
 	source, err := s.head(ctx, bucket, key)
 	if err != nil || from == to {
@@ -163,7 +170,7 @@ func (s *s3) rename(ctx context.Context, from, to string) error {
 		}
 		return err
 	}
-	return s.remove(ctx, from)
+	return nil
 }
 
 // copy has the server fill the object from another. One request copies at most 5 GiB, and a long

@@ -46,6 +46,7 @@ type backend interface {
 	list(ctx context.Context, folder string, yield func(Info) bool) error
 	open(ctx context.Context, file Info, offset, length int64) (io.ReadCloser, error)
 	create(ctx context.Context, path string) (draft, error)
+	copy(ctx context.Context, from, to string) error
 	rename(ctx context.Context, from, to string) error
 	remove(ctx context.Context, path string) error
 	removeAll(ctx context.Context, folder string) error
@@ -183,16 +184,33 @@ func (c *Client) ReadFile(ctx context.Context, path string, maxBytes int64) ([]b
 	return io.ReadAll(r)
 }
 
+// Copy copies a file within the file system or within S3, where the server does the work.
+func (c *Client) Copy(ctx context.Context, from, to string) error {
+	return c.on("copy", from, func(b backend) error {
+		if err := checkTarget(from, to); err != nil {
+			return err
+		}
+		return b.copy(ctx, from, to)
+	})
+}
+
+func checkTarget(from, to string) error {
+	if err := Check(to); err != nil {
+		return fmt.Errorf("to %s: %w", to, err)
+	}
+	if IsS3(from) != IsS3(to) {
+		return fmt.Errorf("to %s: only one of them is in S3", to)
+	}
+	return nil
+}
+
 // Rename moves a file within one file system or within S3, in place of any file at to, which never
 // shows a part of it. It can be repeated, also after a crash: if from is gone and to is a file, the
 // work is done. In S3 it is a copy followed by a removal, and takes time that grows with the size.
 func (c *Client) Rename(ctx context.Context, from, to string) error {
 	return c.on("rename", from, func(b backend) error {
-		if err := Check(to); err != nil {
-			return fmt.Errorf("to %s: %w", to, err)
-		}
-		if IsS3(from) != IsS3(to) {
-			return fmt.Errorf("to %s: only one of them is in S3", to)
+		if err := checkTarget(from, to); err != nil {
+			return err
 		}
 		err := b.rename(ctx, from, to)
 		if errors.Is(err, fs.ErrNotExist) {

@@ -158,9 +158,11 @@ var everywhere = map[string]func(place){
 			p.Error("a malformed pattern was accepted")
 		}
 	},
-	"a rename can be repeated": func(p place) {
+	"a copy is whole, and a rename can be repeated": func(p place) {
 		for _, size := range []int{0, 10, 11 << 20} {
-			p.put("tmp/draft", noise(size))
+			p.put("tmp/first", noise(size))
+			p.must(p.Copy(p.Context(), p.at("tmp/first"), p.at("tmp/draft")))
+			p.holds("tmp/first", noise(size))
 			for range 2 {
 				p.must(p.Rename(p.Context(), p.at("tmp/draft"), p.at("out/part")))
 				p.holds("out/part", noise(size))

@@ -45,6 +45,7 @@ func Commit(c *plyardv1.CommitRequest) error {
 			return Name("the checkpoint key", key)
 		}),
 		each(slices.Sorted(maps.Values(c.GetAssign())), func(task string) error { return Name("the task", task) }),
+		steps(c.GetSteps()),
 		each(c.GetAsks(), func(a *plyardv1.Ask) error {
 			if seen[a.GetId()] {
 				return fmt.Errorf("the commit has two asks with the id %.80q", a.GetId())

@@ -64,6 +64,11 @@ func master(s *plyardv1.Submission) error {
 			return errors.New("a MapReduce job cannot discard its containers: its next master would find its output taken")
 		}
 		return MapReduceJob(m.MapReduce, s.GetFiles())
+	case *plyardv1.Submission_Dag:
+		if s.GetDiscardContainers() {
+			return errors.New("a DAG cannot discard its containers: its next master would run its steps again")
+		}
+		return dagJob(m.Dag, s.GetFiles())
 	case *plyardv1.Submission_Command:
 		return in("the master", Command(m.Command, s.GetFiles()))
 	case *plyardv1.Submission_Unmanaged:
@@ -122,6 +127,7 @@ func Command(c *plyardv1.Command, staged []*plyardv1.File) error {
 			}
 			return nil
 		}),
+		handovers(c),
 		each(c.GetOutputs(), func(glob string) error {
 			return cmp.Or(Name("the output pattern", glob), archive.CheckGlob(glob))
 		}),
@@ -137,8 +143,7 @@ func files(list []*plyardv1.File) error {
 			return err
 		}
 		for _, other := range list[:i] {
-			a, b := f.GetName()+"/", other.GetName()+"/"
-			if strings.HasPrefix(a, b) || strings.HasPrefix(b, a) {
+			if overlap(f.GetName(), other.GetName()) {
 				return fmt.Errorf("the files %q and %q would take the same place: give one of them another name", other.GetName(), f.GetName())
 			}
 		}

@@ -16,6 +16,7 @@ import (
 	"github.com/plyard/plyard/rm/queuefile"
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/storage"
 )
 
 func newDevUpCommand() *cobra.Command {
@@ -26,10 +27,10 @@ func newDevUpCommand() *cobra.Command {
 returns when all are ready. Containers run as the calling user. The folder gets
 an admin's client.yaml, the same admin as admin/*.pem, and logs/NAME.log.
 
-A cluster that exists keeps its data, and its numbers of replicas, nodes and racks.
-Queue files are applied at once. The other flags, where given, hold for each
-process from its next start on. So do the attributes, label and resources that
---yarn-site gives to every node.`,
+A cluster that exists keeps its data, its file store, and its numbers of replicas,
+nodes and racks. Queue files are applied at once. The other flags, where given, hold
+for each process from its next start on. So do the attributes, label and resources
+that --yarn-site gives to every node.`,
 		Example: `  plyard dev up
   plyard dev up --dir /tmp/big --replicas 5 --nodes 8 --racks 2 --node-memory 2GiB
   plyard dev up --set node-1:attributes=jdk8=true,python3=true`,
@@ -99,8 +100,15 @@ func addDevUpFlags(flags *pflag.FlagSet) func() (local.Options, error) {
 	flags.Func("set", "give one node a setting of \"plyard nm\", as `NODE:NAME=VALUE`; may be repeated", func(text string) error {
 		return addOwnSetting(own, text)
 	})
+	flags.AddFlagSet(storeSettings(&replica.Store).FlagSet)
 
 	return func() (local.Options, error) {
+		// The replicas run in another folder.
+		for _, path := range []*string{&replica.Store.Place, &replica.Store.Credentials} {
+			if abs, err := storage.Abs(*path); err == nil {
+				*path = abs
+			}
+		}
 		forReplicas, forNodes := map[string]string{}, map[string]string{}
 		o := local.Options{Extra: map[string]local.Extra{local.Replicas: {Settings: forReplicas}, local.Nodes: {Settings: forNodes}}}
 		maps.Copy(o.Extra, own)
@@ -116,11 +124,11 @@ func addDevUpFlags(flags *pflag.FlagSet) func() (local.Options, error) {
 				forNodes["memory"] = f.Value.String()
 			case "node-vcores":
 				forNodes["vcores"] = f.Value.String()
-			case "node-timeout":
-				forReplicas["node-timeout"] = f.Value.String()
+			case "node-timeout", "file-store", "s3-endpoint", "s3-region", "s3-credentials":
+				forReplicas[f.Name] = f.Value.String()
 			}
 		})
-		replica.DataDir = "." // Each replica gets its own. The timeout is what is checked.
+		replica.DataDir = "." // Each replica gets its own. The rest is what is checked.
 		return o, cmp.Or(o.Check(), replica.Check())
 	}
 }

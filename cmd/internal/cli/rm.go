@@ -41,6 +41,15 @@ removed from its cluster stops, with the exit status 3.`,
 	})
 }
 
+func storeSettings(c *rm.StoreConfig) settings {
+	s := newSettings()
+	s.text(&c.Place, "file-store", "keep staged files, logs and outputs in this `PLACE`: a shared folder or s3://BUCKET/PREFIX (default: each replica's disk)")
+	s.text(&c.Endpoint, "s3-endpoint", "reach the file store at this `URL` (default: $AWS_ENDPOINT_URL)")
+	s.text(&c.Region, "s3-region", "the `REGION` of its bucket (default: $AWS_REGION, or else the server is asked)")
+	s.text(&c.Credentials, "s3-credentials", "sign with the keys in this `FILE`, in AWS's format (default: AWS's variables, or ~/.aws/credentials)")
+	return s
+}
+
 func rmSettings(c *rm.Config) settings {
 	s := newSettings()
 	s.text(&c.DataDir, dataDirFlag, "keep the log, snapshots and staged files in this `FOLDER`, on a local disk")
@@ -66,7 +75,8 @@ func rmSettings(c *rm.Config) settings {
 
 	s.Var(number(&c.KeepApps, 0), "keep-apps", "keep this many ended applications")
 	s.span(&c.KeepFor, "keep-for", "keep an ended application for this long")
-	s.bytes(&c.FileQuotaBytes, "file-quota", "let staged files, logs and outputs take this much disk")
+	s.AddFlagSet(storeSettings(&c.Store).FlagSet)
+	s.bytes(&c.FileQuotaBytes, "file-quota", "let staged files, logs and outputs take this much room")
 	s.bytes(&c.MinFreeDiskBytes, "min-free-disk", "refuse files that would leave less room than this")
 	s.Var(number(&c.UserRate, 0), "user-rate", "let each user make this many calls a second; 0 means any number")
 	s.bytes(&c.UserStagingBytes, "user-staging-quota", "let each user's staged files take this much; 0 means up to --file-quota")

@@ -61,10 +61,11 @@ type rebirthView struct {
 	AsOf         time.Time   `json:"asOf"`
 	FailedApps   []ids.App   `json:"failedApps"`
 	MissingFiles int         `json:"missingFiles"`
+	OldFiles     string      `json:"oldFiles,omitempty"`
 }
 
 func viewRebirth(r rm.Rebirth) rebirthView {
-	return rebirthView{r.Replica, r.Address, r.Epoch, r.AsOf, append([]ids.App{}, r.Failed...), r.MissingFiles}
+	return rebirthView{r.Replica, r.Address, r.Epoch, r.AsOf, append([]ids.App{}, r.Failed...), r.MissingFiles, r.OldFiles}
 }
 
 func (v rebirthView) text(page *render.Page) {
@@ -73,6 +74,7 @@ func (v rebirthView) text(page *render.Page) {
 	page.Field("State as of", timeText(v.AsOf))
 	page.Field("Live applications failed", countText(len(v.FailedApps)))
 	page.Field("Logs and outputs missing", countText(v.MissingFiles))
+	page.Field("The old epoch's files", v.OldFiles)
 }
 
 type recoveryView struct {

@@ -27,7 +27,7 @@ const syncRounds = 10
 
 // Sync fetches what the state lists now, and what it comes to list meanwhile, and reports whether
 // this replica holds it all. It leaves the bulk to Keep, and says no until Keep has made a pass.
-func (s *Store) Sync() bool {
+func (s replicated) Sync() bool {
 	seen := map[ids.Digest]bool{}
 	for round := 0; s.synced.Load() && round < syncRounds; round++ {
 		var news []ids.Digest
@@ -47,7 +47,7 @@ func (s *Store) Sync() bool {
 }
 
 // Keep makes the disk match the state's list, until the store's context ends.
-func (s *Store) Keep() {
+func (s replicated) Keep() {
 	// While the log is replayed, the state is older than the disk, and would have good files swept.
 	for !s.Log.CaughtUp() {
 		if !rest(s.life, catchUpPoll) {
@@ -81,7 +81,7 @@ func (s *Store) Keep() {
 }
 
 // pass sweeps first, to make room.
-func (s *Store) pass() error {
+func (s replicated) pass() error {
 	_, err := s.Disk.Sweep(func(digest ids.Digest) bool {
 		_, listed := s.Machine.State().File(digest)
 		return listed
@@ -89,7 +89,7 @@ func (s *Store) pass() error {
 	return cmp.Or(s.holdAll(s.life), err)
 }
 
-func (s *Store) holdAll(ctx context.Context) error {
+func (s replicated) holdAll(ctx context.Context) error {
 	return s.holdEach(ctx, func(yield func(ids.Digest) bool) {
 		for digest := range s.Machine.State().Files() {
 			if !yield(digest) {
@@ -99,7 +99,7 @@ func (s *Store) holdAll(ctx context.Context) error {
 	})
 }
 
-func (s *Store) holdEach(ctx context.Context, digests iter.Seq[ids.Digest]) error {
+func (s replicated) holdEach(ctx context.Context, digests iter.Seq[ids.Digest]) error {
 	return fetchEach(ctx, digests, s.Disk.Has, s.hold)
 }
 

@@ -17,7 +17,7 @@ import (
 
 // Secure returns once a quorum holds a file that this replica's state lists. The other replicas go
 // on fetching it. It fails with NOT_FOUND if the file's upload never finished.
-func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
+func (s replicated) Secure(ctx context.Context, digest ids.Digest) error {
 	defer s.mindDisk(ctx)()
 	// The others copy from here, and would each look for it in vain.
 	own := s.hold(ctx, digest)
@@ -33,13 +33,17 @@ func (s *Store) Secure(ctx context.Context, digest ids.Digest) error {
 }
 
 // SecureWithout returns once every file is held by a quorum of the voters that a removal would leave.
-func (s *Store) SecureWithout(ctx context.Context, leaving replica.ID) error {
+func (s replicated) SecureWithout(ctx context.Context, leaving replica.ID) error {
+	return s.askRemaining(ctx, leaving, s.holdAll(ctx))
+}
+
+// askRemaining asks the voters that a removal would leave to hold all. own is how that went on this replica.
+func (s *Store) askRemaining(ctx context.Context, leaving replica.ID, own error) error {
 	members, _ := s.members()
 	members = slices.DeleteFunc(members, func(m member) bool { return !m.voter || replica.ID(m.GetId()) == leaving })
 	if len(members) == 0 {
 		return status.Error(codes.FailedPrecondition, "it is the only voter")
 	}
-	own := s.holdAll(ctx)
 	request, quorum := &pb.HoldAllFilesRequest{Index: s.Machine.State().Index()}, len(members)/2+1
 	failure := fmt.Sprintf("%d of the %d voters that would remain must be running, with every file, or the quorum is lost", quorum, len(members))
 	return s.askQuorum(ctx, members, quorum, own, failure, func(ctx context.Context, peer pb.PeerFileServiceClient) error {

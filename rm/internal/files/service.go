@@ -53,8 +53,11 @@ func (f service) UploadFile(stream pb.FileService_UploadFileServer) (err error) 
 	defer f.store.mindDisk(ctx)()
 	defer func() { f.store.noteUpload(auth.Caller(ctx), digest, err) }()
 
+	if err := f.store.ready(ctx); err != nil {
+		return err
+	}
 	// Knowing a digest is no permission to use the file, so only its own holder is spared the bytes.
-	if term.Of(ctx).State().Leased(digest, size, access.Caller(ctx)) && f.store.Disk.Has(digest) {
+	if term.Of(ctx).State().Leased(digest, size, access.Caller(ctx)) && f.store.has(ctx, digest) {
 		if err = f.store.makeWay(ctx, 0); err == nil {
 			err = lease(ctx, digest, size)
 		}
@@ -65,7 +68,7 @@ func (f service) UploadFile(stream pb.FileService_UploadFileServer) (err error) 
 		return err
 	}
 	crashpoint.Reach("rm.upload.kept")
-	if err := f.store.Secure(ctx, digest); err != nil {
+	if err := f.store.spread(ctx, digest); err != nil {
 		return err
 	}
 	crashpoint.Reach("rm.upload.secured")
@@ -102,7 +105,7 @@ func (f service) receive(stream pb.FileService_UploadFileServer, digest ids.Dige
 		return err
 	}
 	crashpoint.Reach("rm.upload.leased")
-	return pending.Commit()
+	return f.store.put(stream.Context(), digest, pending)
 }
 
 func lease(ctx context.Context, digest ids.Digest, size int64) error {
@@ -117,13 +120,17 @@ func (f service) DownloadFile(request *pb.DownloadFileRequest, stream pb.FileSer
 		return errOffset
 	}
 	digest, err := term.Find(ctx, func(state *fsm.State) (ids.Digest, error) {
-		c, err := access.Container(state, request.GetContainerId())
+		c, err := callersContainer(ctx, state, request.GetContainerId())
 		if err != nil {
 			return "", err
 		}
-		staged := slices.ContainsFunc(state.App(c.App).Submission.GetFiles(), func(f *pb.File) bool { return f.GetDigest() == request.GetDigest() })
-		if node := auth.Caller(ctx).Name; !staged || !c.Live() || c.Node != ids.Node(node) {
-			return "", status.Errorf(codes.PermissionDenied, "%s is not a live container of %s with the file %.80q", c.ID, node, request.GetDigest())
+		its := slices.ContainsFunc(state.App(c.App).Submission.GetFiles(), func(f *pb.File) bool { return f.GetDigest() == request.GetDigest() })
+		if source := request.GetSourceId(); source != "" {
+			outputs, err := outputsFor(state, c, source)
+			its = err == nil && outputs != nil && outputs.GetDigest() == request.GetDigest()
+		}
+		if !its {
+			return "", status.Errorf(codes.PermissionDenied, "%s has no file %.80q", c.ID, request.GetDigest())
 		}
 		return ids.Digest(request.GetDigest()), nil
 	})

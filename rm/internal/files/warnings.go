@@ -34,6 +34,9 @@ func (s *Store) Warnings(ctx context.Context) []string {
 	if asked := metadata.ValueFromIncomingContext(ctx, roomForKey); len(asked) > 0 {
 		size, _ = strconv.ParseInt(asked[0], 10, 64) // Only replicas ask, and any size is harmless.
 	} else {
+		if why := s.unreachable.Load(); why != nil {
+			warnings = append(warnings, "it cannot use the file store: "+*why)
+		}
 		if why := s.behind.Load(); why != nil {
 			warnings = append(warnings, "it cannot bring its files up to date: "+*why)
 		}

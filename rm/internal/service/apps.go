@@ -40,6 +40,13 @@ func appView(t *term.Term, state *fsm.State, app *fsm.App) *pb.Application {
 	return view
 }
 
+// wholeAppView adds what would make a list too long.
+func wholeAppView(t *term.Term, state *fsm.State, app *fsm.App) *pb.Application {
+	view := appView(t, state, app)
+	view.Steps = app.StepViews()
+	return view
+}
+
 func readApp(ctx context.Context, id string) (*fsm.State, *fsm.App, error) {
 	return read(ctx, func(state *fsm.State) (*fsm.App, error) { return access.App(state, id) })
 }
@@ -49,7 +56,7 @@ func (c *clients) GetApplication(ctx context.Context, request *pb.GetApplication
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetApplicationResponse{Application: appView(term.Of(ctx), state, app)}, nil
+	return &pb.GetApplicationResponse{Application: wholeAppView(term.Of(ctx), state, app)}, nil
 }
 
 func (c *clients) ListApplications(request *pb.ListApplicationsRequest, stream pb.ClientService_ListApplicationsServer) error {
@@ -98,7 +105,7 @@ func (c *clients) WatchApplication(request *pb.WatchApplicationRequest, stream p
 		err := sendPages(containers, containerViews(t, state), func(page []*pb.Container) error {
 			return stream.Send(&pb.WatchApplicationResponse{Containers: page})
 		})
-		if view := appView(t, state, app); err == nil && (len(changed) > 0 || !proto.Equal(view, sent)) {
+		if view := wholeAppView(t, state, app); err == nil && (len(changed) > 0 || !proto.Equal(view, sent)) {
 			sent, err = view, stream.Send(&pb.WatchApplicationResponse{Application: view})
 		}
 		if err != nil || app.State.Ended() && (!request.GetContainers() || sent.GetLiveContainers() == 0) {

@@ -100,6 +100,9 @@ func (p *peers) JoinCluster(ctx context.Context, request *pb.JoinClusterRequest)
 	if version := t.State().Version(); foreign || joiner.GetMaxVersion() < version {
 		return &pb.JoinClusterResponse{ForeignLog: foreign, ClusterVersion: version}, nil
 	}
+	if place, _ := t.State().FileStore(); place != joiner.GetFileStore() {
+		return &pb.JoinClusterResponse{FileStore: &place}, nil
+	}
 	if known != nil && known.GetId() != joiner.GetId() {
 		if err := p.retire(ctx, known); err != nil {
 			return nil, err
