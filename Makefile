@@ -40,6 +40,7 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzCommands ./fsm
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzParseSpec ./rpc/constraint
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzSnapshot ./fsm
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzDAG ./cmd/internal/cli/jobspec
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFiles ./nm/internal/datadir
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzRecord ./nm/internal/datadir
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzOutput ./rpc/provider

@@ -48,6 +48,12 @@ type TaskOutputs struct {
 // already is replaced only if it holds nothing but outputs of the same task; otherwise that task is
 // not fetched. The other tasks still are, and the report comes with the first such error.
 func (c *Client) FetchOutputs(ctx context.Context, app ids.App, dir string) ([]TaskOutputs, error) {
+	return c.FetchOutputsTo(ctx, app, func(container *plyardv1.Container) string { return filepath.Join(dir, folderName(container)) })
+}
+
+// FetchOutputsTo is [Client.FetchOutputs] with each task's folder chosen by place, which is given
+// the container that the outputs come from. A task for which it returns "" is left out.
+func (c *Client) FetchOutputsTo(ctx context.Context, app ids.App, place func(*plyardv1.Container) string) ([]TaskOutputs, error) {
 	containers, err := c.Containers(ctx, app, true)
 	if err != nil {
 		return nil, err
@@ -57,10 +63,11 @@ func (c *Client) FetchOutputs(ctx context.Context, app ids.App, dir string) ([]T
 	for _, runs := range byTask(slices.DeleteFunc(containers, func(c *plyardv1.Container) bool { return !ended(c) })) {
 		best, i := bestRun(runs), len(report)
 		entry := TaskOutputs{Task: best.GetTask(), Container: ids.Container(best.GetId())}
-		switch {
+		switch target := place(best); {
+		case target == "":
+			continue
 		case best.GetResults().GetOutputs() != nil:
 			fetches = append(fetches, func(ctx context.Context) error {
-				target := filepath.Join(dir, folderName(best))
 				if report[i].Err = c.fetchTask(ctx, best, runs, target); report[i].Err == nil {
 					report[i].Dir = target
 				}

@@ -34,6 +34,7 @@ type appView struct {
 
 	Consumption *consumptionView `json:"consumption,omitempty"`
 	Counters    map[string]int64 `json:"counters,omitempty"`
+	Steps       []stepView       `json:"steps,omitempty"`
 }
 
 type consumptionView struct {
@@ -90,6 +91,7 @@ func viewApp(a *plyardv1.Application) appView {
 		Attempts:          viewsOf(a.GetAttempts(), viewAttempt),
 		Consumption:       viewConsumption(a.GetConsumption()),
 		Counters:          a.GetCounters(),
+		Steps:             viewsOf(a.GetSteps(), viewStep),
 	}
 }
 
@@ -134,6 +136,7 @@ func (a appView) text(page *render.Page) {
 		page.Field("Held", fmt.Sprintf("%.0f MiB-seconds, %.1f vcore-seconds", c.MemoryMiBSeconds, c.VCoreSeconds))
 		page.Field("Peak memory", mibText(c.PeakMemoryMiB))
 	}
+	a.stepsText(page)
 	for _, attempt := range a.Attempts {
 		page.Line("")
 		attempt.text(page)

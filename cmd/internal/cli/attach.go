@@ -76,7 +76,7 @@ func (l *launch) watch(ctx context.Context, id ids.App, latest *atomic.Pointer[p
 	}
 	options := client.LogOptions{
 		Follow:  true,
-		Masters: shell == nil,
+		Masters: shell == nil && l.job.Submission.GetDag() == nil,
 		OnChange: func(app *plyardv1.Application, changed []*plyardv1.Container) {
 			latest.Store(app)
 			for _, line := range story.tell(app, changed) {
@@ -122,7 +122,7 @@ func (l *launch) conclude(ctx context.Context, app *plyardv1.Application) error 
 	view := runView{viewApp(app), []taskOutputsView{}}
 	var unfetched error
 	if l.downloads() {
-		view.Outputs, unfetched = l.download(ctx, view.ID)
+		view.Outputs, unfetched = l.download(ctx, app)
 	}
 	if *l.format == formatJSON {
 		if err := l.format.print(l.cmd, view); err != nil {
@@ -149,12 +149,17 @@ func failureStatus(app *plyardv1.Application) int {
 	return code
 }
 
-func (l *launch) download(ctx context.Context, id ids.App) ([]taskOutputsView, error) {
+func (l *launch) download(ctx context.Context, app *plyardv1.Application) ([]taskOutputsView, error) {
+	id := ids.App(app.GetId())
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var fetched fetchView
 	outcome := inBackground(func() (err error) {
-		fetched, err = fetchOutputs(ctx, l.session, id, l.outputDir)
+		if dag := l.job.Submission.GetDag(); dag != nil {
+			fetched, err = fetchLastSteps(ctx, l.session, dag, app, l.outputDir)
+		} else {
+			fetched, err = fetchOutputs(ctx, l.session, id, l.outputDir)
+		}
 		return err
 	})
 	interrupt, err := l.interrupts.await(outcome)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/plyard/plyard/chaos/witness"
+	"github.com/plyard/plyard/cmd/internal/apps/dag"
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/worker"
 	"github.com/plyard/plyard/cmd/internal/apps/shell"
@@ -23,6 +24,8 @@ func runHidden(args []string) (status int, ran bool) {
 		return statusOf(shell.Main(context.Background())), true
 	case slices.Equal(args, []string{"master", "mapreduce"}):
 		return statusOf(mapreduce.Main(context.Background())), true
+	case slices.Equal(args, []string{"master", "dag"}):
+		return statusOf(dag.Main(context.Background())), true
 	case slices.Equal(args, []string{"worker", "mapreduce"}):
 		return statusOf(worker.Main(context.Background())), true
 	case len(args) > 0 && args[0] == witness.Command:

@@ -17,7 +17,8 @@ type narrator struct {
 	single bool
 
 	failed   map[string]failedRun // by task, until it runs again
-	attempts uint64               // the newest attempt whose failure has been told
+	steps    map[string]plyardv1.StepState
+	attempts uint64 // the newest attempt whose failure has been told
 }
 
 type failedRun struct {
@@ -26,7 +27,7 @@ type failedRun struct {
 }
 
 func newNarrator(single bool) *narrator {
-	return &narrator{single: single, failed: map[string]failedRun{}}
+	return &narrator{single: single, failed: map[string]failedRun{}, steps: map[string]plyardv1.StepState{}}
 }
 
 // tell returns the notices for one change. It is given each container's end once.
@@ -52,7 +53,7 @@ func (n *narrator) tell(app *plyardv1.Application, changed []*plyardv1.Container
 		}
 		n.failed[c.GetTask()] = run
 	}
-	return lines
+	return append(lines, n.tellSteps(app)...)
 }
 
 // tellAttempts tells of failed attempts that have a successor. The job's diagnostics tell of the last.

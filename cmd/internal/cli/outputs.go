@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -58,8 +59,13 @@ func (f fetchView) text(page *render.Page) {
 
 // fetchOutputs downloads all that it can, and fails if any task's outputs are missing.
 func fetchOutputs(ctx context.Context, s session, id ids.App, dir string) (fetchView, error) {
-	view := fetchView{ID: id, Dir: cmp.Or(dir, string(id)), Outputs: []taskOutputsView{}}
-	tasks, err := s.FetchOutputs(ctx, id, view.Dir)
+	dir = cmp.Or(dir, string(id))
+	tasks, err := s.FetchOutputs(ctx, id, dir)
+	return viewFetched(id, dir, tasks, err)
+}
+
+func viewFetched(id ids.App, dir string, tasks []client.TaskOutputs, err error) (fetchView, error) {
+	view := fetchView{ID: id, Dir: dir, Outputs: []taskOutputsView{}}
 	for _, t := range tasks {
 		problem := t.Problem
 		if t.Err != nil {

@@ -58,6 +58,7 @@ usage.`
 		inGroup(groupWork, newRunCommand()),
 		inGroup(groupWork, newSubmitCommand()),
 		inGroup(groupWork, newMapReduceCommand()),
+		inGroup(groupWork, newDAGCommand()),
 		inGroup(groupWork, newAppCommand()),
 		inGroup(groupWork, newContainerCommand()),
 		inGroup(groupWork, newLogsCommand()),

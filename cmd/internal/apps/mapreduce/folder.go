@@ -31,6 +31,7 @@ const (
 type folder struct {
 	store        *storage.Client
 	path, drafts string
+	fetch        func(context.Context) error // If set, it precedes each look at the input.
 }
 
 func newFolder(store *storage.Client, path string, app ids.App, prefix string) folder {
@@ -41,7 +42,7 @@ func newFolder(store *storage.Client, path string, app ids.App, prefix string) f
 	if prefix != "" {
 		name += fmt.Sprintf("-%.8x", sha256.Sum256([]byte(prefix)))
 	}
-	return folder{store, path, storage.Join(path, temporary, name)}
+	return folder{store: store, path: path, drafts: storage.Join(path, temporary, name)}
 }
 
 // CheckOutput refuses an output that exists.
@@ -65,6 +66,11 @@ func (f folder) checkAbsent(ctx context.Context) error {
 }
 
 func (f folder) survey(ctx context.Context, job *plyardv1.MapReduceJob) (*input.Plan, error) {
+	if f.fetch != nil {
+		if err := f.fetch(ctx); err != nil {
+			return nil, err
+		}
+	}
 	plan, err := input.Survey(ctx, f.store, job)
 	if err == nil && job.GetSort() != nil {
 		err = plan.Sample(ctx, f.store, int(job.GetReducers()))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"slices"
 	"time"
 
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/input"
@@ -31,6 +32,15 @@ type Step struct {
 	Log   *log.Logger
 	// Changed is called in those of the job's own turns in which its progress or outcome may have changed.
 	Changed func()
+
+	// The rest may be absent.
+
+	// Place adds to each ask where its containers may run.
+	Place func(*plyardv1.Ask)
+	// Folders may be inputs like staged files. The caller gives them to the tasks, and Fetch puts
+	// them in the master's working folder. It is called outside any turn, whenever they are needed.
+	Folders []string
+	Fetch   func(context.Context) error
 }
 
 // outside is all that a job does beyond its application.
@@ -78,7 +88,11 @@ type Job struct {
 
 // open does not call step.Changed.
 func open(app *am.App, step Step, secret string, o outside) (*Job, error) {
-	if err := validate.MapReduceJob(step.Job, app.Submission().GetFiles()); err != nil {
+	readable := slices.Clone(app.Submission().GetFiles())
+	for _, name := range step.Folders {
+		readable = append(readable, &plyardv1.File{Name: name})
+	}
+	if err := validate.MapReduceJob(step.Job, readable); err != nil {
 		return nil, err
 	}
 	step.Job = step.Job.WithDefaults()
@@ -93,6 +107,7 @@ func open(app *am.App, step Step, secret string, o outside) (*Job, error) {
 		nodes: map[ids.Node]*node{}, idle: map[*worker]bool{}, runs: map[int][]*worker{}, faulty: map[int]ids.Node{}, shunned: map[ids.Node]time.Duration{},
 		newWork: make(chan struct{}),
 	}
+	j.folder.fetch = step.Fetch
 	if err := j.load(); err != nil {
 		return nil, err
 	}

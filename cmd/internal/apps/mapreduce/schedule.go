@@ -93,6 +93,9 @@ func (j *Job) ask() {
 					ask.AvoidNodes = append(ask.AvoidNodes, string(node))
 				}
 			}
+			if j.Place != nil {
+				j.Place(ask)
+			}
 			h.asked = want
 			j.app.Want(want, ask)
 		}
