@@ -60,6 +60,7 @@ soak: build
 lint:
 	golangci-lint run ./...
 	go vet -tags system,crashpoints ./...
+	go vet -C docs/examples/master
 	cd rpc && buf lint
 
 generate:

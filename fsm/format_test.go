@@ -57,16 +57,17 @@ func mintFixture(t *testing.T, dir string) {
 		f, log, applied := newFuzzer(t, seed), &bytes.Buffer{}, map[protoreflect.Name]bool{}
 		f.trusting = true
 		var stored []byte
-		for range 600 {
+		whole := func() bool { return stored != nil && len(applied) == choices(&command{}).Fields().Len() }
+		for n := 0; n < 600 || n < 3000 && !whole(); n++ {
 			if cmd := f.next(); f.apply(cmd) == nil {
 				applied[chosen(cmd)] = true
 			}
 			f.log = f.log[:f.Index()] // An entry that is too new takes no index.
-			if stored == nil && hasEveryKindOfRecord(t, snapshot(t, f.State)) {
+			if stored == nil && n%4 == 0 && hasEveryKindOfRecord(t, snapshot(t, f.State)) {
 				stored = snapshot(t, f.State)
 			}
 		}
-		if stored == nil || len(applied) < choices(&command{}).Fields().Len() {
+		if !whole() {
 			continue
 		}
 		for _, cmd := range f.log {

@@ -3,6 +3,7 @@
 package jobs_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,6 +44,37 @@ master:
 	awaitEmpty(t, c)
 }
 
+// buildExampleMaster builds it in its own module, which needs nothing that this one has not fetched.
+func buildExampleMaster(t *testing.T, dir string) string {
+	program := filepath.Join(dir, "pipeline")
+	env := []string{"GOPROXY=off", "GOWORK=off", "CGO_ENABLED=0"}
+	rig.Launch(t, filepath.Join(checkout, "docs", "examples", "master"), env, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program).Succeeds()
+	return program
+}
+
+func TestTheExampleMasterSurvivesSIGKILLInEachStage(t *testing.T) {
+	t.Parallel()
+	c, dir := rig.Start(t, small), t.TempDir()
+	buildExampleMaster(t, dir)
+	stages := []string{"fetch", "check"}
+	var scripts []string
+	var gates []func()
+	for _, stage := range stages {
+		gates = append(gates, closedGate(t, dir, stage))
+		scripts = append(scripts, fmt.Sprintf("'echo %[1]s $PART | tee -a %[2]s/starts; flock --shared %[2]s/%[1]s true'", stage, dir))
+	}
+	run := c.Plyard("submit", "--wait", write(t, dir, "pipeline.yaml", "files: [pipeline]\nmaster: {command: [./pipeline, "+strings.Join(scripts, ", ")+"]}"))
+	for i, stage := range stages {
+		awaitOutput(t, run, stage+" 0")
+		awaitOutput(t, run, stage+" 1")
+		killMaster(t, c, newestApp(c))
+		gates[i]()
+	}
+	run.Succeeds()
+	same(t, "the starts", sortedLines(read(dir, "starts")), []string{"check 0", "check 1", "fetch 0", "fetch 1"})
+	awaitEmpty(t, c)
+}
+
 func TestTheManualsExamplesRun(t *testing.T) {
 	t.Parallel()
 	c, dir := rig.Start(t, local.Options{}), t.TempDir()
@@ -56,8 +88,7 @@ func TestTheManualsExamplesRun(t *testing.T) {
 	}
 
 	// The example master stands in for the crawler that the other two descriptions name.
-	pipeline := filepath.Join(t.TempDir(), "pipeline")
-	rig.OK(t, rig.Build(pipeline, filepath.Join(examples, "master")))
+	pipeline := buildExampleMaster(t, t.TempDir())
 	rig.OK(t, os.Chmod(write(t, dir, "crawler", "#!/bin/sh\nexec "+pipeline+` "echo fetch $(cat "$2") to depth $CRAWL_DEPTH" 'echo check $PART'`), 0o700))
 	rig.OK(t, os.Mkdir(filepath.Join(dir, "seeds"), 0o700))
 	write(t, dir, "seeds/today.txt", "news")

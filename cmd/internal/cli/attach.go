@@ -156,7 +156,7 @@ func (l *launch) download(ctx context.Context, app *plyardv1.Application) ([]tas
 	var fetched fetchView
 	outcome := inBackground(func() (err error) {
 		if dag := l.job.Submission.GetDag(); dag != nil {
-			fetched, err = fetchLastSteps(ctx, l.session, dag, app, l.outputDir)
+			fetched, err = fetchFinalSteps(ctx, l.session, dag, app, l.outputDir)
 		} else {
 			fetched, err = fetchOutputs(ctx, l.session, id, l.outputDir)
 		}

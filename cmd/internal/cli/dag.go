@@ -82,8 +82,8 @@ func (l *launch) prepareStep(ctx context.Context, step *plyardv1.DagStep, check 
 	return err
 }
 
-// lastSteps returns, by name, the steps with outputs that no other needs.
-func lastSteps(job *plyardv1.DagJob) map[string]*plyardv1.DagStep {
+// finalSteps returns, by name, the steps with outputs that no other needs.
+func finalSteps(job *plyardv1.DagJob) map[string]*plyardv1.DagStep {
 	last := map[string]*plyardv1.DagStep{}
 	for _, step := range job.GetSteps() {
 		if step.HasOutputs() {
@@ -98,9 +98,9 @@ func lastSteps(job *plyardv1.DagJob) map[string]*plyardv1.DagStep {
 	return last
 }
 
-// fetchLastSteps lays their outputs out as a step that needed them would find them.
-func fetchLastSteps(ctx context.Context, s session, job *plyardv1.DagJob, app *plyardv1.Application, dir string) (fetchView, error) {
-	last, id := lastSteps(job), ids.App(app.GetId())
+// fetchFinalSteps lays their outputs out as a step that needed them would find them.
+func fetchFinalSteps(ctx context.Context, s session, job *plyardv1.DagJob, app *plyardv1.Application, dir string) (fetchView, error) {
+	last, id := finalSteps(job), ids.App(app.GetId())
 	for _, step := range app.GetSteps() {
 		// Some of a MapReduce job's parts would pass for its result.
 		if step.GetState() != plyardv1.StepState_STEP_STATE_SUCCEEDED && last[step.GetName()].GetMapReduce() != nil {

@@ -118,7 +118,7 @@ func (l *launch) checkLocally(ctx context.Context) error {
 // give its tasks outputs that the submission does not show.
 func (l *launch) downloads() bool {
 	if dag := l.job.Submission.GetDag(); dag != nil {
-		return l.attach && len(lastSteps(dag)) > 0
+		return l.attach && len(finalSteps(dag)) > 0
 	}
 	shell := l.job.Submission.GetShell()
 	return l.attach && l.viewer == nil && (shell == nil || len(shell.GetOutputs()) > 0)
