@@ -30,7 +30,7 @@ type Drill struct {
 	Strict bool
 	// Queues gives the drill's own cluster a tree of queues that preempt each other.
 	Queues bool
-	// Frameworks has the drill's own cluster run MapReduce jobs too.
+	// Frameworks has the drill's own cluster run MapReduce jobs and DAGs too.
 	Frameworks bool
 	// Timeouts of the drill's own cluster. Zero means the default.
 	NodeTimeout, MasterTimeout time.Duration

@@ -1,7 +1,9 @@
 package witness
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"os"
 	"strconv"
 	"time"
@@ -14,9 +16,10 @@ func (s Script) task() error {
 	if err != nil {
 		return err
 	}
+	index += s.First
 	s.write(Note{Deed: Began, Task: index})
 	if s.Copies {
-		data, err := os.ReadFile(InputFile)
+		data, err := s.input()
 		if err != nil {
 			return err
 		}
@@ -28,4 +31,20 @@ func (s Script) task() error {
 		return errors.New("this task fails on purpose")
 	}
 	return nil
+}
+
+func (s Script) input() (data []byte, err error) {
+	if len(s.Reads) == 0 {
+		return os.ReadFile(InputFile)
+	}
+	for i, name := range s.Reads {
+		first := data
+		if data, err = os.ReadFile(name); err != nil {
+			return nil, err
+		}
+		if i > 0 && !bytes.Equal(data, first) {
+			return nil, fmt.Errorf("%s differs from %s", name, s.Reads[0])
+		}
+	}
+	return data, nil
 }

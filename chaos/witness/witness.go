@@ -30,6 +30,11 @@ type Script struct {
 	Fails bool `json:"fails,omitempty"`
 	// Copies has each task copy [InputFile] to [OutputFile].
 	Copies bool `json:"copies,omitempty"`
+
+	// These make it one step of a job. First is added to its tasks' indexes, and Reads, which must
+	// all be the same, take the place of [InputFile].
+	First int      `json:"first,omitempty"`
+	Reads []string `json:"reads,omitempty"`
 }
 
 // The files of a script that copies.

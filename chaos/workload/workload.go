@@ -31,7 +31,7 @@ type Options struct {
 	Queue  string
 	Leaves []ids.Queue
 	Seed   uint64
-	// Frameworks adds MapReduce jobs, unless there is no Ledger.
+	// Frameworks adds MapReduce jobs and DAGs, unless there is no Ledger.
 	Frameworks bool
 
 	Recorder *history.Recorder
@@ -94,6 +94,7 @@ func Start(ctx context.Context, o Options) (*Workload, error) {
 	}
 	if !w.gentle() && w.Frameworks {
 		w.jobs.Go(w.runMapReduce)
+		w.jobs.Go(w.runDAGs)
 	}
 	for _, watch := range []func(){w.probe, w.askAround, w.watchReplicas, w.watchNodes} {
 		w.watchers.Go(watch)

@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -149,12 +151,25 @@ func (s *s3) removeAll(ctx context.Context, folder string) error {
 	bucket, prefix := splitFolder(folder)
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(removers)
+	folders := map[string]bool{prefix: true}
 	listErr := s.scan(groupCtx, bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true, MaxKeys: s.pageKeys}, func(object minio.ObjectInfo) bool {
+		for i := len(prefix); i < len(object.Key); i++ {
+			if object.Key[i] == '/' {
+				folders[object.Key[:i+1]] = true
+			}
+		}
 		group.Go(func() error { return s.remove(groupCtx, s3Scheme+bucket+"/"+object.Key) })
 		return true
 	})
 	if err := cmp.Or(group.Wait(), listErr); err != nil {
 		return err
+	}
+	// A server that has real folders would go on listing them.
+	delete(folders, "")
+	for _, key := range slices.Backward(slices.Sorted(maps.Keys(folders))) {
+		if err := s.remove(ctx, s3Scheme+bucket+"/"+key); err != nil {
+			return err
+		}
 	}
 	err := s.retry(ctx, func() error { return s.abortUploads(ctx, bucket, prefix) })
 	if errors.Is(err, fs.ErrPermission) {

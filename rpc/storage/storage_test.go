@@ -190,9 +190,9 @@ var everywhere = map[string]func(place){
 		}
 		p.lacks("out/deep/5")
 		p.lacks("out")
-		p.lacks("file")
-		p.holds("out2/1", nil)
-		p.holds("outer", nil)
+		if got := fmt.Sprint(p.names()); got != "[out2/ outer]" {
+			p.Error(got)
+		}
 	},
 }
 
