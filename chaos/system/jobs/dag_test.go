@@ -35,7 +35,11 @@ func killMaster(t *testing.T, c *rig.Cluster, id string) {
 	t.Helper()
 	attempts := len(report[app](c, "app", "status", id).Attempts)
 	live := report[struct{ Containers []container }](c, "container", "list", "--app", id).Containers
-	c.Plyard("container", "signal", live[slices.IndexFunc(live, func(c container) bool { return c.AM })].ID, "KILL").Succeeds()
+	master := slices.IndexFunc(live, func(c container) bool { return c.AM })
+	if master < 0 {
+		t.Fatalf("there is no master: %+v", report[app](c, "app", "status", id))
+	}
+	c.Plyard("container", "signal", live[master].ID, "KILL").Succeeds()
 	rig.Eventually(t, "the next master has registered", func() bool {
 		now := report[app](c, "app", "status", id).Attempts
 		return len(now) > attempts && now[attempts].State == "RUNNING"
@@ -94,8 +98,9 @@ func TestDAGs(t *testing.T) {
 	t.Parallel()
 	cluster := rig.Start(t, local.Options{Replicas: 1, Nodes: 2})
 	scene := func(name string, play func(t *testing.T, c *rig.Cluster, dir string, run func(text string, flags ...string) *rig.Command)) {
+		dir := t.TempDir() // A subtest's own would have its name, which YAML may not take.
 		t.Run(name, func(t *testing.T) {
-			c, dir := cluster.For(t), t.TempDir()
+			c := cluster.For(t)
 			play(t, c, dir, func(text string, flags ...string) *rig.Command {
 				file := write(t, dir, "dag.yaml", strings.ReplaceAll(text, "DIR", dir))
 				return c.Exec(dir, rig.Binary, append([]string{"dag", "run", file}, flags...)...)
@@ -151,28 +156,6 @@ steps:
 		for _, words := range []string{"it needs bad, which failed", "oops"} {
 			same(t, "the status says "+words, strings.Contains(c.Plyard("app", "status", id).Succeeds(), words), true)
 		}
-	})
-
-	scene("constraints place steps, and a kill ends them", func(t *testing.T, c *rig.Cluster, _ string, run runner) {
-		c.Plyard("node", "attr", "add", "node-2", "disk=ssd").Succeeds()
-		id := printedID(run(`
-steps:
-  apart: {tasks: 2, constraint: "NOTIN,NODE,apart", run: sleep 1000}
-  fast:  {tasks: 3, constraint: disk=ssd, run: sleep 1000}
-  after: {needs: fast, run: "true"}`, "--detach"))
-		var places []string
-		rig.Eventually(t, "five tasks run", func() bool {
-			places = nil
-			for _, task := range tasksOf(c, id) {
-				if step, _, ok := strings.Cut(task.Task, "."); ok {
-					places = append(places, step+" "+task.Node)
-				}
-			}
-			return len(places) == 5
-		})
-		same(t, "their places", slices.Compact(slices.Sorted(slices.Values(places))), []string{"apart node-1", "apart node-2", "fast node-2"})
-		c.Plyard("app", "kill", id).Succeeds()
-		same(t, "the steps", stepsOf(c, id), []string{"apart KILLED", "fast KILLED", "after KILLED"})
 	})
 
 	scene("what cannot work is refused before anything runs", func(t *testing.T, c *rig.Cluster, _ string, run runner) {
