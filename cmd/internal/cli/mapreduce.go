@@ -102,9 +102,12 @@ func (f *mapReduceFlags) describe(cmd *cobra.Command) (*jobspec.Job, error) {
 	if err := setVariables(job.Env, f.env); err != nil {
 		return nil, err
 	}
-	s := &plyardv1.Submission{Name: f.name, Queue: f.queue, Priority: f.priority, Master: &plyardv1.Submission_MapReduce{MapReduce: job}}
+	s := &plyardv1.Submission{Name: f.name, Queue: f.queue, Priority: f.priority, MaxAttempts: f.maxAttempts.n, Master: &plyardv1.Submission_MapReduce{MapReduce: job}}
 	if s.Name == "" {
 		s.Name = cmd.Name()
+	}
+	if f.label != "" {
+		s.NodeLabel = &f.label
 	}
 	if f.masterMemory != 0 {
 		s.MasterResources = &plyardv1.Resources{MemoryMib: int64(f.masterMemory)}

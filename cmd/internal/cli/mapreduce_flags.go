@@ -16,12 +16,12 @@ type mapReduceFlags struct {
 	job     *plyardv1.MapReduceJob
 	defined map[string]bool // the flags that a property has set
 
-	name, queue, inputList                   string
+	name, queue, label, inputList            string
 	inputs, properties, env                  []string
 	files, archives, fileLists, archiveLists []string
 	priority                                 int32
 	reducers, retries, vcores, maxContainers countFlag
-	keyFields, partitionFields               countFlag
+	maxAttempts, keyFields, partitionFields  countFlag
 	memory, masterMemory                     sizeFlag
 	splitSize                                splitFlag
 	resources                                resourceFlag
@@ -36,7 +36,7 @@ func addMapReduceFlags(cmd *cobra.Command, job *plyardv1.MapReduceJob) *mapReduc
 	f := &mapReduceFlags{
 		job: job, defined: map[string]bool{}, reducers: countFlag{n: defaults.GetReducers()}, retries: countFlag{n: defaults.GetRetries()},
 		vcores: countFlag{n: 1, least: 1}, maxContainers: countFlag{least: 1}, keyFields: countFlag{n: 1, least: 1}, partitionFields: countFlag{least: 1},
-		memory: sizeFlag(defaults.GetResources().GetMemoryMib()),
+		maxAttempts: countFlag{least: 1}, memory: sizeFlag(defaults.GetResources().GetMemoryMib()),
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.inputs, "input", nil, "read the file, folder or glob `PATH`; may be repeated")
@@ -53,9 +53,11 @@ func addMapReduceFlags(cmd *cobra.Command, job *plyardv1.MapReduceJob) *mapReduc
 	flags.Var(&f.maxContainers, "max-containers", "run at most this many tasks at once (default: 2000)")
 	flags.Var(&f.masterMemory, "am-memory", "the memory of the job's master (default: 128MiB)")
 	flags.StringVar(&f.queue, "queue", "", "run in the queue `NAME` (default: where the placement rules say, or root.default)")
+	flags.StringVar(&f.label, "label", "", "run on the nodes with the label `NAME` (default: the queue's)")
 	flags.StringVar(&f.name, "name", "", "the job's `NAME` in listings (default: "+cmd.Name()+")")
 	flags.Int32Var(&f.priority, "priority", 0, "within a queue, a higher `N` goes first (default: the queue's)")
 	flags.Var(&f.retries, "retries", "how often a task may fail by its own fault and run again")
+	flags.Var(&f.maxAttempts, "max-attempts", "fail the job once its master has crashed this often in ten minutes (default: 5)")
 	flags.BoolVar(&job.NoSpeculation, "no-speculation", false, "never run a second copy of a slow task")
 	flags.DurationVar(&f.taskTimeout, "task-timeout", defaults.GetTaskTimeout().AsDuration(), "fail a task that has read, written and reported nothing for this `DURATION`; 0 never does")
 	flags.Var(&f.timeout, "timeout", "kill the job this long after it was accepted, time spent waiting included")

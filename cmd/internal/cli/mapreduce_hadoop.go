@@ -23,6 +23,8 @@ var properties = map[string]property{
 	"mapreduce.job.queuename":                       {flag: "queue"},
 	"mapreduce.job.queue.name":                      {flag: "queue"},
 	"mapred.job.queue.name":                         {flag: "queue"},
+	"mapreduce.job.node-label-expression":           {flag: "label"},
+	"mapreduce.am.max-attempts":                     {flag: "max-attempts"},
 	"mapreduce.job.name":                            {flag: "name"},
 	"mapred.job.name":                               {flag: "name"},
 	"mapreduce.job.reduces":                         {flag: "reducers"},

@@ -51,14 +51,14 @@ type fetcher struct {
 
 	mu      sync.Mutex
 	fetched []bool // by map
-	done    int
+	have    int
 	bytes   int64
 	lost    []wire.Run
 	failing map[ids.Node]time.Time // since when each has been out of reach
 }
 
 func (f *fetcher) fetchAll() error {
-	for idle := 0; f.done < len(f.fetched); idle++ {
+	for idle := 0; f.have < len(f.fetched); idle++ {
 		var missing []int
 		for task, fetched := range f.fetched {
 			if !fetched {
@@ -72,7 +72,7 @@ func (f *fetcher) fetchAll() error {
 			}
 		}
 		maps.DeleteFunc(f.failing, func(node ids.Node, _ time.Time) bool { return !needed[node] })
-		stalled := len(f.fetched)-f.done == len(missing)
+		stalled := len(f.fetched)-f.have == len(missing)
 		f.update(func(status *wire.Report) { status.Stalled = stalled })
 		if !stalled {
 			idle = -1
@@ -146,9 +146,9 @@ func (f *fetcher) note(node ids.Node, output wire.Run, size int64, err error) {
 		f.log.Printf("map %d: %v", output.Task, err)
 	} else if err == nil {
 		f.fetched[output.Task] = true
-		f.done, f.bytes = f.done+1, f.bytes+size
+		f.have, f.bytes = f.have+1, f.bytes+size
 		f.update(func(status *wire.Report) {
-			status.Progress, status.Stalled = 0.5*float64(f.done)/float64(len(f.fetched)), false
+			status.Progress, status.Stalled = 0.5*float64(f.have)/float64(len(f.fetched)), false
 			f.counters[wire.ShuffledBytes] += size
 		})
 	}
