@@ -4,11 +4,13 @@ package mapreduce_test
 
 import (
 	"os"
+	"syscall"
 	"testing"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
+	"github.com/plyard/plyard/rpc/ids"
 )
 
 func TestAMasterThatDiesAtAnyPointCostsNoTaskItsRun(t *testing.T) {
@@ -63,4 +65,25 @@ func TestRunningTasksOutliveMastersAndLeaders(t *testing.T) {
 	j.release("r1")
 	j.succeeds().counts(t, map[string]int64{"runs": 6})
 	says(t, j.Stderr(), "the master is restarted", "the job goes on")
+}
+
+// Only its node can kill a master, so one whose NodeManager is away outlives its attempt.
+func TestAMasterThatWasReplacedCannotSpoilTheResult(t *testing.T) {
+	c := start(t, local.Options{Replicas: 1, Nodes: 3}, "node-timeout", "8s")
+	j := count(t, c, make([]string, 3), []string{"r0", "r1"})
+	j.awaitStarts(5)
+	old := j.report().Attempts[0]
+	pid, _ := c.PIDs(old.Node, ids.Container(old.ContainerID))
+	rig.OK(t, syscall.Kill(pid, syscall.SIGSTOP))
+	rig.OK(t, c.Kill(old.Node))
+	j.release("r0", "r1")
+	same(t, "the attempts", len(rig.JSON[report](j.Command).Attempts), 2)
+	j.leaves(reducers, "sort out/part-*", "cat in/*"+countWords)
+
+	const fingerprint = "ls -liR --full-time out"
+	published := j.shell(fingerprint)
+	rig.OK(t, syscall.Kill(pid, syscall.SIGCONT))
+	rig.Eventually(t, "the old master has given up", func() bool { return syscall.Kill(pid, 0) != nil })
+	same(t, "the output", j.shell(fingerprint), published)
+	c.Revive()
 }
