@@ -30,14 +30,16 @@ func TestStageStartsAgainAfterAFailover(t *testing.T) {
 
 	for _, failovers := range []int{2, 0} { // the second time, the leader answers before it has read it all
 		c.failOver(failovers)
-		starts, last := 0, int64(0)
+		starts, last, before := 0, int64(0), c.callsOf("UploadFile")
 		file := must(cl.Stage(t.Context(), local, func(done, _ int64) {
 			if last = done; done == 0 {
 				starts++
 			}
 		}))
-		if file.GetName() != "run it.sh" || !file.GetExecutable() || file.GetSizeBytes() != last || starts != failovers+1 {
-			t.Errorf("got %v after %d starts and %d bytes", file, starts, last)
+		// After a failover the client may start once more at a replica that no longer leads.
+		uploads := c.callsOf("UploadFile") - before
+		if file.GetName() != "run it.sh" || !file.GetExecutable() || file.GetSizeBytes() != last || uploads != failovers+1 || starts < uploads || starts > uploads+failovers {
+			t.Errorf("got %v after %d starts, %d uploads to a leader and %d bytes", file, starts, uploads, last)
 		}
 		if !bytes.Equal(get(c, func() []byte { return c.blobs[file.GetDigest()] }), data) {
 			t.Error("the cluster holds other bytes")
