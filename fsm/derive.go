@@ -182,7 +182,7 @@ func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 	if c.Master {
 		load.Masters = load.Allocated
 	}
-	s.touch(app.ID, c.Node)
+	s.touch(app.ID, c.Node, c.Tags...)
 	addLoad(s.nodeLoads, c.Node, load, sign)
 	s.addQueueLoad(app.queue, load, sign)
 	addLoad(s.appLoads, app.ID, load, sign)

@@ -65,8 +65,7 @@ func (s *State) LabelsOf(app *App) []ids.Label {
 	for ask := range s.OpenAsks(app.ID) {
 		labels = append(labels, ask.NodeLabel)
 	}
-	slices.Sort(labels)
-	return slices.Compact(labels)
+	return distinct(labels)
 }
 
 // LabelsFor returns the labels of a submission's tasks and of its master, in a leaf.

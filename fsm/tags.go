@@ -37,8 +37,7 @@ func (a *App) Censuses(tags []string) iter.Seq[Census] {
 		for _, tag := range a.Submission.GetTags() {
 			owners = append(owners, "/"+strings.ToLower(tag))
 		}
-		slices.Sort(owners)
-		owners = slices.Compact(owners)
+		owners = distinct(owners)
 		for _, tag := range tags {
 			for _, whose := range owners {
 				if !yield(Census{tag, constraint.Node, whose}) || !yield(Census{tag, constraint.Rack, whose}) {

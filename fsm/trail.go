@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/plyard/plyard/rpc/ids"
@@ -17,41 +18,54 @@ type touch struct {
 	number int
 	app    ids.App
 	node   ids.Node
+	tags   []string
 }
 
 // shortestTrail is how many touches are kept at least. A trail begins anew when it has grown to several
 // times the state, so reading everything again then adds a constant to the cost of each touch.
 const shortestTrail = 1 << 16
 
-func (s *State) touch(app ids.App, node ids.Node) {
+func (s *State) touch(app ids.App, node ids.Node, tags ...string) {
 	last := s.trail.last
 	if last == nil || last.number > max(shortestTrail, 8*(s.liveApps.len()+s.nodes.len())) {
 		last = &touch{}
 	}
-	s.trail.last = &touch{last, last.number + 1, app, node}
+	s.trail.last = &touch{last, last.number + 1, app, node, tags}
 }
 
 // Mark returns the point that the state has reached.
 func (s *State) Mark() Mark { return s.trail }
 
-// ChangedSince names the applications and nodes that may differ between s and the state that gave a
-// mark, which may be older or newer or have taken another way. ok is false if that is not known.
-func (s *State) ChangedSince(m Mark) (apps []ids.App, nodes []ids.Node, ok bool) {
+// Touched names, each in order, the applications, the nodes and the tags of containers that may differ
+// between two states.
+type Touched struct {
+	Apps  []ids.App
+	Nodes []ids.Node
+	Tags  []string
+}
+
+// ChangedSince compares s with the state that gave a mark, which may be older or newer or have taken
+// another way. ok is false if what differs is not known.
+func (s *State) ChangedSince(m Mark) (t Touched, ok bool) {
 	for here, there := s.trail.last, m.last; here != there || here == nil; here = here.before {
 		if here == nil || there == nil {
-			return nil, nil, false
+			return Touched{}, false
 		}
 		if here.number < there.number {
 			here, there = there, here
 		}
 		if here.app != "" {
-			apps = append(apps, here.app)
+			t.Apps = append(t.Apps, here.app)
 		}
 		if here.node != "" {
-			nodes = append(nodes, here.node)
+			t.Nodes = append(t.Nodes, here.node)
 		}
+		t.Tags = append(t.Tags, here.tags...)
 	}
-	slices.Sort(apps)
-	slices.Sort(nodes)
-	return slices.Compact(apps), slices.Compact(nodes), true
+	return Touched{distinct(t.Apps), distinct(t.Nodes), distinct(t.Tags)}, true
+}
+
+func distinct[T cmp.Ordered](items []T) []T {
+	slices.Sort(items)
+	return slices.Compact(items)
 }

@@ -18,8 +18,8 @@ func TestChangedSinceNamesWhatDiffersInEitherDirectionAndAcrossBranches(t *testi
 
 	check := func(s *fsm.State, since fsm.Mark, wantApps []ids.App, wantNodes ...ids.Node) {
 		t.Helper()
-		apps, nodes, ok := s.ChangedSince(since)
-		want(t, "what changed", []any{apps, nodes, ok}, []any{wantApps, wantNodes, true})
+		touched, ok := s.ChangedSince(since)
+		want(t, "what changed", []any{touched.Apps, touched.Nodes, ok}, []any{wantApps, wantNodes, true})
 	}
 	check(newer, newer.Mark(), nil)
 	check(newer, older.Mark(), []ids.App{first.id}, "n2")
@@ -27,7 +27,7 @@ func TestChangedSinceNamesWhatDiffersInEitherDirectionAndAcrossBranches(t *testi
 	check(c.State, newer.Mark(), []ids.App{first.id, second.id}, "n2", "n3")
 
 	for _, unrelated := range []fsm.Mark{{}, restore(t, snapshot(t, newer)).Mark()} {
-		_, _, ok := newer.ChangedSince(unrelated)
+		_, ok := newer.ChangedSince(unrelated)
 		want(t, "whether an unrelated mark is known", ok, false)
 	}
 }

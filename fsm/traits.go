@@ -102,7 +102,7 @@ func (a *assignment) named(name string) []*Node {
 	if a.byAlias == nil {
 		a.byAlias = map[string][]*Node{}
 		for n := range a.Nodes() {
-			for _, alias := range slices.Compact(slices.Sorted(slices.Values(append(n.Aliases(), strings.ToLower(string(n.Name)))))) {
+			for _, alias := range distinct(append(n.Aliases(), strings.ToLower(string(n.Name)))) {
 				a.byAlias[alias] = append(a.byAlias[alias], n)
 			}
 		}

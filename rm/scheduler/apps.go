@@ -1,10 +1,10 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -21,11 +21,16 @@ type app struct {
 	next      int
 	eventRoom uint64
 	// orphan says that it is between masters, with tasks that may run and nobody to look after them.
-	orphan    bool
-	taskSizes []resources.Resources // that it is known to need
-	shellTask resources.Resources   // known before the master asks; zero for any other kind of application
-	stale     bool
-	turn      slot[*app, wishes]
+	orphan bool
+	tasks  []task // that it is known to need
+	// shell is what a built-in master will ask for, and shellTask the size of each of those tasks.
+	shell     []demand
+	shellTask resources.Resources
+	hasGang   bool
+	// borrowedMiB is what it holds as a guest.
+	borrowedMiB int64
+	stale       bool
+	turn        slot[*app, wishes]
 }
 
 // A demand is containers of one size that an application waits for.
@@ -36,10 +41,26 @@ type demand struct {
 	needs resources.Resources // the part of size that a node must have free
 	count uint64
 	least bound // of the needs of this demand and those after it
+	rule
+	unmet bool // no node meets its constraint
+	gang  bool
 
 	reservation *fsm.Reservation // a plain one that it holds
 	claims      []*fsm.Reservation
 	local       bool // a grant of this pass has begun its wait for locality anew
+
+	// A gang has its room held, and wait says so; or it has been let go, for this pass.
+	held  uint64
+	wait  *pb.Wait
+	letGo bool
+}
+
+// spec is nil for a master.
+func (d *demand) spec() *pb.Ask {
+	if d.master() {
+		return nil
+	}
+	return d.ask.Spec
 }
 
 func (d *demand) master() bool { return d.ask == nil }
@@ -53,18 +74,25 @@ func (d *demand) askID() ids.Ask {
 
 // readApp replaces what is known of an application.
 func (m *Memo) readApp(id ids.App) {
-	old, a := m.apps[id], m.newApp(id)
+	old := m.apps[id]
+	a := m.newApp(id, old)
 	if old != nil {
 		m.unfileApp(old)
 		m.count(old, -1)
 		m.countTaskSizes(old, -1)
+		m.watch(old, false)
 		delete(m.apps, id)
+		delete(m.asking, old)
 	}
 	if a != nil {
 		m.apps[id] = a
 		m.count(a, 1)
 		m.countTaskSizes(a, 1)
+		m.watch(a, true)
 		m.fileApp(a)
+		if a.asking > 0 {
+			m.asking[a] = true
+		}
 	}
 	stays := old != nil && a != nil && old.user == a.user
 	if old != nil && !stays {
@@ -80,45 +108,83 @@ func (m *Memo) readApp(id ids.App) {
 	}
 }
 
-// newApp returns nil for an application that has ended and holds nothing.
-func (m *Memo) newApp(id ids.App) *app {
-	record, load := m.state.App(id), m.state.AppLoad(id)
-	if record == nil || record.State.Ended() && load.Containers == 0 {
+// newApp returns nil for an application that has ended and holds nothing, or has nothing to do with a
+// labelled partition. old is its last reading, if any.
+func (m *Memo) newApp(id ids.App, old *app) *app {
+	record, load := m.state.App(id), m.state.LoadIn(id, m.label)
+	if record == nil || load.Containers == 0 && (record.State.Ended() || m != m.home && !slices.Contains(m.state.LabelsOf(record), m.label)) {
 		return nil
 	}
 	a := &app{App: record, user: m.userIn(record.Queue(), record.User), eventRoom: record.EventRoom()}
-	a.usage = usage{used: load.Allocated, masters: load.Masters, apps: 1}
+	a.usage, a.borrowedMiB = usage{used: load.Allocated, masters: load.Masters, apps: 1}, m.state.GuestLoad(id).Allocated.MemoryMiB
 	if record.State.Ended() {
 		return a
 	}
 	if a.live = 1; record.HasStarted() {
 		a.started = 1
 	}
-	if record.HeldNode != "" {
+	if record.HeldNode != "" && record.MasterLabel == m.label {
 		a.used, a.masters = a.used.Add(record.MasterSize()), a.masters.Add(record.MasterSize())
 	}
-	if record.NeedsMaster() {
-		a.demands = []demand{{app: a, size: record.MasterSize(), count: 1}}
+	if record.NeedsMaster() && record.MasterLabel == m.label {
+		a.demands = []demand{{app: a, size: record.MasterSize(), needs: m.state.Counted(record.MasterSize()), count: 1}}
 		a.orphan = a.started > 0 && !m.wasPreempted(record)
 	}
-	if size := resources.FromProto(record.Submission.TaskSize()); !size.IsZero() {
-		a.shellTask = m.state.Counted(m.state.Round(m.state.Queue(record.Queue()), size))
-		a.knowTask(a.shellTask)
-	}
+	m.foresee(a, old)
 	for ask := range m.state.OpenAsks(id) {
-		a.knowTask(m.state.Counted(ask.Size))
+		if ask.NodeLabel != m.label {
+			continue
+		}
+		d := m.newDemand(a, ask, ask.Size)
+		if d.unmet = m.unmet(&d); !d.unmet {
+			a.knowTask(&d)
+		}
 		if record.Attempt().State == pb.AttemptState_ATTEMPT_STATE_RUNNING {
-			a.demands, a.asking = append(a.demands, demand{app: a, ask: ask, size: ask.Size, count: ask.Pending()}), 1
+			a.demands, a.asking = append(a.demands, d), 1
 		}
 	}
 	least := nothing
 	for i := range slices.Backward(a.demands) {
 		d := &a.demands[i]
-		d.needs = m.state.Counted(d.size)
-		least = least.min(boundOf(d.needs))
+		switch {
+		case d.unmet:
+		case d.gang:
+			least = bound{} // It needs its turn when there is no room at all, to have some kept.
+		default:
+			least = least.min(boundOf(d.needs))
+		}
 		d.least, a.pending = least, a.pending.Add(d.size.Times(int64(d.count)))
 	}
 	return a
+}
+
+func (m *Memo) newDemand(a *app, ask *fsm.Ask, size resources.Resources) demand {
+	a.hasGang = a.hasGang || ask.Spec.GetGang()
+	return demand{app: a, ask: ask, size: size, needs: m.state.Counted(size), count: ask.Pending(), rule: ruleOf(a.App, ask), gang: ask.Spec.GetGang()}
+}
+
+// foresee notes what a built-in job will ask for. A placement is parsed only at the first reading.
+func (m *Memo) foresee(a, old *app) {
+	size := resources.FromProto(a.Submission.TaskSize())
+	if size.IsZero() || a.NodeLabel != m.label {
+		return
+	}
+	size = m.state.Round(m.state.Queue(a.Queue()), size)
+	a.shellTask = m.state.Counted(size)
+	if old != nil && old.Submission == a.Submission && old.shell != nil {
+		for _, d := range old.shell {
+			a.shell = append(a.shell, m.newDemand(a, d.ask, size))
+		}
+	} else {
+		specs, _ := constraint.Asks(a.Submission.GetShell()) // Admission has read it. Any other job has one plain ask.
+		for _, spec := range specs {
+			where, _ := fsm.ConstraintOf(spec, nil)
+			a.shell = append(a.shell, m.newDemand(a, &fsm.Ask{Spec: spec, Where: where}, size))
+		}
+	}
+	for i := range a.shell {
+		a.knowTask(&a.shell[i])
+	}
 }
 
 // wasPreempted reports whether an application's last master was. Its successor waits its turn, or
@@ -129,43 +195,6 @@ func (m *Memo) wasPreempted(record *fsm.App) bool {
 	}
 	c := m.state.Container(record.Attempts[len(record.Attempts)-2].Container)
 	return c != nil && c.Ending.GetCause() == pb.Cause_CAUSE_PREEMPTED
-}
-
-func (a *app) knowTask(size resources.Resources) {
-	if !size.IsZero() && len(a.taskSizes) < keptTaskSizes && !slices.ContainsFunc(a.taskSizes, size.Equal) {
-		a.taskSizes = append(a.taskSizes, size)
-	}
-}
-
-// keptTaskSizes bounds what a flood of different asks can cost.
-const keptTaskSizes = 64
-
-// sizes counts the task sizes of the applications that have started, largest first.
-type sizes []sizeCount
-
-type sizeCount struct {
-	size resources.Resources
-	apps int
-}
-
-func (m *Memo) countTaskSizes(a *app, sign int) {
-	if a.started == 0 {
-		return
-	}
-	for _, size := range a.taskSizes {
-		i, found := slices.BinarySearchFunc(m.taskSizes, size, func(s sizeCount, size resources.Resources) int {
-			if order := cmp.Or(cmp.Compare(size.MemoryMiB, s.size.MemoryMiB), cmp.Compare(size.VCores, s.size.VCores)); order != 0 || size.Equal(s.size) {
-				return order
-			}
-			return cmp.Compare(size.String(), s.size.String())
-		})
-		if !found {
-			m.taskSizes = slices.Insert(m.taskSizes, i, sizeCount{size: size})
-		}
-		if m.taskSizes[i].apps += sign; m.taskSizes[i].apps == 0 {
-			m.taskSizes = slices.Delete(m.taskSizes, i, i+1)
-		}
-	}
 }
 
 // change is how a pass alters an application.
@@ -183,27 +212,42 @@ func (m *Memo) change(a *app, alter func()) {
 func (m *Memo) charge(d *demand) {
 	a := d.app
 	m.change(a, func() {
-		d.count--
-		if a.pending = a.pending.Sub(d.size); !d.master() {
-			a.used, a.eventRoom = a.used.Add(d.size), a.eventRoom-1
+		if !d.master() {
+			a.used = a.used.Add(d.size)
 		} else if a.HeldNode == "" {
 			a.used, a.masters = a.used.Add(d.size), a.masters.Add(d.size)
 		}
-		if a.pending.IsZero() {
-			a.asking = 0
-		}
-		if a.started == 0 {
-			a.started = 1
-			m.countTaskSizes(a, 1)
-		}
+		m.serveOne(d)
 	})
+	if whole := m.whole(a); whole != a {
+		m.home.change(whole, func() { m.home.noteGrant(whole, d) })
+	}
+}
+
+// serveOne is the part of a grant that does not depend on whose room it takes.
+func (m *Memo) serveOne(d *demand) {
+	a := d.app
+	if d.count, a.pending = d.count-1, a.pending.Sub(d.size); a.pending.IsZero() {
+		a.asking = 0
+	}
+	m.noteGrant(a, d)
+}
+
+func (m *Memo) noteGrant(a *app, d *demand) {
+	if !d.master() && a.eventRoom > 0 {
+		a.eventRoom--
+	}
+	if a.started == 0 {
+		a.started = 1
+		m.countTaskSizes(a, 1)
+	}
 }
 
 // demandFor returns what a reservation is for, or nil if that is no longer asked.
 func (m *Memo) demandFor(r *fsm.Reservation) *demand {
 	if a := m.apps[r.App]; a != nil {
 		for i := range a.demands {
-			if d := &a.demands[i]; d.askID() == r.Ask && d.count > 0 {
+			if d := &a.demands[i]; d.askID() == r.Ask && d.count+d.held > 0 {
 				return d
 			}
 		}

@@ -58,8 +58,19 @@ func (Capacity) userLimit(m *Memo, u *user) (resources.Resources, bool) {
 		if q.Spec.UserLimitFactor != nil {
 			slice = min(slice, floor(float64(k.of(guarantee))*q.Spec.GetUserLimitFactor()))
 		}
-		return roundDown(floor(float64(roundUp(slice, step))*u.weight), step)
+		return u.weighted(slice, step)
 	}), true
+}
+
+func (Capacity) userCap(m *Memo, u *user) (resources.Resources, bool) {
+	q := u.leaf
+	return m.each(func(k kind) int64 {
+		return u.weighted(floor(float64(k.of(q.guarantee.Max(m.step)))*q.Spec.GetUserLimitFactor()), k.of(m.step))
+	}), q.Spec.UserLimitFactor != nil
+}
+
+func (u *user) weighted(slice, step int64) int64 {
+	return roundDown(floor(float64(roundUp(slice, step))*u.weight), step)
 }
 
 // contention returns the leaf's with u in it.

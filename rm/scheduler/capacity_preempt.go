@@ -37,7 +37,9 @@ func (c Capacity) judge(r *round) verdict {
 				v := from.user.leaf
 				// If the one ended below its target and the other above, they would take turns for ever.
 				settles := r.measureIn(v, v.used.Sub(size)) >= target(v)-hair || below(q, d.size, target(q))
-				return v != q && settles && r.measureIn(v, v.used) > ideal[v]+hair && r.measureIn(v, r.marked[v]) < allowance[v]-hair
+				// A gang has no use for a part of its room, so it is not held to the pace.
+				paced := r.measureIn(v, r.marked[v]) < allowance[v]-hair || d.spec().GetGang()
+				return v != q && settles && paced && r.measureIn(v, v.used) > ideal[v]+hair
 			},
 		}
 	}

@@ -72,7 +72,7 @@ func TestGuaranteesThatAddUpToTooMuchShrinkTogether(t *testing.T) {
 
 func TestFractionsAreKnownBeforeAnyNodeHasJoined(t *testing.T) {
 	for _, queues := range []tree{prodAndDev(), {"prod": {guarantee(absoluteGB(7))}, "dev": {guarantee(absoluteGB(3))}, "dev.eng": {capacity(100)}}} {
-		if got := scheduler.Fractions(newCluster(t).configure(hadoopCapacity(), queues).State)["root.dev.eng"]; fmt.Sprintf("%.6f", got) != "0.300000" {
+		if got := scheduler.Fractions(newCluster(t).configure(hadoopCapacity(), queues).State, "")["root.dev.eng"]; fmt.Sprintf("%.6f", got) != "0.300000" {
 			t.Errorf("eng is guaranteed %v of the cluster, want 0.3", got)
 		}
 	}

@@ -65,7 +65,7 @@ func (c *cluster) schedule() []*statev1.Placement {
 	if c.TakeChanges(); plan.Command() != nil {
 		c.Do(plan.Command())
 	}
-	if granted := len(c.TakeChanges().Containers); granted != len(placements) || granted > c.limit {
+	if granted := len(c.TakeChanges().Containers); granted != len(placements) || granted > c.limit && !c.Ask(ids.App(placements[0].GetApp()), ids.Ask(placements[0].GetAsk())).Spec.GetGang() {
 		c.T.Fatalf("the state took %d of %v, with a limit of %d", granted, placements, c.limit)
 	}
 	return placements

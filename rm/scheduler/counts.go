@@ -3,6 +3,7 @@ package scheduler
 import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -13,7 +14,11 @@ func Admission(state *fsm.State, leaf *fsm.Queue) *statev1.Admission {
 		return a
 	}
 	if shared := state.Scheduling().MaxApps; a.MaxApps == nil && shared != nil {
-		a.MaxApps = someOf(*shared, Fractions(state.WithLeaf(leaf.Path))[leaf.Path])
+		largest := Fractions(state.WithLeaf(leaf.Path), "")[leaf.Path]
+		for label := range leaf.Spec.GetLabelShares() {
+			largest = max(largest, Fractions(state.WithLeaf(leaf.Path), ids.Label(label))[leaf.Path])
+		}
+		a.MaxApps = someOf(*shared, largest)
 	}
 	if spec := leaf.Spec; a.MaxApps != nil && spec.UserLimitFactor != nil {
 		a.MaxUserApps = someOf(a.GetMaxApps(), spec.GetMinUserPercent()/100*spec.GetUserLimitFactor())

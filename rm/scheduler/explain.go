@@ -3,7 +3,6 @@ package scheduler
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -14,40 +13,60 @@ import (
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-// explain asks of each demand that a pass has left what the pass itself asks before it grants.
-func (p *pass) explain(a *app) (waits []*pb.Wait) {
-	add := func(ask ids.Ask, size resources.Resources, count uint64, w *pb.Wait) {
-		w.AskId, w.Resources, w.Count = string(ask), size.Proto(), count
-		waits = append(waits, w)
+// explain lists what an application still waits for in some partitions.
+func (b *batch) explain(whole *app, labels []ids.Label) (waits []*pb.Wait) {
+	for _, label := range labels {
+		if p := b.passIn(label); p.apps[whole.ID] != nil {
+			waits = append(waits, p.explainHere(p.apps[whole.ID])...)
+		}
 	}
-	// Counting the nodes takes long, and an application may have thousands of asks of one size.
+	if whole.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING {
+		for ask := range b.State.OpenAsks(whole.ID) {
+			waits = append(waits, about(ask.ID, ask.Size, ask.Pending(), because(MasterNotReady, "the application has no registered master to start them")))
+		}
+	}
+	return waits
+}
+
+// explainHere asks of each demand that a pass has left what the pass itself asks before it grants.
+func (p *pass) explainHere(a *app) (waits []*pb.Wait) {
+	// Counting the nodes takes long, and an application may have thousands of asks of one kind.
 	byNodes := map[string]*pb.Wait{}
 	for i := range a.demands {
 		d := &a.demands[i]
-		if len(d.claims) > 0 {
-			add(d.askID(), d.size, uint64(len(d.claims)), p.describeClaims(d.claims))
+		add := func(count uint64, w *pb.Wait) {
+			if w != nil && count > 0 {
+				waits = append(waits, about(d.askID(), d.size, count, w))
+			}
+		}
+		if add(d.held, d.wait); len(d.claims) > 0 {
+			add(uint64(len(d.claims)), p.describeClaims(d.claims))
 		}
 		if d.count == 0 {
 			continue
 		}
 		switch n, refused := p.decide(d); {
+		case d.gang && p.firstFor(d, whenEmpty) != nil:
+			add(d.count, p.describeGang(d, nil, false))
 		case n != nil:
-		case refused.reason == NoRoom || !p.couldHold(d.needs): // Then lifting a limit would not help.
-			if byNodes[d.size.String()] == nil {
-				byNodes[d.size.String()] = p.describeNodes(d)
+		case refused.reason == NoRoom || p.firstFor(d, whenEmpty) == nil: // Then lifting a limit would not help.
+			kind := fmt.Sprint(d.size, d.key, d.spec().GetAvoidNodes())
+			if byNodes[kind] == nil {
+				byNodes[kind] = p.describeNodes(d)
 			}
-			counted := byNodes[d.size.String()]
-			add(d.askID(), d.size, d.count, &pb.Wait{Reason: counted.GetReason(), Message: counted.GetMessage(), Nodes: counted.GetNodes()})
+			add(d.count, byNodes[kind])
 		default:
-			add(d.askID(), d.size, d.count, p.describe(d, refused))
-		}
-	}
-	if a.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING {
-		for ask := range p.State.OpenAsks(a.ID) {
-			add(ask.ID, ask.Size, ask.Pending(), because(MasterNotReady, "the application has no registered master to start them"))
+			add(d.count, p.describe(d, refused))
 		}
 	}
 	return waits
+}
+
+func about(ask ids.Ask, size resources.Resources, count uint64, why *pb.Wait) *pb.Wait {
+	return &pb.Wait{
+		AskId: string(ask), Resources: size.Proto(), Count: count,
+		Reason: why.GetReason(), Message: why.GetMessage(), Setting: why.GetSetting(), Nodes: why.GetNodes(),
+	}
 }
 
 func because(reason Reason, format string, args ...any) *pb.Wait {
@@ -65,17 +84,29 @@ func (p *pass) describe(d *demand, refused refusal) *pb.Wait {
 	a, u, q := d.app, d.app.user, refused.queue
 	limited := func(s setting, format string, args ...any) *pb.Wait {
 		w := because(refused.reason, format, args...)
-		w.Setting = s.name(p.settings, q, u.name)
+		if w.Setting = s.name(p.settings, q, u.name); p.label != "" && s != runningSetting && s != userRunningSetting && s != localitySetting {
+			w.Message = fmt.Sprintf("on the nodes with the label %s, %s", p.label, w.GetMessage())
+			w.Setting = s.forLabel(p.label).name(p.settings, q, u.name)
+		}
 		w.Message += "; to change that, see " + w.GetSetting()
 		return w
 	}
+	what := "a container"
+	count, size := d.atOnce()
+	if count > 1 {
+		what = "its gang"
+	}
 	switch refused.reason {
 	case QueueMaximum:
-		if !q.maximum.admits(resources.Resources{}, d.size) {
-			return limited(maximumSetting, "a container of %s is larger than the maximum of queue %s, which is %s", d.size, q.Path, q.maximum)
+		if !q.maximum.admits(resources.Resources{}, size) {
+			return limited(maximumSetting, "%s of %s is larger than the maximum of queue %s, which is %s", what, size, q.Path, q.maximum)
 		}
 		return limited(maximumSetting, "queue %s holds %s, and its maximum is %s", q.Path, q.maximum.of(q.used), q.maximum)
 	case UserLimit:
+		if most, _ := p.policy.userCap(p.Memo, u); p.pastCap(d, u.used) {
+			shown := limit{most, p.counted}
+			return limited(userFactorSetting, "user %s holds %s of queue %s and may hold %s, and its gang needs %s", u.name, shown.of(u.used), q.Path, shown, shown.of(size))
+		}
 		most, _ := p.policy.userLimit(p.Memo, u)
 		shown := limit{most, p.counted}
 		return limited(p.userSetting(u), "user %s holds %s of queue %s, and gets no more above %s", u.name, shown.of(u.used), q.Path, shown)
@@ -83,7 +114,7 @@ func (p *pass) describe(d *demand, refused refusal) *pb.Wait {
 		return limited(runningSetting, "queue %s runs %d applications, and may run %d", q.Path, q.started, q.Spec.GetMaxRunningApps())
 	case UserRunningApps:
 		most, _ := p.mostRunning(u)
-		return limited(userRunningSetting, "user %s runs %d applications, and may run %d", u.name, p.running[u.name], most)
+		return limited(userRunningSetting, "user %s runs %d applications, and may run %d", u.name, p.home.running[u.name], most)
 	case MasterShare:
 		most := p.masterLimit(q)
 		return limited(masterSetting, "masters hold %s of queue %s, and may hold %s", most.of(q.masters), q.Path, most)
@@ -94,8 +125,11 @@ func (p *pass) describe(d *demand, refused refusal) *pb.Wait {
 		if q != nil {
 			return limited(maximumSetting, "beside one more master, its task would not fit the maximum of queue %s, which is %s", q.Path, q.maximum)
 		}
-		return because(RoomForTasks, "beside one more master, no node could hold the largest task")
+		return because(RoomForTasks, "beside one more master, no node could hold the largest task, or the nodes a gang")
 	case Reserved:
+		if q == nil {
+			return because(Reserved, "no new master starts until %s, which is ahead of it, has room for its tasks", p.reserving.beforeMasters.ID)
+		}
 		return because(Reserved, "the next master to start is that of %s, which is ahead in the queue", q.nextMaster.ID)
 	case Locality:
 		wanted := slices.Concat(d.ask.Spec.GetPreferredNodes(), d.ask.Spec.GetPreferredRacks())
@@ -119,65 +153,6 @@ func (m *Memo) userSetting(u *user) setting {
 		return userFactorSetting
 	}
 	return userPercentSetting
-}
-
-// describeNodes counts the nodes by why each was refused.
-func (p *pass) describeNodes(d *demand) *pb.Wait {
-	refused, working, usable := map[string]uint32{}, 0, p.usableBy(d)
-	var reserved *node
-	for record := range p.State.Nodes() {
-		n, why := p.nodes.byName[record.Name], ""
-		switch {
-		case !n.open:
-			why = strings.ToLower(strings.TrimPrefix(p.State.NodeState(record).String(), "NODE_STATE_"))
-		case !p.takesWork(n):
-			why = "out of touch"
-		case !d.needs.FitsIn(n.capacity):
-			why = "too little " + lacking(d.needs, n.capacity) + " in all"
-		case !d.needs.FitsIn(n.free.Add(n.kept)):
-			why = "too little " + lacking(d.needs, n.free.Add(n.kept)) + " free"
-		case usable == nil || !usable(n):
-			why = "needed by a task"
-		default:
-			if why = "reserved"; reserved == nil && n.keptFor != d.app.ID {
-				reserved = n
-			}
-		}
-		if refused[why]++; p.takesWork(n) {
-			working++
-		}
-	}
-	var w *pb.Wait
-	switch {
-	case working == 0:
-		w = because(NoNodes, "no node takes work: see plyard node list")
-	case !p.couldHold(d.needs):
-		w = because(TooLarge, "none of the %d nodes that take work is that large (%s)", working, tally(refused))
-	case reserved != nil:
-		w = because(Reserved, "the room on %s is kept for %s, which is ahead of it (%s)", reserved.name, reserved.keptFor, tally(refused))
-	default:
-		w = because(NoRoom, "none of the %d nodes that take work has that much free (%s)%s", working, tally(refused), p.behind(d.app))
-	}
-	w.Nodes = refused
-	return w
-}
-
-// lacking names the first resource of which there is too little.
-func lacking(size, room resources.Resources) string {
-	kinds := size.Kinds()
-	short := kinds[slices.IndexFunc(kinds, func(k string) bool { return size.Of(k) > max(room.Of(k), 0) })]
-	if short == resources.VCores {
-		return "CPU"
-	}
-	return short
-}
-
-func tally(counts map[string]uint32) string {
-	causes := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
-	for i, cause := range causes {
-		causes[i] = fmt.Sprintf("%s: %d", cause, counts[cause])
-	}
-	return strings.Join(causes, ", ")
 }
 
 // behind names, in a leaf that serves one application after the other, the one ahead that wants the most.

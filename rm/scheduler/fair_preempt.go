@@ -3,7 +3,6 @@ package scheduler
 import (
 	"slices"
 
-	"github.com/plyard/plyard/fsm"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -38,7 +37,7 @@ func (f Fair) judge(r *round) verdict {
 			}
 		}
 	}
-	if used := r.State.QueueLoad(fsm.RootQueue).Allocated; max(r.part(memory, used), r.part(vcores, used)) <= settings.GetUtilizationThreshold() {
+	if used := r.total.Sub(r.nodes.free); max(r.part(memory, used), r.part(vcores, used)) <= settings.GetUtilizationThreshold() {
 		return verdict{}
 	}
 	v.claimants = append(v.claimants, belowShare...)
@@ -55,7 +54,7 @@ func (m *Memo) weigh(q *queue, r resources.Resources) float64 {
 
 // shareAmongApps splits a leaf's fair share among the applications that may run. Demand has no part in it.
 func (Fair) shareAmongApps(r *round, q *queue, due map[*app]float64) {
-	apps := slices.DeleteFunc(slices.Clone(r.live[q]), func(a *app) bool { return r.limitOnRunning(a).reason != "" })
+	apps := slices.DeleteFunc(slices.Clone(r.live[q]), func(a *app) bool { return r.home.limitOnRunning(r.whole(a)).reason != "" })
 	if len(apps) == 0 {
 		return
 	}

@@ -15,10 +15,11 @@ func (m *Memo) limitOn(d *demand) refusal {
 	if a.orphan {
 		return refusal{} // It only takes the place of the last master.
 	}
-	if !d.master() && a.eventRoom == 0 {
+	count, size := d.atOnce()
+	if !d.master() && m.whole(a).eventRoom < count {
 		return refusal{reason: Unacknowledged}
 	}
-	if r := m.limitOnRunning(a); r.reason != "" {
+	if r := m.home.limitOnRunning(m.whole(a)); r.reason != "" {
 		return r
 	}
 	if d.master() && a.started == 0 {
@@ -26,11 +27,11 @@ func (m *Memo) limitOn(d *demand) refusal {
 			return r
 		}
 	}
-	if m.overLimit(a.user) {
+	if m.overLimit(a.user) && (d.master() || a.user.holdsTasks()) || m.pastCap(d, a.user.used) {
 		return refusal{UserLimit, a.user.leaf}
 	}
 	for q := a.user.leaf; q != nil; q = q.parent {
-		if !q.maximum.admits(q.used, d.size) {
+		if !q.maximum.admits(q.used, size) {
 			return refusal{QueueMaximum, q}
 		}
 	}
@@ -63,7 +64,11 @@ func (m *Memo) limitOnMaster(d *demand) refusal {
 		return refusal{UserMasterShare, leaf}
 	}
 	// As with nodes, the master that starts last must be able to finish, and then all can in turn.
-	withTask := d.size.Add(d.app.shellTask)
+	withTask := d.size
+	if shell := d.app.shell; len(shell) > 0 {
+		count, _ := shell[0].atOnce()
+		withTask = withTask.Add(d.app.shellTask.Times(int64(count)))
+	}
 	for q := leaf; q != nil; q = q.parent {
 		if !q.maximum.admits(q.masters, withTask) && q.maximum.admits(resources.Resources{}, withTask) {
 			return refusal{RoomForTasks, q}
@@ -90,6 +95,21 @@ func (m *Memo) userMasterLimit(u *user) limit {
 func (m *Memo) overLimit(u *user) bool {
 	most, limited := m.policy.userLimit(m, u)
 	return limited && m.measure(u.used) > m.measure(most)
+}
+
+// holdsTasks is false of a user who holds only masters. That one gets a task whatever the limit, or
+// those masters would wait for ever.
+func (u *user) holdsTasks() bool { return !u.used.Equal(u.masters) }
+
+// pastCap reports whether a gang would take a user who holds an amount more than one container past the
+// most that the queue ever allows one. The limit that other users set is judged only before its first.
+func (m *Memo) pastCap(d *demand, held resources.Resources) bool {
+	count, size := d.atOnce()
+	if count == 1 {
+		return false
+	}
+	most, capped := m.policy.userCap(m, d.app.user)
+	return capped && m.measure(held.Add(size).Sub(d.size)) > m.measure(most)
 }
 
 func (q *queue) runsEnough() bool {
@@ -123,8 +143,10 @@ func (q *queue) room() wishes {
 }
 
 func (m *Memo) userRoom(u *user) wishes {
-	if m.overLimit(u) {
+	if over := m.overLimit(u); over && u.holdsTasks() {
 		return wishes{shut, shut}
+	} else if over {
+		return wishes{unbounded, shut}
 	}
 	if wishesOf(&u.waitingApps).masters == nothing {
 		return anyRoom

@@ -19,7 +19,7 @@ type wait struct {
 // nodeForTask tries the nodes that a demand names, then their racks and those that it names, and
 // then any node. It moves on to the next of these only when it has waited long enough.
 func (p *pass) nodeForTask(d *demand) (*node, refusal) {
-	anywhere := p.firstFitting(&p.nodes.spread, d.needs, now, nil)
+	anywhere := p.firstFor(d, now)
 	if anywhere == nil {
 		return nil, refusal{reason: NoRoom}
 	}
@@ -27,8 +27,9 @@ func (p *pass) nodeForTask(d *demand) (*node, refusal) {
 		return anywhere, refusal{}
 	}
 	var named, inRack *node
+	allowed := p.allowedFor(d)
 	for _, name := range d.ask.Spec.GetPreferredNodes() {
-		if n := p.nodes.byName[ids.Node(name)]; p.takesWork(n) && d.needs.FitsIn(n.free) && (named == nil || n.dealt < named.dealt) {
+		if n := p.nodes.byName[ids.Node(name)]; p.takesWork(n) && d.needs.FitsIn(n.free) && (named == nil || n.dealt < named.dealt) && allowed(n) {
 			named = n
 		}
 	}
@@ -37,7 +38,7 @@ func (p *pass) nodeForTask(d *demand) (*node, refusal) {
 	}
 	for _, rack := range p.preferredRacks(d) {
 		if x := p.nodes.rack(rack); x != nil {
-			if n := p.firstFitting(x, d.needs, now, nil); n != nil && (inRack == nil || n.spread.rank.compare(&inRack.spread.rank) < 0) {
+			if n := p.firstFitting(x, d.needs, now, allowed); n != nil && (inRack == nil || n.spread.rank.compare(&inRack.spread.rank) < 0) {
 				inRack = n
 			}
 		}
@@ -79,7 +80,7 @@ func (p *pass) hasWaited(d *demand, w wait) bool {
 		interval := cmp.Or(p.settings.GetLocality().GetInterval().AsDuration(), time.Second)
 		// Counting stops once there are enough for the intervals that have passed.
 		passed := max(int64((p.Now-since)/interval), 1)
-		withRoom := int64(len(p.fitting(&p.nodes.spread, d.needs, now, int(w.opportunities/passed+1), nil)))
+		withRoom := int64(len(p.fittingFor(d, now, int(w.opportunities/passed+1))))
 		over = max(over, since+interval*time.Duration((w.opportunities+withRoom-1)/max(withRoom, 1)))
 	}
 	if over > p.Now {

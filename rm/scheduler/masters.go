@@ -1,9 +1,9 @@
 package scheduler
 
 import (
-	"cmp"
 	"slices"
 
+	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -18,6 +18,9 @@ func (p *pass) nodeForMaster(d *demand) (*node, refusal) {
 	a := d.app
 	if ahead := a.user.leaf.nextMaster; ahead != nil && a.started == 0 && p.goesBefore(ahead, a) {
 		return nil, refusal{Reserved, a.user.leaf}
+	}
+	if first := p.reserving.beforeMasters; first != nil && first != a && a.started == 0 {
+		return nil, refusal{reason: Reserved}
 	}
 	if !p.couldHold(d.needs) {
 		return nil, refusal{reason: NoRoom}
@@ -65,9 +68,15 @@ func (p *pass) lendHeldRoom(a *app) (takeBack func()) {
 // keepTurn holds back the new masters behind one that waits for other masters to finish, or smaller
 // ones would replace those for ever. One that also waits for a node to come back holds up nobody.
 // Hadoop's files keep their meaning, by which a master that is past the share is passed over.
-func (p *pass) keepTurn(d *demand, why Reason) {
+// One whose tasks lack the nodes' room, rather than its queue's, holds back those of other queues too.
+func (p *pass) keepTurn(d *demand, why refusal) {
+	if why.queue == nil && d.reservation == nil && p.mayStore() {
+		if n := p.holdMasters(d); n != nil {
+			p.plan.Reservations = append(p.plan.Reservations, &statev1.Reserve{App: string(d.app.ID), Node: string(n.name)})
+		}
+	}
 	leaf := d.app.user.leaf
-	passedOver := why == MasterShare && p.settings.GetMastersPass()
+	passedOver := why.reason == MasterShare && p.settings.GetMastersPass()
 	if leaf.nextMaster == nil && !passedOver && p.couldRun(d.needs, d.app.shellTask) {
 		leaf.nextMaster, p.turnsKept = d.app, append(p.turnsKept, leaf)
 	}
@@ -85,46 +94,73 @@ func anyNode(*node) bool { return true }
 // master and there is none.
 func (p *pass) usableBy(d *demand) func(*node) bool {
 	if !d.master() {
-		return anyNode
+		return p.allowedFor(d)
 	}
-	usable := p.harmlessNodes(d, p.taskSizes[:min(len(p.taskSizes), keptTaskSizes)])
+	beside := p.besideGang(d)
+	if beside == nil {
+		return nil
+	}
+	usable := p.harmlessNodes(d, p.taskSizes[:min(len(p.taskSizes), keptTaskSizes)], beside)
 	if usable == nil && (d.app.started > 0 || d.app.user.leaf.masters.IsZero()) {
-		return p.harmlessNodes(d, nil)
+		return p.harmlessNodes(d, nil, beside)
 	}
 	return usable
 }
 
-// harmlessNodes tests for the nodes on which a master would take the last node away neither from a
-// task of its own nor from one of the other sizes. It is nil if there is none.
-func (p *pass) harmlessNodes(d *demand, others sizes) func(*node) bool {
+// harmlessNodes tests for the nodes that pass another test, and on which a master would take the last
+// node away neither from a task of its own nor from one of the others. It is nil if there is none.
+func (p *pass) harmlessNodes(d *demand, others sizes, test func(*node) bool) func(*node) bool {
 	var barred []*node
-	hasHome := func(task resources.Resources) bool {
-		homes := p.fitting(&p.nodes.spread, task, inTime, 2, nil)
-		if len(homes) == 0 && !p.couldHold(task) {
-			for _, n := range p.nodes.absent {
-				if task.FitsIn(n.forTasks) {
-					homes = append(homes, n)
-				}
-			}
-		}
-		if len(homes) == 1 && !task.FitsIn(homes[0].forTasks.Sub(d.size)) {
-			barred = append(barred, homes[0])
-		}
-		return len(homes) > 0
+	endangered := func(t task, homes []*node) bool {
+		return len(homes) == 1 && !t.size.FitsIn(homes[0].forTasks.Sub(d.size))
 	}
-	for _, task := range d.app.taskSizes {
-		// Waiting cannot help a task that never fits beside its master. That master starts, and is told.
-		hopeless := cmp.Or(CheckSize(p.State, "a task", task), CheckPair(p.State, d.size, task)) != nil
-		if !hopeless && !hasHome(task) && task.Equal(d.app.shellTask) {
+	for _, t := range d.app.tasks {
+		switch homes := p.homes(t); {
+		case len(homes) > 0 && !endangered(t, homes):
+		case p.hopeless(d, t): // Waiting cannot help it. The master starts, and is told.
+		case len(homes) > 0:
+			barred = append(barred, homes[0])
+		case t.size.Equal(d.app.shellTask):
 			return nil // Other masters are in its way, and this one might settle where they leave.
 		}
 	}
 	for _, other := range others {
-		hasHome(other.size)
+		if homes := p.homes(other.task); endangered(other.task, homes) {
+			barred = append(barred, homes[0])
+		}
 	}
-	harmless := func(n *node) bool { return !slices.Contains(barred, n) }
+	harmless := func(n *node) bool { return !slices.Contains(barred, n) && test(n) }
 	if p.firstFitting(p.nodes.packing(), d.needs, inTime, harmless) == nil {
 		return nil
 	}
 	return harmless
+}
+
+// homes returns the nodes on which a task has room beside the masters, or at least two of them. Those
+// that are away count only if no other could ever hold it.
+func (p *pass) homes(t task) []*node {
+	suits := p.nodes.suits(t.rule)
+	homes := p.fitting(p.nodes.indexFor(t.rule), t.size, inTime, 2, suits)
+	if len(homes) == 0 && p.firstFitting(p.nodes.indexFor(t.rule), t.size, whenEmpty, suits) == nil {
+		for _, n := range p.nodes.absent {
+			if t.size.FitsIn(n.forTasks) && suits(n) {
+				homes = append(homes, n)
+			}
+		}
+	}
+	return homes
+}
+
+// hopeless reports whether the partition, if it were empty and no node away, could not hold a task beside a master.
+func (p *pass) hopeless(master *demand, t task) bool {
+	suits := p.nodes.suits(t.rule)
+	var forMaster, forTask bool
+	for _, n := range p.nodes.all() {
+		holdsMaster, holdsTask := master.needs.FitsIn(n.capacity), t.size.FitsIn(n.capacity) && suits(n)
+		if holdsTask && (forMaster || master.needs.Add(t.size).FitsIn(n.capacity)) || holdsMaster && forTask {
+			return false
+		}
+		forMaster, forTask = forMaster || holdsMaster, forTask || holdsTask
+	}
+	return true
 }

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
 func TestMastersHoldAtMostHalfOfTheQueue(t *testing.T) {
@@ -136,4 +138,29 @@ func TestTwoMastersNeverSitOnEachOthersOnlyNodeThoughOneNodeIsAway(t *testing.T)
 	c.wantPlaced()
 	c.Finish(first)
 	c.wantPlaced("2 on n1")
+}
+
+func TestAUserWhoseMasterAloneIsPastTheLimitStillGetsOneTaskAtATime(t *testing.T) {
+	c := gbNodes(t, 2, 10).configure(hadoopCapacity(), tree{"small": {capacity(5)}, "rest": {capacity(95)}})
+	app := c.master("small", "u", gb(2))
+	c.settle()
+	c.Register(app)
+	c.ask(app, 1024, 5)
+	c.settle()
+	c.wantHeld([]ids.App{app}, 2)
+	c.wantWait(app, 4, scheduler.UserLimit, "user u holds 3GiB")
+}
+
+func TestAMasterThatWaitedForOthersToEndGoesBeforeThoseOfEveryQueue(t *testing.T) {
+	c := newCluster(t, 4).configure(own(pb.Policy_POLICY_CAPACITY), tree{"a": nil, "b": nil})
+	small := c.master("a", "u", mib(1))
+	c.settle()
+	large := job(1, 3)
+	large.Queue = "root.b"
+	c.Submit(large)
+	c.settle()
+	c.master("a", "u", mib(1))
+	c.Register(small)
+	c.Finish(small)
+	c.wantPlaced("2 on n1", "3 on n1")
 }

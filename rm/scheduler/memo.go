@@ -1,6 +1,9 @@
 package scheduler
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -14,6 +17,11 @@ import (
 //
 // The zero Memo is ready to use, by one pass at a time. It may be handed any state in any order.
 type Memo struct {
+	// label names its partition. home is the memo of the default one, which keeps the others.
+	label    ids.Label
+	home     *Memo
+	labelled map[ids.Label]*Memo
+
 	state *fsm.State
 	mark  fsm.Mark
 	// What a pass has changed is out of step with any state, and is read again as well.
@@ -39,6 +47,10 @@ type Memo struct {
 	// orphans are the applications between masters. They go before all others.
 	orphans   index[*app, wishes]
 	taskSizes sizes
+	asking    map[*app]bool // for tasks
+	// watchers are the applications to read again when containers with a tag come or go.
+	watchers     map[string]map[ids.App]bool
+	gangsStarted int // applications
 	// activity rises whenever a queue gains its first application or loses its last.
 	activity uint64
 }
@@ -48,30 +60,41 @@ func recall(m *Memo, p policy, state *fsm.State) *Memo {
 	if m == nil {
 		m = &Memo{}
 	}
-	memoryOnly := state.Scheduling().GetCalculator() == pb.Calculator_CALCULATOR_MEMORY
-	apps, nodes, known := state.ChangedSince(m.mark)
+	if m.home == nil {
+		m.home, m.labelled = m, map[ids.Label]*Memo{}
+	}
+	m.catchUp(p, state)
+	return m
+}
+
+func (m *Memo) catchUp(p policy, state *fsm.State) {
+	touched, known := state.ChangedSince(m.mark)
 	if !known || m.state == nil {
-		*m = Memo{nodes: newCluster()}
+		*m = Memo{label: m.label, home: m.home, labelled: m.labelled, nodes: newCluster(m.label)}
 		for n := range state.Nodes() {
-			nodes = append(nodes, n.Name)
+			touched.Nodes = append(touched.Nodes, n.Name)
 		}
 	}
-	m.state, m.mark, m.memoryOnly = state, state.Mark(), memoryOnly
+	m.state, m.mark = state, state.Mark()
+	m.memoryOnly = state.Scheduling().GetCalculator() == pb.Calculator_CALCULATOR_MEMORY
 
 	for _, n := range m.staleNodes {
-		m.nodes.read(state, n.name)
+		touched.Nodes = append(touched.Nodes, n.name)
 	}
-	for _, name := range nodes {
-		m.nodes.read(state, name)
+	reshaped := false
+	for _, name := range touched.Nodes {
+		reshaped = m.nodes.read(state, name) || reshaped
+	}
+	if reshaped {
+		touched.Tags = append(touched.Tags, anyNodeChange)
 	}
 	if p != m.policy || state.QueueRevision() != m.revision || !m.nodes.capacity.Equal(m.total) {
 		m.plant(p, m.nodes.capacity)
 		m.readAllApps()
 	} else {
-		m.readAgain(apps)
+		m.readAgain(touched)
 	}
 	m.staleNodes, m.staleApps, m.staleQueues = m.staleNodes[:0], m.staleApps[:0], m.staleQueues[:0]
-	return m
 }
 
 func (m *Memo) readAllApps() {
@@ -85,8 +108,13 @@ func (m *Memo) readAllApps() {
 	}
 }
 
-func (m *Memo) readAgain(changed []ids.App) {
-	for _, id := range changed {
+func (m *Memo) readAgain(touched fsm.Touched) {
+	changed := touched.Apps
+	for _, tag := range touched.Tags {
+		changed = slices.AppendSeq(changed, maps.Keys(m.watchers[tag]))
+	}
+	slices.Sort(changed)
+	for _, id := range slices.Compact(changed) {
 		m.readApp(id)
 	}
 	for _, a := range m.staleApps {

@@ -1,6 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/resources"
@@ -9,6 +15,7 @@ import (
 // A node is as a pass has left it so far.
 type node struct {
 	name     ids.Node
+	record   *fsm.Node
 	rack     string
 	open     bool // as far as the state knows, it takes work
 	capacity resources.Resources
@@ -22,6 +29,7 @@ type node struct {
 	inPass
 
 	spread, inRack, packed slot[*node, offer]
+	seats                  []*seat
 }
 
 // inPass is what a node forgets when it is read again.
@@ -41,8 +49,10 @@ func (o offer) merge(p offer) offer {
 
 type nodeIndex = index[*node, offer]
 
-// A cluster is the nodes. The indexes hold those that take work.
+// A cluster is the nodes of one partition. The indexes hold those that take work.
 type cluster struct {
+	label    ids.Label
+	sorted   []*node // by name; nil until it is needed
 	byName   map[ids.Node]*node
 	absent   map[ids.Node]*node  // those that take no work now, and may again
 	capacity resources.Resources // of the open ones
@@ -56,15 +66,28 @@ type cluster struct {
 	packed nodeIndex
 	// Most grants need neither racks nor packed, so those follow these nodes only when one does.
 	lagging []*node
+	pools   pools
 }
 
-func newCluster() cluster {
-	return cluster{byName: map[ids.Node]*node{}, absent: map[ids.Node]*node{}, racks: map[string]*nodeIndex{}}
+func newCluster(label ids.Label) cluster {
+	return cluster{label: label, byName: map[ids.Node]*node{}, absent: map[ids.Node]*node{}, racks: map[string]*nodeIndex{}}
 }
 
-// read replaces what is known of a node.
-func (c *cluster) read(state *fsm.State, name ids.Node) {
+// read replaces what is known of a node, and reports whether it may now meet other constraints.
+func (c *cluster) read(state *fsm.State, name ids.Node) (reshaped bool) {
 	n, record := c.byName[name], state.Node(name)
+	if record != nil && record.Label != c.label {
+		record = nil
+	}
+	if n == nil && record == nil {
+		return false
+	}
+	if n == nil || record == nil {
+		c.sorted = nil
+	}
+	if reshaped = n == nil || record == nil || !alike(n.record, record); reshaped {
+		c.dropPools()
+	}
 	if n == nil {
 		n = &node{name: name}
 	} else if n.open {
@@ -76,10 +99,10 @@ func (c *cluster) read(state *fsm.State, name ids.Node) {
 	if record == nil {
 		delete(c.byName, name)
 		delete(c.absent, name)
-		return
+		return true
 	}
 	load := state.NodeLoad(name)
-	n.rack, n.open, n.inPass = record.Info.GetRack(), record.Open(), inPass{}
+	n.record, n.rack, n.open, n.inPass = record, record.Info.GetRack(), record.Open(), inPass{}
 	n.capacity, n.free, n.forTasks = record.Capacity, record.Capacity.Sub(load.Allocated), record.Capacity.Sub(load.Masters)
 	if c.byName[name] = n; n.open {
 		n.counted = n.free.Max(resources.Resources{})
@@ -87,6 +110,19 @@ func (c *cluster) read(state *fsm.State, name ids.Node) {
 		delete(c.absent, name)
 		c.file(n)
 	}
+	return reshaped
+}
+
+func alike(a, b *fsm.Node) bool {
+	return a == b || a.Open() == b.Open() && a.Info.GetRack() == b.Info.GetRack() && proto.Equal(a.Assigned, b.Assigned) && proto.Equal(a.Reported, b.Reported)
+}
+
+// all returns the nodes by name.
+func (c *cluster) all() []*node {
+	if c.sorted == nil {
+		c.sorted = slices.SortedFunc(maps.Values(c.byName), func(a, b *node) int { return cmp.Compare(a.name, b.name) })
+	}
+	return c.sorted
 }
 
 // file gives a node that takes work its turn.
@@ -95,6 +131,9 @@ func (c *cluster) file(n *node) {
 	c.spread.put(&n.spread, n, turn, offer{boundOf(n.free), boundOf(n.forTasks), boundOf(n.capacity)})
 	if !n.lagging {
 		n.lagging, c.lagging = true, append(c.lagging, n)
+	}
+	for _, s := range n.seats {
+		s.lag()
 	}
 }
 
@@ -129,6 +168,9 @@ func (c *cluster) setAside(n *node) {
 	c.absent[n.name] = n
 	c.spread.remove(&n.spread)
 	c.packed.remove(&n.packed)
+	for _, s := range n.seats {
+		s.lag()
+	}
 	if rack := c.racks[n.rack]; rack != nil {
 		if rack.remove(&n.inRack); rack.root == nil {
 			delete(c.racks, n.rack)
@@ -142,80 +184,4 @@ func (c *cluster) best() offer {
 		return offer{shut, shut, shut}
 	}
 	return c.spread.root.all
-}
-
-// changed follows every change that a pass makes to a node.
-func (p *pass) changed(n *node) {
-	if !n.stale {
-		n.stale, p.staleNodes = true, append(p.staleNodes, n)
-	}
-	if p.nodes.absent[n.name] == nil {
-		p.nodes.file(n)
-	}
-}
-
-// takesWork asks the leader about a node only when a pass has a use for it, and one that is out of
-// touch leaves the indexes until the next pass.
-func (p *pass) takesWork(n *node) bool {
-	if n == nil || p.nodes.absent[n.name] != nil {
-		return false
-	}
-	if !p.Ready(n.name) {
-		p.nodes.setAside(n)
-		p.changed(n)
-		return false
-	}
-	return true
-}
-
-// search visits, until visit returns false, the nodes of an index that take work and may meet a need.
-func (p *pass) search(x *nodeIndex, may func(*offer) bool, visit func(*node) bool) {
-	var silent []*node
-	x.scan(may, func(s *slot[*node, offer]) bool {
-		if !p.Ready(s.item.name) {
-			silent = append(silent, s.item)
-			return true
-		}
-		return visit(s.item)
-	})
-	for _, n := range silent {
-		p.nodes.setAside(n)
-		p.changed(n)
-	}
-}
-
-// A space is one of a node's three kinds of room.
-type space struct {
-	of func(*node) resources.Resources
-	in func(*offer) bound
-}
-
-var (
-	now       = space{func(n *node) resources.Resources { return n.free }, func(o *offer) bound { return o.free }}
-	inTime    = space{func(n *node) resources.Resources { return n.forTasks }, func(o *offer) bound { return o.forTasks }}
-	whenEmpty = space{func(n *node) resources.Resources { return n.capacity }, func(o *offer) bound { return o.capacity }}
-)
-
-// fitting returns the first few nodes of an index that have room for a size and, if usable is not
-// nil, pass that test too. It is where any rule about which nodes a container may have belongs.
-func (p *pass) fitting(x *nodeIndex, size resources.Resources, s space, few int, usable func(*node) bool) (found []*node) {
-	need := boundOf(size)
-	p.search(x, func(o *offer) bool { return need.fitsIn(s.in(o)) }, func(n *node) bool {
-		if size.FitsIn(s.of(n)) && (usable == nil || usable(n)) {
-			found = append(found, n)
-		}
-		return len(found) < few
-	})
-	return found
-}
-
-func (p *pass) firstFitting(x *nodeIndex, size resources.Resources, s space, usable func(*node) bool) *node {
-	if found := p.fitting(x, size, s, 1, usable); len(found) > 0 {
-		return found[0]
-	}
-	return nil
-}
-
-func (p *pass) couldHold(size resources.Resources) bool {
-	return p.firstFitting(&p.nodes.spread, size, whenEmpty, nil) != nil
 }

@@ -57,7 +57,7 @@ func (m *Memo) unfileApp(a *app) { m.indexOf(a).remove(&a.turn) }
 
 // fileApp puts an application in its turn, and so its user and each queue above it.
 func (m *Memo) fileApp(a *app) {
-	for a.next < len(a.demands) && a.demands[a.next].count == 0 {
+	for a.next < len(a.demands) && (a.demands[a.next].count == 0 || a.demands[a.next].unmet) {
 		a.next++
 	}
 	w := noWishes

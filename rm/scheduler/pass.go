@@ -4,31 +4,48 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
 )
+
+// A batch is one plan in the making, by a pass over each partition.
+type batch struct {
+	Input
+	plan   Plan
+	closed bool // it takes no more placements
+	tagged tagged
+	memo   *Memo
+	passes map[ids.Label]*pass
+}
 
 // A pass grants one container at a time, and charges it to the memo before it chooses the next.
 type pass struct {
-	Input
+	*batch
 	*Memo
-	plan Plan
 
 	turnsKept []*queue
 	reserving reserving
 }
 
-func newPass(policy policy, in Input) *pass {
+func newBatch(policy policy, in Input) *batch {
 	in.Now = max(in.Now, in.State.Now().Clock)
-	return &pass{Input: in, Memo: recall(in.Memo, policy, in.State)}
+	return &batch{Input: in, tagged: tagged{}, memo: recall(in.Memo, policy, in.State), passes: map[ids.Label]*pass{}}
 }
 
 func schedule(policy policy, in Input) Plan {
-	p := newPass(policy, in)
-	defer p.end()
-	p.run()
-	if a := p.apps[in.Explain]; a != nil {
-		p.plan.Waits = p.explain(a)
+	b, labels := newBatch(policy, in), busyLabels(in.State)
+	// The partitions take turns at going first, since a busy one could fill every batch.
+	for i := range uint64(len(labels)) {
+		p := b.passIn(labels[(in.State.Index()+i)%uint64(len(labels))])
+		defer p.end()
+		p.run()
 	}
-	return p.plan
+	if len(b.plan.Placements) == 0 {
+		b.lend()
+	}
+	if a := b.memo.apps[in.Explain]; a != nil {
+		b.plan.Waits = b.explain(a, labels)
+	}
+	return b.plan
 }
 
 func (p *pass) run() {
@@ -61,11 +78,15 @@ func (p *pass) end() {
 	}
 }
 
-func (p *pass) full() bool { return len(p.plan.Placements) >= p.Limit }
+func (b *batch) full() bool { return b.closed || len(b.plan.Placements) >= b.Limit }
 
 // serve grants one container of an application's first demand, or passes over that demand.
 func (p *pass) serve(a *app) {
 	d := &a.demands[a.next]
+	if d.gang {
+		p.serveGang(d)
+		return
+	}
 	n, refused := p.decide(d)
 	if n != nil {
 		p.place(d, n, d.takeReservation())
@@ -75,7 +96,7 @@ func (p *pass) serve(a *app) {
 	case NoRoom:
 		p.reserve(d)
 	case MasterShare, RoomForTasks:
-		p.keepTurn(d, refused.reason)
+		p.keepTurn(d, refused)
 	default:
 	}
 	p.change(a, func() { a.next++ })
@@ -94,22 +115,28 @@ func (p *pass) decide(d *demand) (*node, refusal) {
 
 // place adds a grant to the plan. It uses up a reservation, unless that is 0.
 func (p *pass) place(d *demand, n *node, reservation uint64) {
+	p.occupy(d, n, reservation)
+	p.charge(d)
+}
+
+// occupy is the part of a grant that concerns the node.
+func (p *pass) occupy(d *demand, n *node, reservation uint64) {
 	placement := &statev1.Placement{App: string(d.app.ID), Ask: string(d.askID()), Node: string(n.name), Reservation: reservation}
 	switch {
 	case !d.master():
 		placement.Local = p.isLocal(d, n)
 		d.local = d.local || placement.GetLocal()
 		n.free, n.dealt = n.free.Sub(d.size), n.dealt+1
+		p.tagged.add(d.app.App, d.tags(), n, granted)
 	case n.name != d.app.HeldNode: // Held room is counted already.
 		n.free, n.forTasks = n.free.Sub(d.size), n.forTasks.Sub(d.size)
 	}
 	p.changed(n)
-	p.charge(d)
 	p.plan.Placements = append(p.plan.Placements, placement)
 }
 
-func (p *pass) wakeAt(at time.Duration) {
-	if p.plan.Wake == 0 || at < p.plan.Wake {
-		p.plan.Wake = at
+func (b *batch) wakeAt(at time.Duration) {
+	if b.plan.Wake == 0 || at < b.plan.Wake {
+		b.plan.Wake = at
 	}
 }

@@ -23,6 +23,8 @@ type policy interface {
 	masterLimit(*Memo, *queue) limit
 	// userLimit returns the amount above which a user gets no more, if there is one.
 	userLimit(*Memo, *user) (resources.Resources, bool)
+	// userCap returns the most that userLimit can be, if there is a most.
+	userCap(*Memo, *user) (resources.Resources, bool)
 	// userMasterLimit returns what a user's masters may hold.
 	userMasterLimit(*Memo, *user) limit
 	// patience returns how long a demand holds out for its nodes, and how long in all for its racks.
@@ -55,6 +57,10 @@ func (lenient) patience(*Memo, *demand) (_, _ wait)  { return wait{}, wait{} }
 func (lenient) judge(*round) verdict                 { return verdict{} }
 
 func (lenient) userLimit(*Memo, *user) (resources.Resources, bool) {
+	return resources.Resources{}, false
+}
+
+func (lenient) userCap(*Memo, *user) (resources.Resources, bool) {
 	return resources.Resources{}, false
 }
 

@@ -8,7 +8,6 @@ import (
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -35,8 +34,8 @@ func (w *Preemptor) Step(in Input) Plan {
 		*w = Preemptor{}
 		return Plan{}
 	}
-	p := newPass(policyOf(in.State), in)
-	if p.root.pending.IsZero() {
+	b, labels := newBatch(policyOf(in.State), in), busyLabels(in.State)
+	if b.memo.root.pending.IsZero() && len(labels) == 1 {
 		*w = Preemptor{}
 		return Plan{}
 	}
@@ -45,19 +44,44 @@ func (w *Preemptor) Step(in Input) Plan {
 		interval = max(settings.GetPreemption().GetInterval().AsDuration(), time.Millisecond)
 	}
 	// The first round waits too, so that a new leader has heard from the nodes that have room.
-	if w.next == 0 || w.next > p.Now+interval {
-		w.next = p.Now + interval
+	if w.next == 0 || w.next > b.Now+interval {
+		w.next = b.Now + interval
 	}
-	if p.Now < w.next {
+	if b.Now < w.next {
 		return Plan{Wake: w.next}
 	}
-	r := newRound(p, w.since)
-	r.settle(p.policy.judge(r))
-	w.next, w.since = p.Now+interval, r.since
-	if settings.GetPreemption().GetObserveOnly() {
-		return Plan{Observed: r.plan.Reservations, Wake: w.next}
+	// Nothing is taken for a gang unless all of it finds room. That shows only midway, so then all begins anew.
+	c := &claiming{before: w.since, since: map[string]time.Duration{}, skipped: map[fsm.AskKey]bool{}}
+	for !c.makeRounds(b, labels) {
+		b = newBatch(policyOf(in.State), in)
 	}
-	return Plan{Reservations: r.plan.Reservations, Releases: r.plan.Releases, Wake: w.next}
+	w.next, w.since = b.Now+interval, c.since
+	if settings.GetPreemption().GetObserveOnly() {
+		return Plan{Observed: b.plan.Reservations, Wake: w.next}
+	}
+	return Plan{Reservations: b.plan.Reservations, Releases: b.plan.Releases, Wake: w.next}
+}
+
+// claiming is what the rounds of all partitions share.
+type claiming struct {
+	before, since map[string]time.Duration
+	skipped       map[fsm.AskKey]bool // gangs
+	victims       int
+}
+
+// gangsPerRound bounds how often a round begins anew.
+const gangsPerRound = 3
+
+// makeRounds reports false if it has left a gang half done.
+func (c *claiming) makeRounds(b *batch, labels []ids.Label) bool {
+	c.victims = 0
+	for _, label := range labels {
+		skipped, r := len(c.skipped), newRound(b.passIn(label), c)
+		if r.settle(r.policy.judge(r)); len(c.skipped) > skipped {
+			return false
+		}
+	}
+	return true
 }
 
 // A verdict is a policy's view of who has too little and who too much.
@@ -81,6 +105,7 @@ type claimant struct {
 // A round looks at the cluster as it will be when every claim has been carried out.
 type round struct {
 	*pass
+	*claiming
 	live, waiting map[*queue][]*app // by leaf, in turn
 	// marked is what is being taken back in and below each queue. It is not part of their usage.
 	marked  map[*queue]resources.Resources
@@ -89,20 +114,19 @@ type round struct {
 	plain []*fsm.Reservation
 	// lastVictims are those of the latest claim on each node, who may leave more room than it needs.
 	lastVictims map[*node][]string
-
-	before, since map[string]time.Duration
 }
 
-func newRound(p *pass, since map[string]time.Duration) *round {
+func newRound(p *pass, c *claiming) *round {
 	r := &round{
-		pass: p, live: map[*queue][]*app{}, waiting: map[*queue][]*app{}, marked: map[*queue]resources.Resources{},
-		leaving: map[ids.Container]bool{}, lastVictims: map[*node][]string{}, before: since, since: map[string]time.Duration{},
+		pass: p, claiming: c, live: map[*queue][]*app{}, waiting: map[*queue][]*app{}, marked: map[*queue]resources.Resources{},
+		leaving: map[ids.Container]bool{}, lastVictims: map[*node][]string{},
 	}
 	claims, plain := p.reservations()
 	r.plain = plain
+	var gangs []*demand
 	for _, claim := range claims {
 		d, n, victims := p.demandFor(claim), p.nodes.byName[claim.Node], p.liveVictims(claim)
-		if d == nil || n == nil || len(victims) == 0 && !d.needs.FitsIn(n.free) {
+		if d == nil || len(victims) == 0 && !d.needs.FitsIn(n.free) {
 			r.plain = append(r.plain, claim)
 			continue
 		}
@@ -114,8 +138,17 @@ func newRound(p *pass, since map[string]time.Duration) *round {
 			}
 			r.lastVictims[n] = append(r.lastVictims[n], string(c.ID))
 		}
-		p.keep(d, n)
-		p.charge(d)
+		if !d.gang {
+			p.keepAsGranted(d, n)
+		} else if !slices.Contains(gangs, d) {
+			gangs = append(gangs, d)
+		}
+	}
+	for _, d := range gangs {
+		p.reserving.gang = d
+		for _, n := range p.seatNow(d) {
+			p.keepAsGranted(d, n)
+		}
 	}
 	ranks := map[*app]*rank{}
 	for _, a := range p.apps {
@@ -156,6 +189,7 @@ func (r *round) leaves() (leaves []*queue) {
 // starved notes that a queue or an application is starved, and returns for how long it has been in
 // every round.
 func (r *round) starved(name string) time.Duration {
+	name += " " + string(r.label)
 	r.since[name] = cmp.Or(r.before[name], r.Now)
 	return r.Now - r.since[name]
 }
@@ -168,15 +202,15 @@ const (
 
 // settle makes the claims that a verdict allows.
 func (r *round) settle(v verdict) {
-	if len(v.claimants) == 0 {
+	guests := r.guests()
+	if len(v.claimants)+len(guests) == 0 {
 		return
 	}
-	h := r.newHunt(v)
-	most := min(claimsPerRound, limits.Reservations-r.reserving.stored)
-	for left := v.claimants; len(left) > 0; {
-		left = slices.DeleteFunc(left, func(c claimant) bool {
-			return len(r.plan.Reservations) >= most || h.victims >= victimsPerRound/2 || !c.entitled() || !h.claimOne(c)
-		})
+	h := r.newHunt(v, guests)
+	h.claimInTurn(v.claimants)
+	if len(guests) > 0 {
+		clear(h.hopeless)
+		h.claimInTurn(r.hosts())
 	}
 	// A plain reservation would take the room, and gives way as a victim does.
 	for _, plain := range r.plain {
@@ -184,4 +218,32 @@ func (r *round) settle(v verdict) {
 			r.plan.Releases = append(r.plan.Releases, plain.ID)
 		}
 	}
+}
+
+// guests returns the tasks on the partition's nodes that count against no queue and may be preempted.
+// They go before any other container, and the newest first.
+func (r *round) guests() []*fsm.Container {
+	guests := slices.DeleteFunc(slices.Collect(r.State.Guests(r.label)), func(c *fsm.Container) bool {
+		q := r.State.Queue(r.State.App(c.App).Queue())
+		return c.Master || q != nil && q.Spec.GetPreemptionDisabled()
+	})
+	slices.SortStableFunc(guests, func(a, b *fsm.Container) int { return cmp.Or(cmp.Compare(b.Index, a.Index), b.ID.Compare(a.ID)) })
+	return guests
+}
+
+// hosts are all who wait in the partition. They need be short of nothing to have the room of guests.
+func (r *round) hosts() (all []claimant) {
+	for _, q := range r.leaves() {
+		all = append(all, claimant{
+			apps: r.waiting[q], grace: r.settings.GetPreemption().GetWaitBeforeKill().AsDuration(),
+			entitled: func() bool { return true },
+			mayTake:  func(*app, resources.Resources, *demand) bool { return false },
+		})
+	}
+	return all
+}
+
+// atHome reports whether a container counts in this partition.
+func (m *Memo) atHome(c *fsm.Container) bool {
+	return c.NodeLabel == m.label && m.nodes.byName[c.Node] != nil
 }

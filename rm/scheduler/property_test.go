@@ -11,6 +11,7 @@ import (
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -149,13 +150,14 @@ func (w *workload) getOn(tasks int) {
 		}
 	}
 	for app := range w.Clone().LiveApps() {
-		switch shell, ask := app.Submission.GetShell(), w.Ask(app.ID, "work"); {
+		asks, _ := constraint.Asks(app.Submission.GetShell())
+		switch {
 		case app.Attempt().Container == "":
 		case app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING:
 			w.Register(app.ID)
-		case ask == nil:
-			w.Commit(app.ID, &pb.Ask{Id: "work", Resources: shell.GetResources(), Count: uint64(shell.GetTasks()), PreferredNodes: shell.GetPreferredNodes()})
-		case ask.Pending() == 0 && len(w.tasks(app.ID)) == 0:
+		case w.Ask(app.ID, ids.Ask(asks[0].GetId())) == nil:
+			w.Commit(app.ID, asks...)
+		case w.AppView(app).GetPendingContainers() == 0 && len(w.tasks(app.ID)) == 0:
 			w.Finish(app.ID)
 		}
 	}
@@ -173,11 +175,14 @@ func (w *workload) runUntil(done func() bool) {
 
 func (w *workload) story() (story string) {
 	for n := range w.Nodes() {
-		story += fmt.Sprintf("\n%s has %s, and %s free", n.Name, n.Capacity, w.Free(n))
+		story += fmt.Sprintf("\n%s %s %v has %s, and %s free", n.Name, n.Label, n.Attributes(), n.Capacity, w.Free(n))
+	}
+	for r := range w.Reservations() {
+		story += fmt.Sprintf("\nreserved: %+v", *r)
 	}
 	for app := range w.LiveApps() {
 		story += fmt.Sprintf("\n%s in %s with a master of %s on %q and tasks of %v waits for %v",
-			app.Attempt().ID, app.Queue(), app.MasterSize(), app.Attempt().Node+app.HeldNode, app.Submission.GetShell().GetResources(), w.plan(app.ID).Waits)
+			app.Attempt().ID, app.Queue(), app.MasterSize(), app.Attempt().Node+app.HeldNode, app.Submission, w.plan(app.ID).Waits)
 	}
 	return story
 }

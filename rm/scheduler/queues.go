@@ -90,9 +90,10 @@ func (m *Memo) plant(p policy, total resources.Resources) (all []*queue) {
 	}
 	m.queues, m.apps, m.running = map[ids.Queue]*queue{}, map[ids.App]*app{}, map[ids.User]int{}
 	m.orphans, m.taskSizes, m.activity = index[*app, wishes]{}, nil, 1
+	m.asking, m.watchers, m.gangsStarted = map[*app]bool{}, map[string]map[ids.App]bool{}, 0
 
 	for _, record := range p.queues(m.state) {
-		q := &queue{Queue: record, parent: m.queues[record.Path.Parent()]}
+		q := &queue{Queue: inPartition(record, m.label), parent: m.queues[record.Path.Parent()]}
 		q.maximum = m.maximumOf(q)
 		if q.parent != nil {
 			q.parent.children = append(q.parent.children, q)
@@ -168,6 +169,9 @@ func (m *Memo) count(a *app, sign int) {
 	u.leaf.active.add(u, 1)
 	for q := u.leaf; q != nil; q = q.parent {
 		q.add(&a.usage, sign)
+	}
+	if a.started > 0 && a.hasGang {
+		m.gangsStarted += sign
 	}
 	if a.started > 0 {
 		if m.running[u.name] += sign; m.running[u.name] == 0 {

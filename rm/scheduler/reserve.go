@@ -13,21 +13,36 @@ import (
 // Each pass reserves room for the first demand that waiting will satisfy, on the node that lacks the
 // least. That is written down only if something smaller waits, which might be first in a later pass.
 // So a cluster that is full of containers of one size commits no reservation at all.
+//
+// A demand with a constraint may wait for nodes that few others want, so the first few of those have
+// room reserved as well.
 type reserving struct {
 	done     bool
-	notFirst bool // a demand ahead holds a reservation and still waits
-	stored   int
-	least    bound // of all that waited when the pass began
+	notFirst bool    // a demand ahead holds a reservation and still waits
+	last     *demand // for which room was reserved
+	choosy   int     // demands with constraints that were refused
+	// stored counts the reservations of the partition, and elsewhere those of the others.
+	stored, elsewhere int
+	least             bound // of all that waited when the pass began
+
+	gang          *demand // the one whose room is held
+	beforeMasters *app    // no other's first master starts before it has its room
 }
+
+// choosyPerPass bounds the searches that demands with constraints cost.
+const choosyPerPass = 8
 
 // nodesPerReservation bounds the room that plain reservations leave idle.
 const nodesPerReservation = 20
 
-// reservations returns the state's, with the claims first whose victims have gone.
+// reservations returns the partition's, with the claims first whose victims have gone.
 func (p *pass) reservations() (claims, plain []*fsm.Reservation) {
 	var waiting []*fsm.Reservation
 	for r := range p.State.Reservations() {
 		switch {
+		case p.nodes.byName[r.Node] == nil:
+			p.reserving.elsewhere++
+			continue
 		case len(r.Victims) == 0:
 			plain = append(plain, r)
 		case len(p.liveVictims(r)) == 0:
@@ -56,8 +71,10 @@ func (p *pass) honourClaims(claims []*fsm.Reservation) {
 	for _, r := range claims {
 		d, n := p.demandFor(r), p.nodes.byName[r.Node]
 		switch {
-		case len(p.liveVictims(r)) == 0 || d == nil || n == nil || !n.open:
+		case len(p.liveVictims(r)) == 0 || d == nil || d.gang || !n.open:
 			p.honourPlain([]*fsm.Reservation{r})
+		case !d.master() && !p.mayUse(d, n):
+			p.plan.Releases = append(p.plan.Releases, r.ID)
 		case !p.redeem(r, d, n):
 			p.keep(d, n)
 			waiting = append(waiting, r)
@@ -72,6 +89,7 @@ func (p *pass) honourClaims(claims []*fsm.Reservation) {
 		} else {
 			d.claims = append(d.claims, r)
 			p.charge(d)
+			p.tagged.add(d.app.App, d.tags(), p.nodes.byName[r.Node], claimed)
 		}
 	}
 }
@@ -82,15 +100,31 @@ func (p *pass) honourPlain(plain []*fsm.Reservation) {
 	for _, r := range plain {
 		d, n := p.demandFor(r), p.nodes.byName[r.Node]
 		switch {
-		case d == nil || n == nil || !n.open || p.limitOn(d).reason != "":
+		case d != nil && d.gang:
+			p.honourGang(r, d)
+		case d == nil || !n.open || p.limitOn(d).reason != "":
 			p.plan.Releases = append(p.plan.Releases, r.ID)
 		case p.redeem(r, d, n):
+		case d.master() && p.takesWork(n) && !p.full() && !p.mayUse(d, n):
+			p.honourMaster(r, d)
 		case !p.takesWork(n) || p.full() || d.reservation == nil && d.needs.FitsIn(n.forTasks) && p.mayUse(d, n):
 			p.change(d.app, func() { d.reservation = r })
 			p.keep(d, n)
 		default:
 			p.plan.Releases = append(p.plan.Releases, r.ID)
 		}
+	}
+}
+
+// honourMaster is for a master that other masters keep from its node. It goes before them anywhere.
+func (p *pass) honourMaster(r *fsm.Reservation, d *demand) {
+	switch n, _ := p.decide(d); {
+	case n != nil:
+		p.place(d, n, r.ID)
+	case d.reservation == nil && p.holdMasters(d) != nil:
+		p.change(d.app, func() { d.reservation = r })
+	default:
+		p.plan.Releases = append(p.plan.Releases, r.ID)
 	}
 }
 
@@ -120,23 +154,39 @@ func (p *pass) keep(d *demand, n *node) {
 	p.changed(n)
 }
 
+// keepAsGranted counts a container that is still to come against its node, its queues and the constraints of others.
+func (p *pass) keepAsGranted(d *demand, n *node) {
+	p.keep(d, n)
+	p.charge(d)
+	p.tagged.add(d.app.App, d.tags(), n, claimed)
+}
+
+// mayStore reports whether the state would take one more reservation.
+func (p *pass) mayStore() bool {
+	return p.reserving.stored+p.reserving.elsewhere+len(p.plan.Reservations) < limits.Reservations
+}
+
 // reserve sets room aside for a demand that fits nowhere, if it is the first of this pass.
 func (p *pass) reserve(d *demand) {
 	if d.reservation != nil || len(d.claims) > 0 {
 		p.reserving.notFirst = true
 		return
 	}
-	if p.reserving.done || p.firstFitting(&p.nodes.spread, d.needs, inTime, nil) == nil {
+	if p.reserving.done || p.firstFor(d, inTime) == nil {
 		return
 	}
-	p.reserving.done = true
+	if d.choosy() {
+		p.reserving.choosy++
+	}
+	p.reserving.done, p.reserving.last = !d.choosy() || p.reserving.choosy == choosyPerPass, d
 	n := p.nearest(d, anyNode)
 	if n == nil {
 		return
 	}
 	p.keep(d, n)
 	atRisk := !boundOf(d.needs).fitsIn(p.reserving.least) && !d.app.orphan && !p.reserving.notFirst
-	if atRisk && p.reserving.stored <= min(p.nodes.open/nodesPerReservation, limits.Reservations-1) {
+	if atRisk && p.reserving.stored <= p.nodes.open/nodesPerReservation && p.mayStore() {
+		p.reserving.stored++
 		p.plan.Reservations = append(p.plan.Reservations, &statev1.Reserve{App: string(d.app.ID), Ask: string(d.askID()), Node: string(n.name)})
 	}
 }
@@ -151,7 +201,7 @@ func (p *pass) nearest(d *demand, test func(*node) bool) (best *node) {
 	mayBeNearer := func(o *offer) bool {
 		return need.fitsIn(o.forTasks) && max(lacks(need.memory, o.free.memory), lacks(need.vcores, o.free.vcores), lacks(need.named, o.free.named)) < least
 	}
-	p.search(&p.nodes.spread, mayBeNearer, func(n *node) bool {
+	p.search(p.nodes.indexFor(d.rule), mayBeNearer, func(n *node) bool {
 		if lacking := shortfall(d.needs, n.free); lacking < least && n.keptFor == "" && d.needs.FitsIn(n.forTasks) && usable(n) && test(n) {
 			best, least = n, lacking
 		}

@@ -8,6 +8,9 @@
 // (order.go), asks whether a limit forbids its next container (limits.go), and finds a node for it
 // (pass.go, masters.go, locality.go) or reserves one (reserve.go). A policy supplies the order and
 // the numbers (policy.go). What the pass searches is kept sorted in a Memo.
+//
+// Each node label has a pass of its own (partitions.go). Constraints narrow the search for a node
+// (constraints.go, pools.go), and a gang is one grant of many containers (gangs.go, hold.go).
 package scheduler
 
 import (
@@ -76,6 +79,8 @@ type Reason string
 const (
 	NoNodes         Reason = "NO_NODES"          // no node takes work
 	TooLarge        Reason = "TOO_LARGE"         // no node that takes work could hold it
+	NoMatch         Reason = "NO_MATCH"          // no node that takes work has its label and meets its constraint
+	Gang            Reason = "GANG"              // there is not room for all of its gang at once
 	NoRoom          Reason = "NO_ROOM"           // the nodes that could hold it are busy
 	Reserved        Reason = "RESERVED"          // the room is kept for an application ahead of it
 	Preempting      Reason = "PREEMPTING"        // room is being taken back for it

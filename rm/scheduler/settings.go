@@ -37,3 +37,14 @@ func (s setting) name(settings *pb.Scheduling, q *queue, user ids.User) string {
 	}
 	return strings.NewReplacer("QUEUE", string(path), "USER", string(user)).Replace(name)
 }
+
+// forLabel returns the setting that takes the place of s among the nodes with a label.
+func (s setting) forLabel(label ids.Label) setting {
+	if s != maximumSetting || label == "" {
+		return s
+	}
+	return setting{
+		yaml:     "maximum of " + string(label) + " in the label-shares of queue QUEUE",
+		capacity: capacityKey + "QUEUE.accessible-node-labels." + string(label) + ".maximum-capacity",
+	}
+}

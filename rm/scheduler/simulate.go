@@ -30,7 +30,7 @@ type Outcome struct {
 // Refused is the reason of a simulated demand whose queue would not accept it.
 const Refused Reason = "REFUSED"
 
-// Simulate adds equal nodes to a state that has only queues, puts all demands to it at once, and
+// Simulate adds equal nodes without a label to a state that has only queues, puts all demands to it at once, and
 // grants until nothing more fits. The applications have no masters' containers. Nothing ever ends,
 // so no room is reserved and nothing is preempted. The state is left as it was.
 func Simulate(state *fsm.State, nodes int, nodeSize resources.Resources, demands []Demand) ([]Outcome, error) {
@@ -49,7 +49,7 @@ func Simulate(state *fsm.State, nodes int, nodeSize resources.Resources, demands
 		}
 	}
 
-	p := newPass(policyOf(state), Input{State: state, Ready: func(ids.Node) bool { return true }, Limit: math.MaxInt})
+	p := newBatch(policyOf(state), Input{State: state, Ready: func(ids.Node) bool { return true }, Limit: math.MaxInt}).passIn("")
 	p.reserving.done = true
 	for _, a := range p.apps {
 		a.eventRoom = math.MaxUint64
@@ -59,7 +59,7 @@ func Simulate(state *fsm.State, nodes int, nodeSize resources.Resources, demands
 		outcomes[numbers[ids.App(placement.GetApp())]].Granted++
 	}
 	for id, a := range p.apps {
-		for _, w := range p.explain(a) {
+		for _, w := range p.explainHere(a) {
 			o := &outcomes[numbers[id]]
 			o.Reason, o.Message, o.Setting = Reason(w.GetReason()), w.GetMessage(), w.GetSetting()
 		}
@@ -74,7 +74,7 @@ func pretendToRun(state *fsm.State, d Demand, request string) (ids.App, error) {
 		return "", err
 	}
 	submit := &statev1.Submit{
-		Submission: &pb.Submission{Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}},
+		Submission: &pb.Submission{NodeLabel: new(""), Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}},
 		Admission:  Admission(state, line[0]),
 	}
 	if err := pretend(state, &statev1.Command{Caller: string(d.User), RequestId: request, Operation: &statev1.Command_Submit{Submit: submit}}); err != nil {

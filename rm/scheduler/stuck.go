@@ -7,7 +7,6 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
 // stuckAfter is how long a demand waits before its reservation may move.
@@ -15,20 +14,16 @@ const stuckAfter = time.Minute
 
 // moveStuck moves one plain reservation from a node where lasting containers are in its way to one
 // where none are.
-//
-// Nobody knows how long a container will run, so one counts as lasting if it has run for half as long
-// as the demand has waited. A service comes to count for good. Tasks of any length cease to, so the
-// reservation does not go from node to node for ever, giving up each time what it has collected.
 func (p *pass) moveStuck(plain []*fsm.Reservation) {
-	var homeless []resources.Resources // A search may read every node, so no size repeats one.
+	var homeless []task // A search may read every node, so no kind of container repeats one.
 	for _, r := range plain {
 		d, from := p.demandFor(r), p.nodes.byName[r.Node]
 		if d == nil || d.reservation != r || p.full() || !p.takesWork(from) {
 			continue
 		}
-		waited := p.Now - d.waitingSince()
-		hopeful := func(n *node) bool { return p.fitsBesideLasting(d, n, p.Now-waited/2) }
-		if waited < stuckAfter || slices.ContainsFunc(homeless, d.needs.Equal) || hopeful(from) || p.firstFitting(&p.nodes.spread, d.needs, now, nil) != nil {
+		since, kind := p.lastingSince(d), task{d.needs, d.rule}
+		hopeful := func(n *node) bool { return p.fitsBesideLasting(d, n, since) }
+		if since < 0 || slices.ContainsFunc(homeless, func(t task) bool { return t.compare(kind) == 0 }) || hopeful(from) || p.firstFor(d, now) != nil {
 			continue
 		}
 		if to := p.nearest(d, hopeful); to != nil {
@@ -37,7 +32,7 @@ func (p *pass) moveStuck(plain []*fsm.Reservation) {
 			p.plan.Reservations = append(p.plan.Reservations, &statev1.Reserve{App: string(r.App), Ask: string(r.Ask), Node: string(to.name)})
 			return
 		}
-		homeless = append(homeless, d.needs)
+		homeless = append(homeless, kind)
 	}
 }
 
@@ -46,6 +41,21 @@ func (d *demand) waitingSince() time.Duration {
 		return d.app.Submitted.Clock
 	}
 	return d.ask.WaitingSince
+}
+
+// lastingSince returns the time up to which a container must have been granted to count as lasting, for
+// a demand. It is negative until the demand has waited long enough for any to.
+//
+// Nobody knows how long a container will run, so one counts as lasting if it has run for half as long
+// as the demand has waited. A service comes to count for good. Tasks of any length cease to, so a
+// reservation does not go from node to node for ever, giving up each time what it has collected.
+func (p *pass) lastingSince(d *demand) time.Duration {
+	waited := p.Now - d.waitingSince()
+	if waited < stuckAfter {
+		p.wakeAt(p.Now + stuckAfter - waited)
+		return -1
+	}
+	return p.Now - waited/2
 }
 
 // fitsBesideLasting reports whether a node has room for a demand once the tasks have ended that were

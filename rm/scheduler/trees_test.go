@@ -115,8 +115,11 @@ func (w *workload) leadUnderAudit() {
 			fresh.Explain = pick(w, apps...).ID
 		}
 		plan := w.plan(fresh.Explain)
-		if want := (scheduler.Configured{}).Schedule(fresh); fmt.Sprint(want) != fmt.Sprint(plan) || passes > 1000 {
+		if want := (scheduler.Configured{}).Schedule(fresh); fmt.Sprint(want) != fmt.Sprint(plan) {
 			w.T.Fatalf("pass %d with a memo (-without +with):\n%s", passes, cmp.Diff(want, plan, protocmp.Transform()))
+		}
+		if passes > 300 {
+			w.T.Fatalf("the passes never end, and the latest plans %v:%s", plan.Command(), w.story())
 		}
 		if !w.commitUnderAudit(plan) {
 			break

@@ -16,32 +16,33 @@ import (
 // A hunt finds the victims for a round's claims.
 type hunt struct {
 	*round
-	// candidates are in the order in which they go: masters last, and else from the application that
+	// candidates are in the order in which they go: guests first, masters last, and else from the application that
 	// has the most in excess, the newest application, and its newest container.
 	candidates []*fsm.Container
 	onNode     map[*node][]*fsm.Container
 	hopeless   map[*demand]bool
 	claimedOn  map[*node]bool
-	victims    int
 	tries      int
 }
 
 // triesPerRound bounds the time that demands can take for which no node can be cleared.
 const triesPerRound = 100_000
 
-func (r *round) newHunt(v verdict) *hunt {
-	h := &hunt{round: r, onNode: map[*node][]*fsm.Container{}, hopeless: map[*demand]bool{}, claimedOn: map[*node]bool{}}
+func (r *round) newHunt(v verdict, guests []*fsm.Container) *hunt {
+	h := &hunt{round: r, candidates: guests, onNode: map[*node][]*fsm.Container{}, hopeless: map[*demand]bool{}, claimedOn: map[*node]bool{}}
 	apps := slices.Collect(maps.Values(r.apps))
+	here := slices.Collect(r.State.Guests(r.label))
 	for _, a := range apps {
-		for c := range r.State.LiveContainers(a.ID) {
-			if stopping := c.Stop != pb.Cause_CAUSE_UNSPECIFIED && c.Stop != pb.Cause_CAUSE_EXPIRED; stopping && !r.leaving[c.ID] {
-				r.vacate(c, true)
-			}
+		here = append(here, r.containersOf(a)...)
+	}
+	for _, c := range here {
+		if stopping := c.Stop != pb.Cause_CAUSE_UNSPECIFIED && c.Stop != pb.Cause_CAUSE_EXPIRED; stopping && !r.leaving[c.ID] {
+			r.vacate(c, true)
 		}
 	}
 	excess := map[*app]float64{}
 	for _, a := range apps {
-		if !a.user.leaf.Spec.GetPreemptionDisabled() {
+		if v.excess != nil && !a.user.leaf.Spec.GetPreemptionDisabled() {
 			excess[a] = v.excess(a)
 		}
 	}
@@ -51,7 +52,7 @@ func (r *round) newHunt(v verdict) *hunt {
 	})
 	var masters []*fsm.Container
 	for _, a := range apps {
-		for _, c := range slices.Backward(slices.Collect(r.State.LiveContainers(a.ID))) {
+		for _, c := range slices.Backward(r.containersOf(a)) {
 			if c.Master {
 				masters = append(masters, c)
 			} else {
@@ -67,29 +68,54 @@ func (r *round) newHunt(v verdict) *hunt {
 	return h
 }
 
+func (r *round) containersOf(a *app) []*fsm.Container {
+	return slices.DeleteFunc(slices.Collect(r.State.LiveContainers(a.ID)), func(c *fsm.Container) bool { return !r.atHome(c) })
+}
+
 // vacate counts a container as gone, or as there again.
 func (r *round) vacate(c *fsm.Container, gone bool) {
-	held, a, n := c.Holds(), r.apps[c.App], r.nodes.byName[c.Node]
+	held, tags, n := c.Holds(), leaving, r.nodes.byName[c.Node]
 	if r.leaving[c.ID] = gone; !gone {
-		held = resources.Resources{}.Sub(held)
+		held, tags = resources.Resources{}.Sub(held), tags.undone()
 	}
 	n.free = n.free.Add(held)
 	r.changed(n)
-	r.change(a, func() { a.used = a.used.Sub(held) })
+	r.tagged.add(r.State.App(c.App), c.Tags, n, tags)
+	if a := r.apps[c.App]; r.atHome(c) {
+		r.change(a, func() { a.used = a.used.Sub(held) })
+	}
+}
+
+// leafOf returns the queue against which a container counts, or nil for a guest.
+func (r *round) leafOf(c *fsm.Container) *queue {
+	if !r.atHome(c) {
+		return nil
+	}
+	return r.apps[c.App].user.leaf
 }
 
 func (r *round) mark(c *fsm.Container) {
-	for q := r.apps[c.App].user.leaf; q != nil; q = q.parent {
+	for q := r.leafOf(c); q != nil; q = q.parent {
 		r.marked[q] = r.marked[q].Add(c.Holds())
 	}
 }
 
-// claimOne finds room for one container of the first of a claimant's demands for which that is possible.
+func (h *hunt) claimInTurn(claimants []claimant) {
+	for len(claimants) > 0 {
+		claimants = slices.DeleteFunc(claimants, func(c claimant) bool { return h.spent() || !c.entitled() || !h.claimOne(c) })
+	}
+}
+
+func (h *hunt) spent() bool {
+	return len(h.plan.Reservations) >= claimsPerRound || !h.mayStore() || h.victims >= victimsPerRound/2
+}
+
+// claimOne finds room for one container, or one gang, of the first of a claimant's demands for which that is possible.
 func (h *hunt) claimOne(c claimant) bool {
 	for _, a := range c.apps {
 		for i := range a.demands {
-			if d := &a.demands[i]; d.count > 0 && !h.hopeless[d] {
-				if h.claim(c, d) {
+			if d := &a.demands[i]; d.count > 0 && !d.unmet && !h.hopeless[d] {
+				if d.gang && h.claimGang(c, d) || !d.gang && h.claim(c, d) {
 					return true
 				}
 				h.hopeless[d] = true
@@ -97,6 +123,33 @@ func (h *hunt) claimOne(c claimant) bool {
 		}
 	}
 	return false
+}
+
+// claimGang claims for a gang's containers one by one. Passes hold the room of one gang at a time.
+func (h *hunt) claimGang(c claimant, d *demand) bool {
+	key, count := fsm.AskKey{App: d.app.ID, ID: d.askID()}, d.count
+	if h.skipped[key] || len(h.skipped) >= gangsPerRound || h.reserving.gang != nil && h.reserving.gang != d {
+		return false
+	}
+	claims := len(h.plan.Reservations)
+	for d.gang = false; d.count > 0 && !h.spent() && h.claim(c, d); {
+		continue
+	}
+	if d.gang = true; d.count > 0 && d.count < count {
+		h.skipped[key] = true
+	}
+	if len(h.plan.Reservations) > claims {
+		h.reserving.gang = d
+	}
+	return d.count == 0
+}
+
+// mayLose reports whether a container may be preempted for a claimant's demand.
+func (h *hunt) mayLose(v *fsm.Container, c claimant, d *demand) bool {
+	if !h.atHome(v) {
+		return v.App != d.app.ID
+	}
+	return c.mayTake(h.apps[v.App], v.Holds(), d)
 }
 
 func (h *hunt) claim(c claimant, d *demand) bool {
@@ -108,7 +161,7 @@ func (h *hunt) claim(c claimant, d *demand) bool {
 	if usable == nil {
 		return false
 	}
-	if n := h.firstFitting(&h.nodes.spread, d.needs, now, usable); n != nil && refused.reason == "" {
+	if n := h.firstFitting(h.nodes.indexFor(d.rule), d.needs, now, usable); n != nil && refused.reason == "" {
 		h.record(c, d, n, nil) // The room is there, or is on its way.
 		return true
 	}
@@ -122,7 +175,7 @@ func (h *hunt) claim(c claimant, d *demand) bool {
 		if h.tries++; h.tries > triesPerRound+len(h.candidates) {
 			break
 		}
-		if h.leaving[first.ID] || tried[s] || !d.needs.FitsIn(s.node.capacity) || !c.mayTake(h.apps[first.App], first.Holds(), d) {
+		if h.leaving[first.ID] || tried[s] || !d.needs.FitsIn(s.node.capacity) || !h.mayLose(first, c, d) {
 			continue
 		}
 		if tried[s] = true; h.takesWork(s.node) && usable(s.node) {
@@ -138,15 +191,19 @@ func (h *hunt) claim(c claimant, d *demand) bool {
 // clear returns containers on a node without which one of a demand could be granted there, and of
 // which none could be spared; or none. A master goes only after all of its tasks.
 func (h *hunt) clear(c claimant, d *demand, n *node, masters bool) (victims []*fsm.Container) {
-	enough := func() bool { return d.needs.FitsIn(n.free) && h.limitOn(d).reason == "" }
+	allowed := h.allowedFor(d)
+	enough := func() bool { return d.needs.FitsIn(n.free) && h.limitOn(d).reason == "" && allowed(n) }
 	for _, v := range h.onNode[n] {
 		if enough() {
 			break
 		}
-		from := h.apps[v.App]
-		if !h.leaving[v.ID] && (!v.Master || masters && from.used.Equal(v.Holds())) && h.helps(v, d, n) && c.mayTake(from, v.Holds(), d) {
-			h.vacate(v, true)
+		if h.leaving[v.ID] || v.Master && (!masters || !h.alone(v)) || !h.helps(v, d, n) || !h.mayLose(v, c, d) {
+			continue
+		}
+		if h.vacate(v, true); allowed(n) {
 			victims = append(victims, v)
+		} else {
+			h.vacate(v, false) // The demand must run beside it.
 		}
 	}
 	succeeded := enough()
@@ -160,6 +217,12 @@ func (h *hunt) clear(c claimant, d *demand, n *node, masters bool) (victims []*f
 	return slices.DeleteFunc(victims, func(v *fsm.Container) bool { return v == nil })
 }
 
+// alone reports whether a master has no task left, in any partition.
+func (h *hunt) alone(master *fsm.Container) bool {
+	elsewhere := h.State.AppLoad(master.App).Containers - h.State.LoadIn(master.App, h.label).Containers
+	return elsewhere == 0 && h.apps[master.App].used.Equal(master.Holds())
+}
+
 // helps reports whether a container holds something that a demand lacks, on a node or under a maximum.
 func (h *hunt) helps(v *fsm.Container, d *demand, n *node) bool {
 	for _, k := range h.kinds {
@@ -168,7 +231,7 @@ func (h *hunt) helps(v *fsm.Container, d *demand, n *node) bool {
 		}
 	}
 	full := h.limitOn(d).queue
-	for q := h.apps[v.App].user.leaf; q != nil; q = q.parent {
+	for q := h.leafOf(v); q != nil; q = q.parent {
 		if q == full {
 			return true
 		}
@@ -199,6 +262,5 @@ func (h *hunt) record(c claimant, d *demand, n *node, victims []*fsm.Container) 
 		h.victims += len(all)
 	}
 	h.claimedOn[n] = true
-	h.keep(d, n)
-	h.charge(d)
+	h.keepAsGranted(d, n)
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
@@ -19,7 +21,8 @@ import (
 
 // Grant checks a batch of decisions against the state that they were made from, which it leaves as
 // it was. No placement may break a limit, but for these allowances: a user may pass the limit by one
-// container, a leaf's first master its share, and a dead master's successor any limit of a queue.
+// container or gang, or hold one task beside masters; a leaf's first master may pass its share; and a dead
+// master's successor, and a task in borrowed room, any limit on what a queue holds.
 func Grant(state *fsm.State, grant *statev1.Grant) (violations []string) {
 	for _, r := range grant.GetReservations() {
 		for _, id := range r.GetVictims() {
@@ -29,22 +32,59 @@ func Grant(state *fsm.State, grant *statev1.Grant) (violations []string) {
 		}
 	}
 	state = state.Clone()
-	for _, p := range grant.GetPlacements() {
-		app := state.App(ids.App(p.GetApp()))
+	for rest := grant.GetPlacements(); len(rest) > 0; {
+		app := state.App(ids.App(rest[0].GetApp()))
 		if app == nil || app.State.Ended() {
-			return append(violations, fmt.Sprintf("%v is for an application that is not live", p))
+			return append(violations, fmt.Sprintf("%v is for an application that is not live", rest[0]))
 		}
-		w, held := wishOf(state, app, ids.Ask(p.GetAsk())), state.AppLoad(app.ID).Containers
-		if why := (rules{State: state}).forbid(w); why != "" {
-			violations = append(violations, fmt.Sprintf("%s was granted on %s, but %s", w, p.GetNode(), why))
-		}
-		one := &statev1.Grant{Placements: []*statev1.Placement{p}}
-		err := state.Apply(state.Index()+1, 0, &statev1.Command{At: state.Now().Proto(), Operation: &statev1.Command_Grant{Grant: one}})
-		if err != nil || state.AppLoad(app.ID).Containers == held {
-			violations = append(violations, fmt.Sprintf("%s was placed on %s, which the state does not accept", w, p.GetNode()))
-		}
+		w := wishOf(state, app, ids.Ask(rest[0].GetAsk()))
+		together := rest[:min(uint64(len(rest)), max(w.count(), 1))]
+		violations, rest = append(violations, place(state, w, together)...), rest[len(together):]
 	}
 	return violations
+}
+
+// place judges one placement, or those of a gang, and carries them out.
+func place(state *fsm.State, w wish, placements []*statev1.Placement) (violations []string) {
+	r, first := rules{State: state, label: w.label()}, state.Node(ids.Node(placements[0].GetNode()))
+	why := r.forbid(w)
+	if first != nil && first.Label != w.label() {
+		if why = r.forbidAnywhere(w); w.ask == nil || w.gang() || w.label() != "" || !state.Label(first.Label).GetShared() {
+			why = "that node is in another partition"
+		}
+	}
+	if why != "" {
+		violations = append(violations, fmt.Sprintf("%s was granted on %s, but %s", w, placements[0].GetNode(), why))
+	}
+	// A gang's containers are judged one by one, as those of an ask that is none.
+	apart := state.Clone()
+	if w.gang() {
+		spec := proto.CloneOf(w.ask.Spec)
+		spec.Gang = false
+		request := &pb.CommitRequest{Revision: w.app.Revision + 1, Asks: []*pb.Ask{spec}}
+		apply(apart, &statev1.Command{Operation: &statev1.Command_CommitMaster{CommitMaster: &statev1.CommitMaster{Attempt: string(w.app.Attempt().ID), Request: request}}})
+	}
+	for _, p := range placements {
+		if n := apart.Node(ids.Node(p.GetNode())); n != nil && unmet(apart, w, n) != "" {
+			violations = append(violations, fmt.Sprintf("%s was granted on %s, against %s", w, n.Name, unmet(apart, w, n)))
+		}
+		apply(apart, granting(p))
+	}
+	held := state.AppLoad(w.app.ID).Containers
+	if apply(state, granting(placements...)); state.AppLoad(w.app.ID).Containers-held != int64(max(w.count(), 1)) {
+		violations = append(violations, fmt.Sprintf("%s was placed on %s, which the state does not accept", w, placements[0].GetNode()))
+	}
+	return violations
+}
+
+func granting(placements ...*statev1.Placement) *statev1.Command {
+	return &statev1.Command{Operation: &statev1.Command_Grant{Grant: &statev1.Grant{Placements: placements}}}
+}
+
+// apply leaves a refusal to show in what the state then lacks.
+func apply(state *fsm.State, cmd *statev1.Command) {
+	cmd.At = state.Now().Proto()
+	_ = state.Apply(state.Index()+1, 0, cmd)
 }
 
 func unjust(state *fsm.State, r *statev1.Reserve, victim *fsm.Container) string {
@@ -68,50 +108,6 @@ func unjust(state *fsm.State, r *statev1.Reserve, victim *fsm.Container) string 
 	return ""
 }
 
-// Idle checks a state in which the scheduler has nothing more to grant. No node that is ready may
-// have room for a container that every limit allows, but for a reservation or a wait for locality.
-func Idle(state *fsm.State, ready func(ids.Node) bool, now time.Duration) (violations []string) {
-	r, all := rules{State: state, cautious: true}, wishes(state)
-	free := map[ids.Node]resources.Resources{}
-	for n := range state.Nodes() {
-		if n.Open() && ready(n.Name) {
-			free[n.Name] = state.Free(n)
-		}
-	}
-	for kept := range state.Reservations() {
-		if room, ok := free[kept.Node]; ok {
-			free[kept.Node] = room.Sub(wishOf(state, state.App(kept.App), kept.Ask).size)
-		}
-	}
-	places := func(w wish) (nodes []*fsm.Node) {
-		if r.forbid(w) != "" || r.holdsOut(w, now) {
-			return nil
-		}
-		for n := range state.Nodes() {
-			if room, ok := free[n.Name]; ok && state.Counted(w.size).FitsIn(room) && (w.ask != nil || harmless(state, w, n)) {
-				nodes = append(nodes, n)
-			}
-		}
-		return nodes
-	}
-	for _, w := range all {
-		nodes := places(w)
-		// A master may wait its turn behind another, and each pass may keep one node for another wish.
-		inLine := func(other wish) bool {
-			oneLine := other.app.Queue() == w.app.Queue() || state.Scheduling().GetPolicy() == pb.Policy_POLICY_FIFO
-			return w.ask == nil && other.ask == nil && oneLine && len(places(other)) == 0
-		}
-		collects := func(other wish) bool {
-			needs := state.Counted(other.size)
-			return len(nodes) == 1 && needs.FitsIn(nodes[0].Capacity) && !needs.FitsIn(free[nodes[0].Name])
-		}
-		if len(nodes) > 0 && !slices.ContainsFunc(all, inLine) && !slices.ContainsFunc(all, collects) {
-			violations = append(violations, fmt.Sprintf("%s waits, though no limit binds and %s has %s free", w, nodes[0].Name, free[nodes[0].Name]))
-		}
-	}
-	return violations
-}
-
 // A wish is a container that an application waits for.
 type wish struct {
 	app  *fsm.App
@@ -124,6 +120,23 @@ func (w wish) String() string {
 		return fmt.Sprintf("the master of %s (%s)", w.app.ID, w.size)
 	}
 	return fmt.Sprintf("a container of ask %q of %s (%s)", w.ask.ID, w.app.ID, w.size)
+}
+
+func (w wish) gang() bool { return w.ask != nil && w.ask.Spec.GetGang() }
+
+// count returns how many containers are granted at once.
+func (w wish) count() uint64 {
+	if w.gang() {
+		return w.ask.Pending()
+	}
+	return 1
+}
+
+func (w wish) label() ids.Label {
+	if w.ask == nil {
+		return w.app.MasterLabel
+	}
+	return w.ask.NodeLabel
 }
 
 func wishOf(state *fsm.State, app *fsm.App, id ids.Ask) wish {
@@ -145,29 +158,13 @@ func wishes(state *fsm.State) (all []wish) {
 				all = append(all, wishOf(state, app, ""))
 			}
 			for ask := range state.OpenAsks(app.ID) {
-				if isRunning(app) && app.EventRoom() > 0 {
-					all = append(all, wishOf(state, app, ask.ID))
+				if w := wishOf(state, app, ask.ID); isRunning(app) && app.EventRoom() >= w.count() {
+					all = append(all, w)
 				}
 			}
 		}
 	}
 	return all
-}
-
-// harmless reports whether a master would certainly leave every task of the cluster room on a node.
-func harmless(state *fsm.State, master wish, n *fsm.Node) bool {
-	left := n.Capacity.Sub(state.NodeLoad(n.Name).Masters).Sub(master.size)
-	for app := range state.LiveApps() {
-		if !state.Counted(shellTask(state, app)).FitsIn(left) {
-			return false
-		}
-		for ask := range state.OpenAsks(app.ID) {
-			if !state.Counted(ask.Size).FitsIn(left) {
-				return false
-			}
-		}
-	}
-	return true
 }
 
 func shellTask(state *fsm.State, app *fsm.App) resources.Resources {

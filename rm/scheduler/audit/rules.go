@@ -16,6 +16,7 @@ import (
 // is certainly past it or, if cautious, whatever may be.
 type rules struct {
 	*fsm.State
+	label    ids.Label
 	cautious bool
 }
 
@@ -30,10 +31,20 @@ func (r rules) forbid(w wish) string {
 	return cmp.Or(r.tooMany(w), r.tooManyOfUser(w), r.pastMaximum(w), r.tooManyMasters(w), r.pastUserLimit(w))
 }
 
+// forbidAnywhere returns the limit that holds for a task even in borrowed room.
+func (r rules) forbidAnywhere(w wish) string {
+	if r.Scheduling().GetPolicy() == pb.Policy_POLICY_FIFO {
+		return r.tooManyOfUser(w)
+	}
+	return cmp.Or(r.tooMany(w), r.tooManyOfUser(w))
+}
+
 // started counts the applications that run or, if cautious, have room claimed to.
 func (r rules) started(counts func(*fsm.App) bool) (n uint32) {
 	for app := range r.LiveApps() {
-		if counts(app) && (app.HasStarted() || r.cautious && !r.claimed(func(a *fsm.App) bool { return a == app }).IsZero()) {
+		if counts(app) && (app.HasStarted() || r.cautious && slices.ContainsFunc(slices.Collect(r.Reservations()), func(claim *fsm.Reservation) bool {
+			return claim.App == app.ID && (len(claim.Victims) > 0 || claim.Ask != "")
+		})) {
 			n++
 		}
 	}
@@ -47,7 +58,7 @@ func below(path ids.Queue) func(*fsm.App) bool {
 // claimed returns the room that is being preempted for some applications, which counts as theirs.
 func (r rules) claimed(counts func(*fsm.App) bool) (sum resources.Resources) {
 	for claim := range r.Reservations() {
-		if app := r.App(claim.App); len(claim.Victims) > 0 && counts(app) {
+		if app := r.App(claim.App); len(claim.Victims) > 0 && counts(app) && r.Node(claim.Node).Label == r.label {
 			sum = sum.Add(wishOf(r.State, app, claim.Ask).size)
 		}
 	}
@@ -77,7 +88,7 @@ func (r rules) tooManyOfUser(w wish) string {
 func (r rules) pastMaximum(w wish) string {
 	for path := range w.app.Queue().Lineage() {
 		load := r.QueueLoad(path)
-		after := load.Allocated.Add(w.size)
+		after := load.Allocated.Add(w.size.Times(int64(w.count())))
 		if r.cautious {
 			after = after.Add(r.claimed(below(path)))
 			if w.ask == nil { // It must leave its task room too.
@@ -157,13 +168,14 @@ func (r rules) pastUserLimit(w wish) string {
 	if leaf.Spec.UserLimitFactor == nil && leaf.Spec.GetMinUserPercent() >= 100 && weight(w.app.User) >= 1 {
 		return ""
 	}
-	claims := !r.claimed(below(leaf.Path)).IsZero()
+	claims := !r.claimed(below(leaf.Path)).IsZero() || r.holdsGang(leaf.Path)
 	if claims && r.cautious {
 		return "its user's limit moves with what is claimed"
 	}
 	used, active := r.usersOf(leaf.Path)
 	active[w.app.User] = true
-	var own, most float64
+	rest := w.size.Times(int64(w.count()) - 1) // of a gang, after its first
+	var own, most, withGang, ceiling float64
 	for _, kind := range r.counted() {
 		var contended, weights float64
 		for user := range active {
@@ -184,12 +196,31 @@ func (r rules) pastUserLimit(w wish) string {
 		}
 		limit := math.Floor(r.roundUp(slice, kind)*weight(w.app.User)/max(step, 1)+crumb) * max(step, 1)
 		whole := float64(max(r.total().Of(kind), 1))
+		top := math.Floor(r.roundUp(math.Floor(float64(guarantee.Of(kind))*leaf.Spec.GetUserLimitFactor()+crumb), kind)*weight(w.app.User)/max(step, 1)+crumb) * max(step, 1)
+		withGang, ceiling = max(withGang, float64(used[w.app.User].Add(rest).Of(kind))/whole), max(ceiling, top/whole)
 		own, most = max(own, float64(used[w.app.User].Of(kind))/whole), max(most, limit/whole)
 	}
-	if own > most {
+	if w.count() > 1 && leaf.Spec.UserLimitFactor != nil && withGang > ceiling {
+		return fmt.Sprintf("its gang would take user %s to %.4f of the cluster in %s, and the most is %.4f", w.app.User, withGang, leaf.Path, ceiling)
+	}
+	if own > most && (w.ask == nil || r.holdsTasks(leaf.Path, w.app.User)) {
 		return fmt.Sprintf("user %s holds %.4f of the cluster in %s, and the limit is %.4f", w.app.User, own, leaf.Path, most)
 	}
 	return ""
+}
+
+// holdsGang reports whether a gang waits in a leaf. Its room may be held, and then counts as used.
+func (r rules) holdsGang(leaf ids.Queue) bool {
+	return slices.ContainsFunc(wishes(r.State), func(w wish) bool { return w.gang() && w.app.Queue() == leaf && w.label() == r.label })
+}
+
+func (r rules) holdsTasks(leaf ids.Queue, user ids.User) bool {
+	for app := range r.Apps() {
+		if load := r.AppLoad(app.ID); app.Queue() == leaf && app.User == user && !load.Allocated.Equal(load.Masters) {
+			return true
+		}
+	}
+	return false
 }
 
 // usersOf returns what each user holds in a leaf, and who waits for tasks there.
@@ -200,11 +231,10 @@ func (r rules) usersOf(leaf ids.Queue) (used map[ids.User]resources.Resources, a
 			continue
 		}
 		used[app.User] = used[app.User].Add(r.AppLoad(app.ID).Allocated)
-		if app.HeldNode != "" {
-			used[app.User] = used[app.User].Add(app.MasterSize())
-		}
-		if isRunning(app) && len(slices.Collect(r.OpenAsks(app.ID))) > 0 {
-			active[app.User] = true
+		for ask := range r.OpenAsks(app.ID) {
+			if isRunning(app) && ask.NodeLabel == r.label {
+				active[app.User] = true
+			}
 		}
 	}
 	return used, active
