@@ -44,9 +44,13 @@ func (w *world) drawQueueFile() string {
 		return some(fmt.Sprint("weight: ", 2+w.IntN(4)), "maximum: {memory: 5GiB, vcores: 3}", fmt.Sprint("max-running-apps: ", 1+w.IntN(2)))
 	}
 	leaf := func() string {
-		settings := anyQueue() + some("master-share: 10%", "preemptable: false", "ordering: "+pick(w, "fifo", "fair", "drf"))
+		settings := anyQueue() + some("master-share: 10%", "preemptable: false", "ordering: "+pick(w, "fifo", "fair", "drf"),
+			"label-shares: {gpu: {guarantee: 1w, maximum: {memory: 5GiB, vcores: 3}}}")
 		if policy == "fair" {
 			return settings + some("minimum: {memory: 3GiB, vcores: 2}")
+		}
+		if !w.drawsGangs {
+			settings += some("user-limit-factor: 1")
 		}
 		return settings + some("min-user-share: 50%")
 	}

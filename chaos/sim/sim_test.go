@@ -128,12 +128,3 @@ func BenchmarkThreeNodesUnderLoad(b *testing.B) {
 	}
 	b.ReportMetric(total.Simulated.Seconds()/b.Elapsed().Seconds(), "cluster-s/s")
 }
-
-// In these a master waits behind one of another queue, as it may where FIFO has one line for all.
-func TestUnderFIFOMastersOfAllQueuesStandInOneLine(t *testing.T) {
-	for _, seed := range []uint64{421, 5073} {
-		if _, violation := Run(seed, Options{}); violation != nil {
-			t.Error(violation)
-		}
-	}
-}

@@ -46,6 +46,9 @@ func (w *world) beginStorm() {
 	if w.chance(0.5) {
 		w.shareOut()
 	}
+	if w.chance(0.5) && len(w.machines) > 1 {
+		w.furnish()
+	}
 	w.faultsLeft, w.lull = 4+w.IntN(14), pick(w, 2*time.Second, 12*time.Second)
 	w.submitJobs(3 + w.IntN(4))
 	w.after(nil, w.between(100*time.Millisecond, 4*time.Second), w.nextFault)

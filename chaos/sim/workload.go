@@ -73,6 +73,7 @@ func (w *world) randomJob() *job {
 	for range w.IntN(4) {
 		pick(w, traits...)(w, j)
 	}
+	w.place(j)
 	return j
 }
 

@@ -47,6 +47,10 @@ type settings struct {
 	timeouts  liveness.Timeouts
 	keep      *statev1.Tick
 	batchSize int
+
+	sharesLabel bool
+	// drawsGangs rules out a limit on users, which a gang might never fit.
+	drawsGangs bool
 }
 
 func newWorld(seed uint64, options Options) *world {
@@ -60,6 +64,8 @@ func newWorld(seed uint64, options Options) *world {
 		},
 		keep:      &statev1.Tick{KeepApps: pick[uint64](w, 1, 1000), KeepFor: durationpb.New(time.Hour)},
 		batchSize: pick(w, 2, 800),
+
+		sharesLabel: w.chance(0.5), drawsGangs: w.chance(0.6),
 	}
 	w.checks = newChecks(w)
 	for i := range cmp.Or(options.Replicas, pick(w, 3, 3, 5)) {

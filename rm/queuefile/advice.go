@@ -101,7 +101,7 @@ func (d *draft) adviseOnCapacities() {
 			continue
 		}
 		shared := d.config.GetScheduling().MaxApps
-		switch byGuarantee := e.known && q.MaxApps == nil && shared != nil; {
+		switch byGuarantee := e.known && q.MaxApps == nil && shared != nil && !hasLabelGuarantee(q); {
 		case byGuarantee && e.guarantee == 0:
 			d.warn(d.where(q, "guarantee"), "queue %s takes no applications, since it is guaranteed nothing: set its %s", path, d.called("max-apps"))
 		case byGuarantee && float64(*shared)*e.guarantee/100 < 1-1e-6:

@@ -15,7 +15,6 @@ import (
 const (
 	capacityPrefix = "yarn.scheduler.capacity."
 
-	noLabels            = "nodes have no labels"
 	noIntraQueue        = "containers are preempted only for other queues"
 	noReservationSystem = "there is no ReservationSystem"
 )
@@ -127,6 +126,7 @@ func (r capacityReader) readTree(at place, q *pb.Queue, names []string) {
 	if r.legacy && len(children) > 0 {
 		r.checkKinds(listed, q, children)
 	}
+	r.settleLabels(listed, q, children)
 }
 
 // A capacityKind is one of the ways to write a capacity, which Hadoop lets mix only if it is told to.

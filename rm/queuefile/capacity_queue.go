@@ -35,6 +35,7 @@ func (s scope) readQueue(q *pb.Queue) {
 	s.readLifetimes(q)
 	s.readMaxContainer(q)
 	s.readUserWeights(q)
+	s.readLabels(q)
 	if q.GetParent() {
 		for _, key := range leafKeys {
 			s.ignore(key, "it counts only in a leaf, and is not inherited")
@@ -44,9 +45,6 @@ func (s scope) readQueue(q *pb.Queue) {
 	}
 
 	s.ignore("intra-queue-preemption.disable_preemption", noIntraQueue, "true")
-	s.ignore("accessible-node-labels", noLabels, "*")
-	s.ignoreAll("accessible-node-labels.", noLabels)
-	s.ignore("default-node-label-expression", noLabels)
 	s.ignore("reservable", noReservationSystem, "false")
 	s.ignore("multi-node-sorting.policy", byEvents)
 }

@@ -163,7 +163,7 @@ func TestNoKeyIsIgnoredInSilence(t *testing.T) {
 		`cs.xml:7…"aa" is not in root.queues: did you mean a?`,
 		"cs.xml:8: unknown key…frobnicate",
 		"cs.xml:9: the ordering-policy of root is ignored",
-		"cs.xml:10…only in a leaf", "cs.xml:11…labels", "cs.xml:12…not acted on", "cs.xml:13…makes none on demand", "cs.xml:14…is a fraction",
+		"cs.xml:10…only in a leaf", "cs.xml:11…-1 is no part", "cs.xml:12…not acted on", "cs.xml:13…makes none on demand", "cs.xml:14…is a fraction",
 	)
 	stray := "<property><name>yarn.acl.enable</name><value>true</value></property>\n<property><name>yarn.sheduler.capacity.root.a.state</name><value>x</value></property>"
 	load(t, file("cs.xml", strings.Replace(string(oneQueue().Data), "</configuration>", stray+"</configuration>", 1)), nil).has("enforce-acls: false").

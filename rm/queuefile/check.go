@@ -40,13 +40,14 @@ func (d *draft) check() {
 		if pathOf(q) != fsm.RootQueue && !d.mayHave(d.where(q, ""), pathOf(q).Parent(), pathOf(q).Name()) {
 			return
 		}
-		c.checkQueue(q, pathOf(q))
+		c.checkQueue(q, d.queues[pathOf(q).Parent()], pathOf(q))
 	}
 	if !slices.ContainsFunc(d.config.GetQueues(), func(q *pb.Queue) bool { return !q.GetParent() || q.GetOnDemand() != nil }) {
 		d.fail(d.where(d.queues[fsm.RootQueue], ""), "no queue takes applications: root needs at least one leaf")
 	}
 	if d.policy() == pb.Policy_POLICY_CAPACITY && !d.failed() {
 		d.checkShares(children)
+		d.checkLabelShares()
 	}
 	c.checkPlacement(state)
 }
@@ -71,7 +72,9 @@ func (c checker) checkFields(path ids.Queue, what string, fields, scratch []fiel
 }
 
 func (d *draft) faultIn(path ids.Queue, key, format string, args ...any) {
-	if path != "" {
+	if d.label != "" {
+		format, args = "queue %s, for the label %s: "+format, append([]any{path, d.label}, args...)
+	} else if path != "" {
 		format, args = "queue %s: "+format, append([]any{path}, args...)
 	}
 	d.fail(d.placeOf(path, key), format, args...)
@@ -98,8 +101,9 @@ func (c checker) checkScheduling(s *pb.Scheduling) {
 	}
 }
 
-// checkQueue judges a queue or a template by itself.
-func (c checker) checkQueue(q *pb.Queue, path ids.Queue) {
+// checkQueue judges a queue or a template. Root's parent is nil.
+func (c checker) checkQueue(q, parent *pb.Queue, path ids.Queue) {
+	c.checkLabelAccess(q, parent, path)
 	c.checkFields(path, "", quietly.ofQueue(q), quietly.ofQueue(&pb.Queue{}))
 	if allowed := orderingsOf(c.policy(), q); !slices.Contains(allowed, orderings.name(q.GetOrdering())) {
 		c.faultIn(path, "ordering", "its ordering is %s, and must be one of %s", orderings.name(q.GetOrdering()), strings.Join(allowed, ", "))
@@ -125,8 +129,8 @@ func (c checker) checkQueue(q *pb.Queue, path ids.Queue) {
 		return
 	}
 	c.checkFields(path, "on-demand: ", []field{maxQueuesOf(o)}, []field{maxQueuesOf(&pb.OnDemand{})})
-	if c.checkQueue(o.GetLeaf(), path.Child("*")); o.GetParent() != nil {
-		c.checkQueue(o.GetParent(), path.Child("*"))
+	if c.checkQueue(o.GetLeaf(), q, path.Child("*")); o.GetParent() != nil {
+		c.checkQueue(o.GetParent(), q, path.Child("*"))
 	}
 }
 

@@ -54,6 +54,7 @@ type draft struct {
 	file       string // the queue file, or else the yarn-site.xml
 	places     map[setting]place
 	properties properties
+	label      string // set in one that holds only the shares of that label
 
 	err      error
 	warnings []warning
@@ -145,6 +146,7 @@ func inherit(policy pb.Policy, parent *pb.Queue, path ids.Queue, isParent bool) 
 	q.DefaultPriority, q.DefaultLifetime, q.MaxLifetime = parent.DefaultPriority, parent.DefaultLifetime, parent.MaxLifetime
 	q.PreemptionDisabled, q.MinimumTimeout = parent.PreemptionDisabled, parent.MinimumTimeout
 	q.FairShareTimeout, q.FairShareThreshold = parent.FairShareTimeout, parent.FairShareThreshold
+	q.Labels, q.DefaultLabel = parent.Labels, parent.DefaultLabel
 	return q
 }
 

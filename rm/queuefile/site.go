@@ -71,6 +71,7 @@ func (d *draft) applySite(root *pb.Queue) {
 	site.ignore("scheduler.configuration.store.class", "queues are kept in Raft")
 	site.ignore("resourcemanager.reservation-system.enable", noReservationSystem, "false")
 	d.readSiteSizes(root)
+	d.readLabelSource()
 
 	if s.GetPolicy() == pb.Policy_POLICY_CAPACITY {
 		d.readCapacityGlobals(root)

@@ -4,6 +4,8 @@ import (
 	"testing"
 
 	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/scheduler/audit"
+	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -125,4 +127,14 @@ func TestGrantsPauseUntilEventsAreAcknowledged(t *testing.T) {
 	c.wantWait(app, 1, scheduler.Unacknowledged, "10000 events")
 	c.Commit(app)
 	c.wantPlaced("1/work on n1")
+}
+
+func TestUnderFIFOMastersOfAllQueuesStandInOneLine(t *testing.T) {
+	c := newCluster(t, 10).configure(own(pb.Policy_POLICY_FIFO), tree{"default": {masterShare(0.5)}, "other": nil})
+	apps := []ids.App{c.master("default", "u", mib(3)), c.master("default", "u", mib(3)), c.master("other", "u", mib(1))}
+	c.settle()
+	c.wantHeld(apps, 1, 0, 0)
+	if violations := audit.Idle(c.State, c.ready, 0); len(violations) > 0 {
+		t.Fatal(violations)
+	}
 }

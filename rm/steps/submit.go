@@ -59,8 +59,7 @@ func withDefaults(given *pb.Submission) *pb.Submission {
 	s.AttemptWindow = durationpb.New(cmp.Or(s.GetAttemptWindow().AsDuration(), defaultAttemptWindow))
 	switch master := s.GetMaster().(type) {
 	case *pb.Submission_Shell:
-		groups, _ := constraint.ParseSpec(master.Shell.GetPlacement()) // It is valid.
-		master.Shell.Tasks = cmp.Or(uint32(constraint.Count(groups)), master.Shell.GetTasks(), 1)
+		master.Shell.Tasks = constraint.Tasks(master.Shell)
 		master.Shell.Resources = Sized(master.Shell.GetResources(), defaultMemoryMiB, 1)
 		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
 	case *pb.Submission_MapReduce:

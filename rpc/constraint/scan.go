@@ -14,8 +14,10 @@ type SyntaxError struct {
 	Problem string
 }
 
-// Error gives the problem, the text around it, and a caret below the place.
-func (e *SyntaxError) Error() string {
+func (e *SyntaxError) Error() string { return e.Problem + "\n" + e.Excerpt() }
+
+// Excerpt returns two lines that are safe to print: the text around the mistake, and a caret below it.
+func (e *SyntaxError) Excerpt() string {
 	const context = 60
 	before, after := printable(e.Text[:e.Offset]), printable(e.Text[e.Offset:])
 	if len(before) > context {
@@ -24,7 +26,7 @@ func (e *SyntaxError) Error() string {
 	if len(after) > context {
 		after = append(after[:context], '…')
 	}
-	return fmt.Sprintf("%s\n  %s%s\n  %*s^", e.Problem, string(before), string(after), len(before), "")
+	return fmt.Sprintf("  %s%s\n  %*s^", string(before), string(after), len(before), "")
 }
 
 func printable(text string) []rune {

@@ -28,3 +28,9 @@ func Asks(job *plyardv1.ShellJob) (asks []*plyardv1.Ask, err error) {
 	}
 	return asks, err
 }
+
+// Tasks returns how many tasks a valid shell job has.
+func Tasks(job *plyardv1.ShellJob) uint32 {
+	groups, _ := ParseSpec(job.GetPlacement())
+	return cmp.Or(uint32(Count(groups)), job.GetTasks(), 1)
+}

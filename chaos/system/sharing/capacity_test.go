@@ -102,3 +102,23 @@ func TestATaskWaitsForItsNodeAndThenTakesItsRack(t *testing.T) {
 	}
 	c.finish()
 }
+
+func TestAQueueGetsItsGuaranteeBackByPreemptionThroughAFailover(t *testing.T) {
+	t.Parallel()
+	c := start(t, local.Options{Replicas: 3, Nodes: 2}, 5)
+	monitor := properties("yarn.resourcemanager.", "scheduler.monitor.enable", "true", "monitor.capacity.preemption.monitoring_interval", "200",
+		"monitor.capacity.preemption.max_wait_before_kill", "1000")
+	c.apply("capacity-scheduler.xml", properties("yarn.scheduler.capacity.",
+		"root.queues", "prod,dev", "root.prod.capacity", "40", "root.dev.capacity", "60", "root.dev.user-limit-factor", "2",
+	), "--yarn-site", c.file("yarn-site.xml", monitor))
+	dev := c.run(9, "--queue", "dev")
+	dev.AwaitStarts(9)
+	c.run(6, "--queue", "prod")
+	dev.awaitWarnings(2)
+	c.failOver()
+	c.awaitGiB(6, 4)
+	if dev.warnings() != 4 {
+		t.Errorf("dev was warned %d times, want 4", dev.warnings())
+	}
+	c.finish()
+}

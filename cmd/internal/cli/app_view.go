@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,6 +20,9 @@ type appView struct {
 	Queue             ids.Queue     `json:"queue"`
 	Type              string        `json:"type"`
 	Priority          int32         `json:"priority"`
+	Label             string        `json:"label,omitempty"`
+	MasterLabel       string        `json:"amLabel,omitempty"`
+	Tags              []string      `json:"tags,omitempty"`
 	State             string        `json:"state"`
 	FinalStatus       string        `json:"finalStatus"`
 	Diagnostics       string        `json:"diagnostics"`
@@ -77,6 +81,9 @@ func viewApp(a *plyardv1.Application) appView {
 		Queue:             ids.Queue(a.GetQueue()),
 		Type:              a.GetType(),
 		Priority:          a.GetPriority(),
+		Label:             a.GetNodeLabel(),
+		MasterLabel:       a.GetMasterNodeLabel(),
+		Tags:              a.GetTags(),
 		State:             bareName(a.GetState(), "APPLICATION_STATE_"),
 		FinalStatus:       finalStatus,
 		Diagnostics:       a.GetDiagnostics(),
@@ -118,6 +125,12 @@ func (a appView) text(page *render.Page) {
 	page.Field("User", string(a.User))
 	page.Field("Queue", string(a.Queue))
 	page.Field("Priority", countText(a.Priority))
+	if a.Label+a.MasterLabel != "" {
+		page.Field("Node label", fmt.Sprintf("%s; its master's: %s", cmp.Or(a.Label, "none"), cmp.Or(a.MasterLabel, "none")))
+	}
+	if len(a.Tags) > 0 {
+		page.Field("Tags", strings.Join(a.Tags, ", "))
+	}
 	page.Field("State", a.State)
 	page.Field("Final status", a.FinalStatus)
 	if a.ExitCode != nil {

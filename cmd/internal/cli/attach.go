@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -63,7 +64,7 @@ func (l *launch) watch(ctx context.Context, id ids.App, latest *atomic.Pointer[p
 	explainer.Go(func() { l.explainWaits(ctx, id, latest) })
 
 	shell := l.job.Submission.GetShell()
-	single := shell != nil && shell.GetTasks() <= 1
+	single := shell != nil && constraint.Tasks(shell) == 1
 	printer, story := newLogPrinter(l.console), newNarrator(single)
 	switch {
 	case l.prefix:

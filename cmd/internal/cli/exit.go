@@ -10,6 +10,7 @@ import (
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/constraint"
 )
 
 // The exit statuses that every command shares.
@@ -49,7 +50,8 @@ func usage(err error) error {
 	return usageError{err}
 }
 
-// execute runs a command line, prints its error on one line and returns its exit status. Whatever
+// execute runs a command line, prints its error on one line, with the place of a mistake in a
+// constraint below, and returns its exit status. Whatever
 // is refused before a command's RunE begins, such as a flag or the count of arguments, is wrong usage.
 func execute(ctx context.Context, root *cobra.Command, args []string) int {
 	began := false
@@ -67,7 +69,11 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 		return 0
 	}
 
-	status, message := statusFailed, strings.ReplaceAll(strings.TrimSpace(err.Error()), "\n", "; ")
+	status, message, excerpt := statusFailed, strings.TrimSpace(err.Error()), ""
+	if wrong, ok := errors.AsType[*constraint.SyntaxError](err); ok {
+		message, excerpt = strings.Replace(message, "\n"+wrong.Excerpt(), "", 1), wrong.Excerpt()+"\n"
+	}
+	message = strings.ReplaceAll(message, "\n", "; ")
 	if exit, ok := errors.AsType[*exitError](err); ok {
 		if exit.cause == nil {
 			return exit.status
@@ -78,6 +84,7 @@ func execute(ctx context.Context, root *cobra.Command, args []string) int {
 		message += fmt.Sprintf(" (see %q)", cmd.CommandPath()+" --help")
 	}
 	notify(root, message)
+	fmt.Fprint(root.ErrOrStderr(), excerpt)
 	return status
 }
 

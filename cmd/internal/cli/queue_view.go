@@ -25,6 +25,20 @@ type queueView struct {
 	Demand     sizeView  `json:"demand"`
 	Apps       uint64    `json:"apps"`
 	Containers uint64    `json:"containers"`
+	// The amounts above are of the nodes without a label.
+	Partitions []partitionView `json:"partitions"`
+}
+
+type partitionView struct {
+	Label     string   `json:"label"`
+	Guarantee sizeView `json:"guarantee"`
+	Maximum   sizeView `json:"maximum"`
+	Used      sizeView `json:"used"`
+	Demand    sizeView `json:"demand"`
+}
+
+func viewPartition(p *plyardv1.PartitionReport) partitionView {
+	return partitionView{p.GetLabel(), viewSize(p.GetGuarantee()), viewSize(p.GetMaximum()), viewSize(p.GetUsed()), viewSize(p.GetPending())}
 }
 
 func viewQueue(q *plyardv1.QueueReport) queueView {
@@ -32,6 +46,7 @@ func viewQueue(q *plyardv1.QueueReport) queueView {
 		Path: ids.Queue(q.GetPath()), Leaf: !q.GetParent(), State: bareName(q.GetState(), "QUEUE_STATE_"), OnDemand: q.GetOnDemand(),
 		Guarantee: viewSize(q.GetGuarantee()), FairShare: viewSize(q.GetFairShare()), Maximum: viewSize(q.GetMaximum()),
 		Used: viewSize(q.GetUsed()), Demand: viewSize(q.GetPending()), Apps: q.GetApps(), Containers: q.GetContainers(),
+		Partitions: viewsOf(q.GetPartitions(), viewPartition),
 	}
 }
 
@@ -62,7 +77,29 @@ func (l queueListView) text(page *render.Page) {
 		page.Row(indent+branch+name, q.State, q.Guarantee.brief(), q.Used.brief(), q.Maximum.brief(), q.Demand.brief(), countText(q.Apps))
 	}
 	page.Line("")
+	l.labelled(page)
 	page.Line("The policy is " + l.Policy + ".")
+}
+
+// labelled lists the leaves' parts of the nodes with each label, if there are such nodes.
+func (l queueListView) labelled(page *render.Page) {
+	var rows [][]string
+	for _, q := range l.Queues {
+		for _, p := range q.Partitions {
+			if q.Leaf {
+				rows = append(rows, []string{p.Label, string(q.Path), p.Guarantee.brief(), p.Used.brief(), p.Maximum.brief(), p.Demand.brief()})
+			}
+		}
+	}
+	if len(rows) == 0 {
+		return
+	}
+	slices.SortStableFunc(rows, func(a, b []string) int { return strings.Compare(a[0], b[0]) })
+	page.Row("LABEL", "QUEUE", "GUARANTEE", "USED", "MAXIMUM", "DEMAND")
+	for _, row := range rows {
+		page.Row(row...)
+	}
+	page.Line("")
 }
 
 // brief rounds the memory, since a share is seldom a round amount.

@@ -16,14 +16,15 @@ import (
 
 // runFlags are the flags of run that describe the job.
 type runFlags struct {
-	name, queue                            string
-	priority                               int32
-	tasks, vcores, retries, maxAttempts    countFlag
-	memory, masterMemory                   sizeFlag
-	resources                              resourceFlag
-	timeout                                spanFlag
-	env, files, archives, outputs, prefers []string
-	atMostOnce, failFast                   bool
+	name, queue, placement                       string
+	label, masterLabel                           labelFlag
+	priority                                     int32
+	tasks, vcores, retries, maxAttempts          countFlag
+	memory, masterMemory                         sizeFlag
+	resources                                    resourceFlag
+	timeout                                      spanFlag
+	env, files, archives, outputs, prefers, tags []string
+	atMostOnce, failFast, gang                   bool
 }
 
 func newRunCommand() *cobra.Command {
@@ -38,6 +39,7 @@ are passed on in whole lines. The exit status is 0, or that of the first task
 that failed for good. Ctrl-C kills the job.`,
 		Example: `  plyard run -- hostname
   plyard run -n 6 --file data.csv -- sha256sum data.csv
+  plyard run --placement 'zk(3),NOTIN,NODE,zk' --gang -- ./start-quorum.sh
   plyard run --archive venv.tar.gz#venv --file train.py --memory 4g --output 'model/*' -- venv/bin/python train.py`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
@@ -87,7 +89,25 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.Var(&f.timeout, "timeout", "kill the job this long after it was accepted, time spent waiting included")
 	flags.StringArrayVar(&f.prefers, "prefer-node", nil, "run on the node `NAME` if it has room; may be repeated")
 	completeFlag(cmd, "prefer-node", nodeArgument.choices.complete)
+	flags.StringVar(&f.placement, "placement", "", "run only where `SPEC` allows, such as jdk=17 or 'zk(3),NOTIN,NODE,zk'; its counts replace -n")
+	flags.Var(&f.label, "label", "run on the nodes with this label, or with '' on those without one (default: the queue's)")
+	flags.Var(&f.masterLabel, "am-label", "the same for the job's master (default: the tasks')")
+	flags.BoolVar(&f.gang, "gang", false, "start all tasks together or none, and give each the others' hosts in PLYARD_GANG_HOSTS")
+	flags.StringArrayVar(&f.tags, "tag", nil, "give the job a `TAG`, which other jobs' placements can name; may be repeated")
 	return f
+}
+
+// A labelFlag tells no label from the queue's default one.
+type labelFlag struct{ label *string }
+
+func (f *labelFlag) Set(s string) error { f.label = new(strings.TrimSpace(s)); return nil }
+func (f *labelFlag) Type() string       { return "LABEL" }
+
+func (f *labelFlag) String() string {
+	if f.label == nil {
+		return ""
+	}
+	return *f.label
 }
 
 // job returns the valid job that the flags describe. It does not look into the job's files.
@@ -102,6 +122,8 @@ func (f *runFlags) job(argv []string) (*jobspec.Job, error) {
 		Outputs:        f.outputs,
 		FailFast:       f.failFast,
 		PreferredNodes: f.prefers,
+		Placement:      f.placement,
+		Gang:           f.gang,
 	}
 	for _, setting := range f.env {
 		name, value, ok := strings.Cut(setting, "=")
@@ -112,11 +134,14 @@ func (f *runFlags) job(argv []string) (*jobspec.Job, error) {
 	}
 
 	s := &plyardv1.Submission{
-		Name:        f.name,
-		Queue:       f.queue,
-		Priority:    f.priority,
-		Master:      &plyardv1.Submission_Shell{Shell: shell},
-		MaxAttempts: f.maxAttempts.n,
+		Name:            f.name,
+		Queue:           f.queue,
+		Priority:        f.priority,
+		Master:          &plyardv1.Submission_Shell{Shell: shell},
+		MaxAttempts:     f.maxAttempts.n,
+		NodeLabel:       f.label.label,
+		MasterNodeLabel: f.masterLabel.label,
+		Tags:            f.tags,
 	}
 	if s.Name == "" {
 		s.Name = jobspec.DefaultName(argv[0])

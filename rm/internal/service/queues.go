@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
-	"iter"
 
 	"google.golang.org/protobuf/proto"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/queuefile"
-	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
@@ -32,32 +30,6 @@ func (c *clients) ListQueues(_ *pb.ListQueuesRequest, stream pb.ClientService_Li
 	return sendPages(queueReports(state), same, func(page []*pb.QueueReport) error {
 		return stream.Send(&pb.ListQueuesResponse{Policy: state.Scheduling().GetPolicy(), Queues: page})
 	})
-}
-
-func queueReports(state *fsm.State) iter.Seq[*pb.QueueReport] {
-	shares := scheduler.Shares(state)
-	return func(yield func(*pb.QueueReport) bool) {
-		var descend func(q *fsm.Queue, stopped bool) bool
-		descend = func(q *fsm.Queue, stopped bool) bool {
-			share, load := shares[q.Path], state.QueueLoad(q.Path)
-			report := &pb.QueueReport{
-				Path: string(q.Path), Parent: !q.Leaf(), State: pb.QueueState_QUEUE_STATE_RUNNING, OnDemand: q.OnDemand,
-				Guarantee: share.Guarantee.Proto(), FairShare: share.FairShare.Proto(), Maximum: share.Maximum.Proto(),
-				Used: load.Allocated.Proto(), Pending: share.Pending.Proto(), Apps: uint64(state.QueueApps(q.Path)), Containers: uint64(load.Containers),
-			}
-			if stopped = stopped || q.Spec.GetStopped(); q.Draining {
-				report.State = pb.QueueState_QUEUE_STATE_DRAINING
-			} else if stopped {
-				report.State = pb.QueueState_QUEUE_STATE_STOPPED
-			}
-			more := yield(report)
-			for child := range state.Children(q.Path) {
-				more = more && descend(child, stopped)
-			}
-			return more
-		}
-		descend(state.Queue(fsm.RootQueue), false)
-	}
 }
 
 func (c *clients) GetQueueConfig(_ *pb.GetQueueConfigRequest, stream pb.ClientService_GetQueueConfigServer) error {

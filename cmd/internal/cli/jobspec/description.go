@@ -4,6 +4,7 @@ import (
 	"errors"
 	"math"
 	"path/filepath"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -51,6 +52,8 @@ func (d *description) read(top *yaml.Node) error {
 		"name":            yamlfile.Text(&s.Name),
 		"queue":           yamlfile.Word(&s.Queue),
 		"priority":        yamlfile.Number(&s.Priority, math.MinInt32, math.MaxInt32),
+		"label":           label(&s.NodeLabel),
+		"tags":            yamlfile.Texts(&s.Tags),
 		"files":           d.fileList(false),
 		"archives":        d.fileList(true),
 		"shell":           d.readShell,
@@ -79,6 +82,8 @@ func (d *description) readShell(node *yaml.Node) error {
 		"fail-fast":    yamlfile.Boolean(&job.FailFast),
 		"outputs":      yamlfile.Texts(&job.Outputs),
 		"prefer-nodes": yamlfile.Texts(&job.PreferredNodes),
+		"placement":    yamlfile.Text(&job.Placement),
+		"gang":         yamlfile.Boolean(&job.Gang),
 	})(node)
 }
 
@@ -92,7 +97,13 @@ func (d *description) readMaster(node *yaml.Node) error {
 		"vcores":    yamlfile.Number(&d.masterSize.Vcores, 1, limits.Amount),
 		"resources": amounts(&d.masterSize.Named),
 		"unmanaged": yamlfile.Boolean(&d.unmanaged),
+		"label":     label(&d.submission.MasterNodeLabel),
 	})(node)
+}
+
+// label takes an empty text for the nodes without a label.
+func label(to **string) yamlfile.Reader {
+	return yamlfile.Scalar(func(s string) error { *to = new(strings.TrimSpace(s)); return nil })
 }
 
 func (d *description) fileList(archives bool) yamlfile.Reader {
@@ -118,7 +129,7 @@ func (d *description) job() (*Job, error) {
 	switch {
 	case d.shell != nil:
 		if len(argv)+len(d.master.Env)+len(d.master.Outputs) > 0 || d.unmanaged {
-			return nil, yamlfile.At(d.masterNode, errors.New("master: a shell job has the built-in master, of which only memory, vcores and resources can be set"))
+			return nil, yamlfile.At(d.masterNode, errors.New("master: a shell job has the built-in master, of which only memory, vcores, resources and label can be set"))
 		}
 		s.Master, argv = &plyardv1.Submission_Shell{Shell: d.shell}, d.shell.Argv
 	case len(argv) == 0:
