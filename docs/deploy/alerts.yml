@@ -110,6 +110,16 @@ groups:
             uploads hold this much. At the quota, uploads are refused. Raise `file-quota` on every replica, or end the
             applications that stage the most.
 
+      - alert: PlyardFileStoreFailing
+        expr: plyard_rm_file_store_failing == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "Replica {{ $labels.instance }} cannot use the shared file store."
+          runbook: >-
+            `plyard cluster status` names the cause. Bring back the mount or the S3 server, or restart the replica
+            with working keys. If only the leader is affected, `plyard cluster transfer-leader` helps at once.
+
       - alert: PlyardCertificateNotRenewed
         expr: (plyard_certificate_expiry_timestamp_seconds - time()) / plyard_certificate_lifetime_seconds < 0.2
         for: 10m

@@ -124,6 +124,17 @@ tests:
         exp_samples:
           - { value: 1, labels: 'ALERTS{alertname="PlyardFileStoreFull", alertstate="firing", job="plyard", severity="warning"}' }
 
+  - name: PlyardFileStoreFailing
+    interval: 1m
+    input_series:
+      - { series: 'plyard_rm_file_store_failing{job="plyard",instance="rm-1",role="rm"}', values: 0x20 1x59 }
+    promql_expr_test:
+      - { eval_time: 20m, expr: 'ALERTS{alertname="PlyardFileStoreFailing"}', exp_samples: [] }
+      - eval_time: 23m
+        expr: ALERTS{alertname="PlyardFileStoreFailing"}
+        exp_samples:
+          - { value: 1, labels: 'ALERTS{alertname="PlyardFileStoreFailing", alertstate="firing", job="plyard", instance="rm-1", role="rm", severity="critical"}' }
+
   - name: PlyardCertificateNotRenewed
     interval: 1m
     input_series:

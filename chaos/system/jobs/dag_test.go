@@ -112,7 +112,9 @@ func TestDAGs(t *testing.T) {
 
 	scene("the manual's example runs", func(t *testing.T, _ *rig.Cluster, dir string, run runner) {
 		const want = "2000 lines\nbe\t4000\nto\t4000\nnot\t2000\n"
-		same(t, "the output", run(read(checkout, "docs", "examples", "dag", "words.yaml"), "--output-dir", "out").Succeeds(), want)
+		job := run(read(checkout, "docs", "examples", "dag", "words.yaml"), "--output-dir", "out")
+		same(t, "the output", job.Succeeds(), want)
+		same(t, "whether MapReduce's own log is shown", strings.Contains(job.Stderr(), "reducer"), false)
 		same(t, "the report", read(dir, "out", "report", "report.txt"), want)
 	})
 
@@ -149,7 +151,7 @@ steps:
   next:  {needs: bad, run: touch DIR/next}
   last:  {needs: [next, flaky], run: touch DIR/last}
   crash: {retries: 0, mapreduce: {input: DIR/dag.yaml, mapper: 'echo oops >&2; exit 4'}}
-  other: {needs: flaky, run: touch DIR/other}`).Exits(1, "step bad failed: task bad.0 on node-", "status 3; also failed: crash; skipped: next, last")
+  other: {needs: flaky, run: touch DIR/other}`).Exits(1, "step bad failed: task bad.0 on node-", "status 3; also failed: crash; skipped: next, last", "step crash failed: map")
 		id := newestApp(c)
 		same(t, "the steps", stepsOf(c, id), []string{"flaky SUCCEEDED", "bad FAILED", "next SKIPPED", "last SKIPPED", "crash FAILED", "other SUCCEEDED"})
 		same(t, "what ran", rig.Must(filepath.Glob(dir+"/[lno]*")), []string{dir + "/other"})

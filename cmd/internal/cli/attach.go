@@ -85,10 +85,11 @@ func (l *launch) watch(ctx context.Context, id ids.App, latest *atomic.Pointer[p
 			}
 		},
 	}
-	err := l.Logs(ctx, id, options, printer.print)
+	show := withoutWorkers(l.job.Submission.GetDag(), printer.print)
+	err := l.Logs(ctx, id, options, show)
 	// Logs outlasts only the outages that begin after its first answer. The job is safe in any.
 	for status.Code(err) == codes.Unavailable && latest.Load() == nil {
-		err = l.Logs(ctx, id, options, printer.print)
+		err = l.Logs(ctx, id, options, show)
 	}
 	if err != nil || printer.layout == layoutRaw {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/plyard/plyard/cmd/internal/apps/dag"
 	"github.com/plyard/plyard/cmd/internal/cli/jobspec"
+	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/storage"
@@ -80,6 +81,20 @@ func (l *launch) prepareStep(ctx context.Context, step *plyardv1.DagStep, check 
 	// A repeated submission finds the output of the first.
 	_, err = checkPaths(ctx, store, outside, check && len(step.GetNeeds()) == 0, check && job.GetOutput() != "" && l.request == "")
 	return err
+}
+
+// withoutWorkers leaves out the logs of MapReduce steps, as "plyard mapreduce" does.
+func withoutWorkers(job *plyardv1.DagJob, show func(client.LogChunk) error) func(client.LogChunk) error {
+	quiet := map[string]bool{}
+	for _, step := range job.GetSteps() {
+		quiet[step.GetName()] = step.GetMapReduce() != nil
+	}
+	return func(chunk client.LogChunk) error {
+		if quiet[dag.StepOf(chunk.Container.GetAskId())] {
+			return nil
+		}
+		return show(chunk)
+	}
 }
 
 // finalSteps returns, by name, the steps with outputs that no other needs.

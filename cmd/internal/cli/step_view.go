@@ -48,8 +48,14 @@ func (n *narrator) tellSteps(app *plyardv1.Application) []string {
 		switch step.GetState() {
 		case plyardv1.StepState_STEP_STATE_RUNNING:
 			started = append(started, fmt.Sprintf("step %s started", step.GetName()))
-		case plyardv1.StepState_STEP_STATE_SUCCEEDED, plyardv1.StepState_STEP_STATE_FAILED:
-			ended = append(ended, fmt.Sprintf("step %s %s", step.GetName(), strings.ToLower(bareName(step.GetState(), "STEP_STATE_"))))
+		case plyardv1.StepState_STEP_STATE_SUCCEEDED:
+			ended = append(ended, fmt.Sprintf("step %s succeeded", step.GetName()))
+		case plyardv1.StepState_STEP_STATE_FAILED:
+			line := fmt.Sprintf("step %s failed", step.GetName())
+			if !strings.HasPrefix(step.GetMessage(), "task "+step.GetName()) { // A task's failure has been told.
+				line += ": " + step.GetMessage()
+			}
+			ended = append(ended, line)
 		case plyardv1.StepState_STEP_STATE_SKIPPED:
 			started = append(started, fmt.Sprintf("step %s is skipped: %s", step.GetName(), step.GetMessage()))
 		default:

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -20,8 +21,12 @@ import (
 	"github.com/plyard/plyard/rpc/storage"
 )
 
-// checkTimeout is how long the shared store may take to show that it is there.
-const checkTimeout = 5 * time.Second
+const (
+	// checkTimeout is how long the shared store may take to show that it is there.
+	checkTimeout = 5 * time.Second
+	// putsAtOnce bounds the leader's memory, as each write to S3 holds a part of up to 8 MiB.
+	putsAtOnce = 32
+)
 
 // shared keeps one copy of each file, in a folder or a bucket that every replica reaches. An upload
 // passes over the leader's disk, since it is verified before it is listed, and listed before it is stored.
@@ -30,6 +35,7 @@ type shared struct {
 	// corrupt holds the names that were read with the wrong bytes, for the next upload to replace.
 	// There is no other copy, so one bad read must not delete anything.
 	corrupt sync.Map
+	puts    *semaphore.Weighted
 }
 
 // find returns the name and size of a listed file.
@@ -62,7 +68,7 @@ func (s *shared) check(ctx context.Context) error {
 // trouble words the store's failure for a caller. None of it is the caller's fault, and all of it may pass.
 func trouble(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
-		return errors.Join(ctx.Err())
+		return ctx.Err()
 	}
 	return status.Errorf(codes.Unavailable, "the cluster cannot use its file store: %v", err)
 }
@@ -94,6 +100,10 @@ func (s *shared) put(ctx context.Context, digest ids.Digest, upload *blobs.Pendi
 	if err != nil {
 		return err
 	}
+	if err := s.puts.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.puts.Release(1)
 	if err = s.check(ctx); err == nil {
 		err = s.Shared.Put(ctx, name, upload.Content())
 	}

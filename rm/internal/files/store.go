@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/plyard/plyard/fsm"
@@ -93,7 +94,7 @@ type Store struct {
 func New(ctx context.Context, config Config) *Store {
 	s := &Store{Config: config, life: ctx, incomingFrom: map[fsm.Caller]int64{}}
 	if s.keeper = (replicated{s}); config.Shared != nil {
-		s.keeper = &shared{Store: s}
+		s.keeper = &shared{Store: s, puts: semaphore.NewWeighted(putsAtOnce)}
 	}
 	return s
 }

@@ -50,6 +50,9 @@ func (s *Store) Warnings(ctx context.Context) []string {
 	return warnings
 }
 
+// Failing reports whether there is a shared store, and it failed its last check.
+func (s *Store) Failing() bool { return s.unreachable.Load() != nil }
+
 // noteUpload remembers a node's upload that found no room, since no user is there to be told.
 func (s *Store) noteUpload(by auth.Identity, digest ids.Digest, err error) {
 	if by.Role == auth.RoleNM && lacksRoom(err) {

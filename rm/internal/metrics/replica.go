@@ -49,6 +49,7 @@ func (r Replica) Export(s *monitor.Scrape) {
 	s.Gauge("plyard_rm_disk_failing", "Whether this replica's disk refuses or stalls writes.", monitor.Flag(raft.DiskError != nil))
 	s.Gauge("plyard_rm_file_store_bytes", "The size of the staged files, logs and outputs that are kept.", float64(state.FileBytes()))
 	s.Gauge("plyard_rm_file_store_quota_bytes", "The most that staged files, logs and outputs may take.", float64(r.Files.QuotaBytes))
+	s.Gauge("plyard_rm_file_store_failing", "Whether this replica cannot use the shared file store.", monitor.Flag(r.Files.Failing()))
 	if t != nil {
 		r.exportPeers(s, t, raft)
 	}

@@ -1,8 +1,10 @@
 package dag
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path"
@@ -39,10 +41,25 @@ func (m *master) keepOutputs(s *step, c *pb.Container) {
 	if len(s.neededBy) == 0 || !s.HasOutputs() || c.GetTask() == "" || s.GetShell() == nil && digest == "" {
 		return
 	}
-	// Only a job without reducers can leave more than was known at its submission. One too many fails those that need it.
-	if s.GetShell() != nil || len(m.app.Keys(outputKeys+s.GetName()+separator)) <= limits.Handovers {
+	// Only a job without reducers can leave more than was known at its submission.
+	if s.GetShell() != nil || len(m.app.Keys(outputKeys+s.GetName()+separator)) < limits.Handovers {
 		m.app.Put(outputKeys+c.GetTask(), []byte(c.GetId()+" "+digest))
 	}
+}
+
+// checkParts keeps the next steps from taking some of a MapReduce step's parts for all.
+func (m *master) checkParts(s *step, outcome *pb.FinishRequest) error {
+	if s.GetMapReduce() == nil || !s.HasOutputs() || len(s.neededBy) == 0 {
+		return nil
+	}
+	parts := cmp.Or(outcome.GetCounters()["reducers"], outcome.GetCounters()["maps"])
+	if err := limits.Check("the tasks whose outputs are handed on", parts, limits.Handovers); err != nil {
+		return fmt.Errorf("%w: give the step reducers, or an output", err)
+	}
+	if kept := len(m.sourcesOf(s)); int64(kept) != parts {
+		return fmt.Errorf("the cluster has %d of its %d parts", kept, parts)
+	}
+	return nil
 }
 
 // A source is a handover with what the master needs to fetch it itself.

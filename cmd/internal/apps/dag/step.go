@@ -57,10 +57,14 @@ func (m *master) review(s *step) {
 	switch outcome := s.work.Outcome(); {
 	case outcome == nil:
 		m.set(s, pb.StepState_STEP_STATE_RUNNING, s.work.Progress(), s.work.describe())
-	case outcome.GetFinalStatus() == pb.FinalStatus_FINAL_STATUS_SUCCEEDED:
-		m.end(s, pb.StepState_STEP_STATE_SUCCEEDED, "")
-	default:
+	case outcome.GetFinalStatus() != pb.FinalStatus_FINAL_STATUS_SUCCEEDED:
 		m.end(s, pb.StepState_STEP_STATE_FAILED, outcome.GetDiagnostics())
+	default:
+		if err := m.checkParts(s, outcome); err != nil {
+			m.end(s, pb.StepState_STEP_STATE_FAILED, err.Error())
+		} else {
+			m.end(s, pb.StepState_STEP_STATE_SUCCEEDED, "")
+		}
 	}
 }
 
