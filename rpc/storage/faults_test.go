@@ -95,6 +95,20 @@ var underFaults = map[string]func(place, *s3test.Server){
 			p.Errorf("got %d bytes and %v", len(got), err)
 		}
 	},
+	"a copy is not pieced together from two versions": func(p place, server *s3test.Server) {
+		p.put("file", noise(6<<20))
+		var once sync.Once
+		defer server.Impose(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
+			if r.URL.Query().Get("partNumber") == "2" {
+				once.Do(func() { _ = p.WriteFile(p.Context(), p.at("file"), make([]byte, 6<<20)) })
+			}
+			server.ServeHTTP(w, r)
+		})()
+		if err := p.Copy(p.Context(), p.at("file"), p.at("copy")); !errors.Is(err, storage.ErrChanged) {
+			p.Errorf("got %v", err)
+		}
+		p.lacks("copy")
+	},
 	"an outage that lasts is reported, be it loud or silent": func(p place, server *s3test.Server) {
 		file := p.put("file", noise(1000))
 		config := server.Config

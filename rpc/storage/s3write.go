@@ -185,15 +185,20 @@ func (u *upload) copy(bucket string, source minio.ObjectInfo) error {
 			return err
 		})
 	}
-	sameVersion := map[string]string{"x-amz-copy-source-if-match": source.ETag}
 	for offset := int64(0); offset < source.Size; offset += step {
 		err := u.addPart(func(number int) (string, error) {
-			part, err := u.s3.api.CopyObjectPart(u.ctx, bucket, source.Key, u.bucket, u.key, u.id, number, offset, min(step, source.Size-offset), sameVersion)
+			part, err := u.s3.api.CopyObjectPart(u.ctx, bucket, source.Key, u.bucket, u.key, u.id, number, offset, min(step, source.Size-offset), nil)
 			return part.ETag, err
 		})
 		if err != nil {
 			return err
 		}
+	}
+	// A condition on each part would do, but SeaweedFS holds it against another ETag than the one it shows.
+	if now, err := u.s3.head(u.ctx, bucket, source.Key); err != nil {
+		return err
+	} else if now.ETag != source.ETag {
+		return ErrChanged
 	}
 	return u.commit()
 }
