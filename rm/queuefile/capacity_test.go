@@ -185,3 +185,17 @@ func TestAGuaranteeTooSmallForOneApplicationDrawsAWarning(t *testing.T) {
 	load(t, ours("shared-max-apps: 10000", "queues: {a: {guarantee: 0.005%}, b: {guarantee: 0.01%}, c: }"), nil).
 		warns("q.yaml:2: queue root.a takes no applications, since its 0.005% of the cluster's 10000 is less than one: set its max-apps")
 }
+
+func TestAnExportThatWouldMeanOtherwiseIsKnown(t *testing.T) {
+	const dominant = "resource-calculator=DominantResourceCalculator"
+	for want, queues := range map[string][]*queuefile.File{
+		"":       {oneQueue(dominant), oneQueue("root.a.capacity=[memory=1024]")},
+		"root.a": {oneQueue(dominant, "root.a.capacity=[memory=1024]")},
+	} {
+		for _, f := range queues {
+			if got := queuefile.MeansOtherwise(load(t, f, nil).Config); string(got) != want {
+				t.Errorf("got %q, want %q, for %s", got, want, f.Data)
+			}
+		}
+	}
+}

@@ -31,6 +31,20 @@ func Export(config *pb.QueueConfig) string {
 	return strings.Join(lines, "\n") + "\n"
 }
 
+// MeansOtherwise returns the first queue of a Hadoop file whose guarantee would not come to the same if
+// the export were applied, or "". Under the memory calculator only memory counts, in both.
+func MeansOtherwise(config *pb.QueueConfig) ids.Queue {
+	if s := config.GetScheduling(); s.GetDialect() != pb.Dialect_DIALECT_CAPACITY_XML || s.GetCalculator() == pb.Calculator_CALCULATOR_MEMORY {
+		return ""
+	}
+	for _, q := range config.GetQueues() {
+		if len(q.GetGuarantee().GetResources()) > 0 {
+			return pathOf(q)
+		}
+	}
+	return ""
+}
+
 func childrenIn(config *pb.QueueConfig) map[ids.Queue][]*pb.Queue {
 	children := map[ids.Queue][]*pb.Queue{}
 	for _, q := range config.GetQueues() {

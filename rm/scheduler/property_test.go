@@ -69,6 +69,7 @@ type workload struct {
 func forEachWorkload(t *testing.T, test func(*workload)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
 			w := &workload{newCluster(t), rand.New(rand.NewPCG(seed, 0))}
 			w.limit = 1 + w.random.IntN(20)
 			for i := range 1 + w.random.IntN(4) {

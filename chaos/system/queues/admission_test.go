@@ -4,9 +4,11 @@ package queues_test
 
 import (
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/plyard/plyard/chaos/system/rig"
+	"github.com/plyard/plyard/rpc/ids"
 )
 
 func TestAdmissionHoldsThroughAFailover(t *testing.T) {
@@ -98,4 +100,20 @@ func TestAMovedJobRunsOnAndGrowsInItsNewQueue(t *testing.T) {
 	same(t, "the moves in its story", strings.Count(c.Plyard("app", "events", id).Succeeds(), "MOVED"), 1)
 	job.SucceedsOnce()
 	c.Plyard("app", "priority", id, "--priority", "-1").Exits(1, "has ended")
+}
+
+func TestMovesAtTheSameMomentDoNotPassALimitTogether(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, oneNode)
+	c.Plyard("queue", "apply", write(t, "queues.yaml", "queues: {default: , single: {max-running-apps: 1}}")).Succeeds()
+	var running []ids.App
+	for range 4 {
+		running = append(running, c.Job(1).ID())
+	}
+	var moves sync.WaitGroup
+	for _, id := range running {
+		moves.Go(func() { _, _ = c.Admin.Move(t.Context(), id, "single") }) // All but one are refused.
+	}
+	moves.Wait()
+	same(t, "what the queue holds", queues(c)["root.single"].Used.MemoryMib, 128+512)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -137,7 +138,7 @@ func newQueueExportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "export [FILE]",
 		Short: "Write the cluster's queues, or a file's, as Plyard's YAML",
-		Long: `Applying the result gives the same configuration. With FILE or --yarn-site, the
+		Long: `Applying the result gives the same settings. With FILE or --yarn-site, the
 command converts those and needs no cluster. Queues that were made on demand, or
 that drain, are left out.`,
 		Example: `  plyard queue export > queues.yaml
@@ -160,6 +161,9 @@ that drain, are left out.`,
 		}
 		if err != nil {
 			return err
+		}
+		if path := queuefile.MeansOtherwise(read.Config); path != "" {
+			notify(cmd, fmt.Sprintf("warning: %s has a guarantee by resource, which YAML reads otherwise than Hadoop's files do: compare the two with plyard queue simulate", path))
 		}
 		return out.print(cmd, exportView{queuefile.Export(read.Config)})
 	}

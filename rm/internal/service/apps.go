@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -27,6 +28,8 @@ type clients struct {
 	pb.UnimplementedClientServiceServer
 	Parts
 	memo sharedMemo
+	// moving lets each move be judged with the one before it in the state, so that two cannot pass a limit together.
+	moving sync.Mutex
 }
 
 func appView(t *term.Term, state *fsm.State, app *fsm.App) *pb.Application {

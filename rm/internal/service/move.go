@@ -18,6 +18,8 @@ func (c *clients) MoveApplication(ctx context.Context, request *pb.MoveApplicati
 	if err := validate.Name("the queue", request.GetQueue()); err != nil {
 		return nil, access.Invalid(err)
 	}
+	c.moving.Lock()
+	defer c.moving.Unlock()
 	view, err := changeApp(ctx, request, func(state *fsm.State, app *fsm.App) (*statev1.Command, error) {
 		move, err := admission.Move(state, access.Person(ctx), app, request.GetQueue())
 		return &statev1.Command{Operation: &statev1.Command_MoveApp{MoveApp: move}}, err
