@@ -160,6 +160,28 @@ steps:
 		}
 	})
 
+	scene("constraints place steps, and a kill ends them", func(t *testing.T, c *rig.Cluster, _ string, run runner) {
+		c.Plyard("node", "attr", "add", "node-2", "disk=ssd").Succeeds()
+		id := printedID(run(`
+steps:
+  apart: {tasks: 2, constraint: "NOTIN,NODE,apart", run: sleep 1000}
+  fast:  {tasks: 3, constraint: disk=ssd, run: sleep 1000}
+  after: {needs: fast, run: "true"}`, "--detach"))
+		var places []string
+		rig.Eventually(t, "five tasks run", func() bool {
+			places = nil
+			for _, task := range tasksOf(c, id) {
+				if step, _, ok := strings.Cut(task.Task, "."); ok {
+					places = append(places, step+" "+task.Node)
+				}
+			}
+			return len(places) == 5
+		})
+		same(t, "their places", slices.Compact(slices.Sorted(slices.Values(places))), []string{"apart node-1", "apart node-2", "fast node-2"})
+		c.Plyard("app", "kill", id).Succeeds()
+		same(t, "the steps", stepsOf(c, id), []string{"apart KILLED", "fast KILLED", "after KILLED"})
+	})
+
 	scene("what cannot work is refused before anything runs", func(t *testing.T, c *rig.Cluster, _ string, run runner) {
 		before := len(allApps(c))
 		for step, words := range map[string]string{

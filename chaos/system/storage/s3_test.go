@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -89,20 +88,26 @@ func (c inS3) outage() {
 
 	impatient := rig.Must(client.New(rig.Must(client.LoadConfig(c.ConfigPath())), client.WithGiveUpAfter(time.Second)))
 	defer impatient.Close()
-	var asking sync.WaitGroup
-	asking.Go(func() {
-		_, err := impatient.Stage(c.t.Context(), client.LocalFile{Path: write(c.t, "file", "figs")}, nil)
-		contains(c.t, fmt.Sprint(err), "cannot use its file store")
-	})
+	figs, told := client.LocalFile{Path: write(c.t, "file", "figs")}, make(chan error, 1)
+	go func() {
+		// With so little patience, a stall or an election can be what it gives up on.
+		var err error
+		for range 10 {
+			if _, err = impatient.Stage(c.t.Context(), figs, nil); err == nil || strings.Contains(err.Error(), "file store") {
+				break
+			}
+		}
+		told <- err
+	}()
 	follower := c.Followers()[0]
 	rig.OK(c.t, c.Kill(follower))
 	rig.OK(c.t, c.Start(c.t.Context(), follower))
-	asking.Wait()
+	contains(c.t, fmt.Sprint(<-told), "cannot use its file store")
 
 	lift()
 	running.SucceedsOnce()
 	if waiting.Status() != 0 { // On a slow machine it has given up, as it should.
-		contains(c.t, waiting.Stderr(), "cannot use its file store")
+		waiting.Exits(1, "cannot stage")
 		waiting = c.submit("plums")
 	}
 	c.wantResults(c.finished(waiting), "plums")
