@@ -12,11 +12,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
-	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/storage"
 	"github.com/plyard/plyard/rpc/storage/s3test"
 )
@@ -83,33 +81,16 @@ func (c inS3) outage() {
 	lift := c.server.Impose(s3test.Outage)
 	defer lift()
 	running.Release(0, 0)
-	waiting := c.submit("plums")
+	refused := c.submit("plums")
 	c.awaitWarning("cannot use the file store", true)
-
-	impatient := rig.Must(client.New(rig.Must(client.LoadConfig(c.ConfigPath())), client.WithGiveUpAfter(time.Second)))
-	defer impatient.Close()
-	figs, told := client.LocalFile{Path: write(c.t, "file", "figs")}, make(chan error, 1)
-	go func() {
-		// With so little patience, a stall or an election can be what it gives up on.
-		var err error
-		for range 10 {
-			if _, err = impatient.Stage(c.t.Context(), figs, nil); err == nil || strings.Contains(err.Error(), "file store") {
-				break
-			}
-		}
-		told <- err
-	}()
 	follower := c.Followers()[0]
 	rig.OK(c.t, c.Kill(follower))
 	rig.OK(c.t, c.Start(c.t.Context(), follower))
-	contains(c.t, fmt.Sprint(<-told), "cannot use its file store")
+	refused.Exits(1, "cannot use its file store", "S3 is unavailable")
 
+	waiting := c.submit("plums")
 	lift()
 	running.SucceedsOnce()
-	if waiting.Status() != 0 { // On a slow machine it has given up, as it should.
-		waiting.Exits(1, "cannot stage")
-		waiting = c.submit("plums")
-	}
 	c.wantResults(c.finished(waiting), "plums")
 	c.awaitWarning("cannot use the file store", false)
 }

@@ -137,9 +137,13 @@ func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
 		return nil
 	}
 	r.cursor.Offset = max(r.cursor.GetOffset(), log.GetSkippedBytes())
-	return r.store.readSound(ctx, ids.Digest(log.GetDigest()), r.cursor.GetOffset()-log.GetSkippedBytes(), func(data []byte) error {
+	err := r.store.readSound(ctx, ids.Digest(log.GetDigest()), r.cursor.GetOffset()-log.GetSkippedBytes(), func(data []byte) error {
 		return r.send(&pb.LogChunk{Offset: r.cursor.GetOffset(), Data: data})
 	})
+	if failure, ok := errors.AsType[storeError](err); ok && r.cursor.GetFollow() { // Who follows a job outlasts any outage.
+		return storeError{codes.Unavailable, failure.cause}
+	}
+	return err
 }
 
 // concerns reports whether a problem with results may be about a log. A node names each part that it

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
@@ -21,12 +20,8 @@ import (
 	"github.com/plyard/plyard/rpc/storage"
 )
 
-const (
-	// checkTimeout is how long the shared store may take to show that it is there.
-	checkTimeout = 5 * time.Second
-	// putsAtOnce bounds the leader's memory, as each write to S3 holds a part of up to 8 MiB.
-	putsAtOnce = 32
-)
+// putsAtOnce bounds the leader's memory, as each write to S3 holds a part of up to 8 MiB.
+const putsAtOnce = 32
 
 // shared keeps one copy of each file, in a folder or a bucket that every replica reaches. An upload
 // passes over the leader's disk, since it is verified before it is listed, and listed before it is stored.
@@ -50,11 +45,9 @@ func (s *shared) find(digest ids.Digest) (blobs.Name, int64, error) {
 
 // check asks whether the store is there, and keeps the answer for the replica's status.
 func (s *shared) check(ctx context.Context) error {
-	limited, cancel := context.WithTimeout(ctx, checkTimeout)
-	defer cancel()
-	err := s.Shared.Check(limited)
+	err := s.Shared.Check(ctx)
 	switch {
-	case ctx.Err() != nil:
+	case errors.Is(ctx.Err(), context.Canceled):
 	case err == nil:
 		if s.unreachable.Swap(nil) != nil {
 			s.Logger.Info("the file store is back")
@@ -65,22 +58,38 @@ func (s *shared) check(ctx context.Context) error {
 	return err
 }
 
-// trouble words the store's failure for a caller. None of it is the caller's fault, and all of it may pass.
+// A storeError is the shared store's failure, which is no caller's fault and may pass.
+type storeError struct {
+	code  codes.Code
+	cause error
+}
+
+func (e storeError) Error() string {
+	return "the cluster cannot use its file store: " + e.cause.Error()
+}
+
+func (e storeError) GRPCStatus() *status.Status { return status.New(e.code, e.Error()) }
+
+// trouble has nodes and masters try again. A person is told: the store has been waited for already,
+// and a client repeats a call for ever if a leader that lives takes long to find it UNAVAILABLE.
 func trouble(ctx context.Context, err error) error {
 	if err == nil || ctx.Err() != nil {
 		return ctx.Err()
 	}
-	return status.Errorf(codes.Unavailable, "the cluster cannot use its file store: %v", err)
+	if role := auth.Caller(ctx).Role; role == auth.RoleUser || role == auth.RoleAdmin {
+		return storeError{codes.FailedPrecondition, err}
+	}
+	return storeError{codes.Unavailable, err}
 }
 
 // cannotStore is trouble for an upload. A node would wait for good after UNAVAILABLE, and with it
 // the container's ending. This way it waits as long as it does for room.
 func cannotStore(ctx context.Context, err error) error {
 	full := errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
-	if err = trouble(ctx, err); status.Code(err) == codes.Unavailable && (full || auth.Caller(ctx).Role == auth.RoleNM) {
-		return status.Error(codes.ResourceExhausted, status.Convert(err).Message())
+	if err != nil && ctx.Err() == nil && (full || auth.Caller(ctx).Role == auth.RoleNM) {
+		return storeError{codes.ResourceExhausted, err}
 	}
-	return err
+	return trouble(ctx, err)
 }
 
 // ready spares the bytes and the log entry of an upload that is bound to fail.

@@ -15,6 +15,8 @@ import (
 
 const (
 	checkEvery = 5 * time.Second
+	// checkTimeout is how long the store may take to show that it is there, before the status warns.
+	checkTimeout = 5 * time.Second
 	// listEvery is how often a leader looks for files that nobody saw leave the list, as when an
 	// upload outlasted its leader.
 	listEvery = time.Hour
@@ -27,9 +29,10 @@ func (s *shared) Keep() {
 	var listed, began time.Time
 	var took time.Duration
 	for failing := false; ; {
-		state := s.Machine.State()
-		switch {
-		case s.check(s.life) != nil:
+		checking, cancel := context.WithTimeout(s.life, checkTimeout)
+		state, unreachable := s.Machine.State(), s.check(checking)
+		switch cancel(); {
+		case unreachable != nil:
 		case s.Log.Status().State != replica.Leader || state.Epoch() == 0:
 			swept = nil
 			s.behind.Store(nil)
