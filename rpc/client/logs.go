@@ -209,7 +209,8 @@ func (r *logReader) readStream(ctx context.Context, c *plyardv1.Container, strea
 		return r.deliver(last)
 	}
 	id := ids.Container(c.GetId())
-	cursor := logCursor{container: id, stream: stream, follow: r.options.Follow && !ended(c), outlast: r.options.Follow}
+	// Following a log that has ended makes the leader keep its reader through an outage of the file store.
+	cursor := logCursor{container: id, stream: stream, follow: r.options.Follow, outlast: r.options.Follow}
 	var refused error
 	err := r.client.readLog(ctx, cursor, func(data []byte, dropped int64) error {
 		refused = r.deliver(LogChunk{Container: c, Stream: stream, Data: data, Dropped: dropped})

@@ -91,11 +91,14 @@ func TestAFolderThatIsGoneOrDamagedIsReported(t *testing.T) {
 	// As when it is unmounted.
 	rig.OK(t, os.Rename(store, store+".away"))
 	rig.OK(t, os.Mkdir(store, 0o700))
+	following := c.Plyard("logs", "-f", string(done))
+	c.Plyard("logs", string(done)).Exits(1, "cannot use its file store")
 	running.ReleaseAll()
 	running.Succeeds()
 	c.awaitWarning("check that it is mounted", true)
 	rig.OK(t, os.Remove(store)) // Nothing was written there.
 	rig.OK(t, os.Rename(store+".away", store))
+	contains(t, following.Succeeds(), "said apples")
 	c.Plyard("logs", string(running.Starts()[0].Container)).Exits(1, "cannot use its file store")
 	c.wantResults(done, "apples")
 
