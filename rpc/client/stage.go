@@ -37,6 +37,8 @@ type LocalFile struct {
 	Name string
 	// Archive says that it is a zip, jar, tar or tar.gz file, to appear unpacked as the folder Name.
 	Archive bool
+	// Executable lets tasks run it, whatever its mode here.
+	Executable bool
 }
 
 // Stage uploads a file and returns its entry for a submission's files, which is good for an hour.
@@ -92,7 +94,7 @@ func (c *Client) stage(ctx context.Context, local LocalFile, progress func(done,
 		Digest:     string(digest),
 		SizeBytes:  size,
 		Archive:    local.Archive,
-		Executable: !local.Archive && source.info.Mode()&0o111 != 0,
+		Executable: !local.Archive && (local.Executable || source.info.Mode()&0o111 != 0),
 	}, nil
 }
 

@@ -73,11 +73,29 @@ func (local) open(_ context.Context, file Info, offset, length int64) (io.ReadCl
 	if err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	return struct {
-		io.Reader
-		io.Closer
-	}{io.NewSectionReader(f, offset, length), f}, nil
+	return steadyFile{f, io.NewSectionReader(f, offset, length), describe(file.Path, info)}, nil
 }
+
+// A steadyFile returns no byte that was read after a write, which may begin at any time.
+type steadyFile struct {
+	file    *os.File
+	section io.Reader
+	opened  Info
+}
+
+func (f steadyFile) Read(p []byte) (int, error) {
+	n, readErr := f.section.Read(p)
+	info, err := f.file.Stat()
+	if err != nil {
+		return 0, err
+	}
+	if !f.opened.is(describe(f.opened.Path, info)) {
+		return 0, ErrChanged
+	}
+	return n, readErr
+}
+
+func (f steadyFile) Close() error { return f.file.Close() }
 
 // is reports whether found is the file that i describes.
 func (i Info) is(found Info) bool {

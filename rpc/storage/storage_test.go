@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/plyard/plyard/rpc/storage"
 	"github.com/plyard/plyard/rpc/storage/s3test"
@@ -219,14 +220,16 @@ func TestInS3(t *testing.T) {
 	}
 }
 
-func TestAFileThatShrinksWhileItIsReadIsAnError(t *testing.T) {
-	p := place{t, storage.New(storage.Config{}), t.TempDir()}
-	r, err := p.Open(t.Context(), p.put("file", noise(100)), 0, storage.ToEnd)
-	p.must(err)
-	defer r.Close()
-	p.must(os.Truncate(p.at("file"), 50))
-	if got, err := io.ReadAll(r); !errors.Is(err, storage.ErrChanged) {
-		t.Errorf("got %d bytes and %v", len(got), err)
+func TestAFileThatChangesWhileItIsReadIsAnError(t *testing.T) {
+	for _, size := range []int64{50, 100, 200} {
+		p := place{t, storage.New(storage.Config{}), t.TempDir()}
+		r, err := p.Open(t.Context(), p.put("file", noise(100)), 0, storage.ToEnd)
+		p.must(err)
+		p.must(errors.Join(os.Truncate(p.at("file"), size), os.Chtimes(p.at("file"), time.Time{}, time.Unix(1, 0))))
+		if got, err := io.ReadAll(r); !errors.Is(err, storage.ErrChanged) {
+			t.Errorf("at a size of %d: got %d bytes and %v", size, len(got), err)
+		}
+		p.must(r.Close())
 	}
 }
 

@@ -98,9 +98,11 @@ import itertools, sys
 for word, pairs in itertools.groupby((line.split("\t") for line in sys.stdin), lambda pair: pair[0]):
     print(word, sum(int(n) for _, n in pairs), sep="\t")
 `)
+			d.shell("chmod -x map.py")
 			d.write("queues.yaml", "queues:\n  default: {guarantee: 50%}\n  etl: {guarantee: 50%}\n")
 			d.plyard("queue", "apply", "queues.yaml").Succeeds()
-			run := d.plyard("mapreduce", "stream", "-D", "mapreduce.job.queuename=etl", "-Dmapreduce.job.reduces=2", "-D", "my.setting=a", "-D", "mapreduce.job.ubertask.enable=true",
+			run := d.plyard("mapreduce", "stream", "-D", "mapreduce.job.queuename=etl", "-Dmapreduce.job.reduces=2", "-jobconf", "my.setting=a",
+				"-partitioner", "org.apache.hadoop.mapred.lib.KeyFieldBasedPartitioner", "-D", "mapreduce.job.ubertask.enable=true",
 				"-D", "mapreduce.input.fileinputformat.split.maxsize=110000", "-files", "map.py,sum.py", "-cmdenv", "MORE=b",
 				"-input", "in", "-output", "out", "-mapper", "map.py", "-combiner", "sum.py", "-reducer", "sum.py", "-o", "json")
 			r := rig.JSON[report](run)
@@ -137,6 +139,11 @@ func TestBadJobsAreRefusedOrFailWithTheirCause(t *testing.T) {
 			d.write("out/mine", "precious")
 			refused("the output "+d.path("out")+" exists already", "--input", "in")
 			same(d, "the output", d.shell("ls -A out; cat out/*"), "mine\nprecious")
+		},
+		"an output that is a link to nowhere": func(d desk) {
+			d.shell("echo word >in; ln -s nowhere out")
+			d.mapreduce("wordcount", "--input", "in").Exits(1, d.path("out"))
+			same(d, "the user's link", d.shell("readlink out"), "nowhere\n")
 		},
 		"a mapper that crashes": func(d desk) {
 			d.write("in/bad", "bad\n")

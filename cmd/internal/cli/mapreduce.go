@@ -95,8 +95,8 @@ func (f *mapReduceFlags) describe(cmd *cobra.Command) (*jobspec.Job, error) {
 	job.TaskTimeout = durationpb.New(f.taskTimeout)
 	if s := job.GetStreaming(); s != nil {
 		s.KeyFields, s.PartitionFields = f.keyFields.n, f.partitionFields.n
-		if s.GetReducer() == "NONE" {
-			s.Reducer, job.Reducers = "", new(uint32(0))
+		if err := jobspec.SettleReducer(job); err != nil {
+			return nil, err
 		}
 	}
 	if err := setVariables(job.Env, f.env); err != nil {
@@ -121,6 +121,7 @@ func (f *mapReduceFlags) describe(cmd *cobra.Command) (*jobspec.Job, error) {
 		if err != nil {
 			return nil, err
 		}
+		file.Executable = jobspec.Runs(job.GetStreaming(), file.Name)
 		described.Files = append(described.Files, file)
 	}
 	return described, described.Validate()

@@ -64,6 +64,7 @@ func addMapReduceFlags(cmd *cobra.Command, job *plyardv1.MapReduceJob) *mapReduc
 	flags.StringArrayVarP(&f.properties, "define", "D", nil, "set Hadoop's property `NAME=VALUE`, such as mapreduce.job.reduces=4; may be repeated")
 	flags.StringArrayVar(&f.env, "env", nil, "set `NAME=VALUE` in each task's environment; may be repeated")
 	if s := job.GetStreaming(); s != nil {
+		addClassFlags(flags)
 		flags.StringVar(&s.Mapper, "mapper", "", "the `CMD` that maps")
 		flags.StringVar(&s.Reducer, "reducer", "", "the `CMD` that reduces, or NONE to keep what the mappers write (default: sort their lines)")
 		flags.StringVar(&s.Combiner, "combiner", "", "a `CMD` that reduces what each mapper writes before it is shuffled")

@@ -123,6 +123,7 @@ func (f *mapReduceFlags) applyProperty(flag pflag.Value, p property, value strin
 var streamingOptions = map[string]string{
 	"-input": "--input", "-output": "--output", "-mapper": "--mapper", "-reducer": "--reducer", "-combiner": "--combiner",
 	"-file": "--file", "-files": "--files", "-archives": "--archives", "-cmdenv": "--env", "-numReduceTasks": "--reducers",
+	"-jobconf": "-D", "-partitioner": "--partitioner", "-inputformat": "--inputformat", "-outputformat": "--outputformat",
 }
 
 // respellStreaming gives Hadoop Streaming's options the dashes that tell them from clusters of letters.
@@ -135,4 +136,26 @@ func respellStreaming(args []string) []string {
 		args[i] = cmp.Or(streamingOptions[arg], arg)
 	}
 	return args
+}
+
+// A classFlag is one of Hadoop Streaming's options that names a Java class. It takes only those whose
+// work every job does anyway.
+type classFlag []string
+
+func (classFlag) String() string { return "" }
+func (classFlag) Type() string   { return "CLASS" }
+
+func (c classFlag) Set(class string) error {
+	if !slices.Contains(c, class[strings.LastIndexByte(class, '.')+1:]) {
+		return fmt.Errorf("no Java class is loaded, and only %s is built in", strings.Join(c, " or "))
+	}
+	return nil
+}
+
+func addClassFlags(flags *pflag.FlagSet) {
+	for name, classes := range map[string]classFlag{
+		"partitioner": {"HashPartitioner", "KeyFieldBasedPartitioner"}, "inputformat": {"TextInputFormat"}, "outputformat": {"TextOutputFormat"},
+	} {
+		flags.VarPF(classes, name, "", "").Hidden = true
+	}
 }

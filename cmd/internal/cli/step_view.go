@@ -49,7 +49,7 @@ func (n *narrator) tellSteps(app *plyardv1.Application) []string {
 		case plyardv1.StepState_STEP_STATE_RUNNING:
 			started = append(started, fmt.Sprintf("step %s started", step.GetName()))
 		case plyardv1.StepState_STEP_STATE_SUCCEEDED:
-			ended = append(ended, fmt.Sprintf("step %s succeeded", step.GetName()))
+			ended = append(ended, strings.TrimSuffix(fmt.Sprintf("step %s succeeded, but %s", step.GetName(), step.GetMessage()), ", but "))
 		case plyardv1.StepState_STEP_STATE_FAILED:
 			line := fmt.Sprintf("step %s failed", step.GetName())
 			if !strings.HasPrefix(step.GetMessage(), "task "+step.GetName()) { // A task's failure has been told.

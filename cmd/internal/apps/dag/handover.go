@@ -62,6 +62,15 @@ func (m *master) checkParts(s *step, outcome *pb.FinishRequest) error {
 	return nil
 }
 
+// missingOutputs warns of a shell step that hands on nothing, as it does if a pattern is mistyped.
+func (m *master) missingOutputs(s *step) string {
+	sources := m.sourcesOf(s)
+	if len(sources) == 0 || slices.ContainsFunc(sources, func(s source) bool { return s.digest != "" }) {
+		return ""
+	}
+	return "it left no file that matches " + strings.Join(s.GetShell().GetOutputs(), " or ")
+}
+
 // A source is a handover with what the master needs to fetch it itself.
 type source struct {
 	*pb.Handover

@@ -63,7 +63,7 @@ func (m *master) review(s *step) {
 		if err := m.checkParts(s, outcome); err != nil {
 			m.end(s, pb.StepState_STEP_STATE_FAILED, err.Error())
 		} else {
-			m.end(s, pb.StepState_STEP_STATE_SUCCEEDED, "")
+			m.end(s, pb.StepState_STEP_STATE_SUCCEEDED, m.missingOutputs(s))
 		}
 	}
 }

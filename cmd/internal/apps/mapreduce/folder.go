@@ -165,6 +165,8 @@ func (f folder) clear(ctx context.Context) error {
 	if err := f.store.RemoveAll(ctx, f.drafts); err != nil || storage.IsS3(f.path) {
 		return err
 	}
-	_, _ = f.store.Remove(ctx, storage.Join(f.path, temporary)), f.store.Remove(ctx, f.path)
+	if found, _ := f.store.Stat(ctx, f.path); found.Folder { // Otherwise it is the user's, such as a link to nowhere.
+		_, _ = f.store.Remove(ctx, storage.Join(f.path, temporary)), f.store.Remove(ctx, f.path)
+	}
 	return nil
 }

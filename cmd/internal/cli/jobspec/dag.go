@@ -152,6 +152,9 @@ func mapReduce(to **plyardv1.MapReduceJob) yamlfile.Reader {
 		switch program, streams := strings.ToLower(program), proto.Size(streaming) > 0; {
 		case program == "stream", program == "" && streams:
 			job.Program = &plyardv1.MapReduceJob_Streaming{Streaming: streaming}
+			if err := SettleReducer(job); err != nil {
+				return yamlfile.At(node, err)
+			}
 		case program != "wordcount" && program != "sort":
 			return yamlfile.At(node, errors.New("its job must be wordcount, sort or stream"))
 		case streams:

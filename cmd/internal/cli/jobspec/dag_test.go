@@ -39,7 +39,7 @@ steps:
     retries: 0
     constraint: jdk=17
     env: {A: b}
-    mapreduce: {input: [./fetch/, /data/*.gz], mapper: cat, reducers: 0, split-size: 8MiB}
+    mapreduce: {input: [./fetch/, /data/*.gz], mapper: cat, reducer: NONE, split-size: 8MiB}
   top: {needs: [fetch, count], command: [ls, -l], label: gpu, vcores: 2, resources: {gpu: 1}}
 `
 

@@ -109,7 +109,7 @@ func TestFoldersAndGlobsSkipWhatIsHiddenOrEmpty(t *testing.T) {
 		write(t, dir, name, name)
 	}
 	write(t, dir, "empty", "")
-	for pattern, want := range map[string]string{"": "[a/c b]", "*": "[a/c b]", "?": "[a/c b]", "_S*": "[_SUCCESS]", "_temporary": "[_temporary/d]", "empty": "[]"} {
+	for pattern, want := range map[string]string{"": "[a/c b]", "*": "[a/c b]", "?": "[a/c b]", "*/*": "[a/c]", "_t*/*": "[_temporary/d]", "_S*": "[_SUCCESS]", "_temporary": "[_temporary/d]", "empty": "[]"} {
 		plan, err := survey(t, 0, filepath.Join(dir, pattern))
 		ok(t, err)
 		if texts, _, _ := read(t, plan); fmt.Sprint(texts) != want {
@@ -123,7 +123,8 @@ func TestWhatCannotBeReadRightIsRefused(t *testing.T) {
 	large := write(t, dir, "large", strings.Repeat("\n", limits.Maps+1))
 	ok(t, os.Mkdir(filepath.Join(dir, "loop"), 0o700))
 	ok(t, os.Symlink(".", filepath.Join(dir, "loop", "again")))
-	for name, says := range map[string]string{"absent": "does not exist", "*.txt": "matches no file", "loop": "circle", "large": "choose larger splits"} {
+	ok(t, os.Symlink("nowhere", filepath.Join(filepath.Dir(write(t, dir, "links/a", "a")), "b")))
+	for name, says := range map[string]string{"links": "leads nowhere", "links/b*": "leads nowhere", "absent": "does not exist", "*.txt": "matches no file", "loop": "circle", "large": "choose larger splits"} {
 		if _, err := survey(t, 1, filepath.Join(dir, name)); err == nil || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s: %v", name, err)
 		}

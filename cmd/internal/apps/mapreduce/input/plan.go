@@ -85,8 +85,7 @@ func Survey(ctx context.Context, store *storage.Client, job *plyardv1.MapReduceJ
 			nodes = append(nodes, node)
 		}
 		for _, match := range matches {
-			// What is hidden is read only if it is asked for by more than a wildcard.
-			if hidden(match.Name()) && !hidden(filepath.Base(in.GetPath())) {
+			if hiddenFrom(in.GetPath(), match.Path) {
 				continue
 			}
 			if err := p.add(ctx, store, match, nodes, 0); err != nil {
@@ -106,7 +105,23 @@ func Survey(ctx context.Context, store *storage.Client, job *plyardv1.MapReduceJ
 // hidden is Hadoop's rule, under which one job's output is the next one's input.
 func hidden(name string) bool { return strings.HasPrefix(name, "_") || strings.HasPrefix(name, ".") }
 
+// hiddenFrom reports whether a part of a match is hidden, and was asked for by no more than a wildcard.
+func hiddenFrom(pattern, match string) bool {
+	asked, found := strings.Split(filepath.Clean(pattern), "/"), strings.Split(filepath.Clean(match), "/")
+	for i := 1; i <= min(len(asked), len(found)); i++ {
+		if hidden(found[len(found)-i]) && !hidden(asked[len(asked)-i]) {
+			return true
+		}
+	}
+	return false
+}
+
 func (p *Plan) add(ctx context.Context, store *storage.Client, found storage.Info, nodes []ids.Node, depth int) error {
+	if !found.Folder && found.Version == "" { // A link to nowhere, which would pass for an empty file.
+		if _, err := store.Stat(ctx, found.Path); err != nil {
+			return fmt.Errorf("the input has a link that leads nowhere: %w", err)
+		}
+	}
 	if !found.Folder {
 		return p.addFile(found, nodes)
 	}

@@ -33,19 +33,28 @@ var errDeaf = errors.New("the command has closed its input")
 func (t *task) pipe(role, command string, feed func(*bufio.Writer) error, drain func(io.Reader) error) error {
 	ctx, fail := context.WithCancelCause(t.ctx)
 	defer fail(nil)
-	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", command)
+	cmd := exec.Command("/bin/sh", "-c", command)
 	cmd.Env, cmd.SysProcAttr = t.environment(), &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	stdin, inErr := cmd.StdinPipe()
 	stdout, outErr := cmd.StdoutPipe()
 	stderr, errErr := cmd.StderrPipe()
 	if err := errors.Join(inErr, outErr, errErr, cmd.Start()); err != nil {
 		return fmt.Errorf("cannot start the %s: %w", role, err)
 	}
+	killAll := func() { _ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
 	// A child that has left the process group must not hold up a task that is stopped.
-	defer context.AfterFunc(ctx, func() { _, _ = stdout.Close(), stderr.Close() })()
+	closeAll := func() { _, _, _ = stdin.Close(), stdout.Close(), stderr.Close() }
+	defer context.AfterFunc(ctx, func() { killAll(); closeAll() })()
 
 	var feeder, listener sync.WaitGroup
+	var ended *os.ProcessState
+	var waitErr error
+	// The children of a command that has failed would keep its output open. Cmd.Wait would cut that short.
+	listener.Go(func() {
+		if ended, waitErr = cmd.Process.Wait(); waitErr == nil && !ended.Success() {
+			killAll()
+		}
+	})
 	feeder.Go(func() {
 		defer stdin.Close()
 		w := bufio.NewWriterSize(writerFunc(func(data []byte) error {
@@ -66,15 +75,15 @@ func (t *task) pipe(role, command string, feed func(*bufio.Writer) error, drain 
 		fail(err)
 	}
 	listener.Wait()
-	err := cmd.Wait()
+	closeAll()
 	feeder.Wait()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	if err != nil {
-		return fmt.Errorf("the %s %s%s", role, howItEnded(cmd.ProcessState), quote(tail))
+	if waitErr == nil && !ended.Success() {
+		return fmt.Errorf("the %s %s%s", role, howItEnded(ended), quote(tail))
 	}
-	return nil
+	return waitErr
 }
 
 func howItEnded(state *os.ProcessState) string {

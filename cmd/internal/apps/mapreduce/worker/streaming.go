@@ -17,17 +17,22 @@ func (s streaming) separator() string { return cmp.Or(s.job.GetStreaming().GetSe
 
 func (s streaming) mapText(text io.Reader, emit records.Emit) error {
 	mapTo := func(emit records.Emit) error {
-		return s.pipe("mapper", s.job.GetStreaming().GetMapper(), feedLines(text), s.parse("mapper", emit))
+		return s.pipe("mapper", s.job.GetStreaming().GetMapper(), feedLines(text), s.parse("mapper", s.separator(), s.job.GetStreaming().GetKeyFields(), emit))
 	}
 	if s.job.GetStreaming().GetCombiner() == "" {
 		return mapTo(emit)
 	}
 	// What the combiner writes is sorted and partitioned anew, so it may write its keys in any order.
+	// Like a reducer, it has a tab after the key. Only a key whose fields are cut by tabs holds more.
+	keyFields := uint32(1)
+	if s.separator() == "\t" {
+		keyFields = s.job.GetStreaming().GetKeyFields()
+	}
 	buffer := records.NewBuffer(s.memory().sorting / 2)
 	combine := func() error {
 		defer buffer.Reset()
 		buffer.Sort()
-		return s.pipe("combiner", s.job.GetStreaming().GetCombiner(), feedRecords(buffer.Partition(0), s.separator()), s.parse("combiner", emit))
+		return s.pipe("combiner", s.job.GetStreaming().GetCombiner(), feedRecords(buffer.Partition(0), "\t"), s.parse("combiner", "\t", keyFields, emit))
 	}
 	err := mapTo(func(key, value []byte) error {
 		for !buffer.Add(0, key, value) {
@@ -70,8 +75,8 @@ func (s streaming) reduceRecords(in records.Stream, w *bufio.Writer) error {
 }
 
 // parse makes a record of each line that a command writes.
-func (s streaming) parse(role string, emit records.Emit) func(io.Reader) error {
-	separator, keyFields := []byte(s.separator()), max(s.job.GetStreaming().GetKeyFields(), 1)
+func (s streaming) parse(role, between string, keyFields uint32, emit records.Emit) func(io.Reader) error {
+	separator, keyFields := []byte(between), max(keyFields, 1)
 	return func(output io.Reader) error {
 		return s.scan(output, bufio.ScanLines, "a line from the "+role, func(line []byte) error { return emit(cutFields(line, separator, keyFields)) })
 	}

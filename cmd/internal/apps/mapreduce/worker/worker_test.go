@@ -69,6 +69,8 @@ func TestLinesAreCutIntoKeysAndValuesAsHadoopDoes(t *testing.T) {
 	}{
 		{&pb.Streaming{}, "a\tb\tc\nd\n\te\n", "a=b\tc;d=;=e;"},
 		{&pb.Streaming{Separator: "::", KeyFields: 2}, "a::b::c::d\na::b\na\n", "a::b=c::d;a::b=;a=;"},
+		{&pb.Streaming{Separator: ",", KeyFields: 2, Combiner: `awk -F '\t' '{n += $2} END {print $1 "\t" n}'`}, "a,b,1\na,b,2\n", "a,b=3;"},
+		{&pb.Streaming{KeyFields: 2, Combiner: "cat"}, "a\tb\t1\n", "a\tb=1;"},
 		{&pb.Streaming{Combiner: "sed 's/$/!/'"}, "b\t1\na\t2\n", "a=2!;b=1!;"},
 	} {
 		c.job.Mapper = "cat"
@@ -86,10 +88,11 @@ func TestLinesAreCutIntoKeysAndValuesAsHadoopDoes(t *testing.T) {
 func TestHowACommandEndsIsTold(t *testing.T) {
 	much := strings.Repeat("line\n", 200_000)
 	for command, want := range map[string]string{
-		"head -1":               "<nil>",
-		"exit 3":                "the mapper exited with status 3, and wrote no error",
-		"seq 12 >&2; kill -9 0": "; its last error lines: 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10 | 11 | 12",
-		"tr -d '\\n'; sleep 1h": "a line from the mapper is longer than",
+		"head -1":                          "<nil>",
+		"exit 3":                           "the mapper exited with status 3, and wrote no error",
+		"sleep 1h & echo boom >&2; exit 3": "exited with status 3; its last error lines: boom",
+		"seq 12 >&2; kill -9 0":            "; its last error lines: 3 | 4 | 5 | 6 | 7 | 8 | 9 | 10 | 11 | 12",
+		"tr -d '\\n'; sleep 1h":            "a line from the mapper is longer than",
 	} {
 		err := streaming{newTask(t, &pb.Streaming{Mapper: command})}.mapText(strings.NewReader(much), func(_, _ []byte) error { return nil })
 		if !strings.Contains(fmt.Sprint(err), want) {
