@@ -130,6 +130,7 @@ func (m *Memo) newApp(id ids.App, old *app) *app {
 		a.demands = []demand{{app: a, size: record.MasterSize(), needs: m.state.Counted(record.MasterSize()), count: 1}}
 		a.orphan = a.started > 0 && !m.wasPreempted(record)
 	}
+	a.hasGang = record.Submission.GetShell().GetGang()
 	m.foresee(a, old)
 	for ask := range m.state.OpenAsks(id) {
 		if ask.NodeLabel != m.label {

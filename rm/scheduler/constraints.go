@@ -69,20 +69,21 @@ func (d *demand) choosy() bool { return d.where != nil || len(d.spec().GetAvoidN
 
 // allowedFor returns the test of the nodes on which a task may run, as long as the pass goes on.
 func (p *pass) allowedFor(d *demand) func(*node) bool {
-	if !d.choosy() {
+	shunned := p.shunned(d)
+	if !d.choosy() && shunned == nil {
 		return anyNode
 	}
 	s := &site{state: p.State, added: p.tagged, app: d.app.ID}
 	return func(n *node) bool {
 		s.node = n
-		return (d.where == nil || d.where.Holds(s)) && !slices.Contains(d.spec().GetAvoidNodes(), string(n.name))
+		return (shunned == nil || !shunned(n)) && (d.where == nil || d.where.Holds(s)) && !slices.Contains(d.spec().GetAvoidNodes(), string(n.name))
 	}
 }
 
 // fittingFor returns the first few nodes that a demand's rules allow and that have room for it. Masters
 // have rules of their own besides.
 func (p *pass) fittingFor(d *demand, s space, few int) (found []*node) {
-	if !d.choosy() {
+	if !d.choosy() && p.shunned(d) == nil {
 		return p.fitting(&p.nodes.spread, d.needs, s, few, nil)
 	}
 	allowed := p.allowedFor(d)

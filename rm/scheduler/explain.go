@@ -46,7 +46,7 @@ func (p *pass) explainHere(a *app) (waits []*pb.Wait) {
 			continue
 		}
 		switch n, refused := p.decide(d); {
-		case d.gang && p.firstFor(d, whenEmpty) != nil:
+		case d.gang && !d.unmet && p.couldHold(d.needs):
 			add(d.count, p.describeGang(d, nil, false))
 		case n != nil:
 		case refused.reason == NoRoom || p.firstFor(d, whenEmpty) == nil: // Then lifting a limit would not help.
@@ -122,6 +122,9 @@ func (p *pass) describe(d *demand, refused refusal) *pb.Wait {
 		most := p.userMasterLimit(u)
 		return limited(masterSetting, "the masters of user %s hold %s of queue %s, and may hold %s", u.name, most.of(u.masters), q.Path, most)
 	case RoomForTasks:
+		if q != nil && p.crowdsOwnGang(d) {
+			return limited(userFactorSetting, "beside the other masters of user %s, its gang would not fit what one user may hold of queue %s", u.name, q.Path)
+		}
 		if q != nil {
 			return limited(maximumSetting, "beside one more master, its task would not fit the maximum of queue %s, which is %s", q.Path, q.maximum)
 		}

@@ -41,10 +41,10 @@ func (p *pass) describeNodes(d *demand) *pb.Wait {
 			refused["too little "+lacking(d.needs, n.capacity)+" in all"]++
 		case !d.needs.FitsIn(n.free.Add(n.kept)):
 			refused["too little "+lacking(d.needs, n.free.Add(n.kept))+" free"]++
-		case usable == nil || !usable(n):
+		case d.master() && (usable == nil || !usable(n)):
 			refused["needed by a task"]++
 		default:
-			if refused["reserved"]++; reserved == nil && n.keptFor != d.app.ID {
+			if refused["reserved"]++; reserved == nil && n.keptFor != d.app.ID && n.keptFor != "" {
 				reserved = n
 			}
 		}
@@ -93,7 +93,7 @@ func (p *pass) mismatches(d *demand, record *fsm.Node) (causes []string) {
 func (p *pass) describeGang(d *demand, claims []*fsm.Reservation, held bool) *pb.Wait {
 	nodes := p.openFor(d)
 	empty := outlook{pass: p, d: d, since: -1}
-	if most := len(p.seat(d, nodes, empty.room)); uint64(most) < d.count {
+	if most := len(empty.seats(nodes)); uint64(most) < d.count {
 		return because(TooLarge, "its gang of %d can never fit as the nodes are: with nothing else on them, those that it may use would hold %d", d.count, most)
 	}
 	if len(claims) > 0 {
@@ -104,6 +104,15 @@ func (p *pass) describeGang(d *demand, claims []*fsm.Reservation, held bool) *pb
 	}
 	free := len(p.seat(d, slices.DeleteFunc(nodes, func(n *node) bool { return !p.takesWork(n) }), now.of))
 	w := because(Gang, "its gang of %d starts only as a whole, and there is room for %d", d.count, free)
+	ruledOut := map[string]uint32{}
+	for _, n := range p.nodes.all() {
+		for _, cause := range p.mismatches(d, n.record) {
+			ruledOut[cause]++
+		}
+	}
+	if len(ruledOut) > 0 {
+		w.Message, w.Nodes = fmt.Sprintf("%s (%s)", w.GetMessage(), tally(ruledOut)), ruledOut
+	}
 	switch ahead := p.reserving.gang; {
 	case uint64(free) == d.count:
 		return nil

@@ -184,17 +184,30 @@ func (p *pass) openFor(d *demand) []*node {
 // gang whose master started last can always run. It is nil if the master is to wait.
 func (p *pass) besideGang(master *demand) func(*node) bool {
 	a := master.app
-	if len(a.shell) == 0 || !a.shell[0].gang {
+	if !a.Submission.GetShell().GetGang() {
 		return anyNode
 	}
-	gang := &a.shell[0]
+	mayWait := a.started == 0 && p.home.gangsStarted > 0
+	there := p.passIn(a.NodeLabel)
+	shell := there.apps[a.ID].shell
+	if len(shell) == 0 {
+		return anyNode
+	}
+	gang := &shell[0]
+	if there != p {
+		nodes := there.openFor(gang)
+		if mayWait && !there.fitsWhole(gang, nodes, inTime.of) && there.fitsWhole(gang, nodes, whenEmpty.of) {
+			return nil
+		}
+		return anyNode
+	}
 	if test := p.leaving(master, gang, inTime.of); test != nil {
 		return test
 	}
 	switch test := p.leaving(master, gang, whenEmpty.of); {
 	case test == nil:
 		return anyNode // It starts, and is told.
-	case a.started == 0 && p.gangsStarted > 0:
+	case mayWait:
 		return nil
 	default:
 		return test

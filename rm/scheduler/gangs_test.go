@@ -1,6 +1,8 @@
 package scheduler_test
 
 import (
+	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -102,4 +104,57 @@ func TestPreemptionClearsRoomForAWholeGangOrNone(t *testing.T) {
 		c.wantHeld([]ids.App{hog, vast}, 8, 8)
 		c.wantWarned([]ids.App{hog}, 8)
 	}
+}
+
+func gangJob(masterMiB, taskMiB int64, tasks uint32) *pb.Submission {
+	s := job(masterMiB, taskMiB)
+	s.GetShell().Gang, s.GetShell().Tasks = true, tasks
+	return s
+}
+
+func TestNoMasterStartsWhoseGangWouldWaitForOneThatWaitsForIt(t *testing.T) {
+	finish := func(t *testing.T, c *cluster, jobs ...*pb.Submission) {
+		for _, s := range jobs {
+			c.Submit(s)
+		}
+		w := &workload{c, rand.New(rand.NewPCG(0, 0))}
+		w.runUntil(func() bool { return len(slices.Collect(w.LiveApps())) == 0 })
+	}
+	t.Run("under a user's cap", func(t *testing.T) {
+		c := newCluster(t, 100).configure(own(pb.Policy_POLICY_CAPACITY), tree{"default": {capacity(50), factor(1), masterShare(1)}})
+		finish(t, c, gangJob(2, 8, 7), gangJob(2, 8, 7))
+	})
+	t.Run("across partitions", func(t *testing.T) {
+		c := newCluster(t, 4, 4, 4)
+		c.Partition(&pb.NodeLabel{Name: "x"}, "n3")
+		one, other := gangJob(1, 4, 2), gangJob(1, 2, 2)
+		one.MasterNodeLabel, other.NodeLabel, other.MasterNodeLabel = new("x"), new("x"), new("")
+		finish(t, c, one, other)
+	})
+}
+
+func TestRoomKeptForAGangGoesToAQueueThatMayPreempt(t *testing.T) {
+	c := gbNodes(t, 3, 4).configure(preempting(hadoopCapacity()), tree{"a": {capacity(25)}, "b": {capacity(75)}})
+	c.demand("a", "u", gb(1), 4)
+	c.settle()
+	waiting := c.asking("a", gang(9))
+	c.settle()
+	starved := c.master("b", "u", gb(1))
+	c.lead(5 * time.Second)
+	c.wantHeld([]ids.App{waiting, starved}, 0, 1)
+}
+
+func TestAGangIsNotStarvedByTagsThatItMustAvoid(t *testing.T) {
+	c := gbNodes(t, 3, 4)
+	running := c.placing("default", "x(2),NOTIN,NODE,x")
+	c.settle()
+	apart := gang(3)
+	apart.Tags, apart.Constraint = []string{"w"}, "AND(NOTIN,NODE,w:NOTIN,NODE,all/x)"
+	apps := []ids.App{c.asking("default", apart), c.placing("default", "x(1)")}
+	c.settle()
+	c.wantHeld(apps, 0, 0)
+	c.wantWait(apps[0], 3, scheduler.Gang, "there is room for 1 (ruled out by NOTIN,NODE,all/x: 2); room is kept")
+	c.endTasks(running)
+	c.settle()
+	c.wantHeld(apps, 3, 1)
 }

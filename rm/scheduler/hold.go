@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -27,14 +28,14 @@ func (p *pass) hold(d *demand, claims []*fsm.Reservation) []*node {
 			for _, n := range seats {
 				p.keepAsGranted(d, n)
 			}
-			p.reserving.gang, d.held = d, uint64(len(seats))
+			p.reserving.gang, p.reserving.seats, d.held = d, seats, uint64(len(seats))
 			return seats
 		}
 	}
 	if o = p.withoutMasters(d); !o.withinLimits() {
 		return nil
 	}
-	seats := p.seat(d, nodes, o.room)
+	seats := o.seats(nodes)
 	if uint64(len(seats)) < d.count {
 		return nil
 	}
@@ -106,6 +107,72 @@ func (o outlook) room(n *node) resources.Resources {
 	return room
 }
 
+// seats returns a node for as many of the gang's containers as there will be room for.
+func (o outlook) seats(nodes []*node) []*node {
+	defer o.withoutPassingTags()()
+	return o.seat(o.d, nodes, o.room)
+}
+
+// withoutPassingTags lets the gang's constraint overlook the containers that do not stay, until the
+// function that it returns is called.
+func (o outlook) withoutPassingTags() (restore func()) {
+	passing := map[*fsm.Container]*node{}
+	for target := range constraint.Targets(o.d.where) {
+		for place := range o.State.Places(fsm.Census{Tag: target.Tag, Scope: constraint.Node}) {
+			for c := range o.State.ContainersOn(ids.Node(place)) {
+				if n := o.nodes.byName[c.Node]; n != nil && len(c.Tags) > 0 && !o.stays(c) {
+					passing[c] = n
+				}
+			}
+		}
+	}
+	count := func(by span) {
+		for c, n := range passing {
+			o.tagged.add(o.State.App(c.App), c.Tags, n, by)
+		}
+	}
+	count(claimed.undone())
+	return func() { count(claimed) }
+}
+
+// shunned returns the test of the nodes on which a demand's tags would stand in the way of the gang whose
+// room is held, or nil if there are none.
+func (p *pass) shunned(d *demand) func(*node) bool {
+	gang := p.reserving.gang
+	if gang == nil || gang.app.ID == d.app.ID || len(d.tags()) == 0 {
+		return nil
+	}
+	scopes := limitedScopes(gang.where, d.tags())
+	if len(scopes) == 0 {
+		return nil
+	}
+	return func(n *node) bool {
+		return slices.ContainsFunc(p.reserving.seats, func(seat *node) bool {
+			return seat == n || seat.rack == n.rack && slices.Contains(scopes, constraint.Rack)
+		})
+	}
+}
+
+// limitedScopes returns those in which a constraint limits other applications' containers with some tags.
+func limitedScopes(e constraint.Expr, tags []string) (scopes []constraint.Scope) {
+	var parts []constraint.Expr
+	switch e := e.(type) {
+	case constraint.Cardinality:
+		limits := func(t constraint.Target) bool { return t.Namespace != constraint.Self && slices.Contains(tags, t.Tag) }
+		if e.Max < constraint.Unbounded && slices.ContainsFunc(e.Targets, limits) {
+			return []constraint.Scope{e.Scope}
+		}
+	case constraint.And:
+		parts = e
+	case constraint.Or:
+		parts = e
+	}
+	for _, part := range parts {
+		scopes = append(scopes, limitedScopes(part, tags)...)
+	}
+	return scopes
+}
+
 // staying returns what stays of some applications in the partition.
 func (o outlook) staying(now *usage, counts func(*app) bool) (held resources.Resources) {
 	if o.masters && o.since < 0 {
@@ -148,6 +215,7 @@ func (o outlook) nearestSeats(nodes []*node, claims []*fsm.Reservation) []*node 
 			}
 		}
 	}
+	defer o.withoutPassingTags()()
 	s := o.newSeating(o.d)
 	soon := func(n *node) resources.Resources { return n.free.Add(coming[n.name]) }
 	left := func(n *node) resources.Resources { return soon(n).Sub(o.d.size.Times(s.taken[n])) }

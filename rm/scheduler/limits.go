@@ -74,7 +74,16 @@ func (m *Memo) limitOnMaster(d *demand) refusal {
 			return refusal{RoomForTasks, q}
 		}
 	}
+	if m.crowdsOwnGang(d) {
+		return refusal{RoomForTasks, leaf}
+	}
 	return refusal{}
+}
+
+// crowdsOwnGang reports whether a master's gang fits its user's cap, but not beside that user's other masters.
+func (m *Memo) crowdsOwnGang(master *demand) bool {
+	shell := master.app.shell
+	return len(shell) > 0 && m.pastCap(&shell[0], master.app.user.masters.Add(master.size)) && !m.pastCap(&shell[0], master.size)
 }
 
 func (m *Memo) masterLimit(leaf *queue) limit {

@@ -208,13 +208,16 @@ func (r *round) settle(v verdict) {
 	}
 	h := r.newHunt(v, guests)
 	h.claimInTurn(v.claimants)
+	starved := len(h.claimedOn) > 0
 	if len(guests) > 0 {
 		clear(h.hopeless)
 		h.claimInTurn(r.hosts())
 	}
-	// A plain reservation would take the room, and gives way as a victim does.
+	// A plain reservation would take the room, and gives way as a victim does. That of a gang or a
+	// master may bear on every node.
 	for _, plain := range r.plain {
-		if h.claimedOn[r.nodes.byName[plain.Node]] {
+		ask := r.State.Ask(plain.App, plain.Ask)
+		if everywhere := ask == nil || ask.Spec.GetGang(); starved && everywhere || h.claimedOn[r.nodes.byName[plain.Node]] {
 			r.plan.Releases = append(r.plan.Releases, plain.ID)
 		}
 	}

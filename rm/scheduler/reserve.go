@@ -26,6 +26,7 @@ type reserving struct {
 	least             bound // of all that waited when the pass began
 
 	gang          *demand // the one whose room is held
+	seats         []*node // that it is to have
 	beforeMasters *app    // no other's first master starts before it has its room
 }
 
