@@ -47,6 +47,9 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzNodeSite ./rm/queuefile
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzMappings ./cmd/internal/cli/yarn
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzCommandLine ./cmd/internal/cli/yarn
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFrame ./nm/hadoop/ipc
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzHandshake ./nm/hadoop/ipc
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzTokens ./nm/hadoop
 
 soak: build
 	@set -e; for replicas in 3 5; do \

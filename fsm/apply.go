@@ -74,6 +74,8 @@ func (s *State) operate(cmd *statev1.Command) error {
 		return s.leaseFile(s.caller, op.LeaseFile)
 	case *statev1.Command_Submit:
 		return s.submit(ids.User(s.caller), ids.Request(cmd.GetRequestId()), op.Submit)
+	case *statev1.Command_MintAppId:
+		s.mintAppID(ids.User(s.caller), ids.Request(cmd.GetRequestId()))
 	case *statev1.Command_Kill:
 		return s.kill(op.Kill)
 	case *statev1.Command_RegisterMaster:

@@ -38,10 +38,13 @@ func (s *State) submit(user ids.User, request ids.Request, op *statev1.Submit) e
 		}
 	}
 
+	id, err := s.takeAppID(user, ids.App(submission.GetId()))
+	if err != nil {
+		return err
+	}
 	s.makeQueue(leaf.Path)
-	s.lastApp++
 	app := App{
-		ID:         ids.NewApp(s.epoch, s.lastApp),
+		ID:         id,
 		User:       user,
 		Submission: submission,
 		State:      pb.ApplicationState_APPLICATION_STATE_ACCEPTED,

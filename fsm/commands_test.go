@@ -54,11 +54,19 @@ func lease(holder fsm.Caller, digest string, size int64, d time.Duration) *comma
 	return from(holder, "", &command{Operation: &statev1.Command_LeaseFile{LeaseFile: op}})
 }
 
+func mintAppID(caller fsm.Caller, request string) *command {
+	return from(caller, request, &command{Operation: &statev1.Command_MintAppId{MintAppId: &statev1.MintAppId{}}})
+}
+
 // An option changes the usual submission.
 type option func(*pb.Submission)
 
 func attempts(limit uint32, window time.Duration) option {
 	return func(s *pb.Submission) { s.MaxAttempts, s.AttemptWindow = limit, durationpb.New(window) }
+}
+
+func withID(id ids.App) option {
+	return func(s *pb.Submission) { s.Id = string(id) }
 }
 
 func timeLimit(d time.Duration) option {

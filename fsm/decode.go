@@ -88,6 +88,7 @@ func (s *State) restoreHeader(h *statev1.Header) error {
 		return refuse(TooNew, "it has cluster version %d, and this binary supports %d: upgrade it", h.GetVersion(), Version)
 	}
 	s.version, s.epoch, s.index, s.now, s.lastApp = h.GetVersion(), h.GetEpoch(), h.GetIndex(), momentFromProto(h.GetNow()), h.GetLastApp()
+	s.unusedIDs = h.GetUnusedIds()
 	s.generationFloor, s.scheduling, s.queueRevision = h.GetGenerationFloor(), h.GetScheduling(), h.GetQueueRevision()
 	s.lastReservation, s.fileStore = h.GetLastReservation(), h.FileStore
 	return nil

@@ -16,6 +16,7 @@ func (s *State) records(yield func(*statev1.Record) bool) {
 	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp, GenerationFloor: s.generationFloor}
 	header.Scheduling, header.QueueRevision, header.LastReservation = s.scheduling, s.queueRevision, s.lastReservation
 	header.FileStore = s.fileStore
+	header.UnusedIds = s.unusedIDs
 	_ = yield(&statev1.Record{Record: &statev1.Record_Header{Header: header}}) &&
 		encode(s.replicas.all(), encodeReplica, yield) &&
 		encode(s.queues.all(), encodeQueue, yield) &&

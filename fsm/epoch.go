@@ -34,6 +34,7 @@ type Rebirth struct {
 func (s *State) BeginAnew(r Rebirth) {
 	s.now.Wall, s.caller, s.fileStore = r.At.UTC(), "", &r.FileStore
 	s.epoch, s.lastApp = max(s.epoch+1, uint64(max(r.At.Unix(), 0))), 0
+	s.unusedIDs = nil
 	why, live := "the cluster was "+r.How, slices.Collect(s.LiveApps())
 	for _, found := range live {
 		app := *found

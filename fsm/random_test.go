@@ -62,6 +62,8 @@ func (f fuzzer) command() *command {
 			labelled(f.label(), f.label()),
 		}
 		return submit(fmt.Sprint(f.IntN(100)), pick(f, options...), pick(f, options[2:]...), inQueue(f.leaf()))
+	case n < 5:
+		return pick(f, mintAppID(user, fmt.Sprint("mint", file)), submit(fmt.Sprint(f.IntN(100)), withID(f.Minted(user, ids.Request(fmt.Sprint("mint", file))))))
 	case n < 8:
 		return lease(pick(f, user, fsm.NodeCaller(node)), digest(int(file)), file, span)
 	case n < 14:

@@ -21,6 +21,8 @@ type State struct {
 	index   uint64
 	now     Moment
 	lastApp uint64
+	// unusedIDs is shared with clones, so it is replaced and never changed.
+	unusedIDs []*statev1.UnusedId
 	// generationFloor is the least generation that a revocation begins. It is 0 in a first epoch.
 	generationFloor uint64
 	scheduling      *pb.Scheduling
@@ -189,7 +191,7 @@ func New() *State {
 // Others may read s meanwhile.
 func (s *State) Clone() *State {
 	return &State{
-		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, generationFloor: s.generationFloor,
+		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, unusedIDs: s.unusedIDs, generationFloor: s.generationFloor,
 		scheduling: s.scheduling, queueRevision: s.queueRevision, lastReservation: s.lastReservation, fileStore: s.fileStore, trail: s.trail,
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.listings.clone(), s.apps.clone(), s.asks.clone(),

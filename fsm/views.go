@@ -26,6 +26,7 @@ func (s *State) AppView(a *App) *pb.Application {
 		Tags:              a.Submission.GetTags(),
 		NodeLabel:         string(a.NodeLabel),
 		MasterNodeLabel:   string(a.MasterLabel),
+		MasterKind:        appType(a.Submission),
 		Priority:          a.priority,
 		State:             a.State,
 		FinalStatus:       a.FinalStatus,

@@ -41,17 +41,17 @@ func parseContainer(text string) (ids.Container, error) {
 }
 
 // admit checks, by what the node knows, that the calling master may direct a container.
-func (a *agent) admit(ctx context.Context, id ids.Container) error {
-	return a.outwaitGrant(ctx, func() error { return a.node.Admit(callerOf(ctx), id) })
+func (a *agent) admit(ctx context.Context, caller reconcile.Caller, id ids.Container) error {
+	return a.outwaitGrant(ctx, func() error { return a.node.Admit(caller, id) })
 }
 
 // confirm also asks the leader, because news of a master's successor may not have come yet.
-func (a *agent) confirm(ctx context.Context, id ids.Container) error {
-	if err := a.admit(ctx, id); err != nil {
+func (a *agent) confirm(ctx context.Context, caller reconcile.Caller, id ids.Container) error {
+	if err := a.admit(ctx, caller, id); err != nil {
 		return err
 	}
 	attempt, err := a.liveAttempt(ctx, id.App())
-	if status.Code(err) == codes.NotFound || err == nil && attempt.GetId() != string(callerOf(ctx).Attempt) {
+	if status.Code(err) == codes.NotFound || err == nil && attempt.GetId() != string(caller.Attempt) {
 		return reconcile.ErrSuperseded
 	}
 	return err

@@ -31,6 +31,7 @@ type Config struct {
 	Port        int // gRPC. Masters remember it, so it should stay the same across restarts. 0 picks a free one.
 	GossipPort  int // TCP and UDP. 0 picks a free one.
 	MetricsPort int // Plain HTTP. 0 picks a free one.
+	HadoopPort  int // Hadoop's RPC protocol. 0 means none.
 
 	Join  []string // Replicas' gRPC addresses.
 	Seeds []string // Gossip addresses, of replicas or of other nodes.

@@ -28,17 +28,21 @@ func (a *agent) launch(do reconcile.Launch) {
 		argv = append([]string{a.program}, argv[1:]...)
 	}
 	owner, err := a.accountFor(ids.User(do.Grant.GetUser()))
+	spec := runner.Spec{
+		ID:      do.ID,
+		Argv:    argv,
+		Env:     a.environment(do, owner),
+		WorkDir: folder.Work(),
+		Stdout:  folder.Stdout(),
+		Stderr:  folder.Stderr(),
+		Limits:  runner.Limits(do.Size),
+		RunAs:   owner.other,
+	}
+	if err == nil && len(do.Start.Command.GetHadoopLaunch()) > 0 {
+		err = a.handToLauncher(&spec, do)
+	}
 	if err == nil {
-		err = a.runner.Start(runner.Spec{
-			ID:      do.ID,
-			Argv:    argv,
-			Env:     a.environment(do, owner),
-			WorkDir: folder.Work(),
-			Stdout:  folder.Stdout(),
-			Stderr:  folder.Stderr(),
-			Limits:  runner.Limits(do.Size),
-			RunAs:   owner.other,
-		})
+		err = a.runner.Start(spec)
 	}
 	if err != nil {
 		a.step(func() { a.node.Exited(do.ID, reconcile.NeverRan(plyardv1.Cause_CAUSE_START_FAILED, err.Error())) })

@@ -213,6 +213,7 @@ func (m *machine) info() *plyardv1.NodeInfo {
 
 		MetricsAddress: m.metricsAddress(),
 		Aliases:        m.aliases,
+		HadoopAddress:  m.hadoopAddress(),
 	}
 }
 

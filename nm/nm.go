@@ -60,6 +60,7 @@ type machine struct {
 	rpc, metrics net.Listener
 	address      string // Where others reach rpc.
 	aliases      []string
+	hadoop       net.Listener // Nil unless it is enabled.
 	gossip       *gossip.Member
 	account      account // See accountFor.
 	program      string  // Runs built-in masters.
@@ -107,6 +108,11 @@ func (m *machine) listen() (err error) {
 	}
 	if m.metrics, err = m.listenOn("metrics", c.MetricsPort); err != nil {
 		return err
+	}
+	if c.HadoopPort != 0 {
+		if m.hadoop, err = m.listenOn("Hadoop's protocol", c.HadoopPort); err != nil {
+			return err
+		}
 	}
 	m.address = hostPort(c.Advertise, m.rpc.Addr().(*net.TCPAddr).Port)
 	m.aliases = findAliases(m.rpc.Addr().(*net.TCPAddr).IP)

@@ -48,15 +48,18 @@ func (s *service) StartContainer(ctx context.Context, request *plyardv1.StartCon
 	if err != nil {
 		return nil, err
 	}
-	if err := s.admit(ctx, id); err != nil {
-		return nil, refuse(id, err)
+	return &plyardv1.StartContainerResponse{}, s.start(ctx, callerOf(ctx), id, request.GetCommand())
+}
+
+func (s *service) start(ctx context.Context, caller reconcile.Caller, id ids.Container, command *plyardv1.Command) error {
+	if err := s.admit(ctx, caller, id); err != nil {
+		return refuse(id, err)
 	}
-	err = s.commit(ctx, id, func() error { return s.node.Start(callerOf(ctx), id, request.GetCommand()) })
-	if err != nil {
-		return nil, refuse(id, err)
+	if err := s.commit(ctx, id, func() error { return s.node.Start(caller, id, command) }); err != nil {
+		return refuse(id, err)
 	}
 	crashpoint.Reach("nm.start.answering")
-	return &plyardv1.StartContainerResponse{}, nil
+	return nil
 }
 
 func (s *service) StopContainer(ctx context.Context, request *plyardv1.StopContainerRequest) (*plyardv1.StopContainerResponse, error) {
@@ -64,16 +67,21 @@ func (s *service) StopContainer(ctx context.Context, request *plyardv1.StopConta
 	if err != nil {
 		return nil, err
 	}
-	if err = s.confirm(ctx, id); err == nil {
+	return &plyardv1.StopContainerResponse{}, s.release(ctx, callerOf(ctx), id)
+}
+
+func (s *service) release(ctx context.Context, caller reconcile.Caller, id ids.Container) error {
+	err := s.confirm(ctx, caller, id)
+	if err == nil {
 		err = s.commit(ctx, id, func() error {
 			s.node.Release(id)
 			return nil
 		})
 	}
 	if err != nil && !errors.Is(err, reconcile.ErrOver) {
-		return nil, refuse(id, err)
+		return refuse(id, err)
 	}
-	return &plyardv1.StopContainerResponse{}, nil
+	return nil
 }
 
 // commit makes a change to a container, and returns when that is on disk.
@@ -97,7 +105,7 @@ func (s *service) DeliverSignal(ctx context.Context, request *plyardv1.DeliverSi
 	if auth.Caller(ctx).Role == auth.RoleRM {
 		err = s.find(ctx, id)
 	} else {
-		err = s.confirm(ctx, id)
+		err = s.confirm(ctx, callerOf(ctx), id)
 	}
 	if err != nil && !errors.Is(err, reconcile.ErrOver) { // The first delivery may be what ended it.
 		return nil, refuse(id, err)

@@ -29,6 +29,9 @@ type Config struct {
 	GossipPort  int // TCP and UDP.
 	MetricsPort int // Plain HTTP.
 
+	HadoopPort     int // Hadoop's RPC protocol. 0 means none.
+	HadoopRESTPort int // YARN's REST routes, over plain HTTP. 0 means none.
+
 	// Join holds gRPC addresses of other replicas. A replica needs them until it has joined.
 	Join []string
 	// Token is a join token, with which a replica that has no credentials gets them.

@@ -80,12 +80,14 @@ type manager struct {
 	totals       *metrics.Cluster
 	timers       *metrics.Timers
 
+	hadoop, hadoopREST net.Listener // Each is nil unless it is enabled.
+
 	closers []func() error
 }
 
 // open takes all that could be refused.
 func (m *manager) open() error {
-	for _, step := range []func() error{m.listen, m.openLog, m.openFiles} {
+	for _, step := range []func() error{m.listen, m.openLog, m.listenForHadoop, m.openFiles} {
 		if err := step(); err != nil {
 			return err
 		}

@@ -24,12 +24,14 @@ import (
 func (m *manager) serve(ctx context.Context) error {
 	checks := health.NewServer()
 	announce(checks, false)
-	rpc := m.newRPCServer(checks)
+	rpc, gateway := m.newRPCServer(checks), m.newGateway()
+	pb.RegisterHadoopServiceServer(rpc, gateway.Service())
 	metrics := m.newMetricsServer()
 
 	var workers sync.WaitGroup
 	workers.Go(func() { m.fail(fmt.Errorf("serve gRPC: %w", rpc.Serve(m.rpc))) })
 	workers.Go(func() { m.fail(fmt.Errorf("serve metrics: %w", metrics.Serve(m.metrics))) })
+	workers.Go(func() { m.serveHadoop(gateway) })
 	workers.Go(m.files.Keep)
 	workers.Go(m.join)
 	workers.Go(m.yieldToNewerEpoch)

@@ -21,8 +21,12 @@ func (c *Cluster) plan(o Options) (*manifest, error) {
 		m.Members = append(m.Members, &member{Name: fmt.Sprintf("rm-%d", i+1), Role: auth.RoleRM, Host: loopback})
 	}
 	for i := range cmp.Or(o.Nodes, DefaultNodes) {
+		host := nodeHost(i + 1)
+		if o.OneHost {
+			host = loopback
+		}
 		m.Members = append(m.Members, &member{
-			Name: fmt.Sprintf("node-%d", i+1), Role: auth.RoleNM, Host: nodeHost(i + 1),
+			Name: fmt.Sprintf("node-%d", i+1), Role: auth.RoleNM, Host: host,
 			Rack: fmt.Sprintf("/rack-%d", i%m.Racks+1),
 		})
 	}

@@ -18,6 +18,8 @@ const (
 	raftPort
 	gossipPort
 	metricsPort
+	hadoopPort
+	hadoopRESTPort
 	portsEach
 )
 

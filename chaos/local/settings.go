@@ -93,10 +93,12 @@ func (c *Cluster) arguments(m *manifest, p *member) []string {
 		"grpc-port":    strconv.Itoa(p.port(grpcPort)),
 		"gossip-port":  strconv.Itoa(p.port(gossipPort)),
 		"metrics-port": strconv.Itoa(p.port(metricsPort)),
+		"hadoop-port":  strconv.Itoa(p.port(hadoopPort)),
 		"join":         strings.Join(m.replicaAddresses(grpcPort, p.Name), ","),
 	}
 	if p.Role == auth.RoleRM {
 		settings["raft-port"] = strconv.Itoa(p.port(raftPort))
+		settings["hadoop-rest-port"] = strconv.Itoa(p.port(hadoopRESTPort))
 	} else {
 		settings["seeds"] = strings.Join(m.replicaAddresses(gossipPort, ""), ",")
 		settings["rack"] = p.Rack

@@ -42,6 +42,8 @@ type Options struct {
 	// Proxied has the processes of a new cluster dial each other at other hosts than those on which
 	// they listen, where the caller must forward. It needs Linux's many loopback addresses.
 	Proxied bool
+	// OneHost puts the nodes of a new cluster on 127.0.0.1, as they are on macOS.
+	OneHost bool
 	// BeforeStart, if set, is called when the cluster's folder is whole and before any process is
 	// started. It may look at the cluster, and must not change it through the handle.
 	BeforeStart func(*Cluster) error

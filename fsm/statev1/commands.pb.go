@@ -107,6 +107,7 @@ type Command struct {
 	//	*Command_CommitMaster
 	//	*Command_FinishMaster
 	//	*Command_ExpireMaster
+	//	*Command_MintAppId
 	//	*Command_Grant
 	//	*Command_ExpireGrants
 	//	*Command_Resize
@@ -314,6 +315,15 @@ func (x *Command) GetExpireMaster() *ExpireMaster {
 	if x != nil {
 		if x, ok := x.Operation.(*Command_ExpireMaster); ok {
 			return x.ExpireMaster
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetMintAppId() *MintAppId {
+	if x != nil {
+		if x, ok := x.Operation.(*Command_MintAppId); ok {
+			return x.MintAppId
 		}
 	}
 	return nil
@@ -537,6 +547,10 @@ type Command_ExpireMaster struct {
 	ExpireMaster *ExpireMaster `protobuf:"bytes,25,opt,name=expire_master,json=expireMaster,proto3,oneof"`
 }
 
+type Command_MintAppId struct {
+	MintAppId *MintAppId `protobuf:"bytes,90,opt,name=mint_app_id,json=mintAppId,proto3,oneof"`
+}
+
 type Command_Grant struct {
 	Grant *Grant `protobuf:"bytes,30,opt,name=grant,proto3,oneof"`
 }
@@ -634,6 +648,8 @@ func (*Command_CommitMaster) isCommand_Operation() {}
 func (*Command_FinishMaster) isCommand_Operation() {}
 
 func (*Command_ExpireMaster) isCommand_Operation() {}
+
+func (*Command_MintAppId) isCommand_Operation() {}
 
 func (*Command_Grant) isCommand_Operation() {}
 
@@ -1096,6 +1112,43 @@ func (x *Submit) GetLifetime() *durationpb.Duration {
 	return nil
 }
 
+// Sets an application's id aside for the caller, who finds it by the request id.
+type MintAppId struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MintAppId) Reset() {
+	*x = MintAppId{}
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MintAppId) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MintAppId) ProtoMessage() {}
+
+func (x *MintAppId) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MintAppId.ProtoReflect.Descriptor instead.
+func (*MintAppId) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{10}
+}
+
 // The leader's decision to let an application into a leaf, which is made if it is missing.
 type Admission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1110,7 +1163,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1175,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1188,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{10}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Admission) GetQueue() string {
@@ -1169,7 +1222,7 @@ type MoveApp struct {
 
 func (x *MoveApp) Reset() {
 	*x = MoveApp{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1181,7 +1234,7 @@ func (x *MoveApp) String() string {
 func (*MoveApp) ProtoMessage() {}
 
 func (x *MoveApp) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,7 +1247,7 @@ func (x *MoveApp) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveApp.ProtoReflect.Descriptor instead.
 func (*MoveApp) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{11}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MoveApp) GetApp() string {
@@ -1221,7 +1274,7 @@ type SetPriority struct {
 
 func (x *SetPriority) Reset() {
 	*x = SetPriority{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1233,7 +1286,7 @@ func (x *SetPriority) String() string {
 func (*SetPriority) ProtoMessage() {}
 
 func (x *SetPriority) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1246,7 +1299,7 @@ func (x *SetPriority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetPriority.ProtoReflect.Descriptor instead.
 func (*SetPriority) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{12}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *SetPriority) GetApp() string {
@@ -1276,7 +1329,7 @@ type StageQueues struct {
 
 func (x *StageQueues) Reset() {
 	*x = StageQueues{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1288,7 +1341,7 @@ func (x *StageQueues) String() string {
 func (*StageQueues) ProtoMessage() {}
 
 func (x *StageQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1301,7 +1354,7 @@ func (x *StageQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageQueues.ProtoReflect.Descriptor instead.
 func (*StageQueues) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{13}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *StageQueues) GetUpload() string {
@@ -1337,7 +1390,7 @@ type SetQueues struct {
 
 func (x *SetQueues) Reset() {
 	*x = SetQueues{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1402,7 @@ func (x *SetQueues) String() string {
 func (*SetQueues) ProtoMessage() {}
 
 func (x *SetQueues) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1415,7 @@ func (x *SetQueues) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetQueues.ProtoReflect.Descriptor instead.
 func (*SetQueues) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{14}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SetQueues) GetUpload() string {
@@ -1396,7 +1449,7 @@ type Kill struct {
 
 func (x *Kill) Reset() {
 	*x = Kill{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1408,7 +1461,7 @@ func (x *Kill) String() string {
 func (*Kill) ProtoMessage() {}
 
 func (x *Kill) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1421,7 +1474,7 @@ func (x *Kill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kill.ProtoReflect.Descriptor instead.
 func (*Kill) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{15}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Kill) GetApp() string {
@@ -1448,7 +1501,7 @@ type RegisterMaster struct {
 
 func (x *RegisterMaster) Reset() {
 	*x = RegisterMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1460,7 +1513,7 @@ func (x *RegisterMaster) String() string {
 func (*RegisterMaster) ProtoMessage() {}
 
 func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[16]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1473,7 +1526,7 @@ func (x *RegisterMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterMaster.ProtoReflect.Descriptor instead.
 func (*RegisterMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{16}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *RegisterMaster) GetAttempt() string {
@@ -1500,7 +1553,7 @@ type CommitMaster struct {
 
 func (x *CommitMaster) Reset() {
 	*x = CommitMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1512,7 +1565,7 @@ func (x *CommitMaster) String() string {
 func (*CommitMaster) ProtoMessage() {}
 
 func (x *CommitMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[17]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1525,7 +1578,7 @@ func (x *CommitMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CommitMaster.ProtoReflect.Descriptor instead.
 func (*CommitMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{17}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CommitMaster) GetAttempt() string {
@@ -1552,7 +1605,7 @@ type FinishMaster struct {
 
 func (x *FinishMaster) Reset() {
 	*x = FinishMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1564,7 +1617,7 @@ func (x *FinishMaster) String() string {
 func (*FinishMaster) ProtoMessage() {}
 
 func (x *FinishMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[18]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1577,7 +1630,7 @@ func (x *FinishMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishMaster.ProtoReflect.Descriptor instead.
 func (*FinishMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{18}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *FinishMaster) GetAttempt() string {
@@ -1607,7 +1660,7 @@ type ExpireMaster struct {
 
 func (x *ExpireMaster) Reset() {
 	*x = ExpireMaster{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1619,7 +1672,7 @@ func (x *ExpireMaster) String() string {
 func (*ExpireMaster) ProtoMessage() {}
 
 func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[19]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1632,7 +1685,7 @@ func (x *ExpireMaster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireMaster.ProtoReflect.Descriptor instead.
 func (*ExpireMaster) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{19}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ExpireMaster) GetAttempt() string {
@@ -1670,7 +1723,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1682,7 +1735,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[20]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1695,7 +1748,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{20}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Grant) GetPlacements() []*Placement {
@@ -1735,7 +1788,7 @@ type Reserve struct {
 
 func (x *Reserve) Reset() {
 	*x = Reserve{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1747,7 +1800,7 @@ func (x *Reserve) String() string {
 func (*Reserve) ProtoMessage() {}
 
 func (x *Reserve) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[21]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1760,7 +1813,7 @@ func (x *Reserve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reserve.ProtoReflect.Descriptor instead.
 func (*Reserve) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{21}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Reserve) GetApp() string {
@@ -1814,7 +1867,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1826,7 +1879,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[22]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1839,7 +1892,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{22}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Placement) GetApp() string {
@@ -1886,7 +1939,7 @@ type ExpireGrants struct {
 
 func (x *ExpireGrants) Reset() {
 	*x = ExpireGrants{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +1951,7 @@ func (x *ExpireGrants) String() string {
 func (*ExpireGrants) ProtoMessage() {}
 
 func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[23]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +1964,7 @@ func (x *ExpireGrants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExpireGrants.ProtoReflect.Descriptor instead.
 func (*ExpireGrants) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{23}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ExpireGrants) GetContainers() []string {
@@ -1933,7 +1986,7 @@ type Resize struct {
 
 func (x *Resize) Reset() {
 	*x = Resize{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1945,7 +1998,7 @@ func (x *Resize) String() string {
 func (*Resize) ProtoMessage() {}
 
 func (x *Resize) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[24]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1958,7 +2011,7 @@ func (x *Resize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resize.ProtoReflect.Descriptor instead.
 func (*Resize) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{24}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Resize) GetContainer() string {
@@ -1994,7 +2047,7 @@ type RegisterNode struct {
 
 func (x *RegisterNode) Reset() {
 	*x = RegisterNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2006,7 +2059,7 @@ func (x *RegisterNode) String() string {
 func (*RegisterNode) ProtoMessage() {}
 
 func (x *RegisterNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[25]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,7 +2072,7 @@ func (x *RegisterNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegisterNode.ProtoReflect.Descriptor instead.
 func (*RegisterNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{25}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *RegisterNode) GetInfo() *plyardv1.NodeInfo {
@@ -2058,7 +2111,7 @@ type ReportNode struct {
 
 func (x *ReportNode) Reset() {
 	*x = ReportNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2123,7 @@ func (x *ReportNode) String() string {
 func (*ReportNode) ProtoMessage() {}
 
 func (x *ReportNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[26]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2136,7 @@ func (x *ReportNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportNode.ProtoReflect.Descriptor instead.
 func (*ReportNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{26}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ReportNode) GetNode() string {
@@ -2131,7 +2184,7 @@ type LoseNode struct {
 
 func (x *LoseNode) Reset() {
 	*x = LoseNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2143,7 +2196,7 @@ func (x *LoseNode) String() string {
 func (*LoseNode) ProtoMessage() {}
 
 func (x *LoseNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[27]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2209,7 @@ func (x *LoseNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoseNode.ProtoReflect.Descriptor instead.
 func (*LoseNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{27}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LoseNode) GetNode() string {
@@ -2183,7 +2236,7 @@ type DrainNode struct {
 
 func (x *DrainNode) Reset() {
 	*x = DrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2195,7 +2248,7 @@ func (x *DrainNode) String() string {
 func (*DrainNode) ProtoMessage() {}
 
 func (x *DrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[28]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2208,7 +2261,7 @@ func (x *DrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainNode.ProtoReflect.Descriptor instead.
 func (*DrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{28}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *DrainNode) GetNode() string {
@@ -2234,7 +2287,7 @@ type UndrainNode struct {
 
 func (x *UndrainNode) Reset() {
 	*x = UndrainNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2246,7 +2299,7 @@ func (x *UndrainNode) String() string {
 func (*UndrainNode) ProtoMessage() {}
 
 func (x *UndrainNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[29]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2259,7 +2312,7 @@ func (x *UndrainNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UndrainNode.ProtoReflect.Descriptor instead.
 func (*UndrainNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{29}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *UndrainNode) GetNode() string {
@@ -2278,7 +2331,7 @@ type RemoveNode struct {
 
 func (x *RemoveNode) Reset() {
 	*x = RemoveNode{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2290,7 +2343,7 @@ func (x *RemoveNode) String() string {
 func (*RemoveNode) ProtoMessage() {}
 
 func (x *RemoveNode) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[30]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2303,7 +2356,7 @@ func (x *RemoveNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveNode.ProtoReflect.Descriptor instead.
 func (*RemoveNode) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{30}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *RemoveNode) GetNode() string {
@@ -2325,7 +2378,7 @@ type AddIdentity struct {
 
 func (x *AddIdentity) Reset() {
 	*x = AddIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2337,7 +2390,7 @@ func (x *AddIdentity) String() string {
 func (*AddIdentity) ProtoMessage() {}
 
 func (x *AddIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[31]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2350,7 +2403,7 @@ func (x *AddIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddIdentity.ProtoReflect.Descriptor instead.
 func (*AddIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{31}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *AddIdentity) GetIdentity() *plyardv1.Identity {
@@ -2377,7 +2430,7 @@ type RenewIdentity struct {
 
 func (x *RenewIdentity) Reset() {
 	*x = RenewIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2389,7 +2442,7 @@ func (x *RenewIdentity) String() string {
 func (*RenewIdentity) ProtoMessage() {}
 
 func (x *RenewIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[32]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2402,7 +2455,7 @@ func (x *RenewIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenewIdentity.ProtoReflect.Descriptor instead.
 func (*RenewIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{32}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *RenewIdentity) GetIdentity() *plyardv1.Identity {
@@ -2422,7 +2475,7 @@ type RevokeIdentity struct {
 
 func (x *RevokeIdentity) Reset() {
 	*x = RevokeIdentity{}
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[33]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2434,7 +2487,7 @@ func (x *RevokeIdentity) String() string {
 func (*RevokeIdentity) ProtoMessage() {}
 
 func (x *RevokeIdentity) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_commands_proto_msgTypes[33]
+	mi := &file_plyard_state_v1_commands_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2447,7 +2500,7 @@ func (x *RevokeIdentity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeIdentity.ProtoReflect.Descriptor instead.
 func (*RevokeIdentity) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{33}
+	return file_plyard_state_v1_commands_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *RevokeIdentity) GetRole() string {
@@ -2473,7 +2526,7 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\n" +
 	"unix_nanos\x18\x01 \x01(\x03R\tunixNanos\x12\x1f\n" +
 	"\vclock_nanos\x18\x02 \x01(\x03R\n" +
-	"clockNanos\"\xb7\x10\n" +
+	"clockNanos\"\xf5\x10\n" +
 	"\aCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12'\n" +
@@ -2497,7 +2550,8 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"\x0fregister_master\x18\x16 \x01(\v2\x1f.plyard.state.v1.RegisterMasterH\x00R\x0eregisterMaster\x12D\n" +
 	"\rcommit_master\x18\x17 \x01(\v2\x1d.plyard.state.v1.CommitMasterH\x00R\fcommitMaster\x12D\n" +
 	"\rfinish_master\x18\x18 \x01(\v2\x1d.plyard.state.v1.FinishMasterH\x00R\ffinishMaster\x12D\n" +
-	"\rexpire_master\x18\x19 \x01(\v2\x1d.plyard.state.v1.ExpireMasterH\x00R\fexpireMaster\x12.\n" +
+	"\rexpire_master\x18\x19 \x01(\v2\x1d.plyard.state.v1.ExpireMasterH\x00R\fexpireMaster\x12<\n" +
+	"\vmint_app_id\x18Z \x01(\v2\x1a.plyard.state.v1.MintAppIdH\x00R\tmintAppId\x12.\n" +
 	"\x05grant\x18\x1e \x01(\v2\x16.plyard.state.v1.GrantH\x00R\x05grant\x12D\n" +
 	"\rexpire_grants\x18\x1f \x01(\v2\x1d.plyard.state.v1.ExpireGrantsH\x00R\fexpireGrants\x121\n" +
 	"\x06resize\x18  \x01(\v2\x17.plyard.state.v1.ResizeH\x00R\x06resize\x12D\n" +
@@ -2549,7 +2603,8 @@ const file_plyard_state_v1_commands_proto_rawDesc = "" +
 	"submission\x128\n" +
 	"\tadmission\x18\x02 \x01(\v2\x1a.plyard.state.v1.AdmissionR\tadmission\x12\x1a\n" +
 	"\bpriority\x18\x03 \x01(\x05R\bpriority\x125\n" +
-	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\x89\x01\n" +
+	"\blifetime\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\blifetime\"\v\n" +
+	"\tMintAppId\"\x89\x01\n" +
 	"\tAdmission\x12\x14\n" +
 	"\x05queue\x18\x01 \x01(\tR\x05queue\x12\x1e\n" +
 	"\bmax_apps\x18\x02 \x01(\rH\x00R\amaxApps\x88\x01\x01\x12'\n" +
@@ -2657,7 +2712,7 @@ func file_plyard_state_v1_commands_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_commands_proto_rawDescData
 }
 
-var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_plyard_state_v1_commands_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*Moment)(nil),                   // 0: plyard.state.v1.Moment
 	(*Command)(nil),                  // 1: plyard.state.v1.Command
@@ -2669,45 +2724,46 @@ var file_plyard_state_v1_commands_proto_goTypes = []any{
 	(*Audit)(nil),                    // 7: plyard.state.v1.Audit
 	(*LeaseFile)(nil),                // 8: plyard.state.v1.LeaseFile
 	(*Submit)(nil),                   // 9: plyard.state.v1.Submit
-	(*Admission)(nil),                // 10: plyard.state.v1.Admission
-	(*MoveApp)(nil),                  // 11: plyard.state.v1.MoveApp
-	(*SetPriority)(nil),              // 12: plyard.state.v1.SetPriority
-	(*StageQueues)(nil),              // 13: plyard.state.v1.StageQueues
-	(*SetQueues)(nil),                // 14: plyard.state.v1.SetQueues
-	(*Kill)(nil),                     // 15: plyard.state.v1.Kill
-	(*RegisterMaster)(nil),           // 16: plyard.state.v1.RegisterMaster
-	(*CommitMaster)(nil),             // 17: plyard.state.v1.CommitMaster
-	(*FinishMaster)(nil),             // 18: plyard.state.v1.FinishMaster
-	(*ExpireMaster)(nil),             // 19: plyard.state.v1.ExpireMaster
-	(*Grant)(nil),                    // 20: plyard.state.v1.Grant
-	(*Reserve)(nil),                  // 21: plyard.state.v1.Reserve
-	(*Placement)(nil),                // 22: plyard.state.v1.Placement
-	(*ExpireGrants)(nil),             // 23: plyard.state.v1.ExpireGrants
-	(*Resize)(nil),                   // 24: plyard.state.v1.Resize
-	(*RegisterNode)(nil),             // 25: plyard.state.v1.RegisterNode
-	(*ReportNode)(nil),               // 26: plyard.state.v1.ReportNode
-	(*LoseNode)(nil),                 // 27: plyard.state.v1.LoseNode
-	(*DrainNode)(nil),                // 28: plyard.state.v1.DrainNode
-	(*UndrainNode)(nil),              // 29: plyard.state.v1.UndrainNode
-	(*RemoveNode)(nil),               // 30: plyard.state.v1.RemoveNode
-	(*AddIdentity)(nil),              // 31: plyard.state.v1.AddIdentity
-	(*RenewIdentity)(nil),            // 32: plyard.state.v1.RenewIdentity
-	(*RevokeIdentity)(nil),           // 33: plyard.state.v1.RevokeIdentity
-	(*plyardv1.AttributeChange)(nil), // 34: plyard.v1.AttributeChange
-	(*plyardv1.LabelChange)(nil),     // 35: plyard.v1.LabelChange
-	(*plyardv1.Replica)(nil),         // 36: plyard.v1.Replica
-	(*durationpb.Duration)(nil),      // 37: google.protobuf.Duration
-	(*plyardv1.Submission)(nil),      // 38: plyard.v1.Submission
-	(*plyardv1.QueueConfig)(nil),     // 39: plyard.v1.QueueConfig
-	(*plyardv1.RegisterRequest)(nil), // 40: plyard.v1.RegisterRequest
-	(*plyardv1.CommitRequest)(nil),   // 41: plyard.v1.CommitRequest
-	(*plyardv1.FinishRequest)(nil),   // 42: plyard.v1.FinishRequest
-	(*plyardv1.Resources)(nil),       // 43: plyard.v1.Resources
-	(*plyardv1.NodeInfo)(nil),        // 44: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),          // 45: plyard.v1.Health
-	(*plyardv1.Traits)(nil),          // 46: plyard.v1.Traits
-	(*plyardv1.ContainerReport)(nil), // 47: plyard.v1.ContainerReport
-	(*plyardv1.Identity)(nil),        // 48: plyard.v1.Identity
+	(*MintAppId)(nil),                // 10: plyard.state.v1.MintAppId
+	(*Admission)(nil),                // 11: plyard.state.v1.Admission
+	(*MoveApp)(nil),                  // 12: plyard.state.v1.MoveApp
+	(*SetPriority)(nil),              // 13: plyard.state.v1.SetPriority
+	(*StageQueues)(nil),              // 14: plyard.state.v1.StageQueues
+	(*SetQueues)(nil),                // 15: plyard.state.v1.SetQueues
+	(*Kill)(nil),                     // 16: plyard.state.v1.Kill
+	(*RegisterMaster)(nil),           // 17: plyard.state.v1.RegisterMaster
+	(*CommitMaster)(nil),             // 18: plyard.state.v1.CommitMaster
+	(*FinishMaster)(nil),             // 19: plyard.state.v1.FinishMaster
+	(*ExpireMaster)(nil),             // 20: plyard.state.v1.ExpireMaster
+	(*Grant)(nil),                    // 21: plyard.state.v1.Grant
+	(*Reserve)(nil),                  // 22: plyard.state.v1.Reserve
+	(*Placement)(nil),                // 23: plyard.state.v1.Placement
+	(*ExpireGrants)(nil),             // 24: plyard.state.v1.ExpireGrants
+	(*Resize)(nil),                   // 25: plyard.state.v1.Resize
+	(*RegisterNode)(nil),             // 26: plyard.state.v1.RegisterNode
+	(*ReportNode)(nil),               // 27: plyard.state.v1.ReportNode
+	(*LoseNode)(nil),                 // 28: plyard.state.v1.LoseNode
+	(*DrainNode)(nil),                // 29: plyard.state.v1.DrainNode
+	(*UndrainNode)(nil),              // 30: plyard.state.v1.UndrainNode
+	(*RemoveNode)(nil),               // 31: plyard.state.v1.RemoveNode
+	(*AddIdentity)(nil),              // 32: plyard.state.v1.AddIdentity
+	(*RenewIdentity)(nil),            // 33: plyard.state.v1.RenewIdentity
+	(*RevokeIdentity)(nil),           // 34: plyard.state.v1.RevokeIdentity
+	(*plyardv1.AttributeChange)(nil), // 35: plyard.v1.AttributeChange
+	(*plyardv1.LabelChange)(nil),     // 36: plyard.v1.LabelChange
+	(*plyardv1.Replica)(nil),         // 37: plyard.v1.Replica
+	(*durationpb.Duration)(nil),      // 38: google.protobuf.Duration
+	(*plyardv1.Submission)(nil),      // 39: plyard.v1.Submission
+	(*plyardv1.QueueConfig)(nil),     // 40: plyard.v1.QueueConfig
+	(*plyardv1.RegisterRequest)(nil), // 41: plyard.v1.RegisterRequest
+	(*plyardv1.CommitRequest)(nil),   // 42: plyard.v1.CommitRequest
+	(*plyardv1.FinishRequest)(nil),   // 43: plyard.v1.FinishRequest
+	(*plyardv1.Resources)(nil),       // 44: plyard.v1.Resources
+	(*plyardv1.NodeInfo)(nil),        // 45: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),          // 46: plyard.v1.Health
+	(*plyardv1.Traits)(nil),          // 47: plyard.v1.Traits
+	(*plyardv1.ContainerReport)(nil), // 48: plyard.v1.ContainerReport
+	(*plyardv1.Identity)(nil),        // 49: plyard.v1.Identity
 }
 var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	0,  // 0: plyard.state.v1.Command.at:type_name -> plyard.state.v1.Moment
@@ -2719,60 +2775,61 @@ var file_plyard_state_v1_commands_proto_depIdxs = []int32{
 	4,  // 6: plyard.state.v1.Command.remove_replica:type_name -> plyard.state.v1.RemoveReplica
 	5,  // 7: plyard.state.v1.Command.note:type_name -> plyard.state.v1.Note
 	9,  // 8: plyard.state.v1.Command.submit:type_name -> plyard.state.v1.Submit
-	15, // 9: plyard.state.v1.Command.kill:type_name -> plyard.state.v1.Kill
-	16, // 10: plyard.state.v1.Command.register_master:type_name -> plyard.state.v1.RegisterMaster
-	17, // 11: plyard.state.v1.Command.commit_master:type_name -> plyard.state.v1.CommitMaster
-	18, // 12: plyard.state.v1.Command.finish_master:type_name -> plyard.state.v1.FinishMaster
-	19, // 13: plyard.state.v1.Command.expire_master:type_name -> plyard.state.v1.ExpireMaster
-	20, // 14: plyard.state.v1.Command.grant:type_name -> plyard.state.v1.Grant
-	23, // 15: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
-	24, // 16: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
-	25, // 17: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
-	26, // 18: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
-	27, // 19: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
-	28, // 20: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
-	29, // 21: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
-	30, // 22: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
-	34, // 23: plyard.state.v1.Command.change_attributes:type_name -> plyard.v1.AttributeChange
-	35, // 24: plyard.state.v1.Command.change_labels:type_name -> plyard.v1.LabelChange
-	31, // 25: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
-	32, // 26: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
-	33, // 27: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
-	13, // 28: plyard.state.v1.Command.stage_queues:type_name -> plyard.state.v1.StageQueues
-	14, // 29: plyard.state.v1.Command.set_queues:type_name -> plyard.state.v1.SetQueues
-	11, // 30: plyard.state.v1.Command.move_app:type_name -> plyard.state.v1.MoveApp
-	12, // 31: plyard.state.v1.Command.set_priority:type_name -> plyard.state.v1.SetPriority
-	36, // 32: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
-	37, // 33: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
-	37, // 34: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
-	38, // 35: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
-	10, // 36: plyard.state.v1.Submit.admission:type_name -> plyard.state.v1.Admission
-	37, // 37: plyard.state.v1.Submit.lifetime:type_name -> google.protobuf.Duration
-	10, // 38: plyard.state.v1.MoveApp.admission:type_name -> plyard.state.v1.Admission
-	39, // 39: plyard.state.v1.StageQueues.part:type_name -> plyard.v1.QueueConfig
-	39, // 40: plyard.state.v1.SetQueues.part:type_name -> plyard.v1.QueueConfig
-	40, // 41: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
-	41, // 42: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
-	42, // 43: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
-	22, // 44: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
-	21, // 45: plyard.state.v1.Grant.reservations:type_name -> plyard.state.v1.Reserve
-	37, // 46: plyard.state.v1.Reserve.grace:type_name -> google.protobuf.Duration
-	43, // 47: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
-	44, // 48: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
-	45, // 49: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
-	46, // 50: plyard.state.v1.RegisterNode.traits:type_name -> plyard.v1.Traits
-	45, // 51: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
-	47, // 52: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
-	46, // 53: plyard.state.v1.ReportNode.traits:type_name -> plyard.v1.Traits
-	37, // 54: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
-	37, // 55: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
-	48, // 56: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
-	48, // 57: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	16, // 9: plyard.state.v1.Command.kill:type_name -> plyard.state.v1.Kill
+	17, // 10: plyard.state.v1.Command.register_master:type_name -> plyard.state.v1.RegisterMaster
+	18, // 11: plyard.state.v1.Command.commit_master:type_name -> plyard.state.v1.CommitMaster
+	19, // 12: plyard.state.v1.Command.finish_master:type_name -> plyard.state.v1.FinishMaster
+	20, // 13: plyard.state.v1.Command.expire_master:type_name -> plyard.state.v1.ExpireMaster
+	10, // 14: plyard.state.v1.Command.mint_app_id:type_name -> plyard.state.v1.MintAppId
+	21, // 15: plyard.state.v1.Command.grant:type_name -> plyard.state.v1.Grant
+	24, // 16: plyard.state.v1.Command.expire_grants:type_name -> plyard.state.v1.ExpireGrants
+	25, // 17: plyard.state.v1.Command.resize:type_name -> plyard.state.v1.Resize
+	26, // 18: plyard.state.v1.Command.register_node:type_name -> plyard.state.v1.RegisterNode
+	27, // 19: plyard.state.v1.Command.report_node:type_name -> plyard.state.v1.ReportNode
+	28, // 20: plyard.state.v1.Command.lose_node:type_name -> plyard.state.v1.LoseNode
+	29, // 21: plyard.state.v1.Command.drain_node:type_name -> plyard.state.v1.DrainNode
+	30, // 22: plyard.state.v1.Command.undrain_node:type_name -> plyard.state.v1.UndrainNode
+	31, // 23: plyard.state.v1.Command.remove_node:type_name -> plyard.state.v1.RemoveNode
+	35, // 24: plyard.state.v1.Command.change_attributes:type_name -> plyard.v1.AttributeChange
+	36, // 25: plyard.state.v1.Command.change_labels:type_name -> plyard.v1.LabelChange
+	32, // 26: plyard.state.v1.Command.add_identity:type_name -> plyard.state.v1.AddIdentity
+	33, // 27: plyard.state.v1.Command.renew_identity:type_name -> plyard.state.v1.RenewIdentity
+	34, // 28: plyard.state.v1.Command.revoke_identity:type_name -> plyard.state.v1.RevokeIdentity
+	14, // 29: plyard.state.v1.Command.stage_queues:type_name -> plyard.state.v1.StageQueues
+	15, // 30: plyard.state.v1.Command.set_queues:type_name -> plyard.state.v1.SetQueues
+	12, // 31: plyard.state.v1.Command.move_app:type_name -> plyard.state.v1.MoveApp
+	13, // 32: plyard.state.v1.Command.set_priority:type_name -> plyard.state.v1.SetPriority
+	37, // 33: plyard.state.v1.PutReplica.replica:type_name -> plyard.v1.Replica
+	38, // 34: plyard.state.v1.Tick.keep_for:type_name -> google.protobuf.Duration
+	38, // 35: plyard.state.v1.LeaseFile.duration:type_name -> google.protobuf.Duration
+	39, // 36: plyard.state.v1.Submit.submission:type_name -> plyard.v1.Submission
+	11, // 37: plyard.state.v1.Submit.admission:type_name -> plyard.state.v1.Admission
+	38, // 38: plyard.state.v1.Submit.lifetime:type_name -> google.protobuf.Duration
+	11, // 39: plyard.state.v1.MoveApp.admission:type_name -> plyard.state.v1.Admission
+	40, // 40: plyard.state.v1.StageQueues.part:type_name -> plyard.v1.QueueConfig
+	40, // 41: plyard.state.v1.SetQueues.part:type_name -> plyard.v1.QueueConfig
+	41, // 42: plyard.state.v1.RegisterMaster.request:type_name -> plyard.v1.RegisterRequest
+	42, // 43: plyard.state.v1.CommitMaster.request:type_name -> plyard.v1.CommitRequest
+	43, // 44: plyard.state.v1.FinishMaster.request:type_name -> plyard.v1.FinishRequest
+	23, // 45: plyard.state.v1.Grant.placements:type_name -> plyard.state.v1.Placement
+	22, // 46: plyard.state.v1.Grant.reservations:type_name -> plyard.state.v1.Reserve
+	38, // 47: plyard.state.v1.Reserve.grace:type_name -> google.protobuf.Duration
+	44, // 48: plyard.state.v1.Resize.resources:type_name -> plyard.v1.Resources
+	45, // 49: plyard.state.v1.RegisterNode.info:type_name -> plyard.v1.NodeInfo
+	46, // 50: plyard.state.v1.RegisterNode.health:type_name -> plyard.v1.Health
+	47, // 51: plyard.state.v1.RegisterNode.traits:type_name -> plyard.v1.Traits
+	46, // 52: plyard.state.v1.ReportNode.health:type_name -> plyard.v1.Health
+	48, // 53: plyard.state.v1.ReportNode.reports:type_name -> plyard.v1.ContainerReport
+	47, // 54: plyard.state.v1.ReportNode.traits:type_name -> plyard.v1.Traits
+	38, // 55: plyard.state.v1.LoseNode.silence:type_name -> google.protobuf.Duration
+	38, // 56: plyard.state.v1.DrainNode.timeout:type_name -> google.protobuf.Duration
+	49, // 57: plyard.state.v1.AddIdentity.identity:type_name -> plyard.v1.Identity
+	49, // 58: plyard.state.v1.RenewIdentity.identity:type_name -> plyard.v1.Identity
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_commands_proto_init() }
@@ -2794,6 +2851,7 @@ func file_plyard_state_v1_commands_proto_init() {
 		(*Command_CommitMaster)(nil),
 		(*Command_FinishMaster)(nil),
 		(*Command_ExpireMaster)(nil),
+		(*Command_MintAppId)(nil),
 		(*Command_Grant)(nil),
 		(*Command_ExpireGrants)(nil),
 		(*Command_Resize)(nil),
@@ -2813,14 +2871,14 @@ func file_plyard_state_v1_commands_proto_init() {
 		(*Command_MoveApp)(nil),
 		(*Command_SetPriority)(nil),
 	}
-	file_plyard_state_v1_commands_proto_msgTypes[10].OneofWrappers = []any{}
+	file_plyard_state_v1_commands_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_commands_proto_rawDesc), len(file_plyard_state_v1_commands_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   34,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -408,8 +408,10 @@ type Header struct {
 	QueueRevision   uint64                 `protobuf:"varint,9,opt,name=queue_revision,json=queueRevision,proto3" json:"queue_revision,omitempty"`
 	LastReservation uint64                 `protobuf:"varint,10,opt,name=last_reservation,json=lastReservation,proto3" json:"last_reservation,omitempty"`
 	FileStore       *string                `protobuf:"bytes,11,opt,name=file_store,json=fileStore,proto3,oneof" json:"file_store,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Oldest first.
+	UnusedIds     []*UnusedId `protobuf:"bytes,40,rep,name=unused_ids,json=unusedIds,proto3" json:"unused_ids,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -519,6 +521,74 @@ func (x *Header) GetFileStore() string {
 	return ""
 }
 
+func (x *Header) GetUnusedIds() []*UnusedId {
+	if x != nil {
+		return x.UnusedIds
+	}
+	return nil
+}
+
+// An application's id that was minted for a user, and that no submission has taken.
+type UnusedId struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	App           string                 `protobuf:"bytes,1,opt,name=app,proto3" json:"app,omitempty"`
+	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	RequestId     string                 `protobuf:"bytes,3,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UnusedId) Reset() {
+	*x = UnusedId{}
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UnusedId) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UnusedId) ProtoMessage() {}
+
+func (x *UnusedId) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UnusedId.ProtoReflect.Descriptor instead.
+func (*UnusedId) Descriptor() ([]byte, []int) {
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *UnusedId) GetApp() string {
+	if x != nil {
+		return x.App
+	}
+	return ""
+}
+
+func (x *UnusedId) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *UnusedId) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
 type Trailer struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Of all the bytes before this record.
@@ -529,7 +599,7 @@ type Trailer struct {
 
 func (x *Trailer) Reset() {
 	*x = Trailer{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[2]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +611,7 @@ func (x *Trailer) String() string {
 func (*Trailer) ProtoMessage() {}
 
 func (x *Trailer) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[2]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +624,7 @@ func (x *Trailer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Trailer.ProtoReflect.Descriptor instead.
 func (*Trailer) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Trailer) GetSha256() []byte {
@@ -576,7 +646,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[3]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -588,7 +658,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[3]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -601,7 +671,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Queue) GetSpec() *plyardv1.Queue {
@@ -649,7 +719,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[4]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +731,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[4]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +744,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Node) GetInfo() *plyardv1.NodeInfo {
@@ -752,7 +822,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -764,7 +834,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[5]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -777,7 +847,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{5}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Lease) GetDigest() string {
@@ -819,7 +889,7 @@ type Listing struct {
 
 func (x *Listing) Reset() {
 	*x = Listing{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +901,7 @@ func (x *Listing) String() string {
 func (*Listing) ProtoMessage() {}
 
 func (x *Listing) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[6]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +914,7 @@ func (x *Listing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Listing.ProtoReflect.Descriptor instead.
 func (*Listing) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{6}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Listing) GetDigest() string {
@@ -900,7 +970,7 @@ type App struct {
 
 func (x *App) Reset() {
 	*x = App{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +982,7 @@ func (x *App) String() string {
 func (*App) ProtoMessage() {}
 
 func (x *App) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[7]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +995,7 @@ func (x *App) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use App.ProtoReflect.Descriptor instead.
 func (*App) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{7}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *App) GetId() string {
@@ -1163,7 +1233,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1245,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[8]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1258,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{8}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Attempt) GetId() string {
@@ -1273,7 +1343,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1355,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[9]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1368,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{9}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ask) GetApp() string {
@@ -1343,7 +1413,7 @@ type Reservation struct {
 
 func (x *Reservation) Reset() {
 	*x = Reservation{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1425,7 @@ func (x *Reservation) String() string {
 func (*Reservation) ProtoMessage() {}
 
 func (x *Reservation) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[10]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1438,7 @@ func (x *Reservation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reservation.ProtoReflect.Descriptor instead.
 func (*Reservation) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{10}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Reservation) GetId() uint64 {
@@ -1442,7 +1512,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1454,7 +1524,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[11]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1467,7 +1537,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{11}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Container) GetId() string {
@@ -1630,7 +1700,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1712,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[12]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1725,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{12}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Event) GetApp() string {
@@ -1704,7 +1774,7 @@ type CheckpointEntry struct {
 
 func (x *CheckpointEntry) Reset() {
 	*x = CheckpointEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +1786,7 @@ func (x *CheckpointEntry) String() string {
 func (*CheckpointEntry) ProtoMessage() {}
 
 func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[13]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +1799,7 @@ func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointEntry.ProtoReflect.Descriptor instead.
 func (*CheckpointEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{13}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CheckpointEntry) GetApp() string {
@@ -1764,7 +1834,7 @@ type HistoryEntry struct {
 
 func (x *HistoryEntry) Reset() {
 	*x = HistoryEntry{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1776,7 +1846,7 @@ func (x *HistoryEntry) String() string {
 func (*HistoryEntry) ProtoMessage() {}
 
 func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[14]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1789,7 +1859,7 @@ func (x *HistoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryEntry.ProtoReflect.Descriptor instead.
 func (*HistoryEntry) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{14}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *HistoryEntry) GetApp() string {
@@ -1824,7 +1894,7 @@ type Request struct {
 
 func (x *Request) Reset() {
 	*x = Request{}
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +1906,7 @@ func (x *Request) String() string {
 func (*Request) ProtoMessage() {}
 
 func (x *Request) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[15]
+	mi := &file_plyard_state_v1_snapshot_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +1919,7 @@ func (x *Request) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Request.ProtoReflect.Descriptor instead.
 func (*Request) Descriptor() ([]byte, []int) {
-	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{15}
+	return file_plyard_state_v1_snapshot_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Request) GetCaller() string {
@@ -1900,7 +1970,7 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x05label\x18\x12 \x01(\v2\x14.plyard.v1.NodeLabelH\x00R\x05label\x12;\n" +
 	"\fawaited_node\x18\x13 \x01(\v2\x16.plyard.v1.AwaitedNodeH\x00R\vawaitedNode\x124\n" +
 	"\alisting\x18\x14 \x01(\v2\x18.plyard.state.v1.ListingH\x00R\alistingB\b\n" +
-	"\x06record\"\x93\x03\n" +
+	"\x06record\"\xcd\x03\n" +
 	"\x06Header\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\rR\x06format\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\rR\aversion\x12\x14\n" +
@@ -1916,8 +1986,15 @@ const file_plyard_state_v1_snapshot_proto_rawDesc = "" +
 	"\x10last_reservation\x18\n" +
 	" \x01(\x04R\x0flastReservation\x12\"\n" +
 	"\n" +
-	"file_store\x18\v \x01(\tH\x00R\tfileStore\x88\x01\x01B\r\n" +
-	"\v_file_store\"!\n" +
+	"file_store\x18\v \x01(\tH\x00R\tfileStore\x88\x01\x01\x128\n" +
+	"\n" +
+	"unused_ids\x18( \x03(\v2\x19.plyard.state.v1.UnusedIdR\tunusedIdsB\r\n" +
+	"\v_file_store\"O\n" +
+	"\bUnusedId\x12\x10\n" +
+	"\x03app\x18\x01 \x01(\tR\x03app\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x03 \x01(\tR\trequestId\"!\n" +
 	"\aTrailer\x12\x16\n" +
 	"\x06sha256\x18\x01 \x01(\fR\x06sha256\"\x96\x01\n" +
 	"\x05Queue\x12$\n" +
@@ -2073,117 +2150,119 @@ func file_plyard_state_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_plyard_state_v1_snapshot_proto_rawDescData
 }
 
-var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_plyard_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_plyard_state_v1_snapshot_proto_goTypes = []any{
 	(*Record)(nil),                 // 0: plyard.state.v1.Record
 	(*Header)(nil),                 // 1: plyard.state.v1.Header
-	(*Trailer)(nil),                // 2: plyard.state.v1.Trailer
-	(*Queue)(nil),                  // 3: plyard.state.v1.Queue
-	(*Node)(nil),                   // 4: plyard.state.v1.Node
-	(*Lease)(nil),                  // 5: plyard.state.v1.Lease
-	(*Listing)(nil),                // 6: plyard.state.v1.Listing
-	(*App)(nil),                    // 7: plyard.state.v1.App
-	(*Attempt)(nil),                // 8: plyard.state.v1.Attempt
-	(*Ask)(nil),                    // 9: plyard.state.v1.Ask
-	(*Reservation)(nil),            // 10: plyard.state.v1.Reservation
-	(*Container)(nil),              // 11: plyard.state.v1.Container
-	(*Event)(nil),                  // 12: plyard.state.v1.Event
-	(*CheckpointEntry)(nil),        // 13: plyard.state.v1.CheckpointEntry
-	(*HistoryEntry)(nil),           // 14: plyard.state.v1.HistoryEntry
-	(*Request)(nil),                // 15: plyard.state.v1.Request
-	nil,                            // 16: plyard.state.v1.App.CountersEntry
-	nil,                            // 17: plyard.state.v1.App.ConstraintsEntry
-	(*plyardv1.Replica)(nil),       // 18: plyard.v1.Replica
-	(*plyardv1.Identity)(nil),      // 19: plyard.v1.Identity
-	(*plyardv1.ClusterEvent)(nil),  // 20: plyard.v1.ClusterEvent
-	(*StageQueues)(nil),            // 21: plyard.state.v1.StageQueues
-	(*plyardv1.NodeLabel)(nil),     // 22: plyard.v1.NodeLabel
-	(*plyardv1.AwaitedNode)(nil),   // 23: plyard.v1.AwaitedNode
-	(*Moment)(nil),                 // 24: plyard.state.v1.Moment
-	(*plyardv1.Scheduling)(nil),    // 25: plyard.v1.Scheduling
-	(*plyardv1.Queue)(nil),         // 26: plyard.v1.Queue
-	(*plyardv1.NodeInfo)(nil),      // 27: plyard.v1.NodeInfo
-	(*plyardv1.Health)(nil),        // 28: plyard.v1.Health
-	(*plyardv1.Resources)(nil),     // 29: plyard.v1.Resources
-	(*plyardv1.Traits)(nil),        // 30: plyard.v1.Traits
-	(*plyardv1.Submission)(nil),    // 31: plyard.v1.Submission
-	(plyardv1.ApplicationState)(0), // 32: plyard.v1.ApplicationState
-	(plyardv1.FinalStatus)(0),      // 33: plyard.v1.FinalStatus
-	(*plyardv1.Consumption)(nil),   // 34: plyard.v1.Consumption
-	(*durationpb.Duration)(nil),    // 35: google.protobuf.Duration
-	(*plyardv1.Step)(nil),          // 36: plyard.v1.Step
-	(plyardv1.AttemptState)(0),     // 37: plyard.v1.AttemptState
-	(*plyardv1.Ask)(nil),           // 38: plyard.v1.Ask
-	(plyardv1.Cause)(0),            // 39: plyard.v1.Cause
-	(*plyardv1.Ending)(nil),        // 40: plyard.v1.Ending
-	(*plyardv1.Results)(nil),       // 41: plyard.v1.Results
-	(plyardv1.EventKind)(0),        // 42: plyard.v1.EventKind
-	(*plyardv1.HistoryEntry)(nil),  // 43: plyard.v1.HistoryEntry
+	(*UnusedId)(nil),               // 2: plyard.state.v1.UnusedId
+	(*Trailer)(nil),                // 3: plyard.state.v1.Trailer
+	(*Queue)(nil),                  // 4: plyard.state.v1.Queue
+	(*Node)(nil),                   // 5: plyard.state.v1.Node
+	(*Lease)(nil),                  // 6: plyard.state.v1.Lease
+	(*Listing)(nil),                // 7: plyard.state.v1.Listing
+	(*App)(nil),                    // 8: plyard.state.v1.App
+	(*Attempt)(nil),                // 9: plyard.state.v1.Attempt
+	(*Ask)(nil),                    // 10: plyard.state.v1.Ask
+	(*Reservation)(nil),            // 11: plyard.state.v1.Reservation
+	(*Container)(nil),              // 12: plyard.state.v1.Container
+	(*Event)(nil),                  // 13: plyard.state.v1.Event
+	(*CheckpointEntry)(nil),        // 14: plyard.state.v1.CheckpointEntry
+	(*HistoryEntry)(nil),           // 15: plyard.state.v1.HistoryEntry
+	(*Request)(nil),                // 16: plyard.state.v1.Request
+	nil,                            // 17: plyard.state.v1.App.CountersEntry
+	nil,                            // 18: plyard.state.v1.App.ConstraintsEntry
+	(*plyardv1.Replica)(nil),       // 19: plyard.v1.Replica
+	(*plyardv1.Identity)(nil),      // 20: plyard.v1.Identity
+	(*plyardv1.ClusterEvent)(nil),  // 21: plyard.v1.ClusterEvent
+	(*StageQueues)(nil),            // 22: plyard.state.v1.StageQueues
+	(*plyardv1.NodeLabel)(nil),     // 23: plyard.v1.NodeLabel
+	(*plyardv1.AwaitedNode)(nil),   // 24: plyard.v1.AwaitedNode
+	(*Moment)(nil),                 // 25: plyard.state.v1.Moment
+	(*plyardv1.Scheduling)(nil),    // 26: plyard.v1.Scheduling
+	(*plyardv1.Queue)(nil),         // 27: plyard.v1.Queue
+	(*plyardv1.NodeInfo)(nil),      // 28: plyard.v1.NodeInfo
+	(*plyardv1.Health)(nil),        // 29: plyard.v1.Health
+	(*plyardv1.Resources)(nil),     // 30: plyard.v1.Resources
+	(*plyardv1.Traits)(nil),        // 31: plyard.v1.Traits
+	(*plyardv1.Submission)(nil),    // 32: plyard.v1.Submission
+	(plyardv1.ApplicationState)(0), // 33: plyard.v1.ApplicationState
+	(plyardv1.FinalStatus)(0),      // 34: plyard.v1.FinalStatus
+	(*plyardv1.Consumption)(nil),   // 35: plyard.v1.Consumption
+	(*durationpb.Duration)(nil),    // 36: google.protobuf.Duration
+	(*plyardv1.Step)(nil),          // 37: plyard.v1.Step
+	(plyardv1.AttemptState)(0),     // 38: plyard.v1.AttemptState
+	(*plyardv1.Ask)(nil),           // 39: plyard.v1.Ask
+	(plyardv1.Cause)(0),            // 40: plyard.v1.Cause
+	(*plyardv1.Ending)(nil),        // 41: plyard.v1.Ending
+	(*plyardv1.Results)(nil),       // 42: plyard.v1.Results
+	(plyardv1.EventKind)(0),        // 43: plyard.v1.EventKind
+	(*plyardv1.HistoryEntry)(nil),  // 44: plyard.v1.HistoryEntry
 }
 var file_plyard_state_v1_snapshot_proto_depIdxs = []int32{
 	1,  // 0: plyard.state.v1.Record.header:type_name -> plyard.state.v1.Header
-	2,  // 1: plyard.state.v1.Record.trailer:type_name -> plyard.state.v1.Trailer
-	18, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
-	3,  // 3: plyard.state.v1.Record.queue:type_name -> plyard.state.v1.Queue
-	4,  // 4: plyard.state.v1.Record.node:type_name -> plyard.state.v1.Node
-	5,  // 5: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
-	7,  // 6: plyard.state.v1.Record.app:type_name -> plyard.state.v1.App
-	9,  // 7: plyard.state.v1.Record.ask:type_name -> plyard.state.v1.Ask
-	11, // 8: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
-	12, // 9: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
-	13, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
-	14, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
-	15, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
-	19, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
-	20, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
-	21, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
-	10, // 16: plyard.state.v1.Record.reservation:type_name -> plyard.state.v1.Reservation
-	22, // 17: plyard.state.v1.Record.label:type_name -> plyard.v1.NodeLabel
-	23, // 18: plyard.state.v1.Record.awaited_node:type_name -> plyard.v1.AwaitedNode
-	6,  // 19: plyard.state.v1.Record.listing:type_name -> plyard.state.v1.Listing
-	24, // 20: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
-	25, // 21: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
-	26, // 22: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
-	27, // 23: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
-	28, // 24: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
-	24, // 25: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
-	29, // 26: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
-	30, // 27: plyard.state.v1.Node.assigned:type_name -> plyard.v1.Traits
-	30, // 28: plyard.state.v1.Node.reported:type_name -> plyard.v1.Traits
-	31, // 29: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
-	32, // 30: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
-	33, // 31: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
-	24, // 32: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
-	24, // 33: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
-	8,  // 34: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
-	16, // 35: plyard.state.v1.App.counters:type_name -> plyard.state.v1.App.CountersEntry
-	34, // 36: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
-	35, // 37: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
-	29, // 38: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
-	17, // 39: plyard.state.v1.App.constraints:type_name -> plyard.state.v1.App.ConstraintsEntry
-	36, // 40: plyard.state.v1.App.steps:type_name -> plyard.v1.Step
-	37, // 41: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	24, // 42: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
-	24, // 43: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
-	38, // 44: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
-	29, // 45: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
-	24, // 46: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
-	29, // 47: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
-	39, // 48: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
-	40, // 49: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
-	41, // 50: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
-	24, // 51: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
-	24, // 52: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
-	24, // 53: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
-	29, // 54: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
-	42, // 55: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
-	24, // 56: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
-	43, // 57: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
-	58, // [58:58] is the sub-list for method output_type
-	58, // [58:58] is the sub-list for method input_type
-	58, // [58:58] is the sub-list for extension type_name
-	58, // [58:58] is the sub-list for extension extendee
-	0,  // [0:58] is the sub-list for field type_name
+	3,  // 1: plyard.state.v1.Record.trailer:type_name -> plyard.state.v1.Trailer
+	19, // 2: plyard.state.v1.Record.replica:type_name -> plyard.v1.Replica
+	4,  // 3: plyard.state.v1.Record.queue:type_name -> plyard.state.v1.Queue
+	5,  // 4: plyard.state.v1.Record.node:type_name -> plyard.state.v1.Node
+	6,  // 5: plyard.state.v1.Record.lease:type_name -> plyard.state.v1.Lease
+	8,  // 6: plyard.state.v1.Record.app:type_name -> plyard.state.v1.App
+	10, // 7: plyard.state.v1.Record.ask:type_name -> plyard.state.v1.Ask
+	12, // 8: plyard.state.v1.Record.container:type_name -> plyard.state.v1.Container
+	13, // 9: plyard.state.v1.Record.event:type_name -> plyard.state.v1.Event
+	14, // 10: plyard.state.v1.Record.checkpoint_entry:type_name -> plyard.state.v1.CheckpointEntry
+	15, // 11: plyard.state.v1.Record.history_entry:type_name -> plyard.state.v1.HistoryEntry
+	16, // 12: plyard.state.v1.Record.request:type_name -> plyard.state.v1.Request
+	20, // 13: plyard.state.v1.Record.identity:type_name -> plyard.v1.Identity
+	21, // 14: plyard.state.v1.Record.cluster_event:type_name -> plyard.v1.ClusterEvent
+	22, // 15: plyard.state.v1.Record.staged_queues:type_name -> plyard.state.v1.StageQueues
+	11, // 16: plyard.state.v1.Record.reservation:type_name -> plyard.state.v1.Reservation
+	23, // 17: plyard.state.v1.Record.label:type_name -> plyard.v1.NodeLabel
+	24, // 18: plyard.state.v1.Record.awaited_node:type_name -> plyard.v1.AwaitedNode
+	7,  // 19: plyard.state.v1.Record.listing:type_name -> plyard.state.v1.Listing
+	25, // 20: plyard.state.v1.Header.now:type_name -> plyard.state.v1.Moment
+	26, // 21: plyard.state.v1.Header.scheduling:type_name -> plyard.v1.Scheduling
+	2,  // 22: plyard.state.v1.Header.unused_ids:type_name -> plyard.state.v1.UnusedId
+	27, // 23: plyard.state.v1.Queue.spec:type_name -> plyard.v1.Queue
+	28, // 24: plyard.state.v1.Node.info:type_name -> plyard.v1.NodeInfo
+	29, // 25: plyard.state.v1.Node.health:type_name -> plyard.v1.Health
+	25, // 26: plyard.state.v1.Node.drain_deadline:type_name -> plyard.state.v1.Moment
+	30, // 27: plyard.state.v1.Node.ceiling:type_name -> plyard.v1.Resources
+	31, // 28: plyard.state.v1.Node.assigned:type_name -> plyard.v1.Traits
+	31, // 29: plyard.state.v1.Node.reported:type_name -> plyard.v1.Traits
+	32, // 30: plyard.state.v1.App.submission:type_name -> plyard.v1.Submission
+	33, // 31: plyard.state.v1.App.state:type_name -> plyard.v1.ApplicationState
+	34, // 32: plyard.state.v1.App.final_status:type_name -> plyard.v1.FinalStatus
+	25, // 33: plyard.state.v1.App.submitted:type_name -> plyard.state.v1.Moment
+	25, // 34: plyard.state.v1.App.finished:type_name -> plyard.state.v1.Moment
+	9,  // 35: plyard.state.v1.App.attempts:type_name -> plyard.state.v1.Attempt
+	17, // 36: plyard.state.v1.App.counters:type_name -> plyard.state.v1.App.CountersEntry
+	35, // 37: plyard.state.v1.App.consumption:type_name -> plyard.v1.Consumption
+	36, // 38: plyard.state.v1.App.lifetime:type_name -> google.protobuf.Duration
+	30, // 39: plyard.state.v1.App.master_size:type_name -> plyard.v1.Resources
+	18, // 40: plyard.state.v1.App.constraints:type_name -> plyard.state.v1.App.ConstraintsEntry
+	37, // 41: plyard.state.v1.App.steps:type_name -> plyard.v1.Step
+	38, // 42: plyard.state.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	25, // 43: plyard.state.v1.Attempt.started:type_name -> plyard.state.v1.Moment
+	25, // 44: plyard.state.v1.Attempt.finished:type_name -> plyard.state.v1.Moment
+	39, // 45: plyard.state.v1.Ask.ask:type_name -> plyard.v1.Ask
+	30, // 46: plyard.state.v1.Ask.size:type_name -> plyard.v1.Resources
+	25, // 47: plyard.state.v1.Reservation.deadline:type_name -> plyard.state.v1.Moment
+	30, // 48: plyard.state.v1.Container.resources:type_name -> plyard.v1.Resources
+	40, // 49: plyard.state.v1.Container.stop:type_name -> plyard.v1.Cause
+	41, // 50: plyard.state.v1.Container.ending:type_name -> plyard.v1.Ending
+	42, // 51: plyard.state.v1.Container.results:type_name -> plyard.v1.Results
+	25, // 52: plyard.state.v1.Container.granted:type_name -> plyard.state.v1.Moment
+	25, // 53: plyard.state.v1.Container.started:type_name -> plyard.state.v1.Moment
+	25, // 54: plyard.state.v1.Container.finished:type_name -> plyard.state.v1.Moment
+	30, // 55: plyard.state.v1.Container.resizing_to:type_name -> plyard.v1.Resources
+	43, // 56: plyard.state.v1.Event.kind:type_name -> plyard.v1.EventKind
+	25, // 57: plyard.state.v1.Event.deadline:type_name -> plyard.state.v1.Moment
+	44, // 58: plyard.state.v1.HistoryEntry.entry:type_name -> plyard.v1.HistoryEntry
+	59, // [59:59] is the sub-list for method output_type
+	59, // [59:59] is the sub-list for method input_type
+	59, // [59:59] is the sub-list for extension type_name
+	59, // [59:59] is the sub-list for extension extendee
+	0,  // [0:59] is the sub-list for field type_name
 }
 
 func init() { file_plyard_state_v1_snapshot_proto_init() }
@@ -2215,14 +2294,14 @@ func file_plyard_state_v1_snapshot_proto_init() {
 		(*Record_Listing)(nil),
 	}
 	file_plyard_state_v1_snapshot_proto_msgTypes[1].OneofWrappers = []any{}
-	file_plyard_state_v1_snapshot_proto_msgTypes[7].OneofWrappers = []any{}
+	file_plyard_state_v1_snapshot_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_state_v1_snapshot_proto_rawDesc), len(file_plyard_state_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

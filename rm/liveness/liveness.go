@@ -4,6 +4,7 @@
 package liveness
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -79,6 +80,7 @@ func (j *Judge) judgeMasters(state *fsm.State, heard Heard, passed time.Duration
 		default:
 			continue
 		}
+		timeout = cmp.Or(app.Submission.GetMasterTimeout().AsDuration(), timeout)
 		// Where the silence may be the network's, and ending the attempt would cost running tasks,
 		// the verdict on the node decides. The master is not timed meanwhile, so it has a whole timeout
 		// in which to follow its node back.

@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/plyard/plyard/fsm/fsmtest"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
@@ -42,6 +44,18 @@ func TestMasterMustRegisterInTimeFromItsStart(t *testing.T) {
 	l.Launch(app, "n1")
 	l.passExactly(step + timeouts.Register)
 	l.wantFailed(app, true, "its master did not register within 1m0s")
+}
+
+func TestSubmissionsOwnTimeoutHoldsBeforeAndAfterRegistering(t *testing.T) {
+	const own = 10 * time.Minute
+	l := newLeader(t, 3)
+	app := l.Submit(&pb.Submission{MasterTimeout: durationpb.New(own)})
+	l.silence(l.master(app))
+	l.Launch(app, "n1")
+	l.wantNothing(own - step)
+	l.Register(app)
+	l.passExactly(step + own)
+	l.wantFailed(app, true, "its master sent no heartbeat for 10m0s")
 }
 
 func TestSlowStartIsNotHeldAgainstAMasterThatHasRegistered(t *testing.T) {

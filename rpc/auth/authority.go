@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/hkdf"
+	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
 	"crypto/x509"
@@ -128,6 +129,13 @@ func (a *Authority) String() string { return a.cert.Subject.CommonName }
 
 // Fingerprint returns the SHA-256 of the CA's certificate, in hex.
 func (a *Authority) Fingerprint() string { return fmt.Sprintf("%x", fingerprint(a.cert)) }
+
+// Secret returns a key for one purpose. It is the same on every replica, and tells nothing of any other key.
+func (a *Authority) Secret(purpose string) []byte {
+	mac := hmac.New(sha256.New, a.tokenKey.Seed())
+	mac.Write([]byte(purpose))
+	return mac.Sum(nil)
+}
 
 func (a *Authority) daemonKeys() daemonKeys {
 	return daemonKeys{gossip: a.gossipKey, token: a.tokenKey.Public().(ed25519.PublicKey)}

@@ -30,6 +30,7 @@ func Methods() Policy {
 		pb.ClusterService_GetReplicaStatus_FullMethodName: {RoleAdmin, RoleUser, RoleRM},
 
 		pb.ClientService_SubmitApplication_FullMethodName:      people,
+		pb.ClientService_MintApplicationId_FullMethodName:      people,
 		pb.ClientService_GetApplication_FullMethodName:         people,
 		pb.ClientService_ListApplications_FullMethodName:       people,
 		pb.ClientService_WatchApplication_FullMethodName:       people,
@@ -39,7 +40,7 @@ func Methods() Policy {
 		pb.ClientService_ExplainApplication_FullMethodName:     people,
 		pb.ClientService_GetHistory_FullMethodName:             people,
 		pb.ClientService_GetMasterToken_FullMethodName:         people,
-		pb.ClientService_GetContainer_FullMethodName:           people,
+		pb.ClientService_GetContainer_FullMethodName:           {RoleAdmin, RoleUser, RoleNM},
 		pb.ClientService_ListContainers_FullMethodName:         people,
 		pb.ClientService_SignalContainer_FullMethodName:        people,
 		pb.ClientService_ResizeContainer_FullMethodName:        {RoleAdmin, RoleUser, RoleMaster},
@@ -83,6 +84,9 @@ func Methods() Policy {
 
 		pb.ProfileService_Profile_FullMethodName:         admins,
 		pb.NodeProfileService_ProfileNode_FullMethodName: replicas,
+
+		pb.HadoopService_GetHadoopToken_FullMethodName:   people,
+		pb.HadoopService_GetHadoopNodeKey_FullMethodName: nodes,
 
 		pb.MasterService_Register_FullMethodName:    masters,
 		pb.MasterService_WatchEvents_FullMethodName: masters,

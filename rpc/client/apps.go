@@ -50,6 +50,12 @@ func (c *Client) Submit(ctx context.Context, submission *plyardv1.Submission, op
 	return ids.App(reply.GetApplicationId()), err
 }
 
+// MintAppID returns an id for one later submission, for a caller who must know it beforehand.
+func (c *Client) MintAppID(ctx context.Context) (ids.App, error) {
+	reply, err := c.apps.MintApplicationId(ctx, &plyardv1.MintApplicationIdRequest{RequestId: newRequestID()})
+	return ids.App(reply.GetApplicationId()), plain(err)
+}
+
 // App reports one application.
 func (c *Client) App(ctx context.Context, id ids.App) (*plyardv1.Application, error) {
 	reply, err := c.apps.GetApplication(ctx, &plyardv1.GetApplicationRequest{ApplicationId: string(id)})

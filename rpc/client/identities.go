@@ -93,3 +93,9 @@ func (c *Client) JoinToken(ctx context.Context, role auth.Role, lifetime time.Du
 	reply, err := c.admin.CreateJoinToken(ctx, &plyardv1.CreateJoinTokenRequest{Role: string(role), Lifetime: durationpb.New(lifetime)})
 	return reply.GetToken(), reply.GetExpiryTime().AsTime(), plain(err)
 }
+
+// HadoopToken returns what a Hadoop client needs to act as this user for a while.
+func (c *Client) HadoopToken(ctx context.Context, lifetime time.Duration) (*plyardv1.GetHadoopTokenResponse, error) {
+	reply, err := plyardv1.NewHadoopServiceClient(c.conn).GetHadoopToken(ctx, &plyardv1.GetHadoopTokenRequest{Lifetime: durationpb.New(lifetime)})
+	return reply, plain(err)
+}

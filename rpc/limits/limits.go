@@ -73,6 +73,8 @@ const (
 	KeptContainersPerApp = 200_000   // ended containers of one application
 	KeptContainers       = 1_000_000 // containers in all, beyond which finished applications are pruned
 	KeptClusterEvents    = 10_000    // entries of the cluster's own story
+	KeptIDs              = 4_000     // application ids that were minted and are yet to be used
+	KeptIDsPerUser       = 500       // those of one user
 	KeptRequests         = 10_000    // request ids, other than those of submissions and commits
 )
 

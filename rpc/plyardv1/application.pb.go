@@ -316,7 +316,11 @@ type Submission struct {
 	// For listings, and for the constraints of other applications, as app-tag/TAG.
 	Tags []string `protobuf:"bytes,15,rep,name=tags,proto3" json:"tags,omitempty"`
 	// For listings, such as SPARK. By default it is the kind of its master.
-	Type          string `protobuf:"bytes,16,opt,name=type,proto3" json:"type,omitempty"`
+	Type string `protobuf:"bytes,16,opt,name=type,proto3" json:"type,omitempty"`
+	// An id from ClientService.MintApplicationId. If it is empty, the application gets a new one.
+	Id string `protobuf:"bytes,30,opt,name=id,proto3" json:"id,omitempty"`
+	// How long its master may be silent, before or after it registers, in place of the cluster's timeouts.
+	MasterTimeout *durationpb.Duration `protobuf:"bytes,31,opt,name=master_timeout,json=masterTimeout,proto3" json:"master_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -492,6 +496,20 @@ func (x *Submission) GetType() string {
 		return x.Type
 	}
 	return ""
+}
+
+func (x *Submission) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *Submission) GetMasterTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.MasterTimeout
+	}
+	return nil
 }
 
 type isSubmission_Master interface {
@@ -797,7 +815,9 @@ type Command struct {
 	// Runs the node's own plyard program in place of argv[0].
 	OwnProgram bool `protobuf:"varint,5,opt,name=own_program,json=ownProgram,proto3" json:"own_program,omitempty"`
 	// The outputs of other containers to put in the working folder.
-	Handovers     []*Handover `protobuf:"bytes,6,rep,name=handovers,proto3" json:"handovers,omitempty"`
+	Handovers []*Handover `protobuf:"bytes,6,rep,name=handovers,proto3" json:"handovers,omitempty"`
+	// In place of argv: what a Hadoop client asked to have launched. Only Plyard's daemons write or read it.
+	HadoopLaunch  []byte `protobuf:"bytes,40,opt,name=hadoop_launch,json=hadoopLaunch,proto3" json:"hadoop_launch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -874,6 +894,13 @@ func (x *Command) GetHandovers() []*Handover {
 	return nil
 }
 
+func (x *Command) GetHadoopLaunch() []byte {
+	if x != nil {
+		return x.HadoopLaunch
+	}
+	return nil
+}
+
 // Gives a container its own copy of the outputs of another, which has ended and is of the same application.
 type Handover struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -945,7 +972,9 @@ type Application struct {
 	// The queue's full path.
 	Queue string `protobuf:"bytes,4,opt,name=queue,proto3" json:"queue,omitempty"`
 	// The submission's, or else the kind of its master: "shell", "mapreduce" or "dag" for a built-in job, "custom" or "unmanaged".
-	Type        string           `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
+	Type string `protobuf:"bytes,5,opt,name=type,proto3" json:"type,omitempty"`
+	// The kind of its master, whatever the type.
+	MasterKind  string           `protobuf:"bytes,40,opt,name=master_kind,json=masterKind,proto3" json:"master_kind,omitempty"`
 	Priority    int32            `protobuf:"varint,6,opt,name=priority,proto3" json:"priority,omitempty"`
 	State       ApplicationState `protobuf:"varint,7,opt,name=state,proto3,enum=plyard.v1.ApplicationState" json:"state,omitempty"`
 	FinalStatus FinalStatus      `protobuf:"varint,8,opt,name=final_status,json=finalStatus,proto3,enum=plyard.v1.FinalStatus" json:"final_status,omitempty"`
@@ -1041,6 +1070,13 @@ func (x *Application) GetQueue() string {
 func (x *Application) GetType() string {
 	if x != nil {
 		return x.Type
+	}
+	return ""
+}
+
+func (x *Application) GetMasterKind() string {
+	if x != nil {
+		return x.MasterKind
 	}
 	return ""
 }
@@ -1531,7 +1567,7 @@ var File_plyard_v1_application_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13plyard/v1/dag.proto\x1a\x19plyard/v1/mapreduce.proto\x1a\x19plyard/v1/resources.proto\"\xa9\x06\n" +
+	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13plyard/v1/dag.proto\x1a\x19plyard/v1/mapreduce.proto\x1a\x19plyard/v1/resources.proto\"\xfb\x06\n" +
 	"\n" +
 	"Submission\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1554,7 +1590,9 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"node_label\x18\r \x01(\tH\x01R\tnodeLabel\x88\x01\x01\x12/\n" +
 	"\x11master_node_label\x18\x0e \x01(\tH\x02R\x0fmasterNodeLabel\x88\x01\x01\x12\x12\n" +
 	"\x04tags\x18\x0f \x03(\tR\x04tags\x12\x12\n" +
-	"\x04type\x18\x10 \x01(\tR\x04typeB\b\n" +
+	"\x04type\x18\x10 \x01(\tR\x04type\x12\x0e\n" +
+	"\x02id\x18\x1e \x01(\tR\x02id\x12@\n" +
+	"\x0emaster_timeout\x18\x1f \x01(\v2\x19.google.protobuf.DurationR\rmasterTimeoutB\b\n" +
 	"\x06masterB\r\n" +
 	"\v_node_labelB\x14\n" +
 	"\x12_master_node_label\"\x9e\x03\n" +
@@ -1584,7 +1622,7 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\aarchive\x18\x04 \x01(\bR\aarchive\x12\x1e\n" +
 	"\n" +
 	"executable\x18\x05 \x01(\bR\n" +
-	"executable\"\x88\x02\n" +
+	"executable\"\xad\x02\n" +
 	"\aCommand\x12\x12\n" +
 	"\x04argv\x18\x01 \x03(\tR\x04argv\x12-\n" +
 	"\x03env\x18\x02 \x03(\v2\x1b.plyard.v1.Command.EnvEntryR\x03env\x12\x14\n" +
@@ -1592,20 +1630,23 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\aoutputs\x18\x04 \x03(\tR\aoutputs\x12\x1f\n" +
 	"\vown_program\x18\x05 \x01(\bR\n" +
 	"ownProgram\x121\n" +
-	"\thandovers\x18\x06 \x03(\v2\x13.plyard.v1.HandoverR\thandovers\x1a6\n" +
+	"\thandovers\x18\x06 \x03(\v2\x13.plyard.v1.HandoverR\thandovers\x12#\n" +
+	"\rhadoop_launch\x18( \x01(\fR\fhadoopLaunch\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"]\n" +
 	"\bHandover\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12\x16\n" +
 	"\x06folder\x18\x02 \x01(\tR\x06folder\x12\x16\n" +
-	"\x06within\x18\x03 \x01(\tR\x06within\"\xa6\b\n" +
+	"\x06within\x18\x03 \x01(\tR\x06within\"\xc7\b\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04user\x18\x03 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x04 \x01(\tR\x05queue\x12\x12\n" +
-	"\x04type\x18\x05 \x01(\tR\x04type\x12\x1a\n" +
+	"\x04type\x18\x05 \x01(\tR\x04type\x12\x1f\n" +
+	"\vmaster_kind\x18( \x01(\tR\n" +
+	"masterKind\x12\x1a\n" +
 	"\bpriority\x18\x06 \x01(\x05R\bpriority\x121\n" +
 	"\x05state\x18\a \x01(\x0e2\x1b.plyard.v1.ApplicationStateR\x05state\x129\n" +
 	"\ffinal_status\x18\b \x01(\x0e2\x16.plyard.v1.FinalStatusR\vfinalStatus\x12 \n" +
@@ -1749,32 +1790,33 @@ var file_plyard_v1_application_proto_depIdxs = []int32{
 	20, // 6: plyard.v1.Submission.master_resources:type_name -> plyard.v1.Resources
 	21, // 7: plyard.v1.Submission.attempt_window:type_name -> google.protobuf.Duration
 	21, // 8: plyard.v1.Submission.timeout:type_name -> google.protobuf.Duration
-	15, // 9: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
-	20, // 10: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
-	16, // 11: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
-	9,  // 12: plyard.v1.Command.handovers:type_name -> plyard.v1.Handover
-	0,  // 13: plyard.v1.Application.state:type_name -> plyard.v1.ApplicationState
-	1,  // 14: plyard.v1.Application.final_status:type_name -> plyard.v1.FinalStatus
-	17, // 15: plyard.v1.Application.counters:type_name -> plyard.v1.Application.CountersEntry
-	13, // 16: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
-	22, // 17: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
-	22, // 18: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
-	22, // 19: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
-	20, // 20: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
-	12, // 21: plyard.v1.Application.consumption:type_name -> plyard.v1.Consumption
-	11, // 22: plyard.v1.Application.steps:type_name -> plyard.v1.Step
-	2,  // 23: plyard.v1.Step.state:type_name -> plyard.v1.StepState
-	22, // 24: plyard.v1.Step.start_time:type_name -> google.protobuf.Timestamp
-	22, // 25: plyard.v1.Step.finish_time:type_name -> google.protobuf.Timestamp
-	3,  // 26: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
-	22, // 27: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
-	22, // 28: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
-	22, // 29: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	21, // 9: plyard.v1.Submission.master_timeout:type_name -> google.protobuf.Duration
+	15, // 10: plyard.v1.ShellJob.env:type_name -> plyard.v1.ShellJob.EnvEntry
+	20, // 11: plyard.v1.ShellJob.resources:type_name -> plyard.v1.Resources
+	16, // 12: plyard.v1.Command.env:type_name -> plyard.v1.Command.EnvEntry
+	9,  // 13: plyard.v1.Command.handovers:type_name -> plyard.v1.Handover
+	0,  // 14: plyard.v1.Application.state:type_name -> plyard.v1.ApplicationState
+	1,  // 15: plyard.v1.Application.final_status:type_name -> plyard.v1.FinalStatus
+	17, // 16: plyard.v1.Application.counters:type_name -> plyard.v1.Application.CountersEntry
+	13, // 17: plyard.v1.Application.attempts:type_name -> plyard.v1.Attempt
+	22, // 18: plyard.v1.Application.submit_time:type_name -> google.protobuf.Timestamp
+	22, // 19: plyard.v1.Application.finish_time:type_name -> google.protobuf.Timestamp
+	22, // 20: plyard.v1.Application.deadline:type_name -> google.protobuf.Timestamp
+	20, // 21: plyard.v1.Application.allocated:type_name -> plyard.v1.Resources
+	12, // 22: plyard.v1.Application.consumption:type_name -> plyard.v1.Consumption
+	11, // 23: plyard.v1.Application.steps:type_name -> plyard.v1.Step
+	2,  // 24: plyard.v1.Step.state:type_name -> plyard.v1.StepState
+	22, // 25: plyard.v1.Step.start_time:type_name -> google.protobuf.Timestamp
+	22, // 26: plyard.v1.Step.finish_time:type_name -> google.protobuf.Timestamp
+	3,  // 27: plyard.v1.Attempt.state:type_name -> plyard.v1.AttemptState
+	22, // 28: plyard.v1.Attempt.start_time:type_name -> google.protobuf.Timestamp
+	22, // 29: plyard.v1.Attempt.finish_time:type_name -> google.protobuf.Timestamp
+	22, // 30: plyard.v1.HistoryEntry.time:type_name -> google.protobuf.Timestamp
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_application_proto_init() }

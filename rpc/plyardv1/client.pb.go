@@ -120,6 +120,95 @@ func (x *SubmitApplicationResponse) GetApplicationId() string {
 	return ""
 }
 
+type MintApplicationIdRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RequestId     string                 `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MintApplicationIdRequest) Reset() {
+	*x = MintApplicationIdRequest{}
+	mi := &file_plyard_v1_client_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MintApplicationIdRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MintApplicationIdRequest) ProtoMessage() {}
+
+func (x *MintApplicationIdRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MintApplicationIdRequest.ProtoReflect.Descriptor instead.
+func (*MintApplicationIdRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *MintApplicationIdRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+type MintApplicationIdResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Good for one submission of this user. Only the newest unused ids are kept.
+	ApplicationId string `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MintApplicationIdResponse) Reset() {
+	*x = MintApplicationIdResponse{}
+	mi := &file_plyard_v1_client_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MintApplicationIdResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MintApplicationIdResponse) ProtoMessage() {}
+
+func (x *MintApplicationIdResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_client_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MintApplicationIdResponse.ProtoReflect.Descriptor instead.
+func (*MintApplicationIdResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *MintApplicationIdResponse) GetApplicationId() string {
+	if x != nil {
+		return x.ApplicationId
+	}
+	return ""
+}
+
 type GetApplicationRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ApplicationId string                 `protobuf:"bytes,1,opt,name=application_id,json=applicationId,proto3" json:"application_id,omitempty"`
@@ -129,7 +218,7 @@ type GetApplicationRequest struct {
 
 func (x *GetApplicationRequest) Reset() {
 	*x = GetApplicationRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[2]
+	mi := &file_plyard_v1_client_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -141,7 +230,7 @@ func (x *GetApplicationRequest) String() string {
 func (*GetApplicationRequest) ProtoMessage() {}
 
 func (x *GetApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[2]
+	mi := &file_plyard_v1_client_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -154,7 +243,7 @@ func (x *GetApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationRequest.ProtoReflect.Descriptor instead.
 func (*GetApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{2}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetApplicationRequest) GetApplicationId() string {
@@ -173,7 +262,7 @@ type GetApplicationResponse struct {
 
 func (x *GetApplicationResponse) Reset() {
 	*x = GetApplicationResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[3]
+	mi := &file_plyard_v1_client_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -185,7 +274,7 @@ func (x *GetApplicationResponse) String() string {
 func (*GetApplicationResponse) ProtoMessage() {}
 
 func (x *GetApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[3]
+	mi := &file_plyard_v1_client_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -198,7 +287,7 @@ func (x *GetApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetApplicationResponse.ProtoReflect.Descriptor instead.
 func (*GetApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{3}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetApplicationResponse) GetApplication() *Application {
@@ -228,7 +317,7 @@ type ListApplicationsRequest struct {
 
 func (x *ListApplicationsRequest) Reset() {
 	*x = ListApplicationsRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[4]
+	mi := &file_plyard_v1_client_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +329,7 @@ func (x *ListApplicationsRequest) String() string {
 func (*ListApplicationsRequest) ProtoMessage() {}
 
 func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[4]
+	mi := &file_plyard_v1_client_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +342,7 @@ func (x *ListApplicationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsRequest.ProtoReflect.Descriptor instead.
 func (*ListApplicationsRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{4}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ListApplicationsRequest) GetAll() bool {
@@ -307,7 +396,7 @@ type ListApplicationsResponse struct {
 
 func (x *ListApplicationsResponse) Reset() {
 	*x = ListApplicationsResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[5]
+	mi := &file_plyard_v1_client_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -319,7 +408,7 @@ func (x *ListApplicationsResponse) String() string {
 func (*ListApplicationsResponse) ProtoMessage() {}
 
 func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[5]
+	mi := &file_plyard_v1_client_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -332,7 +421,7 @@ func (x *ListApplicationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplicationsResponse.ProtoReflect.Descriptor instead.
 func (*ListApplicationsResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{5}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ListApplicationsResponse) GetApplications() []*Application {
@@ -353,7 +442,7 @@ type WatchApplicationRequest struct {
 
 func (x *WatchApplicationRequest) Reset() {
 	*x = WatchApplicationRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[6]
+	mi := &file_plyard_v1_client_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +454,7 @@ func (x *WatchApplicationRequest) String() string {
 func (*WatchApplicationRequest) ProtoMessage() {}
 
 func (x *WatchApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[6]
+	mi := &file_plyard_v1_client_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +467,7 @@ func (x *WatchApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchApplicationRequest.ProtoReflect.Descriptor instead.
 func (*WatchApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *WatchApplicationRequest) GetApplicationId() string {
@@ -406,7 +495,7 @@ type WatchApplicationResponse struct {
 
 func (x *WatchApplicationResponse) Reset() {
 	*x = WatchApplicationResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[7]
+	mi := &file_plyard_v1_client_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +507,7 @@ func (x *WatchApplicationResponse) String() string {
 func (*WatchApplicationResponse) ProtoMessage() {}
 
 func (x *WatchApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[7]
+	mi := &file_plyard_v1_client_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +520,7 @@ func (x *WatchApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchApplicationResponse.ProtoReflect.Descriptor instead.
 func (*WatchApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WatchApplicationResponse) GetApplication() *Application {
@@ -459,7 +548,7 @@ type KillApplicationRequest struct {
 
 func (x *KillApplicationRequest) Reset() {
 	*x = KillApplicationRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[8]
+	mi := &file_plyard_v1_client_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +560,7 @@ func (x *KillApplicationRequest) String() string {
 func (*KillApplicationRequest) ProtoMessage() {}
 
 func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[8]
+	mi := &file_plyard_v1_client_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +573,7 @@ func (x *KillApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationRequest.ProtoReflect.Descriptor instead.
 func (*KillApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *KillApplicationRequest) GetApplicationId() string {
@@ -510,7 +599,7 @@ type KillApplicationResponse struct {
 
 func (x *KillApplicationResponse) Reset() {
 	*x = KillApplicationResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[9]
+	mi := &file_plyard_v1_client_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +611,7 @@ func (x *KillApplicationResponse) String() string {
 func (*KillApplicationResponse) ProtoMessage() {}
 
 func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[9]
+	mi := &file_plyard_v1_client_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +624,7 @@ func (x *KillApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplicationResponse.ProtoReflect.Descriptor instead.
 func (*KillApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{9}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KillApplicationResponse) GetApplication() *Application {
@@ -557,7 +646,7 @@ type MoveApplicationRequest struct {
 
 func (x *MoveApplicationRequest) Reset() {
 	*x = MoveApplicationRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[10]
+	mi := &file_plyard_v1_client_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +658,7 @@ func (x *MoveApplicationRequest) String() string {
 func (*MoveApplicationRequest) ProtoMessage() {}
 
 func (x *MoveApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[10]
+	mi := &file_plyard_v1_client_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +671,7 @@ func (x *MoveApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveApplicationRequest.ProtoReflect.Descriptor instead.
 func (*MoveApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{10}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MoveApplicationRequest) GetRequestId() string {
@@ -615,7 +704,7 @@ type MoveApplicationResponse struct {
 
 func (x *MoveApplicationResponse) Reset() {
 	*x = MoveApplicationResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[11]
+	mi := &file_plyard_v1_client_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +716,7 @@ func (x *MoveApplicationResponse) String() string {
 func (*MoveApplicationResponse) ProtoMessage() {}
 
 func (x *MoveApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[11]
+	mi := &file_plyard_v1_client_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +729,7 @@ func (x *MoveApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveApplicationResponse.ProtoReflect.Descriptor instead.
 func (*MoveApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *MoveApplicationResponse) GetApplication() *Application {
@@ -661,7 +750,7 @@ type SetApplicationPriorityRequest struct {
 
 func (x *SetApplicationPriorityRequest) Reset() {
 	*x = SetApplicationPriorityRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[12]
+	mi := &file_plyard_v1_client_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +762,7 @@ func (x *SetApplicationPriorityRequest) String() string {
 func (*SetApplicationPriorityRequest) ProtoMessage() {}
 
 func (x *SetApplicationPriorityRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[12]
+	mi := &file_plyard_v1_client_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +775,7 @@ func (x *SetApplicationPriorityRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetApplicationPriorityRequest.ProtoReflect.Descriptor instead.
 func (*SetApplicationPriorityRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{12}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SetApplicationPriorityRequest) GetRequestId() string {
@@ -719,7 +808,7 @@ type SetApplicationPriorityResponse struct {
 
 func (x *SetApplicationPriorityResponse) Reset() {
 	*x = SetApplicationPriorityResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[13]
+	mi := &file_plyard_v1_client_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +820,7 @@ func (x *SetApplicationPriorityResponse) String() string {
 func (*SetApplicationPriorityResponse) ProtoMessage() {}
 
 func (x *SetApplicationPriorityResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[13]
+	mi := &file_plyard_v1_client_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +833,7 @@ func (x *SetApplicationPriorityResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetApplicationPriorityResponse.ProtoReflect.Descriptor instead.
 func (*SetApplicationPriorityResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{13}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SetApplicationPriorityResponse) GetApplication() *Application {
@@ -763,7 +852,7 @@ type ExplainApplicationRequest struct {
 
 func (x *ExplainApplicationRequest) Reset() {
 	*x = ExplainApplicationRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[14]
+	mi := &file_plyard_v1_client_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -775,7 +864,7 @@ func (x *ExplainApplicationRequest) String() string {
 func (*ExplainApplicationRequest) ProtoMessage() {}
 
 func (x *ExplainApplicationRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[14]
+	mi := &file_plyard_v1_client_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -788,7 +877,7 @@ func (x *ExplainApplicationRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainApplicationRequest.ProtoReflect.Descriptor instead.
 func (*ExplainApplicationRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{14}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ExplainApplicationRequest) GetApplicationId() string {
@@ -809,7 +898,7 @@ type ExplainApplicationResponse struct {
 
 func (x *ExplainApplicationResponse) Reset() {
 	*x = ExplainApplicationResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[15]
+	mi := &file_plyard_v1_client_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -821,7 +910,7 @@ func (x *ExplainApplicationResponse) String() string {
 func (*ExplainApplicationResponse) ProtoMessage() {}
 
 func (x *ExplainApplicationResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[15]
+	mi := &file_plyard_v1_client_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -834,7 +923,7 @@ func (x *ExplainApplicationResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExplainApplicationResponse.ProtoReflect.Descriptor instead.
 func (*ExplainApplicationResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{15}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ExplainApplicationResponse) GetSummary() string {
@@ -871,7 +960,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_plyard_v1_client_proto_msgTypes[16]
+	mi := &file_plyard_v1_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -883,7 +972,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[16]
+	mi := &file_plyard_v1_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -896,7 +985,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{16}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Wait) GetAskId() string {
@@ -957,7 +1046,7 @@ type GetHistoryRequest struct {
 
 func (x *GetHistoryRequest) Reset() {
 	*x = GetHistoryRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[17]
+	mi := &file_plyard_v1_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -969,7 +1058,7 @@ func (x *GetHistoryRequest) String() string {
 func (*GetHistoryRequest) ProtoMessage() {}
 
 func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[17]
+	mi := &file_plyard_v1_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -982,7 +1071,7 @@ func (x *GetHistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryRequest.ProtoReflect.Descriptor instead.
 func (*GetHistoryRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{17}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *GetHistoryRequest) GetApplicationId() string {
@@ -1002,7 +1091,7 @@ type GetHistoryResponse struct {
 
 func (x *GetHistoryResponse) Reset() {
 	*x = GetHistoryResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[18]
+	mi := &file_plyard_v1_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1103,7 @@ func (x *GetHistoryResponse) String() string {
 func (*GetHistoryResponse) ProtoMessage() {}
 
 func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[18]
+	mi := &file_plyard_v1_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1116,7 @@ func (x *GetHistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHistoryResponse.ProtoReflect.Descriptor instead.
 func (*GetHistoryResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{18}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetHistoryResponse) GetEntries() []*HistoryEntry {
@@ -1046,7 +1135,7 @@ type GetMasterTokenRequest struct {
 
 func (x *GetMasterTokenRequest) Reset() {
 	*x = GetMasterTokenRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[19]
+	mi := &file_plyard_v1_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1147,7 @@ func (x *GetMasterTokenRequest) String() string {
 func (*GetMasterTokenRequest) ProtoMessage() {}
 
 func (x *GetMasterTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[19]
+	mi := &file_plyard_v1_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1160,7 @@ func (x *GetMasterTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMasterTokenRequest.ProtoReflect.Descriptor instead.
 func (*GetMasterTokenRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{19}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetMasterTokenRequest) GetApplicationId() string {
@@ -1091,7 +1180,7 @@ type GetMasterTokenResponse struct {
 
 func (x *GetMasterTokenResponse) Reset() {
 	*x = GetMasterTokenResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[20]
+	mi := &file_plyard_v1_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1103,7 +1192,7 @@ func (x *GetMasterTokenResponse) String() string {
 func (*GetMasterTokenResponse) ProtoMessage() {}
 
 func (x *GetMasterTokenResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[20]
+	mi := &file_plyard_v1_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1116,7 +1205,7 @@ func (x *GetMasterTokenResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetMasterTokenResponse.ProtoReflect.Descriptor instead.
 func (*GetMasterTokenResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{20}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *GetMasterTokenResponse) GetAttemptId() string {
@@ -1142,7 +1231,7 @@ type GetContainerRequest struct {
 
 func (x *GetContainerRequest) Reset() {
 	*x = GetContainerRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[21]
+	mi := &file_plyard_v1_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1243,7 @@ func (x *GetContainerRequest) String() string {
 func (*GetContainerRequest) ProtoMessage() {}
 
 func (x *GetContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[21]
+	mi := &file_plyard_v1_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1256,7 @@ func (x *GetContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerRequest.ProtoReflect.Descriptor instead.
 func (*GetContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{21}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *GetContainerRequest) GetContainerId() string {
@@ -1186,7 +1275,7 @@ type GetContainerResponse struct {
 
 func (x *GetContainerResponse) Reset() {
 	*x = GetContainerResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[22]
+	mi := &file_plyard_v1_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1198,7 +1287,7 @@ func (x *GetContainerResponse) String() string {
 func (*GetContainerResponse) ProtoMessage() {}
 
 func (x *GetContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[22]
+	mi := &file_plyard_v1_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1211,7 +1300,7 @@ func (x *GetContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetContainerResponse.ProtoReflect.Descriptor instead.
 func (*GetContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{22}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *GetContainerResponse) GetContainer() *Container {
@@ -1236,7 +1325,7 @@ type ListContainersRequest struct {
 
 func (x *ListContainersRequest) Reset() {
 	*x = ListContainersRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[23]
+	mi := &file_plyard_v1_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1248,7 +1337,7 @@ func (x *ListContainersRequest) String() string {
 func (*ListContainersRequest) ProtoMessage() {}
 
 func (x *ListContainersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[23]
+	mi := &file_plyard_v1_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1350,7 @@ func (x *ListContainersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContainersRequest.ProtoReflect.Descriptor instead.
 func (*ListContainersRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{23}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ListContainersRequest) GetOf() isListContainersRequest_Of {
@@ -1321,7 +1410,7 @@ type ListContainersResponse struct {
 
 func (x *ListContainersResponse) Reset() {
 	*x = ListContainersResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[24]
+	mi := &file_plyard_v1_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1333,7 +1422,7 @@ func (x *ListContainersResponse) String() string {
 func (*ListContainersResponse) ProtoMessage() {}
 
 func (x *ListContainersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[24]
+	mi := &file_plyard_v1_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1346,7 +1435,7 @@ func (x *ListContainersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListContainersResponse.ProtoReflect.Descriptor instead.
 func (*ListContainersResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{24}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ListContainersResponse) GetContainers() []*Container {
@@ -1368,7 +1457,7 @@ type SignalContainerRequest struct {
 
 func (x *SignalContainerRequest) Reset() {
 	*x = SignalContainerRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[25]
+	mi := &file_plyard_v1_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1380,7 +1469,7 @@ func (x *SignalContainerRequest) String() string {
 func (*SignalContainerRequest) ProtoMessage() {}
 
 func (x *SignalContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[25]
+	mi := &file_plyard_v1_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1393,7 +1482,7 @@ func (x *SignalContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalContainerRequest.ProtoReflect.Descriptor instead.
 func (*SignalContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{25}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *SignalContainerRequest) GetRequestId() string {
@@ -1425,7 +1514,7 @@ type SignalContainerResponse struct {
 
 func (x *SignalContainerResponse) Reset() {
 	*x = SignalContainerResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[26]
+	mi := &file_plyard_v1_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1437,7 +1526,7 @@ func (x *SignalContainerResponse) String() string {
 func (*SignalContainerResponse) ProtoMessage() {}
 
 func (x *SignalContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[26]
+	mi := &file_plyard_v1_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1450,7 +1539,7 @@ func (x *SignalContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SignalContainerResponse.ProtoReflect.Descriptor instead.
 func (*SignalContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{26}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{28}
 }
 
 type ResizeContainerRequest struct {
@@ -1465,7 +1554,7 @@ type ResizeContainerRequest struct {
 
 func (x *ResizeContainerRequest) Reset() {
 	*x = ResizeContainerRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[27]
+	mi := &file_plyard_v1_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1477,7 +1566,7 @@ func (x *ResizeContainerRequest) String() string {
 func (*ResizeContainerRequest) ProtoMessage() {}
 
 func (x *ResizeContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[27]
+	mi := &file_plyard_v1_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1490,7 +1579,7 @@ func (x *ResizeContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeContainerRequest.ProtoReflect.Descriptor instead.
 func (*ResizeContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{27}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ResizeContainerRequest) GetRequestId() string {
@@ -1523,7 +1612,7 @@ type ResizeContainerResponse struct {
 
 func (x *ResizeContainerResponse) Reset() {
 	*x = ResizeContainerResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[28]
+	mi := &file_plyard_v1_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1624,7 @@ func (x *ResizeContainerResponse) String() string {
 func (*ResizeContainerResponse) ProtoMessage() {}
 
 func (x *ResizeContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[28]
+	mi := &file_plyard_v1_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1637,7 @@ func (x *ResizeContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResizeContainerResponse.ProtoReflect.Descriptor instead.
 func (*ResizeContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{28}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ResizeContainerResponse) GetContainer() *Container {
@@ -1567,7 +1656,7 @@ type GetNodeRequest struct {
 
 func (x *GetNodeRequest) Reset() {
 	*x = GetNodeRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[29]
+	mi := &file_plyard_v1_client_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1668,7 @@ func (x *GetNodeRequest) String() string {
 func (*GetNodeRequest) ProtoMessage() {}
 
 func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[29]
+	mi := &file_plyard_v1_client_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1592,7 +1681,7 @@ func (x *GetNodeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeRequest.ProtoReflect.Descriptor instead.
 func (*GetNodeRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{29}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetNodeRequest) GetName() string {
@@ -1611,7 +1700,7 @@ type GetNodeResponse struct {
 
 func (x *GetNodeResponse) Reset() {
 	*x = GetNodeResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[30]
+	mi := &file_plyard_v1_client_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1623,7 +1712,7 @@ func (x *GetNodeResponse) String() string {
 func (*GetNodeResponse) ProtoMessage() {}
 
 func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[30]
+	mi := &file_plyard_v1_client_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1636,7 +1725,7 @@ func (x *GetNodeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetNodeResponse.ProtoReflect.Descriptor instead.
 func (*GetNodeResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{30}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *GetNodeResponse) GetNode() *Node {
@@ -1656,7 +1745,7 @@ type ListNodesRequest struct {
 
 func (x *ListNodesRequest) Reset() {
 	*x = ListNodesRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[31]
+	mi := &file_plyard_v1_client_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1757,7 @@ func (x *ListNodesRequest) String() string {
 func (*ListNodesRequest) ProtoMessage() {}
 
 func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[31]
+	mi := &file_plyard_v1_client_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1770,7 @@ func (x *ListNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListNodesRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{31}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ListNodesRequest) GetConstraint() string {
@@ -1700,7 +1789,7 @@ type ListNodesResponse struct {
 
 func (x *ListNodesResponse) Reset() {
 	*x = ListNodesResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[32]
+	mi := &file_plyard_v1_client_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1801,7 @@ func (x *ListNodesResponse) String() string {
 func (*ListNodesResponse) ProtoMessage() {}
 
 func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[32]
+	mi := &file_plyard_v1_client_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1814,7 @@ func (x *ListNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListNodesResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{32}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListNodesResponse) GetNodes() []*Node {
@@ -1743,7 +1832,7 @@ type ListAwaitedNodesRequest struct {
 
 func (x *ListAwaitedNodesRequest) Reset() {
 	*x = ListAwaitedNodesRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	mi := &file_plyard_v1_client_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1755,7 +1844,7 @@ func (x *ListAwaitedNodesRequest) String() string {
 func (*ListAwaitedNodesRequest) ProtoMessage() {}
 
 func (x *ListAwaitedNodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[33]
+	mi := &file_plyard_v1_client_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1768,7 +1857,7 @@ func (x *ListAwaitedNodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAwaitedNodesRequest.ProtoReflect.Descriptor instead.
 func (*ListAwaitedNodesRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{33}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{35}
 }
 
 type ListAwaitedNodesResponse struct {
@@ -1780,7 +1869,7 @@ type ListAwaitedNodesResponse struct {
 
 func (x *ListAwaitedNodesResponse) Reset() {
 	*x = ListAwaitedNodesResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	mi := &file_plyard_v1_client_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1792,7 +1881,7 @@ func (x *ListAwaitedNodesResponse) String() string {
 func (*ListAwaitedNodesResponse) ProtoMessage() {}
 
 func (x *ListAwaitedNodesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[34]
+	mi := &file_plyard_v1_client_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1805,7 +1894,7 @@ func (x *ListAwaitedNodesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListAwaitedNodesResponse.ProtoReflect.Descriptor instead.
 func (*ListAwaitedNodesResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{34}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListAwaitedNodesResponse) GetNodes() []*AwaitedNode {
@@ -1823,7 +1912,7 @@ type ListLabelsRequest struct {
 
 func (x *ListLabelsRequest) Reset() {
 	*x = ListLabelsRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	mi := &file_plyard_v1_client_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +1924,7 @@ func (x *ListLabelsRequest) String() string {
 func (*ListLabelsRequest) ProtoMessage() {}
 
 func (x *ListLabelsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[35]
+	mi := &file_plyard_v1_client_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +1937,7 @@ func (x *ListLabelsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLabelsRequest.ProtoReflect.Descriptor instead.
 func (*ListLabelsRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{35}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{37}
 }
 
 type ListLabelsResponse struct {
@@ -1860,7 +1949,7 @@ type ListLabelsResponse struct {
 
 func (x *ListLabelsResponse) Reset() {
 	*x = ListLabelsResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	mi := &file_plyard_v1_client_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1872,7 +1961,7 @@ func (x *ListLabelsResponse) String() string {
 func (*ListLabelsResponse) ProtoMessage() {}
 
 func (x *ListLabelsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[36]
+	mi := &file_plyard_v1_client_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1885,7 +1974,7 @@ func (x *ListLabelsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLabelsResponse.ProtoReflect.Descriptor instead.
 func (*ListLabelsResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{36}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListLabelsResponse) GetLabels() []*NodeLabel {
@@ -1903,7 +1992,7 @@ type ListQueuesRequest struct {
 
 func (x *ListQueuesRequest) Reset() {
 	*x = ListQueuesRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[37]
+	mi := &file_plyard_v1_client_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2004,7 @@ func (x *ListQueuesRequest) String() string {
 func (*ListQueuesRequest) ProtoMessage() {}
 
 func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[37]
+	mi := &file_plyard_v1_client_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2017,7 @@ func (x *ListQueuesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesRequest.ProtoReflect.Descriptor instead.
 func (*ListQueuesRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{37}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{39}
 }
 
 type ListQueuesResponse struct {
@@ -1941,7 +2030,7 @@ type ListQueuesResponse struct {
 
 func (x *ListQueuesResponse) Reset() {
 	*x = ListQueuesResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[38]
+	mi := &file_plyard_v1_client_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +2042,7 @@ func (x *ListQueuesResponse) String() string {
 func (*ListQueuesResponse) ProtoMessage() {}
 
 func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[38]
+	mi := &file_plyard_v1_client_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2055,7 @@ func (x *ListQueuesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListQueuesResponse.ProtoReflect.Descriptor instead.
 func (*ListQueuesResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{38}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *ListQueuesResponse) GetPolicy() Policy {
@@ -1991,7 +2080,7 @@ type GetQueueConfigRequest struct {
 
 func (x *GetQueueConfigRequest) Reset() {
 	*x = GetQueueConfigRequest{}
-	mi := &file_plyard_v1_client_proto_msgTypes[39]
+	mi := &file_plyard_v1_client_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2003,7 +2092,7 @@ func (x *GetQueueConfigRequest) String() string {
 func (*GetQueueConfigRequest) ProtoMessage() {}
 
 func (x *GetQueueConfigRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[39]
+	mi := &file_plyard_v1_client_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2016,7 +2105,7 @@ func (x *GetQueueConfigRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueConfigRequest.ProtoReflect.Descriptor instead.
 func (*GetQueueConfigRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{39}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{41}
 }
 
 type GetQueueConfigResponse struct {
@@ -2028,7 +2117,7 @@ type GetQueueConfigResponse struct {
 
 func (x *GetQueueConfigResponse) Reset() {
 	*x = GetQueueConfigResponse{}
-	mi := &file_plyard_v1_client_proto_msgTypes[40]
+	mi := &file_plyard_v1_client_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2040,7 +2129,7 @@ func (x *GetQueueConfigResponse) String() string {
 func (*GetQueueConfigResponse) ProtoMessage() {}
 
 func (x *GetQueueConfigResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_client_proto_msgTypes[40]
+	mi := &file_plyard_v1_client_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2053,7 +2142,7 @@ func (x *GetQueueConfigResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetQueueConfigResponse.ProtoReflect.Descriptor instead.
 func (*GetQueueConfigResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_client_proto_rawDescGZIP(), []int{40}
+	return file_plyard_v1_client_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GetQueueConfigResponse) GetPart() *QueueConfig {
@@ -2075,6 +2164,11 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"submission\x18\x02 \x01(\v2\x15.plyard.v1.SubmissionR\n" +
 	"submission\"B\n" +
 	"\x19SubmitApplicationResponse\x12%\n" +
+	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"9\n" +
+	"\x18MintApplicationIdRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\"B\n" +
+	"\x19MintApplicationIdResponse\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\">\n" +
 	"\x15GetApplicationRequest\x12%\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tR\rapplicationId\"R\n" +
@@ -2193,9 +2287,10 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x06queues\x18\x02 \x03(\v2\x16.plyard.v1.QueueReportR\x06queues\"\x17\n" +
 	"\x15GetQueueConfigRequest\"D\n" +
 	"\x16GetQueueConfigResponse\x12*\n" +
-	"\x04part\x18\x01 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part2\xe6\r\n" +
+	"\x04part\x18\x01 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part2\xc6\x0e\n" +
 	"\rClientService\x12^\n" +
-	"\x11SubmitApplication\x12#.plyard.v1.SubmitApplicationRequest\x1a$.plyard.v1.SubmitApplicationResponse\x12U\n" +
+	"\x11SubmitApplication\x12#.plyard.v1.SubmitApplicationRequest\x1a$.plyard.v1.SubmitApplicationResponse\x12^\n" +
+	"\x11MintApplicationId\x12#.plyard.v1.MintApplicationIdRequest\x1a$.plyard.v1.MintApplicationIdResponse\x12U\n" +
 	"\x0eGetApplication\x12 .plyard.v1.GetApplicationRequest\x1a!.plyard.v1.GetApplicationResponse\x12]\n" +
 	"\x10ListApplications\x12\".plyard.v1.ListApplicationsRequest\x1a#.plyard.v1.ListApplicationsResponse0\x01\x12]\n" +
 	"\x10WatchApplication\x12\".plyard.v1.WatchApplicationRequest\x1a#.plyard.v1.WatchApplicationResponse0\x01\x12X\n" +
@@ -2231,133 +2326,137 @@ func file_plyard_v1_client_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_client_proto_rawDescData
 }
 
-var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
+var file_plyard_v1_client_proto_msgTypes = make([]protoimpl.MessageInfo, 44)
 var file_plyard_v1_client_proto_goTypes = []any{
 	(*SubmitApplicationRequest)(nil),       // 0: plyard.v1.SubmitApplicationRequest
 	(*SubmitApplicationResponse)(nil),      // 1: plyard.v1.SubmitApplicationResponse
-	(*GetApplicationRequest)(nil),          // 2: plyard.v1.GetApplicationRequest
-	(*GetApplicationResponse)(nil),         // 3: plyard.v1.GetApplicationResponse
-	(*ListApplicationsRequest)(nil),        // 4: plyard.v1.ListApplicationsRequest
-	(*ListApplicationsResponse)(nil),       // 5: plyard.v1.ListApplicationsResponse
-	(*WatchApplicationRequest)(nil),        // 6: plyard.v1.WatchApplicationRequest
-	(*WatchApplicationResponse)(nil),       // 7: plyard.v1.WatchApplicationResponse
-	(*KillApplicationRequest)(nil),         // 8: plyard.v1.KillApplicationRequest
-	(*KillApplicationResponse)(nil),        // 9: plyard.v1.KillApplicationResponse
-	(*MoveApplicationRequest)(nil),         // 10: plyard.v1.MoveApplicationRequest
-	(*MoveApplicationResponse)(nil),        // 11: plyard.v1.MoveApplicationResponse
-	(*SetApplicationPriorityRequest)(nil),  // 12: plyard.v1.SetApplicationPriorityRequest
-	(*SetApplicationPriorityResponse)(nil), // 13: plyard.v1.SetApplicationPriorityResponse
-	(*ExplainApplicationRequest)(nil),      // 14: plyard.v1.ExplainApplicationRequest
-	(*ExplainApplicationResponse)(nil),     // 15: plyard.v1.ExplainApplicationResponse
-	(*Wait)(nil),                           // 16: plyard.v1.Wait
-	(*GetHistoryRequest)(nil),              // 17: plyard.v1.GetHistoryRequest
-	(*GetHistoryResponse)(nil),             // 18: plyard.v1.GetHistoryResponse
-	(*GetMasterTokenRequest)(nil),          // 19: plyard.v1.GetMasterTokenRequest
-	(*GetMasterTokenResponse)(nil),         // 20: plyard.v1.GetMasterTokenResponse
-	(*GetContainerRequest)(nil),            // 21: plyard.v1.GetContainerRequest
-	(*GetContainerResponse)(nil),           // 22: plyard.v1.GetContainerResponse
-	(*ListContainersRequest)(nil),          // 23: plyard.v1.ListContainersRequest
-	(*ListContainersResponse)(nil),         // 24: plyard.v1.ListContainersResponse
-	(*SignalContainerRequest)(nil),         // 25: plyard.v1.SignalContainerRequest
-	(*SignalContainerResponse)(nil),        // 26: plyard.v1.SignalContainerResponse
-	(*ResizeContainerRequest)(nil),         // 27: plyard.v1.ResizeContainerRequest
-	(*ResizeContainerResponse)(nil),        // 28: plyard.v1.ResizeContainerResponse
-	(*GetNodeRequest)(nil),                 // 29: plyard.v1.GetNodeRequest
-	(*GetNodeResponse)(nil),                // 30: plyard.v1.GetNodeResponse
-	(*ListNodesRequest)(nil),               // 31: plyard.v1.ListNodesRequest
-	(*ListNodesResponse)(nil),              // 32: plyard.v1.ListNodesResponse
-	(*ListAwaitedNodesRequest)(nil),        // 33: plyard.v1.ListAwaitedNodesRequest
-	(*ListAwaitedNodesResponse)(nil),       // 34: plyard.v1.ListAwaitedNodesResponse
-	(*ListLabelsRequest)(nil),              // 35: plyard.v1.ListLabelsRequest
-	(*ListLabelsResponse)(nil),             // 36: plyard.v1.ListLabelsResponse
-	(*ListQueuesRequest)(nil),              // 37: plyard.v1.ListQueuesRequest
-	(*ListQueuesResponse)(nil),             // 38: plyard.v1.ListQueuesResponse
-	(*GetQueueConfigRequest)(nil),          // 39: plyard.v1.GetQueueConfigRequest
-	(*GetQueueConfigResponse)(nil),         // 40: plyard.v1.GetQueueConfigResponse
-	nil,                                    // 41: plyard.v1.Wait.NodesEntry
-	(*Submission)(nil),                     // 42: plyard.v1.Submission
-	(*Application)(nil),                    // 43: plyard.v1.Application
-	(ApplicationState)(0),                  // 44: plyard.v1.ApplicationState
-	(*timestamppb.Timestamp)(nil),          // 45: google.protobuf.Timestamp
-	(*Container)(nil),                      // 46: plyard.v1.Container
-	(*Resources)(nil),                      // 47: plyard.v1.Resources
-	(*HistoryEntry)(nil),                   // 48: plyard.v1.HistoryEntry
-	(*Node)(nil),                           // 49: plyard.v1.Node
-	(*AwaitedNode)(nil),                    // 50: plyard.v1.AwaitedNode
-	(*NodeLabel)(nil),                      // 51: plyard.v1.NodeLabel
-	(Policy)(0),                            // 52: plyard.v1.Policy
-	(*QueueReport)(nil),                    // 53: plyard.v1.QueueReport
-	(*QueueConfig)(nil),                    // 54: plyard.v1.QueueConfig
+	(*MintApplicationIdRequest)(nil),       // 2: plyard.v1.MintApplicationIdRequest
+	(*MintApplicationIdResponse)(nil),      // 3: plyard.v1.MintApplicationIdResponse
+	(*GetApplicationRequest)(nil),          // 4: plyard.v1.GetApplicationRequest
+	(*GetApplicationResponse)(nil),         // 5: plyard.v1.GetApplicationResponse
+	(*ListApplicationsRequest)(nil),        // 6: plyard.v1.ListApplicationsRequest
+	(*ListApplicationsResponse)(nil),       // 7: plyard.v1.ListApplicationsResponse
+	(*WatchApplicationRequest)(nil),        // 8: plyard.v1.WatchApplicationRequest
+	(*WatchApplicationResponse)(nil),       // 9: plyard.v1.WatchApplicationResponse
+	(*KillApplicationRequest)(nil),         // 10: plyard.v1.KillApplicationRequest
+	(*KillApplicationResponse)(nil),        // 11: plyard.v1.KillApplicationResponse
+	(*MoveApplicationRequest)(nil),         // 12: plyard.v1.MoveApplicationRequest
+	(*MoveApplicationResponse)(nil),        // 13: plyard.v1.MoveApplicationResponse
+	(*SetApplicationPriorityRequest)(nil),  // 14: plyard.v1.SetApplicationPriorityRequest
+	(*SetApplicationPriorityResponse)(nil), // 15: plyard.v1.SetApplicationPriorityResponse
+	(*ExplainApplicationRequest)(nil),      // 16: plyard.v1.ExplainApplicationRequest
+	(*ExplainApplicationResponse)(nil),     // 17: plyard.v1.ExplainApplicationResponse
+	(*Wait)(nil),                           // 18: plyard.v1.Wait
+	(*GetHistoryRequest)(nil),              // 19: plyard.v1.GetHistoryRequest
+	(*GetHistoryResponse)(nil),             // 20: plyard.v1.GetHistoryResponse
+	(*GetMasterTokenRequest)(nil),          // 21: plyard.v1.GetMasterTokenRequest
+	(*GetMasterTokenResponse)(nil),         // 22: plyard.v1.GetMasterTokenResponse
+	(*GetContainerRequest)(nil),            // 23: plyard.v1.GetContainerRequest
+	(*GetContainerResponse)(nil),           // 24: plyard.v1.GetContainerResponse
+	(*ListContainersRequest)(nil),          // 25: plyard.v1.ListContainersRequest
+	(*ListContainersResponse)(nil),         // 26: plyard.v1.ListContainersResponse
+	(*SignalContainerRequest)(nil),         // 27: plyard.v1.SignalContainerRequest
+	(*SignalContainerResponse)(nil),        // 28: plyard.v1.SignalContainerResponse
+	(*ResizeContainerRequest)(nil),         // 29: plyard.v1.ResizeContainerRequest
+	(*ResizeContainerResponse)(nil),        // 30: plyard.v1.ResizeContainerResponse
+	(*GetNodeRequest)(nil),                 // 31: plyard.v1.GetNodeRequest
+	(*GetNodeResponse)(nil),                // 32: plyard.v1.GetNodeResponse
+	(*ListNodesRequest)(nil),               // 33: plyard.v1.ListNodesRequest
+	(*ListNodesResponse)(nil),              // 34: plyard.v1.ListNodesResponse
+	(*ListAwaitedNodesRequest)(nil),        // 35: plyard.v1.ListAwaitedNodesRequest
+	(*ListAwaitedNodesResponse)(nil),       // 36: plyard.v1.ListAwaitedNodesResponse
+	(*ListLabelsRequest)(nil),              // 37: plyard.v1.ListLabelsRequest
+	(*ListLabelsResponse)(nil),             // 38: plyard.v1.ListLabelsResponse
+	(*ListQueuesRequest)(nil),              // 39: plyard.v1.ListQueuesRequest
+	(*ListQueuesResponse)(nil),             // 40: plyard.v1.ListQueuesResponse
+	(*GetQueueConfigRequest)(nil),          // 41: plyard.v1.GetQueueConfigRequest
+	(*GetQueueConfigResponse)(nil),         // 42: plyard.v1.GetQueueConfigResponse
+	nil,                                    // 43: plyard.v1.Wait.NodesEntry
+	(*Submission)(nil),                     // 44: plyard.v1.Submission
+	(*Application)(nil),                    // 45: plyard.v1.Application
+	(ApplicationState)(0),                  // 46: plyard.v1.ApplicationState
+	(*timestamppb.Timestamp)(nil),          // 47: google.protobuf.Timestamp
+	(*Container)(nil),                      // 48: plyard.v1.Container
+	(*Resources)(nil),                      // 49: plyard.v1.Resources
+	(*HistoryEntry)(nil),                   // 50: plyard.v1.HistoryEntry
+	(*Node)(nil),                           // 51: plyard.v1.Node
+	(*AwaitedNode)(nil),                    // 52: plyard.v1.AwaitedNode
+	(*NodeLabel)(nil),                      // 53: plyard.v1.NodeLabel
+	(Policy)(0),                            // 54: plyard.v1.Policy
+	(*QueueReport)(nil),                    // 55: plyard.v1.QueueReport
+	(*QueueConfig)(nil),                    // 56: plyard.v1.QueueConfig
 }
 var file_plyard_v1_client_proto_depIdxs = []int32{
-	42, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
-	43, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
-	44, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
-	45, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
-	45, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
-	43, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
-	43, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
-	46, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
-	43, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
-	43, // 9: plyard.v1.MoveApplicationResponse.application:type_name -> plyard.v1.Application
-	43, // 10: plyard.v1.SetApplicationPriorityResponse.application:type_name -> plyard.v1.Application
-	16, // 11: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
-	47, // 12: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
-	41, // 13: plyard.v1.Wait.nodes:type_name -> plyard.v1.Wait.NodesEntry
-	48, // 14: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
-	46, // 15: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
-	46, // 16: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
-	47, // 17: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
-	46, // 18: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
-	49, // 19: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
-	49, // 20: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
-	50, // 21: plyard.v1.ListAwaitedNodesResponse.nodes:type_name -> plyard.v1.AwaitedNode
-	51, // 22: plyard.v1.ListLabelsResponse.labels:type_name -> plyard.v1.NodeLabel
-	52, // 23: plyard.v1.ListQueuesResponse.policy:type_name -> plyard.v1.Policy
-	53, // 24: plyard.v1.ListQueuesResponse.queues:type_name -> plyard.v1.QueueReport
-	54, // 25: plyard.v1.GetQueueConfigResponse.part:type_name -> plyard.v1.QueueConfig
+	44, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
+	45, // 1: plyard.v1.GetApplicationResponse.application:type_name -> plyard.v1.Application
+	46, // 2: plyard.v1.ListApplicationsRequest.states:type_name -> plyard.v1.ApplicationState
+	47, // 3: plyard.v1.ListApplicationsRequest.since:type_name -> google.protobuf.Timestamp
+	47, // 4: plyard.v1.ListApplicationsRequest.until:type_name -> google.protobuf.Timestamp
+	45, // 5: plyard.v1.ListApplicationsResponse.applications:type_name -> plyard.v1.Application
+	45, // 6: plyard.v1.WatchApplicationResponse.application:type_name -> plyard.v1.Application
+	48, // 7: plyard.v1.WatchApplicationResponse.containers:type_name -> plyard.v1.Container
+	45, // 8: plyard.v1.KillApplicationResponse.application:type_name -> plyard.v1.Application
+	45, // 9: plyard.v1.MoveApplicationResponse.application:type_name -> plyard.v1.Application
+	45, // 10: plyard.v1.SetApplicationPriorityResponse.application:type_name -> plyard.v1.Application
+	18, // 11: plyard.v1.ExplainApplicationResponse.waits:type_name -> plyard.v1.Wait
+	49, // 12: plyard.v1.Wait.resources:type_name -> plyard.v1.Resources
+	43, // 13: plyard.v1.Wait.nodes:type_name -> plyard.v1.Wait.NodesEntry
+	50, // 14: plyard.v1.GetHistoryResponse.entries:type_name -> plyard.v1.HistoryEntry
+	48, // 15: plyard.v1.GetContainerResponse.container:type_name -> plyard.v1.Container
+	48, // 16: plyard.v1.ListContainersResponse.containers:type_name -> plyard.v1.Container
+	49, // 17: plyard.v1.ResizeContainerRequest.resources:type_name -> plyard.v1.Resources
+	48, // 18: plyard.v1.ResizeContainerResponse.container:type_name -> plyard.v1.Container
+	51, // 19: plyard.v1.GetNodeResponse.node:type_name -> plyard.v1.Node
+	51, // 20: plyard.v1.ListNodesResponse.nodes:type_name -> plyard.v1.Node
+	52, // 21: plyard.v1.ListAwaitedNodesResponse.nodes:type_name -> plyard.v1.AwaitedNode
+	53, // 22: plyard.v1.ListLabelsResponse.labels:type_name -> plyard.v1.NodeLabel
+	54, // 23: plyard.v1.ListQueuesResponse.policy:type_name -> plyard.v1.Policy
+	55, // 24: plyard.v1.ListQueuesResponse.queues:type_name -> plyard.v1.QueueReport
+	56, // 25: plyard.v1.GetQueueConfigResponse.part:type_name -> plyard.v1.QueueConfig
 	0,  // 26: plyard.v1.ClientService.SubmitApplication:input_type -> plyard.v1.SubmitApplicationRequest
-	2,  // 27: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
-	4,  // 28: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
-	6,  // 29: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
-	8,  // 30: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
-	10, // 31: plyard.v1.ClientService.MoveApplication:input_type -> plyard.v1.MoveApplicationRequest
-	12, // 32: plyard.v1.ClientService.SetApplicationPriority:input_type -> plyard.v1.SetApplicationPriorityRequest
-	14, // 33: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
-	17, // 34: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
-	19, // 35: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
-	21, // 36: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
-	23, // 37: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
-	25, // 38: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
-	27, // 39: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
-	29, // 40: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
-	31, // 41: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
-	33, // 42: plyard.v1.ClientService.ListAwaitedNodes:input_type -> plyard.v1.ListAwaitedNodesRequest
-	35, // 43: plyard.v1.ClientService.ListLabels:input_type -> plyard.v1.ListLabelsRequest
-	37, // 44: plyard.v1.ClientService.ListQueues:input_type -> plyard.v1.ListQueuesRequest
-	39, // 45: plyard.v1.ClientService.GetQueueConfig:input_type -> plyard.v1.GetQueueConfigRequest
-	1,  // 46: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
-	3,  // 47: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
-	5,  // 48: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
-	7,  // 49: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
-	9,  // 50: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
-	11, // 51: plyard.v1.ClientService.MoveApplication:output_type -> plyard.v1.MoveApplicationResponse
-	13, // 52: plyard.v1.ClientService.SetApplicationPriority:output_type -> plyard.v1.SetApplicationPriorityResponse
-	15, // 53: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
-	18, // 54: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
-	20, // 55: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
-	22, // 56: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
-	24, // 57: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
-	26, // 58: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
-	28, // 59: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
-	30, // 60: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
-	32, // 61: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
-	34, // 62: plyard.v1.ClientService.ListAwaitedNodes:output_type -> plyard.v1.ListAwaitedNodesResponse
-	36, // 63: plyard.v1.ClientService.ListLabels:output_type -> plyard.v1.ListLabelsResponse
-	38, // 64: plyard.v1.ClientService.ListQueues:output_type -> plyard.v1.ListQueuesResponse
-	40, // 65: plyard.v1.ClientService.GetQueueConfig:output_type -> plyard.v1.GetQueueConfigResponse
-	46, // [46:66] is the sub-list for method output_type
-	26, // [26:46] is the sub-list for method input_type
+	2,  // 27: plyard.v1.ClientService.MintApplicationId:input_type -> plyard.v1.MintApplicationIdRequest
+	4,  // 28: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
+	6,  // 29: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
+	8,  // 30: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
+	10, // 31: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
+	12, // 32: plyard.v1.ClientService.MoveApplication:input_type -> plyard.v1.MoveApplicationRequest
+	14, // 33: plyard.v1.ClientService.SetApplicationPriority:input_type -> plyard.v1.SetApplicationPriorityRequest
+	16, // 34: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
+	19, // 35: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
+	21, // 36: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
+	23, // 37: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
+	25, // 38: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
+	27, // 39: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
+	29, // 40: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
+	31, // 41: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
+	33, // 42: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
+	35, // 43: plyard.v1.ClientService.ListAwaitedNodes:input_type -> plyard.v1.ListAwaitedNodesRequest
+	37, // 44: plyard.v1.ClientService.ListLabels:input_type -> plyard.v1.ListLabelsRequest
+	39, // 45: plyard.v1.ClientService.ListQueues:input_type -> plyard.v1.ListQueuesRequest
+	41, // 46: plyard.v1.ClientService.GetQueueConfig:input_type -> plyard.v1.GetQueueConfigRequest
+	1,  // 47: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
+	3,  // 48: plyard.v1.ClientService.MintApplicationId:output_type -> plyard.v1.MintApplicationIdResponse
+	5,  // 49: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
+	7,  // 50: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
+	9,  // 51: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
+	11, // 52: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
+	13, // 53: plyard.v1.ClientService.MoveApplication:output_type -> plyard.v1.MoveApplicationResponse
+	15, // 54: plyard.v1.ClientService.SetApplicationPriority:output_type -> plyard.v1.SetApplicationPriorityResponse
+	17, // 55: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
+	20, // 56: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
+	22, // 57: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
+	24, // 58: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
+	26, // 59: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
+	28, // 60: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
+	30, // 61: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
+	32, // 62: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
+	34, // 63: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
+	36, // 64: plyard.v1.ClientService.ListAwaitedNodes:output_type -> plyard.v1.ListAwaitedNodesResponse
+	38, // 65: plyard.v1.ClientService.ListLabels:output_type -> plyard.v1.ListLabelsResponse
+	40, // 66: plyard.v1.ClientService.ListQueues:output_type -> plyard.v1.ListQueuesResponse
+	42, // 67: plyard.v1.ClientService.GetQueueConfig:output_type -> plyard.v1.GetQueueConfigResponse
+	47, // [47:68] is the sub-list for method output_type
+	26, // [26:47] is the sub-list for method input_type
 	26, // [26:26] is the sub-list for extension type_name
 	26, // [26:26] is the sub-list for extension extendee
 	0,  // [0:26] is the sub-list for field type_name
@@ -2374,7 +2473,7 @@ func file_plyard_v1_client_proto_init() {
 	file_plyard_v1_queue_proto_init()
 	file_plyard_v1_resources_proto_init()
 	file_plyard_v1_traits_proto_init()
-	file_plyard_v1_client_proto_msgTypes[23].OneofWrappers = []any{
+	file_plyard_v1_client_proto_msgTypes[25].OneofWrappers = []any{
 		(*ListContainersRequest_ApplicationId)(nil),
 		(*ListContainersRequest_Node)(nil),
 	}
@@ -2384,7 +2483,7 @@ func file_plyard_v1_client_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_client_proto_rawDesc), len(file_plyard_v1_client_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   42,
+			NumMessages:   44,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	ClientService_SubmitApplication_FullMethodName      = "/plyard.v1.ClientService/SubmitApplication"
+	ClientService_MintApplicationId_FullMethodName      = "/plyard.v1.ClientService/MintApplicationId"
 	ClientService_GetApplication_FullMethodName         = "/plyard.v1.ClientService/GetApplication"
 	ClientService_ListApplications_FullMethodName       = "/plyard.v1.ClientService/ListApplications"
 	ClientService_WatchApplication_FullMethodName       = "/plyard.v1.ClientService/WatchApplication"
@@ -52,6 +53,8 @@ const (
 type ClientServiceClient interface {
 	// Accepts an application. Once this returns, a quorum holds it and its files.
 	SubmitApplication(ctx context.Context, in *SubmitApplicationRequest, opts ...grpc.CallOption) (*SubmitApplicationResponse, error)
+	// Gives the caller an id to submit an application under, for one who must know it beforehand.
+	MintApplicationId(ctx context.Context, in *MintApplicationIdRequest, opts ...grpc.CallOption) (*MintApplicationIdResponse, error)
 	// Reports one application.
 	GetApplication(ctx context.Context, in *GetApplicationRequest, opts ...grpc.CallOption) (*GetApplicationResponse, error)
 	// Lists applications, oldest first.
@@ -106,6 +109,16 @@ func (c *clientServiceClient) SubmitApplication(ctx context.Context, in *SubmitA
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SubmitApplicationResponse)
 	err := c.cc.Invoke(ctx, ClientService_SubmitApplication_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) MintApplicationId(ctx context.Context, in *MintApplicationIdRequest, opts ...grpc.CallOption) (*MintApplicationIdResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(MintApplicationIdResponse)
+	err := c.cc.Invoke(ctx, ClientService_MintApplicationId_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -376,6 +389,8 @@ type ClientService_GetQueueConfigClient = grpc.ServerStreamingClient[GetQueueCon
 type ClientServiceServer interface {
 	// Accepts an application. Once this returns, a quorum holds it and its files.
 	SubmitApplication(context.Context, *SubmitApplicationRequest) (*SubmitApplicationResponse, error)
+	// Gives the caller an id to submit an application under, for one who must know it beforehand.
+	MintApplicationId(context.Context, *MintApplicationIdRequest) (*MintApplicationIdResponse, error)
 	// Reports one application.
 	GetApplication(context.Context, *GetApplicationRequest) (*GetApplicationResponse, error)
 	// Lists applications, oldest first.
@@ -428,6 +443,9 @@ type UnimplementedClientServiceServer struct{}
 
 func (UnimplementedClientServiceServer) SubmitApplication(context.Context, *SubmitApplicationRequest) (*SubmitApplicationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SubmitApplication not implemented")
+}
+func (UnimplementedClientServiceServer) MintApplicationId(context.Context, *MintApplicationIdRequest) (*MintApplicationIdResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method MintApplicationId not implemented")
 }
 func (UnimplementedClientServiceServer) GetApplication(context.Context, *GetApplicationRequest) (*GetApplicationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetApplication not implemented")
@@ -521,6 +539,24 @@ func _ClientService_SubmitApplication_Handler(srv interface{}, ctx context.Conte
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(ClientServiceServer).SubmitApplication(ctx, req.(*SubmitApplicationRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_MintApplicationId_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MintApplicationIdRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).MintApplicationId(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_MintApplicationId_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).MintApplicationId(ctx, req.(*MintApplicationIdRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -828,6 +864,10 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "SubmitApplication",
 			Handler:    _ClientService_SubmitApplication_Handler,
+		},
+		{
+			MethodName: "MintApplicationId",
+			Handler:    _ClientService_MintApplicationId_Handler,
 		},
 		{
 			MethodName: "GetApplication",

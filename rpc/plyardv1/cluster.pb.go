@@ -206,9 +206,12 @@ type Replica struct {
 	// Where it serves metrics, over plain HTTP.
 	MetricsAddress string `protobuf:"bytes,7,opt,name=metrics_address,json=metricsAddress,proto3" json:"metrics_address,omitempty"`
 	// The folder or S3 prefix that holds the cluster's files. Empty means the replicas' disks.
-	FileStore     string `protobuf:"bytes,8,opt,name=file_store,json=fileStore,proto3" json:"file_store,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FileStore string `protobuf:"bytes,8,opt,name=file_store,json=fileStore,proto3" json:"file_store,omitempty"`
+	// Where it serves Hadoop's RPC protocol and YARN's REST routes, if it does.
+	HadoopAddress     string `protobuf:"bytes,40,opt,name=hadoop_address,json=hadoopAddress,proto3" json:"hadoop_address,omitempty"`
+	HadoopRestAddress string `protobuf:"bytes,41,opt,name=hadoop_rest_address,json=hadoopRestAddress,proto3" json:"hadoop_rest_address,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Replica) Reset() {
@@ -293,6 +296,20 @@ func (x *Replica) GetMetricsAddress() string {
 func (x *Replica) GetFileStore() string {
 	if x != nil {
 		return x.FileStore
+	}
+	return ""
+}
+
+func (x *Replica) GetHadoopAddress() string {
+	if x != nil {
+		return x.HadoopAddress
+	}
+	return ""
+}
+
+func (x *Replica) GetHadoopRestAddress() string {
+	if x != nil {
+		return x.HadoopRestAddress
 	}
 	return ""
 }
@@ -728,7 +745,9 @@ type NodeInfo struct {
 	// Where it serves metrics, over plain HTTP.
 	MetricsAddress string `protobuf:"bytes,9,opt,name=metrics_address,json=metricsAddress,proto3" json:"metrics_address,omitempty"`
 	// Its machine's host name and IP addresses, by which an admin may name it too.
-	Aliases       []string `protobuf:"bytes,10,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	Aliases []string `protobuf:"bytes,10,rep,name=aliases,proto3" json:"aliases,omitempty"`
+	// Where it serves Hadoop's RPC protocol, if it does.
+	HadoopAddress string `protobuf:"bytes,40,opt,name=hadoop_address,json=hadoopAddress,proto3" json:"hadoop_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -831,6 +850,13 @@ func (x *NodeInfo) GetAliases() []string {
 		return x.Aliases
 	}
 	return nil
+}
+
+func (x *NodeInfo) GetHadoopAddress() string {
+	if x != nil {
+		return x.HadoopAddress
+	}
+	return ""
 }
 
 type Node struct {
@@ -1005,7 +1031,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"Leadership\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x12\n" +
-	"\x04term\x18\x02 \x01(\x04R\x04term\"\xfa\x01\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\"\xd1\x02\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
@@ -1016,7 +1042,9 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"maxVersion\x12'\n" +
 	"\x0fmetrics_address\x18\a \x01(\tR\x0emetricsAddress\x12\x1d\n" +
 	"\n" +
-	"file_store\x18\b \x01(\tR\tfileStore\"\x13\n" +
+	"file_store\x18\b \x01(\tR\tfileStore\x12%\n" +
+	"\x0ehadoop_address\x18( \x01(\tR\rhadoopAddress\x12.\n" +
+	"\x13hadoop_rest_address\x18) \x01(\tR\x11hadoopRestAddress\"\x13\n" +
 	"\x11FindLeaderRequest\"\xa2\x01\n" +
 	"\x12FindLeaderResponse\x12%\n" +
 	"\x0eleader_address\x18\x01 \x01(\tR\rleaderAddress\x125\n" +
@@ -1050,7 +1078,7 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\amessage\x18\x06 \x01(\tR\amessage\"N\n" +
 	"\x06Health\x12,\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x16.plyard.v1.HealthStateR\x05state\x12\x16\n" +
-	"\x06report\x18\x02 \x01(\tR\x06report\"\xb2\x02\n" +
+	"\x06report\x18\x02 \x01(\tR\x06report\"\xd9\x02\n" +
 	"\bNodeInfo\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vinstance_id\x18\x02 \x01(\tR\n" +
@@ -1063,7 +1091,8 @@ const file_plyard_v1_cluster_proto_rawDesc = "" +
 	"\aversion\x18\b \x01(\tR\aversion\x12'\n" +
 	"\x0fmetrics_address\x18\t \x01(\tR\x0emetricsAddress\x12\x18\n" +
 	"\aaliases\x18\n" +
-	" \x03(\tR\aaliases\"\xf4\x05\n" +
+	" \x03(\tR\aaliases\x12%\n" +
+	"\x0ehadoop_address\x18( \x01(\tR\rhadoopAddress\"\xf4\x05\n" +
 	"\x04Node\x12'\n" +
 	"\x04info\x18\x01 \x01(\v2\x13.plyard.v1.NodeInfoR\x04info\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.plyard.v1.NodeStateR\x05state\x12)\n" +

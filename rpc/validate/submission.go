@@ -41,6 +41,7 @@ func Submission(s *plyardv1.Submission) error {
 		limits.Check("the attempts of an application", s.GetMaxAttempts(), limits.MaxAttempts),
 		in("the attempt window", Duration(s.GetAttemptWindow())),
 		in("the timeout", Duration(s.GetTimeout())),
+		in("the master's timeout", Duration(s.GetMasterTimeout())),
 	)
 }
 
@@ -102,7 +103,7 @@ func nodeName(name string) error {
 
 // Command checks a command against the files that its application staged.
 func Command(c *plyardv1.Command, staged []*plyardv1.File) error {
-	if len(c.GetArgv()) == 0 || c.GetArgv()[0] == "" {
+	if len(c.GetHadoopLaunch()) == 0 && (len(c.GetArgv()) == 0 || c.GetArgv()[0] == "") {
 		return errors.New("there is no command to run")
 	}
 	err := cmp.Or(

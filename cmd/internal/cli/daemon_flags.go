@@ -30,6 +30,10 @@ func (s settings) port(field *int, name, help string) {
 	s.Var(numberFlag[int]{field, "PORT", 1, math.MaxUint16}, name, help)
 }
 
+func (s settings) optionalPort(field *int, name, help string) {
+	s.Var(numberFlag[int]{field, "PORT", 0, math.MaxUint16}, name, help+"; 0 means nowhere")
+}
+
 func (s settings) toggle(field *bool, name, help string) {
 	s.VarPF((*toggleFlag)(field), name, "", help).NoOptDefVal = "true"
 }

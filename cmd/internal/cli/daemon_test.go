@@ -178,7 +178,7 @@ func TestTheManualAndTheImageNameTheDaemonsPorts(t *testing.T) {
 		s.VisitAll(func(f *pflag.Flag) {
 			if f.Value.Type() == "PORT" {
 				rows[f.Name] += " " + f.DefValue + " |"
-				if !strings.Contains(string(image), " "+f.DefValue) {
+				if f.DefValue != "0" && !strings.Contains(string(image), " "+f.DefValue) {
 					t.Errorf("the Dockerfile does not expose port %s", f.DefValue)
 				}
 			}

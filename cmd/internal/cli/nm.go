@@ -42,6 +42,7 @@ func nmSettings(c *nm.Config) settings {
 	s.port(&c.Port, "grpc-port", "serve masters and replicas here")
 	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
 	s.port(&c.MetricsPort, "metrics-port", "serve metrics and health here, over plain HTTP")
+	s.optionalPort(&c.HadoopPort, "hadoop-port", "serve the masters of Spark, Flink and the like here, unencrypted")
 	s.addresses(&c.Join, "join", "find the leader through these replicas' gRPC addresses")
 	s.token(&c.Token)
 	s.addresses(&c.Seeds, "seeds", "find the leader through these gossip addresses, of replicas or nodes")

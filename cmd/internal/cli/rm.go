@@ -60,6 +60,8 @@ func rmSettings(c *rm.Config) settings {
 	s.port(&c.RaftPort, "raft-port", "replicate the log here")
 	s.port(&c.GossipPort, "gossip-port", "gossip here, over TCP and UDP")
 	s.port(&c.MetricsPort, "metrics-port", "serve metrics and health here, over plain HTTP")
+	s.optionalPort(&c.HadoopPort, "hadoop-port", "serve Spark, Flink and other clients of YARN here, unencrypted")
+	s.optionalPort(&c.HadoopRESTPort, "hadoop-rest-port", "serve YARN's REST routes here, over plain HTTP")
 	s.addresses(&c.Join, "join", "join the cluster through these replicas' gRPC addresses")
 	s.token(&c.Token)
 	s.toggle(&c.Redirects, "redirects", "as a follower, tell callers who leads")

@@ -63,6 +63,7 @@ usage.`
 		inGroup(groupWork, newContainerCommand()),
 		inGroup(groupWork, newLogsCommand()),
 		inGroup(groupWork, newYarnCommand()),
+		inGroup(groupWork, newHadoopCommand()),
 		inGroup(groupOperate, newNodeCommand()),
 		inGroup(groupOperate, newQueueCommand()),
 		inGroup(groupOperate, newClusterCommand()),

@@ -42,6 +42,19 @@ func (c *clients) SubmitApplication(ctx context.Context, request *pb.SubmitAppli
 	return &pb.SubmitApplicationResponse{ApplicationId: string(app.ID)}, nil
 }
 
+func (c *clients) MintApplicationId(ctx context.Context, request *pb.MintApplicationIdRequest) (*pb.MintApplicationIdResponse, error) { //nolint:revive // The name is generated.
+	requestID := cmp.Or(request.GetRequestId(), rand.Text())
+	state, err := propose(ctx, requestID, &statev1.Command{Operation: &statev1.Command_MintAppId{MintAppId: &statev1.MintAppId{}}})
+	if err != nil {
+		return nil, err
+	}
+	id := state.Minted(ids.User(access.Caller(ctx)), ids.Request(requestID))
+	if id == "" {
+		return nil, status.Errorf(codes.FailedPrecondition, "request id %q was used before, and no unused application id goes with it: choose a new one", requestID)
+	}
+	return &pb.MintApplicationIdResponse{ApplicationId: string(id)}, nil
+}
+
 func (c *clients) accept(ctx context.Context, requestID ids.Request, submit *statev1.Submit) (*fsm.App, error) {
 	if err := c.Files.CheckRoom(ctx); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plyard/plyard/nm/hadoop"
 	"github.com/plyard/plyard/rpc/constraint"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -55,7 +56,7 @@ func (c *call) withoutPorts() (func(string) string, error) {
 	nodes, err := c.cluster.Nodes(c.ctx)
 	byAddress := map[string]string{}
 	for _, n := range nodes {
-		byAddress[strings.ToLower(n.GetInfo().GetAddress())] = n.GetInfo().GetName()
+		byAddress[strings.ToLower(hadoop.NodeAddress(n.GetInfo()))] = n.GetInfo().GetName()
 	}
 	return func(node string) string {
 		if name, found := byAddress[strings.ToLower(node)]; found {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/plyard/plyard/nm/hadoop"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -50,16 +51,16 @@ func (c *call) listContainers() error {
 	return nil
 }
 
-// locate gives ended containers their nodes' addresses, and returns where each node serves HTTP.
+// locate gives containers the addresses by which Hadoop knows their nodes, and returns where each node serves HTTP.
 func (c *call) locate(containers ...*pb.Container) (web map[string]string, err error) {
 	nodes, err := c.cluster.Nodes(c.ctx)
 	web, addresses := map[string]string{}, map[string]string{}
 	for _, n := range nodes {
 		info := n.GetInfo()
-		web[info.GetName()], addresses[info.GetName()] = "http://"+info.GetMetricsAddress(), info.GetAddress()
+		web[info.GetName()], addresses[info.GetName()] = "http://"+info.GetMetricsAddress(), hadoop.NodeAddress(info)
 	}
 	for _, k := range containers {
-		k.NodeAddress = cmp.Or(k.GetNodeAddress(), addresses[k.GetNode()], k.GetNode()+":0")
+		k.NodeAddress = cmp.Or(addresses[k.GetNode()], k.GetNode()+":0")
 	}
 	return web, err
 }
@@ -108,8 +109,8 @@ func (c *call) reportContainer() error {
 	c.field("LOG-URL", notAvailable)
 	c.field("Host", k.GetNodeAddress())
 	c.field("NodeHttpAddress", cmp.Or(web[k.GetNode()], notAvailable))
-	c.field("ExposedPorts", notAvailable)
-	c.field("Diagnostics", k.GetEnding().GetMessage())
+	c.field("ExposedPorts", "")
+	c.field("Diagnostics", hadoop.Status(k).GetDiagnostics())
 	return nil
 }
 

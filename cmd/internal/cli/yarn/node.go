@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/nm/hadoop"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -51,7 +52,7 @@ func (c *call) listNodes() error {
 	row := c.table(16, 15, 17, 28)
 	row("Node-Id", "Node-State", "Node-Http-Address", "Number-of-Running-Containers")
 	for _, n := range nodes {
-		row(n.GetInfo().GetAddress(), nodeState(n), n.GetInfo().GetMetricsAddress(), digits(n.GetLiveContainers()))
+		row(hadoop.NodeAddress(n.GetInfo()), nodeState(n), n.GetInfo().GetMetricsAddress(), digits(n.GetLiveContainers()))
 		if c.has("showDetails") {
 			c.linef("Detailed Node Information :")
 			c.field("Configured Resources", resourceText(n.GetInfo().GetCapacity()))
@@ -84,7 +85,7 @@ func (p page) utilization(n *pb.Node) {
 // goesBy reports whether a node has this name, host or HOST:PORT.
 func goesBy(n *pb.Node, name string) bool {
 	info := n.GetInfo()
-	names := slices.Concat(info.GetAliases(), []string{info.GetName(), info.GetHost(), info.GetAddress()})
+	names := slices.Concat(info.GetAliases(), []string{info.GetName(), info.GetHost(), info.GetAddress(), info.GetHadoopAddress()})
 	return name != "" && slices.ContainsFunc(names, func(own string) bool { return strings.EqualFold(own, name) })
 }
 
@@ -108,7 +109,7 @@ func (c *call) reportNode() error {
 func (p page) nodeReport(n *pb.Node) {
 	info, heard := n.GetInfo(), n.GetLastHeard().AsTime().Local()
 	p.linef("Node Report : ")
-	p.field("Node-Id", info.GetAddress())
+	p.field("Node-Id", hadoop.NodeAddress(info))
 	p.field("Rack", info.GetRack())
 	p.field("Node-State", nodeState(n))
 	p.field("Node-Http-Address", info.GetMetricsAddress())

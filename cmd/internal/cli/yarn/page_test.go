@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
+	"github.com/plyard/plyard/nm/hadoop"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -70,16 +71,20 @@ Application Report : ¶
 
 func TestAQueuesFiguresAreOfItsParent(t *testing.T) {
 	mib := func(n int64) *pb.Resources { return &pb.Resources{MemoryMib: n, Vcores: 1} }
-	q := queue{
+	q := &hadoop.Queue{
 		QueueReport: &pb.QueueReport{Path: "root.dev.eng", State: pb.QueueState_QUEUE_STATE_RUNNING, Guarantee: mib(333), Maximum: mib(1000)},
-		parent:      &pb.QueueReport{Guarantee: mib(1000), Maximum: mib(4000)},
-		settings: &pb.Queue{
+		Above:       &pb.QueueReport{Guarantee: mib(1000), Maximum: mib(4000)},
+		Settings: &pb.Queue{
 			Guarantee: &pb.Share{Others: &pb.Amount{Kind: &pb.Amount_Percent{Percent: 33.33}}}, Weight: 0.5,
 			Labels: &pb.LabelList{Names: []string{"gpu", "ssd"}}, DefaultLabel: "ssd",
 		},
-		scheduling: &pb.Scheduling{Preemption: &pb.Preemption{Enabled: true}},
+		Scheduling: &pb.Scheduling{Preemption: &pb.Preemption{Enabled: true}},
 	}
-	prints(t, func(p page) { p.queueReport(q); p.fairQueueReport(q) }, `
+	prints(t, func(p page) {
+		p.queueReport(q.Info())
+		q.Scheduling.Policy = pb.Policy_POLICY_FAIR
+		p.fairQueueReport(q.Info())
+	}, `
 Scheduler Name : CapacityScheduler
 Queue Name : eng
 Queue Path : root.dev.eng

@@ -3,13 +3,11 @@ package yarn
 import (
 	"cmp"
 	"fmt"
-	"math"
-	"slices"
 	"strings"
 
-	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/nm/hadoop"
+	hd "github.com/plyard/plyard/nm/hadoop/hadoopv1"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
 func queueCommand() command {
@@ -22,59 +20,12 @@ func queueCommand() command {
 	}
 }
 
-// A queue is one as it stands, with what Hadoop's figures are relative to.
-type queue struct {
-	*pb.QueueReport
-	parent     *pb.QueueReport // Root is its own.
-	settings   *pb.Queue       // Nil for one that was made on demand, or drains.
-	scheduling *pb.Scheduling
-}
-
-func (c *call) queues() ([]queue, error) {
-	_, reports, err := c.cluster.Queues(c.ctx)
-	if err != nil {
-		return nil, err
-	}
-	config, err := c.cluster.QueueConfig(c.ctx)
-	if err != nil {
-		return nil, err
-	}
-	settings, byPath := map[string]*pb.Queue{}, map[ids.Queue]*pb.QueueReport{}
-	for _, q := range config.GetQueues() {
-		settings[q.GetPath()] = q
-	}
-	queues := make([]queue, len(reports))
-	for i, r := range reports {
-		path := ids.Queue(r.GetPath())
-		byPath[path] = r
-		queues[i] = queue{r, cmp.Or(byPath[path.Parent()], r), settings[r.GetPath()], config.GetScheduling()}
-	}
-	return queues, nil
-}
-
-func (q queue) path() ids.Queue { return ids.Queue(q.GetPath()) }
-
-// findQueue returns nil if no queue goes by the name.
-func findQueue(queues []queue, name string) (*queue, error) {
-	if i := slices.IndexFunc(queues, func(q queue) bool { return q.GetPath() == name || q.GetPath() == "root."+name }); i >= 0 {
-		return &queues[i], nil
-	}
-	switch named := slices.DeleteFunc(slices.Clone(queues), func(q queue) bool { return !q.path().GoesBy(name) }); len(named) {
-	case 0:
-		return nil, nil
-	case 1:
-		return &named[0], nil
-	default:
-		return nil, fmt.Errorf("both %s and %s go by %q: give a full path", named[0].path(), named[1].path(), name)
-	}
-}
-
 func (c *call) reportQueue() error {
-	queues, err := c.queues()
+	queues, err := hadoop.Queues(c.ctx, c.cluster)
 	if err != nil {
 		return err
 	}
-	q, err := findQueue(queues, c.value("status"))
+	q, err := hadoop.FindQueue(queues, c.value("status"))
 	switch {
 	case err != nil:
 		return err
@@ -83,10 +34,10 @@ func (c *call) reportQueue() error {
 		return ErrSaid
 	}
 	c.linef("Queue Information : ")
-	if q.scheduling.GetPolicy() == pb.Policy_POLICY_FAIR {
-		c.fairQueueReport(*q)
+	if q.Scheduling.GetPolicy() == pb.Policy_POLICY_FAIR {
+		c.fairQueueReport(q.Info())
 	} else {
-		c.queueReport(*q)
+		c.queueReport(q.Info())
 	}
 	return nil
 }
@@ -94,88 +45,57 @@ func (c *call) reportQueue() error {
 var queueColumns = []string{"Queue Name", "Queue Path", "State", "Capacity", "Current Capacity", "Maximum Capacity", "Weight", "Maximum Parallel Apps"}
 
 // figures returns what goes under queueColumns.
-func (q queue) figures() []string {
-	weight, apps := -1.0, uint32(math.MaxInt32)
-	if share, weighed := memoryOf(q.settings.GetGuarantee()).GetKind().(*pb.Amount_Weight); weighed {
-		weight = share.Weight
-	} else if q.scheduling.GetPolicy() == pb.Policy_POLICY_FAIR {
-		weight = q.settings.GetWeight()
-	}
-	if q.settings != nil && q.settings.MaxRunningApps != nil {
-		apps = q.settings.GetMaxRunningApps()
-	}
+func figures(q *hd.QueueInfo) []string {
+	percent := func(share float32) string { return hundredths(100*share) + "%" }
 	return []string{
-		q.path().Name(), q.GetPath(), bare(q.GetState(), "QUEUE_STATE_"),
-		percent(q.settings.GetGuarantee(), q.GetGuarantee(), q.parent.GetGuarantee()),
-		percent(nil, q.GetUsed(), q.GetGuarantee()),
-		percent(q.settings.GetMaximum(), q.GetMaximum(), q.parent.GetMaximum()),
-		hundredths(weight), digits(apps),
+		q.GetName(), q.GetPath(), bare(q.GetState(), "QUEUE_STATE_"),
+		percent(q.GetCapacity()), percent(q.GetCurrentCapacity()), percent(q.GetMaximumCapacity()),
+		hundredths(q.GetWeight()), digits(q.GetMaxParallelApps()),
 	}
-}
-
-func memoryOf(share *pb.Share) *pb.Amount {
-	return cmp.Or(share.GetResources()[resources.Memory], share.GetOthers())
-}
-
-// percent returns a share as it is set or, if it is not set as a percentage, what it comes to in memory.
-func percent(set *pb.Share, part, whole *pb.Resources) string {
-	value := memoryOf(set).GetPercent()
-	if value == 0 && whole.GetMemoryMib() > 0 {
-		value = 100 * float64(part.GetMemoryMib()) / float64(whole.GetMemoryMib())
-	}
-	return hundredths(value) + "%"
 }
 
 // hundredths has no zero before the point, like Java's "#.00".
-func hundredths(f float64) string { return strings.TrimPrefix(fmt.Sprintf("%.2f", f), "0") }
+func hundredths(f float32) string { return strings.TrimPrefix(fmt.Sprintf("%.2f", f), "0") }
 
-func (q queue) preemption() string {
-	if q.scheduling.GetPreemption().GetEnabled() && !q.settings.GetPreemptionDisabled() {
-		return "enabled"
+func preemption(q *hd.QueueInfo) string {
+	if q.GetPreemptionDisabled() {
+		return "disabled"
 	}
-	return "disabled"
+	return "enabled"
 }
 
-func (p page) queueReport(q queue) {
-	if q.scheduling.GetPolicy() == pb.Policy_POLICY_FIFO {
-		p.linef("Scheduler Name : FifoScheduler")
-	} else {
-		p.linef("Scheduler Name : CapacityScheduler")
-	}
-	for i, figure := range q.figures() {
+func (p page) queueReport(q *hd.QueueInfo) {
+	p.linef("Scheduler Name : %s", q.GetSchedulerType())
+	for i, figure := range figures(q) {
 		if i < 2 {
 			p.linef("%s : %s", queueColumns[i], figure)
 		} else {
 			p.field(queueColumns[i], figure)
 		}
 	}
-	p.field("Default Node Label expression", cmp.Or(q.settings.GetDefaultLabel(), defaultPartition))
-	if labels := q.settings.GetLabels(); labels != nil {
-		p.field("Accessible Node Labels", strings.Join(labels.GetNames(), ","))
-	} else {
-		p.field("Accessible Node Labels", "*")
-	}
-	p.field("Preemption", q.preemption())
+	p.field("Default Node Label expression", cmp.Or(q.GetDefaultNodeLabel(), defaultPartition))
+	p.field("Accessible Node Labels", strings.Join(q.GetAccessibleNodeLabels(), ","))
+	p.field("Preemption", preemption(q))
 	p.field("Intra-queue Preemption", "disabled")
 }
 
-func (p page) fairQueueReport(q queue) {
-	size := func(r *pb.Resources) string {
-		return fmt.Sprintf("<memory : %d, vCores:%d>", r.GetMemoryMib(), r.GetVcores())
+func (p page) fairQueueReport(q *hd.QueueInfo) {
+	size := func(memoryMiB int64, vcores int32) string {
+		return fmt.Sprintf("<memory : %d, vCores:%d>", memoryMiB, vcores)
 	}
-	p.linef("Scheduler Name : FairScheduler")
-	p.linef("Queue Name : %s", q.GetPath())
-	p.field("Weight", fmt.Sprintf("%.2f", q.settings.GetWeight()))
+	p.linef("Scheduler Name : %s", q.GetSchedulerType())
+	p.linef("Queue Name : %s", q.GetName())
+	p.field("Weight", fmt.Sprintf("%.2f", q.GetWeight()))
 	p.field("State", bare(q.GetState(), "QUEUE_STATE_"))
-	p.field("MinResource", size(q.settings.GetMinimum()))
-	p.field("MaxResource", size(q.GetMaximum()))
-	p.field("ReservedResource", size(nil))
-	p.field("SteadyFairShare", size(q.GetGuarantee()))
-	p.field("Queue Preemption", q.preemption())
+	p.field("MinResource", size(q.GetMinMemoryMib(), q.GetMinVcores()))
+	p.field("MaxResource", size(q.GetMaxMemoryMib(), q.GetMaxVcores()))
+	p.field("ReservedResource", size(0, 0))
+	p.field("SteadyFairShare", size(q.GetSteadyFairShareMemoryMib(), q.GetSteadyFairShareVcores()))
+	p.field("Queue Preemption", preemption(q))
 }
 
 func (c *call) listQueues() error {
-	queues, err := c.queues()
+	queues, err := hadoop.Queues(c.ctx, c.cluster)
 	if err != nil {
 		return err
 	}
@@ -183,7 +103,7 @@ func (c *call) listQueues() error {
 	if strings.EqualFold(name, "all") {
 		name = "root"
 	}
-	parent, err := findQueue(queues, name)
+	parent, err := hadoop.FindQueue(queues, name)
 	switch {
 	case err != nil:
 		return err
@@ -193,8 +113,8 @@ func (c *call) listQueues() error {
 	}
 	rows := [][]string{queueColumns}
 	for _, q := range queues {
-		if q.path() != parent.path() && q.path().Within(parent.path()) {
-			rows = append(rows, q.figures())
+		if q.ID() != parent.ID() && q.ID().Within(parent.ID()) {
+			rows = append(rows, figures(q.Info()))
 		}
 	}
 	c.box(fmt.Sprintf("%d queues were found", len(rows)-1), rows)

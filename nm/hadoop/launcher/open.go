@@ -1,0 +1,62 @@
+package launcher
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"strconv"
+	"syscall"
+
+	"github.com/colinmarc/hdfs/v2"
+	"github.com/colinmarc/hdfs/v2/hadoopconf"
+
+	hd "github.com/plyard/plyard/nm/hadoop/hadoopv1"
+)
+
+const nameNodePort = 8020
+
+func open(url *hd.Url) (io.ReadCloser, fs.FileInfo, error) {
+	if url.GetScheme() == "hdfs" {
+		return openHDFS(url)
+	}
+	file, err := os.OpenFile(url.GetPath(), os.O_RDONLY|syscall.O_NONBLOCK, 0) // A FIFO would wait for a writer.
+	if err != nil {
+		return nil, nil, err
+	}
+	info, err := file.Stat()
+	return file, info, err
+}
+
+// openHDFS reads as the application's user. A host without a port may be the name of a pair of
+// NameNodes, which the node's own Hadoop settings then list.
+func openHDFS(url *hd.Url) (io.ReadCloser, fs.FileInfo, error) {
+	conf, err := hadoopconf.LoadFromEnvironment()
+	if err != nil {
+		return nil, nil, err
+	}
+	options := hdfs.ClientOptionsFromConf(conf)
+	options.User = os.Getenv("HADOOP_USER_NAME")
+	if port := max(url.GetPort(), 0); port > 0 || len(options.Addresses) == 0 {
+		options.Addresses = []string{net.JoinHostPort(url.GetHost(), strconv.Itoa(int(cmp.Or(port, nameNodePort))))}
+	}
+	client, err := hdfs.NewClient(options)
+	if err != nil {
+		return nil, nil, fmt.Errorf("reach HDFS at %s: %w", url.GetHost(), err)
+	}
+	file, err := client.Open(url.GetPath())
+	if err != nil {
+		client.Close()
+		return nil, nil, err
+	}
+	return hdfsFile{file, client}, file.Stat(), nil
+}
+
+type hdfsFile struct {
+	io.ReadCloser
+	client *hdfs.Client
+}
+
+func (f hdfsFile) Close() error { return cmp.Or(f.ReadCloser.Close(), f.client.Close()) }
