@@ -17,7 +17,8 @@ import (
 
 func TestHadoopsCommands(t *testing.T) {
 	t.Parallel()
-	s := shellOn(t, rig.Start(t, local.Options{Nodes: 2}))
+	// Without that port a node's id is its gRPC address. The tests against Java have the other kind.
+	s := shellOn(t, rig.Start(t, rig.With(local.Options{Nodes: 2}, local.Nodes, "hadoop-port", "")))
 	// In this order: each leaves the cluster as the next can use it.
 	t.Run("queues", func(t *testing.T) { queues(s.in(t)) })
 	t.Run("a running application", func(t *testing.T) { runningApplication(s.in(t)) })
