@@ -118,6 +118,10 @@ func TestDAGs(t *testing.T) {
 		same(t, "the report", read(dir, "out", "report", "report.txt"), want)
 	})
 
+	scene("a step that hands on nothing is told of", func(_ *testing.T, _ *rig.Cluster, _ string, run runner) {
+		run("steps: {a: {run: touch out.txt, outputs: [ot.txt]}, b: {needs: a, run: 'true'}}").Exits(0, "step a succeeded, but it left no file that matches ot.txt")
+	})
+
 	scene("MapReduce steps hand their parts on, through the death of the master", func(t *testing.T, c *rig.Cluster, dir string, run runner) {
 		open := closedGate(t, dir, "gate")
 		write(t, dir, "text", "b a b\nc b a\n")
