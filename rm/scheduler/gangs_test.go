@@ -113,7 +113,7 @@ func gangJob(masterMiB, taskMiB int64, tasks uint32) *pb.Submission {
 }
 
 func TestNoMasterStartsWhoseGangWouldWaitForOneThatWaitsForIt(t *testing.T) {
-	finish := func(t *testing.T, c *cluster, jobs ...*pb.Submission) {
+	finish := func(c *cluster, jobs ...*pb.Submission) {
 		for _, s := range jobs {
 			c.Submit(s)
 		}
@@ -122,14 +122,14 @@ func TestNoMasterStartsWhoseGangWouldWaitForOneThatWaitsForIt(t *testing.T) {
 	}
 	t.Run("under a user's cap", func(t *testing.T) {
 		c := newCluster(t, 100).configure(own(pb.Policy_POLICY_CAPACITY), tree{"default": {capacity(50), factor(1), masterShare(1)}})
-		finish(t, c, gangJob(2, 8, 7), gangJob(2, 8, 7))
+		finish(c, gangJob(2, 8, 7), gangJob(2, 8, 7))
 	})
 	t.Run("across partitions", func(t *testing.T) {
 		c := newCluster(t, 4, 4, 4)
 		c.Partition(&pb.NodeLabel{Name: "x"}, "n3")
 		one, other := gangJob(1, 4, 2), gangJob(1, 2, 2)
 		one.MasterNodeLabel, other.NodeLabel, other.MasterNodeLabel = new("x"), new("x"), new("")
-		finish(t, c, one, other)
+		finish(c, one, other)
 	})
 }
 
