@@ -1221,7 +1221,7 @@ type Step struct {
 	State StepState              `protobuf:"varint,2,opt,name=state,proto3,enum=plyard.v1.StepState" json:"state,omitempty"`
 	// From 0 to 1.
 	Progress float64 `protobuf:"fixed64,3,opt,name=progress,proto3" json:"progress,omitempty"`
-	// What it waits for, or why it did not succeed.
+	// What it waits for, why it did not succeed, or a warning.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// Set by the ResourceManager.
 	StartTime     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`

@@ -833,7 +833,9 @@ type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How much more the application could hold now: the least that its user's limit, its queues'
 	// maxima and the cluster's free room leave.
-	Headroom      *Resources `protobuf:"bytes,1,opt,name=headroom,proto3" json:"headroom,omitempty"`
+	Headroom *Resources `protobuf:"bytes,1,opt,name=headroom,proto3" json:"headroom,omitempty"`
+	// The sequence number of the application's latest event.
+	LastEvent     uint64 `protobuf:"varint,2,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -873,6 +875,13 @@ func (x *HeartbeatResponse) GetHeadroom() *Resources {
 		return x.Headroom
 	}
 	return nil
+}
+
+func (x *HeartbeatResponse) GetLastEvent() uint64 {
+	if x != nil {
+		return x.LastEvent
+	}
+	return 0
 }
 
 type FinishRequest struct {
@@ -1066,9 +1075,11 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\x0eCommitResponse\"@\n" +
 	"\x10HeartbeatRequest\x12\x1f\n" +
 	"\bprogress\x18\x01 \x01(\x01H\x00R\bprogress\x88\x01\x01B\v\n" +
-	"\t_progress\"E\n" +
+	"\t_progress\"d\n" +
 	"\x11HeartbeatResponse\x120\n" +
-	"\bheadroom\x18\x01 \x01(\v2\x14.plyard.v1.ResourcesR\bheadroom\"\x9d\x02\n" +
+	"\bheadroom\x18\x01 \x01(\v2\x14.plyard.v1.ResourcesR\bheadroom\x12\x1d\n" +
+	"\n" +
+	"last_event\x18\x02 \x01(\x04R\tlastEvent\"\x9d\x02\n" +
 	"\rFinishRequest\x129\n" +
 	"\ffinal_status\x18\x01 \x01(\x0e2\x16.plyard.v1.FinalStatusR\vfinalStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12 \n" +

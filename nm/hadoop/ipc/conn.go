@@ -142,6 +142,10 @@ func (c *conn) read(limit uint32) (Frame, error) {
 // answer deals with one frame. Its error ends the connection.
 func (c *conn) answer(ctx context.Context, session Session) error {
 	_ = c.SetDeadline(time.Now().Add(idlePatience))
+	if _, err := c.in.Peek(1); err != nil {
+		return err
+	}
+	_ = c.SetDeadline(time.Now().Add(framePatience))
 	frame, err := c.read(FrameBytes)
 	if id := c.header.GetCallId(); err != nil || id == ContextCall || id == PingCall {
 		return err // The context names a user, which counts for nothing.

@@ -17,7 +17,11 @@ const (
 	FrameBytes          = 1 << 20
 	handshakeFrameBytes = 8 << 10
 
+	// Connections bounds those that are open with one token.
+	Connections = 128
+
 	handshakePatience = 30 * time.Second
+	framePatience     = 30 * time.Second // from a frame's first byte to its last
 	// Java closes a connection that has been idle for 10 seconds, and opens another when it needs one.
 	idlePatience = 5 * time.Minute
 	acceptPause  = 100 * time.Millisecond
@@ -73,6 +77,7 @@ func CallOf(ctx context.Context) Call { return ctx.Value(callKey{}).(Call) }
 // Serve answers connections until ctx ends. It then closes them and the listener, and waits for their calls.
 func Serve(ctx context.Context, listener net.Listener, service Service) {
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
+	service = &rationed{Service: service, open: map[string]int{}}
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	for {

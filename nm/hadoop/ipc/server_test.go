@@ -2,6 +2,7 @@ package ipc_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -184,4 +185,25 @@ func FuzzFrame(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestOneTokenCannotTakeAllConnections(t *testing.T) {
+	address := serve(t)
+	var first *ipctest.Client
+	for range ipc.Connections {
+		first = cmp.Or(first, dial(t, address, "Echo"))
+	}
+	_, err := ipctest.Dial(address, "Echo", token)
+	wantClass(t, err, ipc.Refused, "which is the limit")
+	other, err := ipctest.Dial(address, "Echo", &hd.Token{Identifier: []byte("bo"), Password: token.GetPassword()})
+	if err != nil {
+		t.Fatalf("another token is refused: %v", err)
+	}
+	other.Close()
+	for first.Close(); ; time.Sleep(time.Millisecond) {
+		if again, err := ipctest.Dial(address, "Echo", token); err == nil {
+			again.Close()
+			return
+		}
+	}
 }

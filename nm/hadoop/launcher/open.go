@@ -5,9 +5,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -30,8 +33,24 @@ func open(url *hd.Url) (io.ReadCloser, fs.FileInfo, error) {
 	return file, info, err
 }
 
-// openHDFS reads as the application's user. A host without a port may be the name of a pair of
-// NameNodes, which the node's own Hadoop settings then list.
+// nameNodes returns the addresses for a URL. Its host may be absent, or the name of a pair of NameNodes,
+// and then the node's own Hadoop settings list them.
+func nameNodes(conf hadoopconf.HadoopConf, url *hd.Url) (addresses []string) {
+	if url.GetHost() == "" {
+		return conf.Namenodes()
+	}
+	for _, key := range slices.Sorted(maps.Keys(conf)) {
+		if url.GetPort() <= 0 && strings.HasPrefix(key, "dfs.namenode.rpc-address."+url.GetHost()+".") {
+			addresses = append(addresses, conf[key])
+		}
+	}
+	if len(addresses) == 0 {
+		return []string{net.JoinHostPort(url.GetHost(), strconv.Itoa(int(cmp.Or(max(url.GetPort(), 0), nameNodePort))))}
+	}
+	return addresses
+}
+
+// openHDFS reads as the application's user.
 func openHDFS(url *hd.Url) (io.ReadCloser, fs.FileInfo, error) {
 	conf, err := hadoopconf.LoadFromEnvironment()
 	if err != nil {
@@ -39,9 +58,7 @@ func openHDFS(url *hd.Url) (io.ReadCloser, fs.FileInfo, error) {
 	}
 	options := hdfs.ClientOptionsFromConf(conf)
 	options.User = os.Getenv("HADOOP_USER_NAME")
-	if port := max(url.GetPort(), 0); port > 0 || len(options.Addresses) == 0 {
-		options.Addresses = []string{net.JoinHostPort(url.GetHost(), strconv.Itoa(int(cmp.Or(port, nameNodePort))))}
-	}
+	options.Addresses = nameNodes(conf, url)
 	client, err := hdfs.NewClient(options)
 	if err != nil {
 		return nil, nil, fmt.Errorf("reach HDFS at %s: %w", url.GetHost(), err)

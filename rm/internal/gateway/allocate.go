@@ -37,7 +37,7 @@ func (m *master) allocate(ctx context.Context, request *hd.AllocateRequest) (*hd
 	if err := m.track(ctx, request.GetTrackingUrl()); err != nil {
 		return nil, err
 	}
-	if err := m.commit(ctx, request); err != nil {
+	if err := m.commit(ctx, request, beat.GetLastEvent()); err != nil {
 		return nil, err
 	}
 	state := m.Machine.State()
@@ -54,11 +54,10 @@ func (m *master) allocate(ctx context.Context, request *hd.AllocateRequest) (*hd
 
 // commit makes the changes that a call asks for. It decides from this replica's state. If that is
 // old the leader refuses the revision, and it decides again from a newer one.
-func (m *master) commit(ctx context.Context, request *hd.AllocateRequest) error {
+func (m *master) commit(ctx context.Context, request *hd.AllocateRequest, leadersLast uint64) error {
 	for revision := uint64(0); ; {
 		state, app, err := m.await(ctx, func(state *fsm.State, app *fsm.App) bool {
-			over := app.State.Ended() || app.Attempt().ID.Number() > m.id.Number()
-			return over || readDialogue(state, m.id) != nil && app.Revision >= revision && app.LastEvent >= seen(app, request)
+			return current(state, app, m.id, revision, max(leadersLast, seen(app, request)))
 		})
 		if err != nil {
 			return err
@@ -75,6 +74,13 @@ func (m *master) commit(ctx context.Context, request *hd.AllocateRequest) error 
 		}
 		revision = commit.GetRevision()
 	}
+}
+
+// current reports whether a replica's state is new enough to answer an attempt. One that has stalled
+// would otherwise say for ever that there is no news, while its heartbeats keep the attempt alive.
+func current(state *fsm.State, app *fsm.App, attempt ids.Attempt, revision, lastEvent uint64) bool {
+	over := app.State.Ended() || app.Attempt().ID.Number() > attempt.Number()
+	return over || readDialogue(state, attempt) != nil && app.Revision >= revision && app.LastEvent >= lastEvent
 }
 
 // seen returns the last event that a master has dealt with, or that one before it had.

@@ -126,7 +126,7 @@ func fitting(places []string) []string {
 	return places
 }
 
-// changes returns the asks to put, and those that are used up. With a new blacklist every ask changes.
+// changes returns the asks to put, and those that are used up. With a new blacklist, which is sorted, every ask changes.
 func (t *askTable) changes(blacklist []string, relisted bool) (put []*pb.Ask, withdraw []string) {
 	for ask := range t.state.Asks(t.app.ID) {
 		switch id := string(ask.ID); {
@@ -142,7 +142,7 @@ func (t *askTable) changes(blacklist []string, relisted bool) (put []*pb.Ask, wi
 	}
 	var avoided []string
 	for n := range t.state.Nodes() {
-		if n.Info.GetHadoopAddress() == "" || slices.Contains(blacklist, n.Info.GetHost()) || slices.Contains(blacklist, n.Info.GetRack()) {
+		if n.Info.GetHadoopAddress() == "" || inSorted(blacklist, n.Info.GetHost()) || inSorted(blacklist, n.Info.GetRack()) {
 			avoided = append(avoided, string(n.Name))
 		}
 	}

@@ -15,7 +15,15 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-const dialogueKey = "hadoop"
+const (
+	dialogueKey     = "hadoop"
+	blacklistPlaces = 10_000
+)
+
+func inSorted(sorted []string, place string) bool {
+	_, found := slices.BinarySearch(sorted, place)
+	return found
+}
 
 // readDialogue returns nil until the attempt has registered.
 func readDialogue(state *fsm.State, attempt ids.Attempt) *hd.Dialogue {
@@ -74,9 +82,13 @@ func decide(state *fsm.State, app *fsm.App, call ipc.Call, request *hd.AllocateR
 	if overtaken || through == app.Acknowledged && !relisted && len(request.GetAsks())+len(request.GetRelease()) == 0 {
 		return nil, nil
 	}
+	if len(d.GetBlacklist())+len(list.GetAdd()) > blacklistPlaces {
+		return nil, ipc.BadRequest.Errorf("a blacklist may have up to %d places", blacklistPlaces)
+	}
 	d.ClientId, d.CallId = call.Client, call.ID
+	removed := slices.Sorted(slices.Values(list.GetRemove()))
 	d.Blacklist = slices.Compact(slices.Sorted(slices.Values(append(d.Blacklist, list.GetAdd()...))))
-	d.Blacklist = slices.DeleteFunc(d.Blacklist, func(place string) bool { return slices.Contains(list.GetRemove(), place) })
+	d.Blacklist = slices.DeleteFunc(d.Blacklist, func(place string) bool { return inSorted(removed, place) })
 
 	commit := newCommit(app.Revision, d)
 	commit.Acknowledge = through

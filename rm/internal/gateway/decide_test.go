@@ -193,6 +193,7 @@ func TestCallThatCannotBeObeyedIsRefusedWhole(t *testing.T) {
 	strict[0].RelaxLocality = new(false)
 	for words, request := range map[string]*hd.AllocateRequest{
 		"do not relax locality": {Asks: strict},
+		"up to 10000 places":    {Blacklist: &hd.Blacklist{Add: make([]string, blacklistPlaces+1)}},
 		"another application":   {Asks: wants(1, 1), Release: []*hd.ContainerId{hadoop.ContainerID("container_1_0009_01_000002")}},
 	} {
 		if commit, err := decide(s.State, s.App(s.app), ipc.Call{}, request); commit != nil || err == nil || !strings.Contains(err.Error(), words) {
@@ -257,4 +258,28 @@ func TestMasterIsWarnedOfAPreemption(t *testing.T) {
 	victims := reply.GetPreemption().GetContract().GetContainers()
 	want(t, "the victims", len(victims), 1)
 	want(t, "the victim", string(hadoop.Container(victims[0].GetContainer())), granted[0].GetId())
+}
+
+func TestReplicaThatLacksTheLeadersLatestEventDoesNotAnswer(t *testing.T) {
+	s := newScene(t)
+	s.allocate(&hd.AllocateRequest{Asks: wants(1, 1)})
+	stalled := s.Clone()
+	s.grant()
+	attempt, last := s.Attempt(s.app).ID, s.App(s.app).LastEvent
+	want(t, "who answers", []bool{current(stalled, stalled.App(s.app), attempt, 0, last), current(s.State, s.App(s.app), attempt, 0, last)}, []bool{false, true})
+}
+
+func TestReleaseThatIsRepeatedEndsItsContainerOnce(t *testing.T) {
+	s := newScene(t)
+	s.allocate(&hd.AllocateRequest{Asks: wants(1, 1)})
+	s.grant()
+	_, granted := s.allocate(&hd.AllocateRequest{})
+	id := ids.Container(granted[0].GetId())
+	release := &hd.AllocateRequest{ResponseId: s.seen, Asks: wants(1, 0), Release: []*hd.ContainerId{hadoop.ContainerID(id)}}
+	s.deliver(s.call+1, release)
+	s.Confirm(id)
+	reply, _ := s.allocate(release)
+	later, _ := s.allocate(&hd.AllocateRequest{})
+	want(t, "the endings", []int{len(reply.GetCompleted()), len(later.GetCompleted())}, []int{1, 0})
+	want(t, "anything still asked for", s.grant(), false)
 }

@@ -141,7 +141,7 @@ func (m *masters) Heartbeat(ctx context.Context, request *pb.HeartbeatRequest) (
 	t := term.Of(ctx)
 	t.Heard.HearMaster(app.Attempt().ID, request.Progress)
 	headroom := withMemo(&m.memo, func(memo *scheduler.Memo) resources.Resources { return scheduler.Headroom(t.State(), memo, app.ID) })
-	return &pb.HeartbeatResponse{Headroom: headroom.Proto()}, nil
+	return &pb.HeartbeatResponse{Headroom: headroom.Proto(), LastEvent: app.LastEvent}, nil
 }
 
 // Finish leaves the check of the attempt to the state, which knows a repeat when it sees one.
