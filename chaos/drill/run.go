@@ -137,7 +137,7 @@ func (r *run) startWork(ctx context.Context) (err error) {
 	r.recorder = history.NewRecorder()
 	r.work, err = workload.Start(ctx, workload.Options{
 		Config: r.config, Program: r.Program, Scratch: r.path(scratchFolder), Ledger: r.ledger, Queue: r.Queue,
-		Leaves: shared, Frameworks: r.Drill.Frameworks, Seed: r.Seed, Recorder: r.recorder, Tell: r.tell,
+		Leaves: shared, Frameworks: r.Live == nil && r.Drill.Frameworks, Seed: r.Seed, Recorder: r.recorder, Tell: r.tell,
 	})
 	r.stage.Work = r.work
 	return err
