@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -58,7 +59,9 @@ func TestTheJSONThatScriptsRelyOn(t *testing.T) {
 	want("container list --app "+id, fields{
 		"containers.id": master.GetContainerId(), "containers.node": master.GetNode(), "containers.am": true, "containers.memoryMib": 128.0,
 	})
-	want("node list", fields{"nodes.name": "node-1", "nodes.state": "RUNNING", "nodes.rack": "/rack-1", "nodes.label": "", "nodes.attributes": map[string]any{}})
+	want("node list", fields{"nodes.name": "node-1", "nodes.state": "RUNNING", "nodes.rack": "/rack-1", "nodes.label": ""})
+	attributes, _ := field(report[any](c, "node", "list"), "nodes.attributes").(map[string]any)
+	same(t, "node list: nodes.attributes", attributes["nm.yarn.io/os"], any(runtime.GOOS))
 	want("cluster status", fields{"term": someNumber, "replicas.name": "rm-1"})
 	rig.Eventually(t, "the status is that of a whole cluster", func() bool {
 		status := report[any](c, "cluster", "status")
