@@ -13,7 +13,8 @@ import (
 type scale struct{ queues, apps, nodes int }
 
 // BenchmarkGrant ends one task of a busy cluster, and times the pass that grants its room again. The
-// figure is the median of those passes, and "x" is its ratio to that of the smallest cluster.
+// figure is the median of those passes, and "x" is its ratio to that with 100 queues, 1,000 applications
+// and 500 nodes.
 func BenchmarkGrant(b *testing.B) {
 	for _, test := range []struct {
 		name    string
@@ -26,18 +27,42 @@ func BenchmarkGrant(b *testing.B) {
 		// Half of the cluster stays free, and limits hold back all who wait.
 		{"limited", own(pb.Policy_POLICY_CAPACITY), []option{factor(0.4)}},
 	} {
-		var smallest time.Duration
-		for _, s := range []scale{{100, 1000, 500}, {1000, 1000, 500}, {100, 10_000, 500}, {100, 1000, 5000}} {
+		for _, s := range []scale{{1000, 1000, 500}, {100, 10_000, 500}, {100, 1000, 5000}} {
 			b.Run(fmt.Sprintf("%s/queues=%d/apps=%d/nodes=%d", test.name, s.queues, s.apps, s.nodes), func(b *testing.B) {
-				median := timeGrants(b, busyCluster(b, s, test.dialect, test.leaf))
-				if smallest == 0 {
-					smallest = median
-				}
-				b.ReportMetric(float64(median), "ns/grant")
-				b.ReportMetric(float64(median)/float64(smallest), "x")
+				compare(b, regrant(b, busyCluster(b, scale{100, 1000, 500}, test.dialect, test.leaf)), regrant(b, busyCluster(b, s, test.dialect, test.leaf)))
 			})
 		}
 	}
+}
+
+// compare reports the median of one kind of pass, and its ratio to that of another. They take turns in
+// short spells, since a machine's speed drifts by more than they differ.
+func compare(b *testing.B, base, other func() time.Duration) {
+	const spell = 50
+	var passes [2][]time.Duration
+	for b.Loop() {
+		for i, pass := range []func() time.Duration{base, other} {
+			for range spell {
+				passes[i] = append(passes[i], pass())
+			}
+		}
+	}
+	median := func(times []time.Duration) float64 { return float64(slices.Sorted(slices.Values(times))[len(times)/2]) }
+	b.ReportMetric(median(passes[1]), "ns/grant")
+	b.ReportMetric(median(passes[1])/median(passes[0]), "x")
+}
+
+// timeOneGrant commits a pass that must place one container, and returns that and how long the pass took.
+func timeOneGrant(b *testing.B, c *cluster) (ids.Container, time.Duration) {
+	began := b.Elapsed()
+	plan := c.plan("")
+	took := b.Elapsed() - began
+	if c.TakeChanges(); len(plan.Placements) != 1 {
+		b.Fatalf("got %v, want one placement", plan)
+	}
+	c.Do(plan.Command())
+	c.Log = nil
+	return c.TakeChanges().Containers[0].ID, took
 }
 
 // busyCluster has all its leaves under root, which is the hardest shape. Each application wants more
@@ -68,27 +93,19 @@ func busyCluster(b *testing.B, s scale, d dialect, leaf []option) *cluster {
 	return c
 }
 
-func timeGrants(b *testing.B, c *cluster) (median time.Duration) {
+func regrant(b *testing.B, c *cluster) func() time.Duration {
 	var running []ids.Container
 	for app := range c.LiveApps() {
 		running = append(running, c.tasks(app.ID)...)
 	}
-	var passes []time.Duration
-	for i := 0; b.Loop(); i++ {
-		oldest := &running[i*7919%len(running)]
-		c.Exit(*oldest, 0)
-		c.Commit(oldest.App())
-		began := b.Elapsed()
-		plan := c.plan("")
-		passes = append(passes, b.Elapsed()-began)
-		if c.TakeChanges(); len(plan.Placements) != 1 {
-			b.Fatalf("got %v, want one placement", plan)
-		}
-		c.Do(plan.Command())
-		c.Log, *oldest = nil, c.TakeChanges().Containers[0].ID
+	next := 0
+	return func() (took time.Duration) {
+		next = (next + 7919) % len(running)
+		c.Exit(running[next], 0)
+		c.Commit(running[next].App())
+		running[next], took = timeOneGrant(b, c)
+		return took
 	}
-	slices.Sort(passes)
-	return passes[len(passes)/2]
 }
 
 // BenchmarkPass makes a whole batch of grants, with the memo of the last pass and as a new leader does.

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/plyard/plyard/fsm"
@@ -87,11 +86,12 @@ func (p *pass) fittingFor(d *demand, s space, few int) (found []*node) {
 		return p.fitting(&p.nodes.spread, d.needs, s, few, nil)
 	}
 	allowed := p.allowedFor(d)
-	scope, places := p.anchors(d, p.tagged)
-	if places == nil {
+	scope, places, tied := p.anchors(d)
+	if !tied {
 		return p.fitting(p.nodes.indexFor(d.rule), d.needs, s, few, allowed)
 	}
-	for _, place := range slices.Compact(slices.Sorted(places)) {
+	found = make([]*node, 0, len(places))
+	for _, place := range places {
 		if n := p.nodes.byName[ids.Node(place)]; scope == constraint.Node && n != nil && d.needs.FitsIn(s.of(n)) {
 			found = append(found, n)
 		} else if scope == constraint.Rack && p.nodes.rack(place) != nil {
@@ -118,28 +118,37 @@ func (p *pass) firstFor(d *demand, s space) *node {
 // fewPlaces is how many are looked at one by one. If a tag is in more, a search soon meets one.
 const fewPlaces = 64
 
-// anchors returns the few nodes or racks, with repeats, to which affinity ties a demand, or nil.
-func (m *Memo) anchors(d *demand, added tagged) (constraint.Scope, iter.Seq[string]) {
+// affinities returns the containers beside which a demand must run, one census for each clause that says so.
+func (d *demand) affinities() (all []fsm.Census) {
 	for _, clause := range constraint.Clauses(d.where) {
-		c, counts := clause.(constraint.Cardinality)
-		if !counts || c.Min == 0 {
-			continue
+		if c, counts := clause.(constraint.Cardinality); counts && c.Min > 0 {
+			census, _ := fsm.CensusOf(d.app.ID, c.Scope, c.Targets[0])
+			all = append(all, census)
 		}
-		census, _ := fsm.CensusOf(d.app.ID, c.Scope, c.Targets[0])
-		var places []string
-		for place := range m.state.Places(census) {
+	}
+	return all
+}
+
+// anchors returns the few nodes or racks to which affinity ties a demand, if it does.
+func (p *pass) anchors(d *demand) (scope constraint.Scope, places []string, tied bool) {
+	for _, census := range d.affinities() {
+		places = make([]string, 0, 16)
+		for place := range p.State.Places(census) {
 			if places = append(places, place); len(places) > fewPlaces {
 				break
 			}
 		}
-		if len(places)+len(added[census]) <= fewPlaces {
-			for place := range added[census] {
+		if len(places)+len(p.tagged[census]) > fewPlaces {
+			continue
+		}
+		for place := range p.tagged[census] {
+			if !slices.Contains(places, place) {
 				places = append(places, place)
 			}
-			return c.Scope, slices.Values(places)
 		}
+		return census.Scope, places, true
 	}
-	return "", nil
+	return "", nil, false
 }
 
 // unmet reports whether no open node meets a demand's constraint, whatever its room. Passes leave such a
@@ -156,9 +165,15 @@ func (m *Memo) unmet(d *demand) bool {
 	if p := m.nodes.poolFor(d.rule); p != nil && !p.wide {
 		return !slices.ContainsFunc(p.seats, func(s *seat) bool { return meets(s.node) })
 	}
-	if scope, places := m.anchors(d, nil); places != nil {
-		if names := slices.Collect(places); scope == constraint.Node || len(names) == 0 {
-			return !slices.ContainsFunc(names, func(name string) bool { return meets(m.nodes.byName[ids.Node(name)]) })
+	for _, census := range d.affinities() {
+		somewhere := false
+		for place := range m.state.Places(census) {
+			if somewhere = census.Scope == constraint.Rack || meets(m.nodes.byName[ids.Node(place)]); somewhere {
+				break
+			}
+		}
+		if !somewhere || census.Scope == constraint.Node {
+			return !somewhere
 		}
 	}
 	for _, n := range m.nodes.byName {
