@@ -134,6 +134,8 @@ func (r *Replica[R]) shutDown() error {
 		ctx, cancel := context.WithTimeout(r.ctx, r.cfg.answerLimit())
 		if err := r.Transfer(ctx, ""); err == nil {
 			r.cfg.Logger.Info("handed over before stopping", "leader", r.Status().Leader)
+			// A voter that saw this port close before it heard from the heir would call an election.
+			pause(r.ctx, min(r.cfg.ElectionTimeout/2, time.Second))
 		} else if !errors.Is(err, ErrNotLeader) {
 			r.cfg.Logger.Warn("stopping with no successor; the other replicas will hold an election", "error", err)
 		}
