@@ -49,6 +49,7 @@ type replica struct {
 	asked, served atomic.Int64
 
 	frozen sync.RWMutex // held while no byte moves
+	thaw   func()       // undoes the latest freeze
 }
 
 type view struct {
@@ -124,7 +125,8 @@ func (r *replica) kill() {
 // freeze is SIGSTOP: the kernel goes on accepting connections, and nothing is answered or closed.
 func (r *replica) freeze() {
 	r.frozen.Lock()
-	r.cluster.t.Cleanup(r.frozen.Unlock)
+	r.thaw = sync.OnceFunc(r.frozen.Unlock)
+	r.cluster.t.Cleanup(r.thaw)
 }
 
 type freezableListener struct {

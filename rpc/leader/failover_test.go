@@ -74,13 +74,20 @@ func TestFrozenReplicasDoNotHoldUpAFreshConn(t *testing.T) {
 
 func TestASlowCallIsNeitherAbandonedNorRepeated(t *testing.T) {
 	c := newCluster(t)
+	silent, follower := c.replicas[0], c.replicas[1]
 	conn := c.dial(leader.Config{Addresses: c.addresses(), Patience: 5 * time.Millisecond})
-	conn.Hint(c.replicas[0].address, ids.Leadership{Epoch: 1, Term: 1})
+	wantServed(t, call(t, conn, ""), silent)
+
+	// A leader that could vouch for itself might do so before any follower is asked.
+	silent.freeze()
 	slow := call(t, conn, "slow")
-	eventually(t, "the followers are asked about the silence", func() bool { return c.replicas[1].asked.Load() > 0 })
-	c.replicas[0].release <- struct{}{}
-	wantServed(t, slow, c.replicas[0])
-	if n := c.replicas[0].served.Load(); n != 1 {
+	eventually(t, "the call has arrived", func() bool { return silent.served.Load() == 2 })
+	before := follower.asked.Load()
+	eventually(t, "the followers are asked about the silence", func() bool { return follower.asked.Load() > before+2 })
+	silent.thaw()
+	silent.release <- struct{}{}
+	wantServed(t, slow, silent)
+	if n := silent.served.Load() - 1; n != 1 {
 		t.Errorf("the call was made %d times", n)
 	}
 }
