@@ -122,6 +122,16 @@ func TestDAGs(t *testing.T) {
 		run("steps: {a: {run: touch out.txt, outputs: [ot.txt]}, b: {needs: a, run: 'true'}}").Exits(0, "step a succeeded, but it left no file that matches ot.txt")
 	})
 
+	scene("what is empty is handed on as empty", func(t *testing.T, _ *rig.Cluster, dir string, run runner) {
+		same(t, "the output", run(`
+steps:
+  none: {tasks: 2, run: "true", outputs: "*.txt"}
+  maps: {needs: none, mapreduce: {input: none/1, mapper: cat, reducers: 0}}
+  more: {needs: maps, mapreduce: {input: maps/part-*, mapper: cat, reducers: 0}}
+  look: {needs: [none, maps], run: "echo none/*; wc -c maps/part-*"}`, "--output-dir", "out").Succeeds(), "none/0 none/1\n0 maps/part-00000\n")
+		same(t, "the downloaded part", read(dir, "out", "more", "part-00000"), "")
+	})
+
 	scene("MapReduce steps hand their parts on, through the death of the master", func(t *testing.T, c *rig.Cluster, dir string, run runner) {
 		open := closedGate(t, dir, "gate")
 		write(t, dir, "text", "b a b\nc b a\n")

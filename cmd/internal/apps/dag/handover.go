@@ -140,7 +140,10 @@ func fetch(ctx context.Context, link *am.Link, step string, sources []source) er
 		return err
 	}
 	for _, s := range sources {
-		if s.digest == "" {
+		if s.digest == "" { // Its tasks get an empty folder too.
+			if err := os.MkdirAll(filepath.Join(scratch, s.GetFolder()), 0o777); err != nil {
+				return err
+			}
 			continue
 		}
 		if err := link.FetchOutputs(ctx, ids.Container(s.GetContainerId()), s.digest, filepath.Join(scratch, s.GetFolder())); err != nil {

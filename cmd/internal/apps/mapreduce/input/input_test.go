@@ -118,6 +118,18 @@ func TestFoldersAndGlobsSkipWhatIsHiddenOrEmpty(t *testing.T) {
 	}
 }
 
+func TestAJobWithoutReducersHasOneMapOfAnInputWithoutText(t *testing.T) {
+	for _, path := range []string{t.TempDir(), write(t, t.TempDir(), "empty.gz", "")} {
+		for reducers, want := range []string{`[""]`, "[]"} {
+			plan, err := input.Survey(t.Context(), store, &pb.MapReduceJob{Inputs: []*pb.MapReduceInput{{Path: path}}, Reducers: new(uint32(reducers))})
+			ok(t, err)
+			if texts, _, err := read(t, plan); err != nil || fmt.Sprintf("%q", texts) != want {
+				t.Errorf("%s with %d reducers gives %q and %v", path, reducers, texts, err)
+			}
+		}
+	}
+}
+
 func TestWhatCannotBeReadRightIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	large := write(t, dir, "large", strings.Repeat("\n", limits.Maps+1))

@@ -31,7 +31,7 @@ type Plan struct {
 	Bounds [][]byte `json:"bounds,omitempty"`
 }
 
-// A File is one version of a file that is not empty.
+// A File is one version of a file. An empty one stands for an input that has no text at all.
 type File struct {
 	Path    Path       `json:"path"`
 	Size    int64      `json:"size"`
@@ -92,6 +92,10 @@ func Survey(ctx context.Context, store *storage.Client, job *plyardv1.MapReduceJ
 				return nil, err
 			}
 		}
+	}
+	// Without reducers the maps write the parts, and whatever reads an output counts on at least one.
+	if len(p.Files) == 0 && job.Reducers != nil && job.GetReducers() == 0 {
+		p.Files = []File{{Path: Path(job.GetInputs()[0].GetPath())}}
 	}
 	for job.GetSplitBytes() == 0 && p.count() > limits.Maps {
 		p.SplitBytes *= 2
@@ -166,15 +170,15 @@ func tooMany(files int) error {
 }
 
 func (p *Plan) stride(f *File) int64 {
-	if f.compressed() {
-		return f.Size
+	if f.compressed() || f.Size == 0 {
+		return max(f.Size, 1)
 	}
 	return min(p.SplitBytes, f.Size)
 }
 
 func (p *Plan) count() (splits int64) {
 	for i := range p.Files {
-		splits += (p.Files[i].Size-1)/p.stride(&p.Files[i]) + 1
+		splits += max(p.Files[i].Size-1, 0)/p.stride(&p.Files[i]) + 1
 	}
 	return splits
 }
@@ -184,7 +188,7 @@ func (p *Plan) Splits() []Split {
 	splits := make([]Split, 0, p.count())
 	for i := range p.Files {
 		f := &p.Files[i]
-		for offset := int64(0); offset < f.Size; offset += p.stride(f) {
+		for offset := int64(0); offset < max(f.Size, 1); offset += p.stride(f) {
 			splits = append(splits, Split{f, offset, min(p.stride(f), f.Size-offset)})
 		}
 	}

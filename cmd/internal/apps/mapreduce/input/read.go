@@ -21,6 +21,9 @@ const byteOrderMark = "\uFEFF"
 //
 // A read fills its buffer unless the text ends or fails, and an error is returned for good.
 func (s Split) Open(ctx context.Context, store *storage.Client, consumed func(bytes int) error) (io.ReadCloser, error) {
+	if s.File.Size == 0 {
+		return io.NopCloser(bytes.NewReader(nil)), nil
+	}
 	// The byte before the split says whether a line begins with it.
 	from := max(s.Offset-1, 0)
 	body, err := store.Open(ctx, storage.Info{Path: string(s.File.Path), Size: s.File.Size, Version: s.File.Version}, from, storage.ToEnd)
