@@ -41,6 +41,9 @@ func Check(path string) error {
 	if len(key) > maxKeyBytes || !utf8.ValidString(key) {
 		return fmt.Errorf("a key in S3 is at most %d bytes of UTF-8", maxKeyBytes)
 	}
+	if key != "" && strings.TrimSpace(key) == "" {
+		return errors.New("a key in S3 cannot be blank")
+	}
 	// Some servers resolve these and others do not.
 	if parts := strings.Split(key, "/"); slices.Contains(parts, ".") || slices.Contains(parts, "..") {
 		return errors.New(`a key in S3 cannot have "." or ".." as a folder`)

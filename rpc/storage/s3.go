@@ -18,7 +18,8 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// removers is how many objects of a folder are deleted at once.
+// removers is how many objects of a folder are deleted at once. Each has a request of its own, and so
+// its own retries: a batch would report its keys' failures inside a success.
 const removers = 8
 
 type s3 struct {
@@ -53,7 +54,7 @@ func newS3(config Config) (*s3, error) {
 		Creds:      credentials.NewStaticV4(config.AccessKeyID, config.SecretAccessKey, config.SessionToken),
 		Secure:     secure,
 		Region:     config.Region,
-		Transport:  s.transport,
+		Transport:  checkedReplies{s.transport},
 		MaxRetries: 1, // It would give up within seconds, and does not retry a reply that breaks off.
 	})
 	if err != nil {
@@ -79,24 +80,27 @@ func (s *s3) head(ctx context.Context, bucket, key string) (object minio.ObjectI
 
 func (s *s3) stat(ctx context.Context, path string) (Info, error) {
 	bucket, key := split(path)
+	var refused error
 	if key != "" && !strings.HasSuffix(key, "/") {
 		object, err := s.head(ctx, bucket, key)
 		// A server that has real folders answers for them too, but with no ETag.
 		if err == nil && object.ETag != "" {
 			return describeObject(bucket, object), nil
 		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if errors.Is(err, ErrUnavailable) {
 			return Info{}, err
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			refused = err
 		}
 	}
-	// This also tells a missing key from a missing bucket, which the reply to a HEAD does not.
+	// The reply to a HEAD has no body. So only this tells a missing key from a missing bucket, and says why it was refused.
 	_, prefix := splitFolder(path)
 	found := key == ""
 	err := s.scan(ctx, bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true, MaxKeys: 1}, func(minio.ObjectInfo) bool {
 		found = true
 		return false
 	})
-	if err == nil && !found {
+	if err = cmp.Or(err, refused); err == nil && !found {
 		err = fs.ErrNotExist
 	}
 	return Info{Path: path, Folder: true}, err
@@ -112,6 +116,9 @@ func (s *s3) list(ctx context.Context, folder string, yield func(Info) bool) err
 // scan yields each key of a listing once. If a page fails, it goes on after the greatest key so far.
 // Pages come whole and in order, though within one the folders follow the files.
 func (s *s3) scan(ctx context.Context, bucket string, options minio.ListObjectsOptions, yield func(minio.ObjectInfo) bool) error {
+	if len(options.Prefix) > maxKeyBytes { // The longest key, with a slash.
+		return nil
+	}
 	options.FetchOwner = new(false)
 	outage := s.outage()
 	for {
@@ -149,6 +156,9 @@ func (s *s3) remove(ctx context.Context, path string) error {
 
 func (s *s3) removeAll(ctx context.Context, folder string) error {
 	bucket, prefix := splitFolder(folder)
+	if len(prefix) > maxKeyBytes {
+		return nil
+	}
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.SetLimit(removers)
 	folders := map[string]bool{prefix: true}

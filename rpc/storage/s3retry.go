@@ -1,12 +1,8 @@
 package storage
 
 import (
-	"cmp"
 	"context"
-	"crypto/tls"
-	"errors"
 	"fmt"
-	"io/fs"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -66,40 +62,6 @@ func (s *s3) retry(ctx context.Context, call func() error) error {
 			return err
 		}
 	}
-}
-
-func code(err error) string {
-	reply, _ := errors.AsType[minio.ErrorResponse](err)
-	return reply.Code
-}
-
-// refusal explains a failure that would only happen again. It returns nil for one that may pass.
-func refusal(err error) error {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted || errors.Is(err, http.ErrSchemeMismatch) || errors.Is(err, ErrChanged) {
-		return err
-	}
-	reply, ok := errors.AsType[minio.ErrorResponse](err)
-	if !ok {
-		return nil
-	}
-	switch reply.Code {
-	case minio.NoSuchKey:
-		return fs.ErrNotExist
-	case minio.NoSuchBucket:
-		return errors.New("there is no such bucket")
-	case minio.PreconditionFailed, minio.InvalidRange:
-		return ErrChanged
-	case "RequestTimeout", "OperationAborted", "BadDigest", "IncompleteBody", "InternalError", "SlowDown":
-		return nil // Whatever their status: a copy's failure comes with 200.
-	}
-	switch status := reply.StatusCode; {
-	case status == http.StatusForbidden:
-		return fmt.Errorf("%w: check the S3 credentials and what they may do (%s)", fs.ErrPermission, reply.Code)
-	case status == http.StatusRequestTimeout, status == http.StatusTooManyRequests,
-		status >= http.StatusInternalServerError && status != http.StatusNotImplemented && status != http.StatusInsufficientStorage:
-		return nil
-	}
-	return fmt.Errorf("S3 says %s: %w", cmp.Or(reply.Code, "no"), reply)
 }
 
 // newTransport returns one whose calls fail when they fall silent, as they do with a frozen server.

@@ -100,7 +100,7 @@ func (u *upload) addPart(send func(number int) (etag string, err error)) error {
 		if err != nil {
 			return err
 		}
-		if etag == "" { // A part's copy can fail after its status of 200, which the library misses.
+		if etag == "" {
 			return errors.New("a part was not stored")
 		}
 		u.parts = append(u.parts, minio.CompletePart{PartNumber: number, ETag: etag})
@@ -142,7 +142,8 @@ func (u *upload) abort() {
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(u.ctx), abortTimeout)
 	defer cancel()
-	_ = u.s3.api.AbortMultipartUpload(ctx, u.bucket, u.key, u.id) // What stays is invisible, and RemoveAll takes it.
+	// What stays is invisible, and RemoveAll takes it.
+	_ = u.s3.retry(ctx, func() error { return u.s3.api.AbortMultipartUpload(ctx, u.bucket, u.key, u.id) })
 }
 
 func (s *s3) rename(ctx context.Context, from, to string) error {
@@ -176,7 +177,7 @@ func (s *s3) copy(ctx context.Context, from, to string) error {
 // copy has the server fill the object from another. One request copies at most 5 GiB, and a long
 // one would be taken for a frozen server, so a large object goes in parts.
 func (u *upload) copy(bucket string, source minio.ObjectInfo) error {
-	step := max(u.s3.copyPartBytes, source.Size/maxParts+1)
+	step := max(u.s3.copyPartBytes, (source.Size+maxParts-1)/maxParts)
 	if source.Size <= step {
 		return u.s3.retry(u.ctx, func() error {
 			_, err := u.s3.api.Client.CopyObject(u.ctx,
