@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plyard/plyard/nm/hadoop"
 	"github.com/plyard/plyard/nm/internal/traits"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/provider"
@@ -40,6 +41,9 @@ func (c *Config) sources() (instant, scripts []traits.Source) {
 		traits.Source{Key: "attributes", Name: "the configured attributes", Provider: traits.Configured{Attributes: c.Attributes}},
 		traits.Source{Key: "label", Name: "the configured label", Provider: traits.Configured{Label: c.Label}},
 	)
+	if c.HadoopPort != 0 {
+		instant = append(instant, traits.Source{Key: "hadoop", Name: "the Hadoop port", Provider: traits.Configured{Attributes: hadoop.NodeAttribute + "=true"}})
+	}
 	env := append(machineEnvironment(), plyardv1.EnvNode+"="+string(c.Name))
 	add := func(of string, s ProviderScript, read func(string) (provider.Facts, error)) {
 		if s.Path != "" {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	hd "github.com/plyard/plyard/nm/hadoop/hadoopv1"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -53,6 +54,12 @@ func ContainerID(id ids.Container) *hd.ContainerId {
 
 // Epoch returns the epoch that an attempt began in, which is the only one that it can be live in.
 func Epoch(id ids.Attempt) uint64 { return uint64(AppID(id.App()).GetClusterTimestamp()) }
+
+// A node that serves Hadoop's protocol has NodeAttribute, and OnHadoopNodes is the constraint that asks for one.
+const (
+	NodeAttribute = "hadoop"
+	OnHadoopNodes = constraint.FromNode + "/" + NodeAttribute + "=true"
+)
 
 // NodeAddress returns the HOST:PORT by which Hadoop knows a node, which is also where a master dials it.
 func NodeAddress(n *pb.NodeInfo) string { return cmp.Or(n.GetHadoopAddress(), n.GetAddress()) }

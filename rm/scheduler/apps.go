@@ -127,7 +127,8 @@ func (m *Memo) newApp(id ids.App, old *app) *app {
 		a.used, a.masters = a.used.Add(record.MasterSize()), a.masters.Add(record.MasterSize())
 	}
 	if record.NeedsMaster() && record.MasterLabel == m.label {
-		a.demands = []demand{{app: a, size: record.MasterSize(), needs: m.state.Counted(record.MasterSize()), count: 1}}
+		a.demands = []demand{{app: a, size: record.MasterSize(), needs: m.state.Counted(record.MasterSize()), count: 1, rule: masterRule(record)}}
+		a.demands[0].unmet = m.unmet(&a.demands[0])
 		a.orphan = a.started > 0 && !m.wasPreempted(record)
 	}
 	a.hasGang = record.Submission.GetShell().GetGang()

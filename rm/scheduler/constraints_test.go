@@ -108,6 +108,17 @@ func TestAMasterLeavesItsTaskTheOnlyNodeThatSuitsIt(t *testing.T) {
 	c.wantPlaced("1 on n2")
 }
 
+func TestAMasterGetsOnlyANodeThatMeetsItsConstraintAndHoldsUpNobody(t *testing.T) {
+	c, choosy := gbNodes(t, 2, 4), job(1024, 4)
+	choosy.MasterConstraint = "jdk=17"
+	app := c.Submit(choosy)
+	c.Submit(job(1, 4))
+	c.wantPlaced("2 on n1")
+	c.wantWait(app, 1, scheduler.NoMatch, "ruled out by jdk=17")
+	c.Attribute("n2", "jdk", "17")
+	c.wantPlaced("1 on n2")
+}
+
 func TestAnAskNeverGetsANodeThatItAvoids(t *testing.T) {
 	c := gbNodes(t, 2, 2)
 	app := c.asking("default", &pb.Ask{Id: "a", Count: 3, Resources: gb(1).Proto(), AvoidNodes: []string{"n1"}, PreferredNodes: []string{"n1"}})

@@ -49,7 +49,7 @@ func (p *pass) hold(d *demand, claims []*fsm.Reservation) []*node {
 // once other masters have ended. It returns the node for that master, or nil.
 func (p *pass) holdMasters(master *demand) *node {
 	a := master.app
-	if len(a.shell) == 0 || a.orphan || p.reserving.beforeMasters != nil {
+	if len(a.shell) == 0 || master.choosy() || a.orphan || p.reserving.beforeMasters != nil {
 		return nil
 	}
 	tasks, o, rooms := a.shell[0], p.withoutMasters(master), map[*node]resources.Resources{}

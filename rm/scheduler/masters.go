@@ -22,7 +22,7 @@ func (p *pass) nodeForMaster(d *demand) (*node, refusal) {
 	if first := p.reserving.beforeMasters; first != nil && first != a && a.started == 0 {
 		return nil, refusal{reason: Reserved}
 	}
-	if !p.couldHold(d.needs) {
+	if !p.couldHold(d.needs) || p.ruledOut(d) {
 		return nil, refusal{reason: NoRoom}
 	}
 	defer p.lendHeldRoom(a)()
@@ -43,6 +43,9 @@ func (p *pass) nodeForMaster(d *demand) (*node, refusal) {
 		return found[0], refusal{}
 	}
 }
+
+// ruledOut reports whether a master's constraint leaves it no node that is large enough.
+func (p *pass) ruledOut(d *demand) bool { return d.choosy() && p.firstFor(d, whenEmpty) == nil }
 
 func (m *Memo) goesBefore(a, b *app) bool {
 	first, second := m.rankApp(a), m.rankApp(b)
@@ -77,7 +80,7 @@ func (p *pass) keepTurn(d *demand, why refusal) {
 	}
 	leaf := d.app.user.leaf
 	passedOver := why.reason == MasterShare && p.settings.GetMastersPass()
-	if leaf.nextMaster == nil && !passedOver && p.couldRun(d.needs, d.app.shellTask) {
+	if leaf.nextMaster == nil && !passedOver && !p.ruledOut(d) && p.couldRun(d.needs, d.app.shellTask) {
 		leaf.nextMaster, p.turnsKept = d.app, append(p.turnsKept, leaf)
 	}
 }
@@ -99,6 +102,10 @@ func (p *pass) usableBy(d *demand) func(*node) bool {
 	beside := p.besideGang(d)
 	if beside == nil {
 		return nil
+	}
+	if d.choosy() {
+		suits, leavesRoom := p.nodes.suits(d.rule), beside
+		beside = func(n *node) bool { return suits(n) && leavesRoom(n) }
 	}
 	usable := p.harmlessNodes(d, p.taskSizes[:min(len(p.taskSizes), keptTaskSizes)], beside)
 	if usable == nil && (d.app.started > 0 || d.app.user.leaf.masters.IsZero()) {
@@ -153,11 +160,11 @@ func (p *pass) homes(t task) []*node {
 
 // hopeless reports whether the partition, if it were empty and no node away, could not hold a task beside a master.
 func (p *pass) hopeless(master *demand, t task) bool {
-	suits := p.nodes.suits(t.rule)
+	suits, suitsMaster := p.nodes.suits(t.rule), p.nodes.suits(master.rule)
 	var forMaster, forTask bool
 	for _, n := range p.nodes.all() {
-		holdsMaster, holdsTask := master.needs.FitsIn(n.capacity), t.size.FitsIn(n.capacity) && suits(n)
-		if holdsTask && (forMaster || master.needs.Add(t.size).FitsIn(n.capacity)) || holdsMaster && forTask {
+		holdsMaster, holdsTask := master.needs.FitsIn(n.capacity) && suitsMaster(n), t.size.FitsIn(n.capacity) && suits(n)
+		if holdsTask && (forMaster || holdsMaster && master.needs.Add(t.size).FitsIn(n.capacity)) || holdsMaster && forTask {
 			return false
 		}
 		forMaster, forTask = forMaster || holdsMaster, forTask || holdsTask

@@ -77,6 +77,7 @@ func (w *workload) submitChoosy() {
 	}
 	s.Queue, s.Tags = string(path(pick(w, leaves...))), pick(w, nil, []string{"Team"})
 	s.NodeLabel, s.MasterNodeLabel = new(pick(w, labels...).GetName()), pick(w, nil, new(""))
+	s.MasterConstraint = pick(w, "", "", "", "jdk!=8", "jdk=17,21")
 	job := s.GetShell()
 	job.Tasks, job.Gang, job.PreferredNodes = 1+w.random.Uint32N(10), w.random.IntN(4) == 0, pick(w, nil, nil, []string{"n0"})
 	group := func(tag string) string {

@@ -18,6 +18,12 @@ func ruleOf(app *fsm.App, ask *fsm.Ask) rule {
 	return rule{ask.Where, ask.Spec.GetConstraint()}
 }
 
+func masterRule(app *fsm.App) rule {
+	text := app.Submission.GetMasterConstraint()
+	where, _ := constraint.Parse(text) // Admission has read it.
+	return rule{where, text}
+}
+
 // A pool is the nodes whose attributes do not rule a constraint out, in an index of their own. So a
 // grant costs the same however few they are. Pools are made when they are first needed, and all are
 // dropped when a node comes, goes or changes its traits.

@@ -313,6 +313,8 @@ type Submission struct {
 	NodeLabel *string `protobuf:"bytes,13,opt,name=node_label,json=nodeLabel,proto3,oneof" json:"node_label,omitempty"`
 	// The same for its master. Absent is node_label.
 	MasterNodeLabel *string `protobuf:"bytes,14,opt,name=master_node_label,json=masterNodeLabel,proto3,oneof" json:"master_node_label,omitempty"`
+	// What its master's node must meet. It may test attributes, as in "jdk=17", and not tags.
+	MasterConstraint string `protobuf:"bytes,32,opt,name=master_constraint,json=masterConstraint,proto3" json:"master_constraint,omitempty"`
 	// For listings, and for the constraints of other applications, as app-tag/TAG.
 	Tags []string `protobuf:"bytes,15,rep,name=tags,proto3" json:"tags,omitempty"`
 	// For listings, such as SPARK. By default it is the kind of its master.
@@ -480,6 +482,13 @@ func (x *Submission) GetNodeLabel() string {
 func (x *Submission) GetMasterNodeLabel() string {
 	if x != nil && x.MasterNodeLabel != nil {
 		return *x.MasterNodeLabel
+	}
+	return ""
+}
+
+func (x *Submission) GetMasterConstraint() string {
+	if x != nil {
+		return x.MasterConstraint
 	}
 	return ""
 }
@@ -1567,7 +1576,7 @@ var File_plyard_v1_application_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_application_proto_rawDesc = "" +
 	"\n" +
-	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13plyard/v1/dag.proto\x1a\x19plyard/v1/mapreduce.proto\x1a\x19plyard/v1/resources.proto\"\xfb\x06\n" +
+	"\x1bplyard/v1/application.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x13plyard/v1/dag.proto\x1a\x19plyard/v1/mapreduce.proto\x1a\x19plyard/v1/resources.proto\"\xa8\a\n" +
 	"\n" +
 	"Submission\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
@@ -1588,7 +1597,8 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\atimeout\x18\f \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\"\n" +
 	"\n" +
 	"node_label\x18\r \x01(\tH\x01R\tnodeLabel\x88\x01\x01\x12/\n" +
-	"\x11master_node_label\x18\x0e \x01(\tH\x02R\x0fmasterNodeLabel\x88\x01\x01\x12\x12\n" +
+	"\x11master_node_label\x18\x0e \x01(\tH\x02R\x0fmasterNodeLabel\x88\x01\x01\x12+\n" +
+	"\x11master_constraint\x18  \x01(\tR\x10masterConstraint\x12\x12\n" +
 	"\x04tags\x18\x0f \x03(\tR\x04tags\x12\x12\n" +
 	"\x04type\x18\x10 \x01(\tR\x04type\x12\x0e\n" +
 	"\x02id\x18\x1e \x01(\tR\x02id\x12@\n" +

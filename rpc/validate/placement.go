@@ -88,6 +88,14 @@ func expression(text string) error {
 	return err
 }
 
+func onAttributes(text string) error {
+	e, err := constraint.Parse(text)
+	for target := range constraint.Targets(e) {
+		return fmt.Errorf("it may test only attributes, and not the tag %.80q", target.Tag)
+	}
+	return err
+}
+
 func tagConstraints(byTag map[string]string) error {
 	size := 0
 	for tag, text := range byTag {

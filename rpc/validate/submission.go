@@ -35,6 +35,7 @@ func Submission(s *plyardv1.Submission) error {
 		tags(s.GetTags(), func(tag string) error { return Name("the tag", tag) }),
 		nodeLabel(s.GetNodeLabel()),
 		nodeLabel(s.GetMasterNodeLabel()),
+		in("the master's constraint", onAttributes(s.GetMasterConstraint())),
 		files(s.GetFiles()),
 		master(s),
 		in("the master's size", optionalResources(s.GetMasterResources())),

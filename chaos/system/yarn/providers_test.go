@@ -40,7 +40,7 @@ func TestANodeKeepsItsLastGoodAttributes(t *testing.T) {
 	dir := t.TempDir()
 	script := write(t, filepath.Join(dir, "provider.sh"), `printf ' NODE_ATTRIBUTE: jdk , STRING , 8 \r\nNODE_ATTRIBUTE:me,STRING,%s\r\n' "$PLYARD_NODE"`)
 	site := write(t, filepath.Join(dir, "yarn-site.xml"), configuration(scriptKeys(attributeKeys, script)...))
-	s := shellOn(t, rig.Start(t, rig.With(small, "node-1", "yarn-site", site, "builtin-attributes", "false", "attributes", "ssd=true")))
+	s := shellOn(t, rig.Start(t, rig.With(small, "node-1", "yarn-site", site, "builtin-attributes", "false", "hadoop-port", "", "attributes", "ssd=true")))
 	good := map[string]string{"nm.yarn.io/jdk": "8", "nm.yarn.io/me": "node-1", "nm.yarn.io/ssd": "true"}
 	rig.Eventually(t, "the script has answered", func() bool { return len(s.node("node-1").Attributes) == len(good) })
 

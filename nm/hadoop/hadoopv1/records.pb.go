@@ -428,6 +428,59 @@ func (LocalResourceKind) EnumDescriptor() ([]byte, []int) {
 	return file_plyard_hadoop_v1_records_proto_rawDescGZIP(), []int{6}
 }
 
+// Who may share a node's copy of a local resource.
+type Visibility int32
+
+const (
+	Visibility_VISIBILITY_UNSPECIFIED Visibility = 0
+	Visibility_VISIBILITY_PUBLIC      Visibility = 1
+	Visibility_VISIBILITY_PRIVATE     Visibility = 2
+	Visibility_VISIBILITY_APPLICATION Visibility = 3
+)
+
+// Enum value maps for Visibility.
+var (
+	Visibility_name = map[int32]string{
+		0: "VISIBILITY_UNSPECIFIED",
+		1: "VISIBILITY_PUBLIC",
+		2: "VISIBILITY_PRIVATE",
+		3: "VISIBILITY_APPLICATION",
+	}
+	Visibility_value = map[string]int32{
+		"VISIBILITY_UNSPECIFIED": 0,
+		"VISIBILITY_PUBLIC":      1,
+		"VISIBILITY_PRIVATE":     2,
+		"VISIBILITY_APPLICATION": 3,
+	}
+)
+
+func (x Visibility) Enum() *Visibility {
+	p := new(Visibility)
+	*p = x
+	return p
+}
+
+func (x Visibility) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Visibility) Descriptor() protoreflect.EnumDescriptor {
+	return file_plyard_hadoop_v1_records_proto_enumTypes[7].Descriptor()
+}
+
+func (Visibility) Type() protoreflect.EnumType {
+	return &file_plyard_hadoop_v1_records_proto_enumTypes[7]
+}
+
+func (x Visibility) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Visibility.Descriptor instead.
+func (Visibility) EnumDescriptor() ([]byte, []int) {
+	return file_plyard_hadoop_v1_records_proto_rawDescGZIP(), []int{7}
+}
+
 type AppId struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	Number           int32                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
@@ -2333,6 +2386,7 @@ type LocalResource struct {
 	// When it was last modified, in milliseconds.
 	Timestamp     int64             `protobuf:"varint,3,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
 	Kind          LocalResourceKind `protobuf:"varint,4,opt,name=kind,proto3,enum=plyard.hadoop.v1.LocalResourceKind" json:"kind,omitempty"`
+	Visibility    Visibility        `protobuf:"varint,5,opt,name=visibility,proto3,enum=plyard.hadoop.v1.Visibility" json:"visibility,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2393,6 +2447,13 @@ func (x *LocalResource) GetKind() LocalResourceKind {
 		return x.Kind
 	}
 	return LocalResourceKind_LOCAL_RESOURCE_KIND_UNSPECIFIED
+}
+
+func (x *LocalResource) GetVisibility() Visibility {
+	if x != nil {
+		return x.Visibility
+	}
+	return Visibility_VISIBILITY_UNSPECIFIED
 }
 
 type Url struct {
@@ -2698,13 +2759,16 @@ const file_plyard_hadoop_v1_records_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xae\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xec\x01\n" +
 	"\rLocalResource\x12'\n" +
 	"\x03url\x18\x01 \x01(\v2\x15.plyard.hadoop.v1.UrlR\x03url\x12\x1d\n" +
 	"\n" +
 	"size_bytes\x18\x02 \x01(\x03R\tsizeBytes\x12\x1c\n" +
 	"\ttimestamp\x18\x03 \x01(\x03R\ttimestamp\x127\n" +
-	"\x04kind\x18\x04 \x01(\x0e2#.plyard.hadoop.v1.LocalResourceKindR\x04kind\"Y\n" +
+	"\x04kind\x18\x04 \x01(\x0e2#.plyard.hadoop.v1.LocalResourceKindR\x04kind\x12<\n" +
+	"\n" +
+	"visibility\x18\x05 \x01(\x0e2\x1c.plyard.hadoop.v1.VisibilityR\n" +
+	"visibility\"Y\n" +
 	"\x03Url\x12\x16\n" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -2758,7 +2822,13 @@ const file_plyard_hadoop_v1_records_proto_rawDesc = "" +
 	"\x1fLOCAL_RESOURCE_KIND_UNSPECIFIED\x10\x00\x12\x1f\n" +
 	"\x1bLOCAL_RESOURCE_KIND_ARCHIVE\x10\x01\x12\x1c\n" +
 	"\x18LOCAL_RESOURCE_KIND_FILE\x10\x02\x12\x1f\n" +
-	"\x1bLOCAL_RESOURCE_KIND_PATTERN\x10\x03B-Z+github.com/plyard/plyard/nm/hadoop/hadoopv1b\x06proto3"
+	"\x1bLOCAL_RESOURCE_KIND_PATTERN\x10\x03*s\n" +
+	"\n" +
+	"Visibility\x12\x1a\n" +
+	"\x16VISIBILITY_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11VISIBILITY_PUBLIC\x10\x01\x12\x16\n" +
+	"\x12VISIBILITY_PRIVATE\x10\x02\x12\x1a\n" +
+	"\x16VISIBILITY_APPLICATION\x10\x03B-Z+github.com/plyard/plyard/nm/hadoop/hadoopv1b\x06proto3"
 
 var (
 	file_plyard_hadoop_v1_records_proto_rawDescOnce sync.Once
@@ -2772,7 +2842,7 @@ func file_plyard_hadoop_v1_records_proto_rawDescGZIP() []byte {
 	return file_plyard_hadoop_v1_records_proto_rawDescData
 }
 
-var file_plyard_hadoop_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_plyard_hadoop_v1_records_proto_enumTypes = make([]protoimpl.EnumInfo, 8)
 var file_plyard_hadoop_v1_records_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_plyard_hadoop_v1_records_proto_goTypes = []any{
 	(ContainerState)(0),      // 0: plyard.hadoop.v1.ContainerState
@@ -2782,95 +2852,97 @@ var file_plyard_hadoop_v1_records_proto_goTypes = []any{
 	(NodeState)(0),           // 4: plyard.hadoop.v1.NodeState
 	(QueueState)(0),          // 5: plyard.hadoop.v1.QueueState
 	(LocalResourceKind)(0),   // 6: plyard.hadoop.v1.LocalResourceKind
-	(*AppId)(nil),            // 7: plyard.hadoop.v1.AppId
-	(*AttemptId)(nil),        // 8: plyard.hadoop.v1.AttemptId
-	(*ContainerId)(nil),      // 9: plyard.hadoop.v1.ContainerId
-	(*NodeId)(nil),           // 10: plyard.hadoop.v1.NodeId
-	(*Priority)(nil),         // 11: plyard.hadoop.v1.Priority
-	(*Resource)(nil),         // 12: plyard.hadoop.v1.Resource
-	(*ResourceAmount)(nil),   // 13: plyard.hadoop.v1.ResourceAmount
-	(*Container)(nil),        // 14: plyard.hadoop.v1.Container
-	(*ContainerStatus)(nil),  // 15: plyard.hadoop.v1.ContainerStatus
-	(*ContainerReport)(nil),  // 16: plyard.hadoop.v1.ContainerReport
-	(*AppReport)(nil),        // 17: plyard.hadoop.v1.AppReport
-	(*AppTimeout)(nil),       // 18: plyard.hadoop.v1.AppTimeout
-	(*AppUsage)(nil),         // 19: plyard.hadoop.v1.AppUsage
-	(*AttemptReport)(nil),    // 20: plyard.hadoop.v1.AttemptReport
-	(*NodeReport)(nil),       // 21: plyard.hadoop.v1.NodeReport
-	(*NodeAttribute)(nil),    // 22: plyard.hadoop.v1.NodeAttribute
-	(*NodeAttributeKey)(nil), // 23: plyard.hadoop.v1.NodeAttributeKey
-	(*Utilization)(nil),      // 24: plyard.hadoop.v1.Utilization
-	(*QueueInfo)(nil),        // 25: plyard.hadoop.v1.QueueInfo
-	(*ResourceRequest)(nil),  // 26: plyard.hadoop.v1.ResourceRequest
-	(*LaunchContext)(nil),    // 27: plyard.hadoop.v1.LaunchContext
-	(*LocalResource)(nil),    // 28: plyard.hadoop.v1.LocalResource
-	(*Url)(nil),              // 29: plyard.hadoop.v1.Url
-	nil,                      // 30: plyard.hadoop.v1.AppReport.TimeoutsEntry
-	nil,                      // 31: plyard.hadoop.v1.AppUsage.ResourceSecondsEntry
-	nil,                      // 32: plyard.hadoop.v1.AppUsage.PreemptedResourceSecondsEntry
-	nil,                      // 33: plyard.hadoop.v1.LaunchContext.ResourcesEntry
-	nil,                      // 34: plyard.hadoop.v1.LaunchContext.ServiceDataEntry
-	nil,                      // 35: plyard.hadoop.v1.LaunchContext.EnvEntry
-	(*Token)(nil),            // 36: plyard.hadoop.v1.Token
+	(Visibility)(0),          // 7: plyard.hadoop.v1.Visibility
+	(*AppId)(nil),            // 8: plyard.hadoop.v1.AppId
+	(*AttemptId)(nil),        // 9: plyard.hadoop.v1.AttemptId
+	(*ContainerId)(nil),      // 10: plyard.hadoop.v1.ContainerId
+	(*NodeId)(nil),           // 11: plyard.hadoop.v1.NodeId
+	(*Priority)(nil),         // 12: plyard.hadoop.v1.Priority
+	(*Resource)(nil),         // 13: plyard.hadoop.v1.Resource
+	(*ResourceAmount)(nil),   // 14: plyard.hadoop.v1.ResourceAmount
+	(*Container)(nil),        // 15: plyard.hadoop.v1.Container
+	(*ContainerStatus)(nil),  // 16: plyard.hadoop.v1.ContainerStatus
+	(*ContainerReport)(nil),  // 17: plyard.hadoop.v1.ContainerReport
+	(*AppReport)(nil),        // 18: plyard.hadoop.v1.AppReport
+	(*AppTimeout)(nil),       // 19: plyard.hadoop.v1.AppTimeout
+	(*AppUsage)(nil),         // 20: plyard.hadoop.v1.AppUsage
+	(*AttemptReport)(nil),    // 21: plyard.hadoop.v1.AttemptReport
+	(*NodeReport)(nil),       // 22: plyard.hadoop.v1.NodeReport
+	(*NodeAttribute)(nil),    // 23: plyard.hadoop.v1.NodeAttribute
+	(*NodeAttributeKey)(nil), // 24: plyard.hadoop.v1.NodeAttributeKey
+	(*Utilization)(nil),      // 25: plyard.hadoop.v1.Utilization
+	(*QueueInfo)(nil),        // 26: plyard.hadoop.v1.QueueInfo
+	(*ResourceRequest)(nil),  // 27: plyard.hadoop.v1.ResourceRequest
+	(*LaunchContext)(nil),    // 28: plyard.hadoop.v1.LaunchContext
+	(*LocalResource)(nil),    // 29: plyard.hadoop.v1.LocalResource
+	(*Url)(nil),              // 30: plyard.hadoop.v1.Url
+	nil,                      // 31: plyard.hadoop.v1.AppReport.TimeoutsEntry
+	nil,                      // 32: plyard.hadoop.v1.AppUsage.ResourceSecondsEntry
+	nil,                      // 33: plyard.hadoop.v1.AppUsage.PreemptedResourceSecondsEntry
+	nil,                      // 34: plyard.hadoop.v1.LaunchContext.ResourcesEntry
+	nil,                      // 35: plyard.hadoop.v1.LaunchContext.ServiceDataEntry
+	nil,                      // 36: plyard.hadoop.v1.LaunchContext.EnvEntry
+	(*Token)(nil),            // 37: plyard.hadoop.v1.Token
 }
 var file_plyard_hadoop_v1_records_proto_depIdxs = []int32{
-	7,  // 0: plyard.hadoop.v1.AttemptId.app:type_name -> plyard.hadoop.v1.AppId
-	8,  // 1: plyard.hadoop.v1.ContainerId.attempt:type_name -> plyard.hadoop.v1.AttemptId
-	13, // 2: plyard.hadoop.v1.Resource.amounts:type_name -> plyard.hadoop.v1.ResourceAmount
-	9,  // 3: plyard.hadoop.v1.Container.id:type_name -> plyard.hadoop.v1.ContainerId
-	10, // 4: plyard.hadoop.v1.Container.node:type_name -> plyard.hadoop.v1.NodeId
-	12, // 5: plyard.hadoop.v1.Container.resource:type_name -> plyard.hadoop.v1.Resource
-	11, // 6: plyard.hadoop.v1.Container.priority:type_name -> plyard.hadoop.v1.Priority
-	36, // 7: plyard.hadoop.v1.Container.token:type_name -> plyard.hadoop.v1.Token
-	9,  // 8: plyard.hadoop.v1.ContainerStatus.id:type_name -> plyard.hadoop.v1.ContainerId
+	8,  // 0: plyard.hadoop.v1.AttemptId.app:type_name -> plyard.hadoop.v1.AppId
+	9,  // 1: plyard.hadoop.v1.ContainerId.attempt:type_name -> plyard.hadoop.v1.AttemptId
+	14, // 2: plyard.hadoop.v1.Resource.amounts:type_name -> plyard.hadoop.v1.ResourceAmount
+	10, // 3: plyard.hadoop.v1.Container.id:type_name -> plyard.hadoop.v1.ContainerId
+	11, // 4: plyard.hadoop.v1.Container.node:type_name -> plyard.hadoop.v1.NodeId
+	13, // 5: plyard.hadoop.v1.Container.resource:type_name -> plyard.hadoop.v1.Resource
+	12, // 6: plyard.hadoop.v1.Container.priority:type_name -> plyard.hadoop.v1.Priority
+	37, // 7: plyard.hadoop.v1.Container.token:type_name -> plyard.hadoop.v1.Token
+	10, // 8: plyard.hadoop.v1.ContainerStatus.id:type_name -> plyard.hadoop.v1.ContainerId
 	0,  // 9: plyard.hadoop.v1.ContainerStatus.state:type_name -> plyard.hadoop.v1.ContainerState
-	12, // 10: plyard.hadoop.v1.ContainerStatus.resource:type_name -> plyard.hadoop.v1.Resource
-	9,  // 11: plyard.hadoop.v1.ContainerReport.id:type_name -> plyard.hadoop.v1.ContainerId
-	12, // 12: plyard.hadoop.v1.ContainerReport.resource:type_name -> plyard.hadoop.v1.Resource
-	10, // 13: plyard.hadoop.v1.ContainerReport.node:type_name -> plyard.hadoop.v1.NodeId
-	11, // 14: plyard.hadoop.v1.ContainerReport.priority:type_name -> plyard.hadoop.v1.Priority
+	13, // 10: plyard.hadoop.v1.ContainerStatus.resource:type_name -> plyard.hadoop.v1.Resource
+	10, // 11: plyard.hadoop.v1.ContainerReport.id:type_name -> plyard.hadoop.v1.ContainerId
+	13, // 12: plyard.hadoop.v1.ContainerReport.resource:type_name -> plyard.hadoop.v1.Resource
+	11, // 13: plyard.hadoop.v1.ContainerReport.node:type_name -> plyard.hadoop.v1.NodeId
+	12, // 14: plyard.hadoop.v1.ContainerReport.priority:type_name -> plyard.hadoop.v1.Priority
 	0,  // 15: plyard.hadoop.v1.ContainerReport.state:type_name -> plyard.hadoop.v1.ContainerState
-	7,  // 16: plyard.hadoop.v1.AppReport.id:type_name -> plyard.hadoop.v1.AppId
+	8,  // 16: plyard.hadoop.v1.AppReport.id:type_name -> plyard.hadoop.v1.AppId
 	1,  // 17: plyard.hadoop.v1.AppReport.state:type_name -> plyard.hadoop.v1.AppState
 	2,  // 18: plyard.hadoop.v1.AppReport.final_status:type_name -> plyard.hadoop.v1.FinalStatus
-	19, // 19: plyard.hadoop.v1.AppReport.usage:type_name -> plyard.hadoop.v1.AppUsage
-	8,  // 20: plyard.hadoop.v1.AppReport.attempt:type_name -> plyard.hadoop.v1.AttemptId
-	36, // 21: plyard.hadoop.v1.AppReport.master_token:type_name -> plyard.hadoop.v1.Token
-	11, // 22: plyard.hadoop.v1.AppReport.priority:type_name -> plyard.hadoop.v1.Priority
-	30, // 23: plyard.hadoop.v1.AppReport.timeouts:type_name -> plyard.hadoop.v1.AppReport.TimeoutsEntry
-	12, // 24: plyard.hadoop.v1.AppUsage.used:type_name -> plyard.hadoop.v1.Resource
-	12, // 25: plyard.hadoop.v1.AppUsage.reserved:type_name -> plyard.hadoop.v1.Resource
-	12, // 26: plyard.hadoop.v1.AppUsage.needed:type_name -> plyard.hadoop.v1.Resource
-	31, // 27: plyard.hadoop.v1.AppUsage.resource_seconds:type_name -> plyard.hadoop.v1.AppUsage.ResourceSecondsEntry
-	32, // 28: plyard.hadoop.v1.AppUsage.preempted_resource_seconds:type_name -> plyard.hadoop.v1.AppUsage.PreemptedResourceSecondsEntry
-	8,  // 29: plyard.hadoop.v1.AttemptReport.id:type_name -> plyard.hadoop.v1.AttemptId
+	20, // 19: plyard.hadoop.v1.AppReport.usage:type_name -> plyard.hadoop.v1.AppUsage
+	9,  // 20: plyard.hadoop.v1.AppReport.attempt:type_name -> plyard.hadoop.v1.AttemptId
+	37, // 21: plyard.hadoop.v1.AppReport.master_token:type_name -> plyard.hadoop.v1.Token
+	12, // 22: plyard.hadoop.v1.AppReport.priority:type_name -> plyard.hadoop.v1.Priority
+	31, // 23: plyard.hadoop.v1.AppReport.timeouts:type_name -> plyard.hadoop.v1.AppReport.TimeoutsEntry
+	13, // 24: plyard.hadoop.v1.AppUsage.used:type_name -> plyard.hadoop.v1.Resource
+	13, // 25: plyard.hadoop.v1.AppUsage.reserved:type_name -> plyard.hadoop.v1.Resource
+	13, // 26: plyard.hadoop.v1.AppUsage.needed:type_name -> plyard.hadoop.v1.Resource
+	32, // 27: plyard.hadoop.v1.AppUsage.resource_seconds:type_name -> plyard.hadoop.v1.AppUsage.ResourceSecondsEntry
+	33, // 28: plyard.hadoop.v1.AppUsage.preempted_resource_seconds:type_name -> plyard.hadoop.v1.AppUsage.PreemptedResourceSecondsEntry
+	9,  // 29: plyard.hadoop.v1.AttemptReport.id:type_name -> plyard.hadoop.v1.AttemptId
 	3,  // 30: plyard.hadoop.v1.AttemptReport.state:type_name -> plyard.hadoop.v1.AttemptState
-	9,  // 31: plyard.hadoop.v1.AttemptReport.master_container:type_name -> plyard.hadoop.v1.ContainerId
-	10, // 32: plyard.hadoop.v1.NodeReport.id:type_name -> plyard.hadoop.v1.NodeId
-	12, // 33: plyard.hadoop.v1.NodeReport.used:type_name -> plyard.hadoop.v1.Resource
-	12, // 34: plyard.hadoop.v1.NodeReport.capacity:type_name -> plyard.hadoop.v1.Resource
+	10, // 31: plyard.hadoop.v1.AttemptReport.master_container:type_name -> plyard.hadoop.v1.ContainerId
+	11, // 32: plyard.hadoop.v1.NodeReport.id:type_name -> plyard.hadoop.v1.NodeId
+	13, // 33: plyard.hadoop.v1.NodeReport.used:type_name -> plyard.hadoop.v1.Resource
+	13, // 34: plyard.hadoop.v1.NodeReport.capacity:type_name -> plyard.hadoop.v1.Resource
 	4,  // 35: plyard.hadoop.v1.NodeReport.state:type_name -> plyard.hadoop.v1.NodeState
-	24, // 36: plyard.hadoop.v1.NodeReport.containers_utilization:type_name -> plyard.hadoop.v1.Utilization
-	24, // 37: plyard.hadoop.v1.NodeReport.node_utilization:type_name -> plyard.hadoop.v1.Utilization
-	22, // 38: plyard.hadoop.v1.NodeReport.attributes:type_name -> plyard.hadoop.v1.NodeAttribute
-	23, // 39: plyard.hadoop.v1.NodeAttribute.key:type_name -> plyard.hadoop.v1.NodeAttributeKey
+	25, // 36: plyard.hadoop.v1.NodeReport.containers_utilization:type_name -> plyard.hadoop.v1.Utilization
+	25, // 37: plyard.hadoop.v1.NodeReport.node_utilization:type_name -> plyard.hadoop.v1.Utilization
+	23, // 38: plyard.hadoop.v1.NodeReport.attributes:type_name -> plyard.hadoop.v1.NodeAttribute
+	24, // 39: plyard.hadoop.v1.NodeAttribute.key:type_name -> plyard.hadoop.v1.NodeAttributeKey
 	5,  // 40: plyard.hadoop.v1.QueueInfo.state:type_name -> plyard.hadoop.v1.QueueState
-	25, // 41: plyard.hadoop.v1.QueueInfo.children:type_name -> plyard.hadoop.v1.QueueInfo
-	17, // 42: plyard.hadoop.v1.QueueInfo.apps:type_name -> plyard.hadoop.v1.AppReport
-	11, // 43: plyard.hadoop.v1.ResourceRequest.priority:type_name -> plyard.hadoop.v1.Priority
-	12, // 44: plyard.hadoop.v1.ResourceRequest.resource:type_name -> plyard.hadoop.v1.Resource
-	33, // 45: plyard.hadoop.v1.LaunchContext.resources:type_name -> plyard.hadoop.v1.LaunchContext.ResourcesEntry
-	34, // 46: plyard.hadoop.v1.LaunchContext.service_data:type_name -> plyard.hadoop.v1.LaunchContext.ServiceDataEntry
-	35, // 47: plyard.hadoop.v1.LaunchContext.env:type_name -> plyard.hadoop.v1.LaunchContext.EnvEntry
-	29, // 48: plyard.hadoop.v1.LocalResource.url:type_name -> plyard.hadoop.v1.Url
+	26, // 41: plyard.hadoop.v1.QueueInfo.children:type_name -> plyard.hadoop.v1.QueueInfo
+	18, // 42: plyard.hadoop.v1.QueueInfo.apps:type_name -> plyard.hadoop.v1.AppReport
+	12, // 43: plyard.hadoop.v1.ResourceRequest.priority:type_name -> plyard.hadoop.v1.Priority
+	13, // 44: plyard.hadoop.v1.ResourceRequest.resource:type_name -> plyard.hadoop.v1.Resource
+	34, // 45: plyard.hadoop.v1.LaunchContext.resources:type_name -> plyard.hadoop.v1.LaunchContext.ResourcesEntry
+	35, // 46: plyard.hadoop.v1.LaunchContext.service_data:type_name -> plyard.hadoop.v1.LaunchContext.ServiceDataEntry
+	36, // 47: plyard.hadoop.v1.LaunchContext.env:type_name -> plyard.hadoop.v1.LaunchContext.EnvEntry
+	30, // 48: plyard.hadoop.v1.LocalResource.url:type_name -> plyard.hadoop.v1.Url
 	6,  // 49: plyard.hadoop.v1.LocalResource.kind:type_name -> plyard.hadoop.v1.LocalResourceKind
-	18, // 50: plyard.hadoop.v1.AppReport.TimeoutsEntry.value:type_name -> plyard.hadoop.v1.AppTimeout
-	28, // 51: plyard.hadoop.v1.LaunchContext.ResourcesEntry.value:type_name -> plyard.hadoop.v1.LocalResource
-	52, // [52:52] is the sub-list for method output_type
-	52, // [52:52] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	7,  // 50: plyard.hadoop.v1.LocalResource.visibility:type_name -> plyard.hadoop.v1.Visibility
+	19, // 51: plyard.hadoop.v1.AppReport.TimeoutsEntry.value:type_name -> plyard.hadoop.v1.AppTimeout
+	29, // 52: plyard.hadoop.v1.LaunchContext.ResourcesEntry.value:type_name -> plyard.hadoop.v1.LocalResource
+	53, // [53:53] is the sub-list for method output_type
+	53, // [53:53] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_plyard_hadoop_v1_records_proto_init() }
@@ -2893,7 +2965,7 @@ func file_plyard_hadoop_v1_records_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_hadoop_v1_records_proto_rawDesc), len(file_plyard_hadoop_v1_records_proto_rawDesc)),
-			NumEnums:      7,
+			NumEnums:      8,
 			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,

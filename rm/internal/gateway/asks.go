@@ -90,7 +90,7 @@ func (t *askTable) ask(r *hd.ResourceRequest) *pb.Ask {
 	case known != nil:
 		t.changed[id] = proto.CloneOf(known.Spec)
 	default: // In YARN the lower priority goes first.
-		t.changed[id] = &pb.Ask{Id: id, Label: from.String(), Resources: size, Priority: -max(from.priority, -math.MaxInt32)}
+		t.changed[id] = &pb.Ask{Id: id, Label: from.String(), Resources: size, Constraint: hadoop.OnHadoopNodes, Priority: -max(from.priority, -math.MaxInt32)}
 	}
 	return t.changed[id]
 }
@@ -142,7 +142,7 @@ func (t *askTable) changes(blacklist []string, relisted bool) (put []*pb.Ask, wi
 	}
 	var avoided []string
 	for n := range t.state.Nodes() {
-		if n.Info.GetHadoopAddress() == "" || inSorted(blacklist, n.Info.GetHost()) || inSorted(blacklist, n.Info.GetRack()) {
+		if inSorted(blacklist, n.Info.GetHost()) || inSorted(blacklist, n.Info.GetRack()) {
 			avoided = append(avoided, string(n.Name))
 		}
 	}

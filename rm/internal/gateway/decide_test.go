@@ -36,6 +36,9 @@ func newScene(t fsmtest.T) *scene {
 		info := &pb.NodeInfo{Name: fmt.Sprint("n", i+1), Host: fmt.Sprint("h", i+1), Rack: fmt.Sprint("/r", i+1), HadoopAddress: address,
 			Capacity: resources.Resources{MemoryMiB: 1 << 20, VCores: 1 << 10}.Proto()}
 		s.Do(&statev1.Command{Operation: &statev1.Command_RegisterNode{RegisterNode: &statev1.RegisterNode{Info: info}}})
+		if address != "" {
+			s.Say(ids.Node(info.GetName()), &pb.Traits{Attributes: map[string]string{hadoop.NodeAttribute: "true"}})
+		}
 	}
 	s.app = s.Submit(&pb.Submission{})
 	s.Launch(s.app, "n1")
@@ -177,15 +180,18 @@ func TestPlacesAndTheBlacklistReachTheScheduler(t *testing.T) {
 		return fmt.Sprint(ask.Pending(), ask.Spec.GetPriority(), ask.Spec.GetPreferredNodes(), ask.Spec.GetPreferredRacks(), ask.Spec.GetAvoidNodes())
 	}
 	s.allocate(&hd.AllocateRequest{Asks: wants(5, 2, "h1", "h2", "elsewhere", "/r1")})
-	want(t, "the ask", spec(), "2 -5 [n1 n2] [/r1] [n3]")
+	want(t, "the ask", spec(), "2 -5 [n1 n2] [/r1] []")
+	for n := range s.Nodes() {
+		want(t, "whether it allows "+string(n.Name), s.Allows(slices.Collect(s.Asks(s.app))[0], n), n.Name != "n3")
+	}
 	s.allocate(&hd.AllocateRequest{Asks: wants(5, 0, "h1")[:1], Blacklist: &hd.Blacklist{Add: []string{"h1", "/r2"}}})
-	want(t, "the ask", spec(), "2 -5 [n2] [/r1] [n1 n2 n3]")
+	want(t, "the ask", spec(), "2 -5 [n2] [/r1] [n1 n2]")
 	s.allocate(&hd.AllocateRequest{Blacklist: &hd.Blacklist{Remove: []string{"/r2"}}})
-	want(t, "the ask", spec(), "2 -5 [n2] [/r1] [n1 n3]")
+	want(t, "the ask", spec(), "2 -5 [n2] [/r1] [n1]")
 
 	s.allocate(&hd.AllocateRequest{Asks: wants(5, 0)})
 	s.allocate(&hd.AllocateRequest{Asks: wants(6, 1)})
-	want(t, "a later ask, in place of the spent one", spec(), "1 -6 [] [] [n1 n3]")
+	want(t, "a later ask, in place of the spent one", spec(), "1 -6 [] [] [n1]")
 }
 
 func TestCallThatCannotBeObeyedIsRefusedWhole(t *testing.T) {

@@ -82,6 +82,7 @@ func submissionOf(given *hd.Submission, replicas []*hd.Endpoint) (*pb.Submission
 		Tags:              given.GetTags(),
 		Priority:          given.GetPriority().GetValue(),
 		MasterResources:   hadoop.Resources(given.GetResource()),
+		MasterConstraint:  hadoop.OnHadoopNodes,
 		MaxAttempts:       uint32(cmp.Or(max(given.GetMaxAttempts(), 0), defaultAttempts)),
 		AttemptWindow:     span(cmp.Or(max(given.GetAttemptWindowMilliseconds(), 0), forever.Milliseconds()), time.Millisecond),
 		Timeout:           span(given.GetTimeouts()[lifetime], time.Second),

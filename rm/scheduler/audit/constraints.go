@@ -12,10 +12,7 @@ import (
 // unmet returns the rule by which an ask may not have a node, or "". It works on the text of each
 // constraint and counts the containers one by one, so it shares nothing with the parser either.
 func unmet(state *fsm.State, w wish, n *fsm.Node) string {
-	if w.ask == nil {
-		return ""
-	}
-	if slices.Contains(w.ask.Spec.GetAvoidNodes(), string(n.Name)) {
+	if w.ask != nil && slices.Contains(w.ask.Spec.GetAvoidNodes(), string(n.Name)) {
 		return "avoid_nodes"
 	}
 	for _, text := range w.constraints() {
@@ -28,7 +25,7 @@ func unmet(state *fsm.State, w wish, n *fsm.Node) string {
 
 func (w wish) constraints() (texts []string) {
 	if w.ask == nil {
-		return nil
+		return slices.DeleteFunc([]string{w.app.Submission.GetMasterConstraint()}, func(text string) bool { return text == "" })
 	}
 	for _, tag := range w.ask.Spec.GetTags() {
 		texts = append(texts, w.app.Constraints[tag])
