@@ -59,6 +59,8 @@ func TestJobsGiveWhatTheShellsToolsGive(t *testing.T) {
 			for _, upload := range []string{"--upload=false", "--upload"} {
 				d.mapreduce("wordcount", "--input", "in", upload).Succeeds()
 				same(d, "the output", d.shell("wc -c out/*; rm -r out"), "0 out/_SUCCESS\n0 out/part-00000\n0 total\n")
+				d.mapreduce("stream", "--input", "i?", "--mapper", "cat", "--reducers=0", upload).Succeeds()
+				same(d, "the output without reducers", d.shell("wc -c out/*; rm -r out"), "0 out/_SUCCESS\n0 out/part-00000\n0 total\n")
 			}
 		},
 		"a sort of more than a container holds, with one very hot line": func(d desk) {

@@ -58,6 +58,9 @@ func writeTar(ctx context.Context, store *storage.Client, files []input.File, to
 		return err
 	}
 	for i, f := range files {
+		if f.Size == 0 { // It stands for no text, as an archive without files does.
+			continue
+		}
 		base := strings.ToValidUTF8(filepath.Base(string(f.Path)), "_")
 		name := fmt.Sprintf("%06d-%s", i, strings.ToValidUTF8(base[max(len(base)-200, 0):], ""))
 		r, err := store.Open(ctx, storage.Info{Path: string(f.Path), Size: f.Size, Version: f.Version}, 0, storage.ToEnd)
