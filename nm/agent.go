@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plyard/plyard/nm/internal/localize"
 	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
@@ -67,6 +68,7 @@ func (a *agent) recover() error {
 			for _, file := range record.Start.Files {
 				a.cache.Hold(id, cacheItem(file))
 			}
+			a.warn(localize.Hold(a.cache, id, a.dir.Folder(id)), "cannot tell which local resources a container uses", "container", id)
 		}
 	}
 	for _, c := range a.runner.List() {

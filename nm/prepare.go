@@ -15,7 +15,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/nm/hadoop/fetcher"
 	"github.com/plyard/plyard/nm/internal/filecache"
+	"github.com/plyard/plyard/nm/internal/localize"
 	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/ids"
@@ -33,6 +35,10 @@ const (
 func (a *agent) prepare(ctx context.Context, do reconcile.Prepare) *plyardv1.Ending {
 	crashpoint.Reach("nm.start.accepted")
 	err := a.fillFolder(ctx, do)
+	if errors.Is(err, syscall.ENOSPC) && len(do.HadoopLaunch) > 0 {
+		a.cache.Purge()
+		err = a.fillFolder(ctx, do)
+	}
 	crashpoint.Reach("nm.start.localised")
 	if err == nil {
 		return nil
@@ -52,7 +58,8 @@ func isFilesFault(err error) bool {
 		code := status.Code(err) // Unknown if the bytes were not those of the digest.
 		return code == codes.NotFound || code == codes.DataLoss || code == codes.Unknown
 	}
-	return errors.Is(err, archive.ErrInvalid) || errors.Is(err, filecache.ErrItem) || errors.Is(err, syscall.ENAMETOOLONG)
+	return errors.Is(err, localize.ErrResource) || errors.Is(err, fetcher.ErrFailed) ||
+		errors.Is(err, archive.ErrInvalid) || errors.Is(err, filecache.ErrItem) || errors.Is(err, syscall.ENAMETOOLONG)
 }
 
 func (a *agent) fillFolder(ctx context.Context, do reconcile.Prepare) error {
@@ -73,6 +80,9 @@ func (a *agent) fillFolder(ctx context.Context, do reconcile.Prepare) error {
 		crashpoint.Reach("nm.start.placed")
 	}
 	if err := a.handOver(ctx, do, folder); err != nil {
+		return err
+	}
+	if err := a.localize(ctx, do, owner); err != nil {
 		return err
 	}
 	if other := owner.other; other != nil {

@@ -59,7 +59,7 @@ func serve(parent context.Context, m *machine) error {
 	a.workers.Go(func() { checks.Run(ctx) })
 	a.workers.Go(followScripts)
 	a.workers.Go(a.serveHadoop)
-	a.workers.Go(a.sweepShared)
+	a.workers.Go(a.sweepResources)
 	a.workers.Go(a.measure)
 	a.workers.Go(a.holdToDiskAmounts)
 	a.workers.Go(a.followLeader)

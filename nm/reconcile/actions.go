@@ -17,10 +17,11 @@ type (
 	}
 	// Prepare makes a container's folder afresh and puts its files there. Prepared answers it.
 	Prepare struct {
-		ID        ids.Container
-		User      ids.User
-		Files     []*plyardv1.File
-		Handovers []*plyardv1.Handover
+		ID           ids.Container
+		User         ids.User
+		Files        []*plyardv1.File
+		Handovers    []*plyardv1.Handover
+		HadoopLaunch []byte
 	}
 	// Launch runs a container's command, and goes on as Watch.
 	Launch struct {

@@ -144,7 +144,7 @@ func (n *Node) advance(c *container) {
 	case idle:
 		if wanted {
 			c.phase = preparing
-			n.do(Prepare{c.id, ids.User(c.grant.GetUser()), c.record.Start.Files, c.record.Start.Command.GetHandovers()})
+			n.do(Prepare{c.id, ids.User(c.grant.GetUser()), c.record.Start.Files, c.record.Start.Command.GetHandovers(), c.record.Start.Command.GetHadoopLaunch()})
 		}
 	case preparing:
 		if !wanted {

@@ -52,6 +52,7 @@ type cluster struct {
 	*rig.Cluster
 	t        *testing.T
 	javaHome string
+	followed map[ids.App]bool
 }
 
 func start(t *testing.T, o local.Options) cluster {
@@ -63,7 +64,7 @@ func start(t *testing.T, o local.Options) cluster {
 	home := filepath.Dir(filepath.Dir(rig.Must(filepath.EvalSymlinks(javac))))
 	o = rig.With(o, local.All)
 	o.Extra[local.All] = local.Extra{Env: map[string]string{"JAVA_HOME": home}}
-	return cluster{rig.Start(t, o), t, home}
+	return cluster{rig.Start(t, o), t, home, map[ids.App]bool{}}
 }
 
 // exec starts a Hadoop client as the admin.
@@ -88,13 +89,15 @@ type job struct {
 	id     ids.App
 }
 
-// follow waits until a client has submitted the cluster's only application.
+// follow waits until a client has submitted its application.
 func (c cluster) follow(client *rig.Command, dir string) *job {
 	c.t.Helper()
 	j := &job{cluster: c, client: client, dir: dir}
 	j.await("the application is submitted", func() bool {
 		for _, app := range rig.Must(c.Admin.Apps(c.t.Context(), true)) {
-			j.id = ids.App(app.GetId())
+			if id := ids.App(app.GetId()); !c.followed[id] {
+				j.id, c.followed[id] = id, true
+			}
 		}
 		return j.id != ""
 	})

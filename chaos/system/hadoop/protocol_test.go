@@ -189,8 +189,33 @@ func TestAContainerFetchesOnlyWhatItsAccountMayRead(t *testing.T) {
 			Command: []string{"echo $(id -un) $HADOOP_USER_NAME $(cat file)"}, Resources: map[string]*hd.LocalResource{"file": file},
 		}}
 		rig.OK(t, ana.submit(s))
-		logs := c.Plyard("logs", "--follow", string(hadoop.App(s.GetApp()))).Exits(0)
-		wantIn(t, logs.Stdout()+logs.Stderr(), says)
+		id := hadoop.App(s.GetApp())
+		rig.Eventually(t, "the application has ended", func() bool { return rig.Must(c.Admin.App(t.Context(), id)).GetState().Ended() })
+		logs := c.Plyard("logs", string(id))
+		logs.Status()
+		wantIn(t, logs.Stdout()+rig.Must(c.Admin.App(t.Context(), id)).GetDiagnostics(), says)
+	}
+}
+
+func TestOnlyNodesWithAHadoopPortGetAHadoopApplicationsContainers(t *testing.T) {
+	t.Parallel()
+	c := rig.Start(t, rig.With(local.Options{Replicas: 1, Nodes: 2}, "node-1", "hadoop-port", ""))
+	ana, s := newCaller(t, c, "ana"), &hd.Submission{Master: &hd.LaunchContext{Command: []string{"sleep 1000"}}}
+	c.Plyard("run", "--detach", "--", "sleep", "1000").Succeeds() // Masters are packed together.
+	rig.OK(t, ana.submit(s))
+	master, report := ana.lead()
+	granted(t, master, 4)
+	for _, app := range []*hd.AppId{s.GetApp(), report.GetId()} {
+		var containers []*pb.Container
+		rig.Eventually(t, "it has a container", func() bool {
+			containers = rig.Must(c.Admin.Containers(t.Context(), hadoop.App(app), true))
+			return len(containers) > 0
+		})
+		for _, container := range containers {
+			if container.GetNode() != "node-2" {
+				t.Errorf("%s is on %s", container.GetId(), container.GetNode())
+			}
+		}
 	}
 }
 

@@ -5,6 +5,7 @@ package hadoop_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -91,12 +92,38 @@ queues:
   small: {guarantee: 50%, maximum: {vcores: 5}}
 `
 
-func TestSparkInClientModeGrowsToItsQueuesMaximumAndShrinks(t *testing.T) {
-	c, queues := start(t, threeNodes), filepath.Join(t.TempDir(), "queues.yaml")
+// copies returns where the nodes have unpacked an archive. Each fetch gets a new random folder.
+func (c cluster) copies(node, archive string) []string {
+	return rig.Must(filepath.Glob(c.DataDir(node) + "/cache/v1/resources/*/*/" + archive))
+}
+
+func TestTwoSparkApplicationsShareOneCopyOfTheirArchiveOnEachNode(t *testing.T) {
+	c, archive := start(t, threeNodes), filepath.Join(t.TempDir(), "spark.zip")
+	c.Exec("", "jar", "c0Mf", archive, "-C", sparkHome+"/jars", ".").Succeeds()
+	asInTheManual := []string{"yarn.jars=", "yarn.archive=viewfs://shared" + archive, "yarn.stagingDir=viewfs://shared" + t.TempDir()}
+
+	inClientModeSparkGrowsToItsQueuesMaximumAndShrinks(t, c, asInTheManual)
+	first := c.copies("node-?", "spark.zip")
+	inClusterModePySparkGivesItsResultAndAKillEndsEverything(c, asInTheManual)
+	// Each has been on two of the three nodes, or more.
+	for _, node := range []string{"node-1", "node-2", "node-3"} {
+		now := c.copies(node, "spark.zip")
+		if len(now) > 1 {
+			t.Errorf("%s has fetched the archive again: %v", node, now)
+		}
+		first = slices.DeleteFunc(first, func(path string) bool { return slices.Contains(now, path) })
+	}
+	if len(first) > 0 || len(c.copies("node-?", "spark.zip")) < 2 {
+		t.Errorf("the nodes have %v, and no longer %v", c.copies("node-?", "spark.zip"), first)
+	}
+}
+
+func inClientModeSparkGrowsToItsQueuesMaximumAndShrinks(t *testing.T, c cluster, settings []string) {
+	queues := filepath.Join(t.TempDir(), "queues.yaml")
 	rig.OK(t, os.WriteFile(queues, []byte(smallQueue), 0o600))
 	c.Plyard("queue", "apply", queues).Succeeds()
-	j := c.spark("client", "Sums", "--queue=small", "executor.instances=", "dynamicAllocation.enabled=true",
-		"dynamicAllocation.shuffleTracking.enabled=true", "dynamicAllocation.shuffleTracking.timeout=1s", "dynamicAllocation.executorIdleTimeout=1s")
+	j := c.spark("client", "Sums", append(settings, "--queue=small", "executor.instances=", "dynamicAllocation.enabled=true",
+		"dynamicAllocation.shuffleTracking.enabled=true", "dynamicAllocation.shuffleTracking.timeout=1s", "dynamicAllocation.executorIdleTimeout=1s")...)
 	j.spread()
 	j.await("it wants more than the queue allows", func() bool { return j.app().GetPendingContainers() > 0 })
 	if app := j.app(); app.GetQueue() != "root.small" || app.GetType() != "SPARK" || len(j.tasks(true)) != 2 {
@@ -110,27 +137,25 @@ func TestSparkInClientModeGrowsToItsQueuesMaximumAndShrinks(t *testing.T) {
 	j.ends(pb.FinalStatus_FINAL_STATUS_SUCCEEDED, 1)
 }
 
-func TestPySparkInClientModeShipsItsLibrariesOnceToEachNode(t *testing.T) {
-	j := start(t, rig.With(local.Options{Replicas: 1, Nodes: 2}, local.Nodes, "vcores", "3")).spark("client", "sums.py", "yarn.jars=")
-	for _, executor := range j.spread() { // One shares its node with the master.
-		if copies := rig.Must(filepath.Glob(j.DataDir(executor.GetNode()) + "/shared/*/*/__spark_libs__*")); len(copies) != 1 {
-			t.Errorf("%s should have one copy of Spark's libraries: %v", executor.GetNode(), copies)
-		}
-	}
-	j.open("work", "end")
-	wantIn(t, j.client.Succeeds(), sums)
-	j.ends(pb.FinalStatus_FINAL_STATUS_SUCCEEDED, 1)
-	rig.Eventually(t, "the nodes have deleted its files", func() bool {
-		return len(rig.Must(filepath.Glob(j.DataDir("node-?")+"/shared/*"))) == 0
-	})
-}
-
-func TestPySparkInClusterModeGivesItsResultAndAKillEndsEverything(t *testing.T) {
-	j := start(t, threeNodes).spark("cluster", "sums.py")
+func inClusterModePySparkGivesItsResultAndAKillEndsEverything(c cluster, settings []string) {
+	j := c.spark("cluster", "sums.py", settings...)
 	j.spread()
 	j.open("work")
 	j.await("it has a result", func() bool { return strings.Contains(j.Plyard("logs", j.master()).Succeeds(), sums) })
 	j.Plyard("app", "kill", string(j.id)).Succeeds()
 	j.client.Exits(1, "killed")
 	j.ends(pb.FinalStatus_FINAL_STATUS_KILLED, 1)
+}
+
+func TestPySparkInClientModeShipsItsLibrariesOnceToEachNode(t *testing.T) {
+	j := start(t, rig.With(local.Options{Replicas: 1, Nodes: 2}, local.Nodes, "vcores", "3")).spark("client", "sums.py", "yarn.jars=")
+	for _, executor := range j.spread() { // One shares its node with the master.
+		if copies := j.copies(executor.GetNode(), "__spark_libs__*"); len(copies) != 1 {
+			t.Errorf("%s should have one copy of Spark's libraries: %v", executor.GetNode(), copies)
+		}
+	}
+	j.open("work", "end")
+	wantIn(t, j.client.Succeeds(), sums)
+	j.ends(pb.FinalStatus_FINAL_STATUS_SUCCEEDED, 1)
+	rig.Eventually(t, "the nodes have deleted its files", func() bool { return len(j.copies("node-?", "*")) == 0 })
 }

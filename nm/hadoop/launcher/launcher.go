@@ -1,10 +1,8 @@
-// Package launcher is the first process of a container that a Hadoop client described. It does what
-// YARN's NodeManager does before a start, but inside the container and as the task's own account, so
-// it can read nothing that the task could not. It is not API.
+// Package launcher is the first process of a container that a Hadoop client described. It writes the
+// tokens, settings and script as YARN's NodeManager would, but as the task's own account. It is not API.
 package launcher
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -26,8 +24,8 @@ import (
 // Command is the word after "plyard" that leads to Main.
 const Command = "hadoop-container"
 
-// Main takes a file that holds a launch, and the folder that the application's containers on this node
-// share. It runs in the working folder, keeps its own files in TMPDIR, and returns the command's status.
+// Main takes a file that holds a launch. It runs in the working folder, keeps its own files in TMPDIR,
+// and returns the command's status.
 func Main(args []string) int {
 	status, err := run(args)
 	if err != nil {
@@ -38,15 +36,12 @@ func Main(args []string) int {
 }
 
 func run(args []string) (status int, err error) {
-	if len(args) != 2 {
+	if len(args) != 1 {
 		return 0, errors.New("only a NodeManager gives this command")
 	}
 	data, err := os.ReadFile(args[0])
 	launch := &hd.Launch{}
 	if err := errors.Join(err, proto.Unmarshal(data, launch)); err != nil {
-		return 0, err
-	}
-	if err := localize(context.Background(), launch.GetContext().GetResources(), args[1]); err != nil {
 		return 0, err
 	}
 	own := os.TempDir()

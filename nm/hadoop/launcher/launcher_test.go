@@ -1,13 +1,11 @@
 package launcher
 
 import (
-	"archive/zip"
 	"bytes"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 
@@ -58,54 +56,5 @@ func TestLogFilesAreCopiedOnceThroughRotationAndTruncation(t *testing.T) {
 	f.copyNews()
 	if stdout.String() != "a result anew" || stderr.String() != "one two three" {
 		t.Errorf("the logs are %q and %q", &stdout, &stderr)
-	}
-}
-
-func stage(t *testing.T, content []byte, kind hd.LocalResourceKind) *hd.LocalResource {
-	path := filepath.Join(t.TempDir(), "staged")
-	ok(t, os.WriteFile(path, content, 0o600))
-	info, err := os.Stat(path)
-	ok(t, err)
-	return &hd.LocalResource{Url: &hd.Url{Scheme: "file", Path: path}, Timestamp: info.ModTime().UnixMilli(), Kind: kind}
-}
-
-func TestContainersThatStartTogetherShareOneFetch(t *testing.T) {
-	var packed bytes.Buffer
-	w := zip.NewWriter(&packed)
-	_, err := w.Create("spark.jar")
-	ok(t, err)
-	ok(t, w.Close())
-	shared, libraries := t.TempDir(), stage(t, packed.Bytes(), hd.LocalResourceKind_LOCAL_RESOURCE_KIND_ARCHIVE)
-	var containers sync.WaitGroup
-	for range 8 {
-		containers.Go(func() {
-			if _, err := obtain(t.Context(), libraries, shared); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	containers.Wait()
-
-	ok(t, os.Remove(libraries.GetUrl().GetPath()))
-	t.Chdir(t.TempDir())
-	ok(t, localize(t.Context(), map[string]*hd.LocalResource{"deep/libs": libraries}, shared))
-	_, err = os.Stat("deep/libs/spark.jar")
-	ok(t, err)
-}
-
-func TestResourceThatIsNotAsSubmittedIsRefusedAndLeavesNothingToReuse(t *testing.T) {
-	for words, spoil := range map[string]func(*hd.LocalResource){
-		"has changed":      func(r *hd.LocalResource) { r.Timestamp -= 5000 },
-		"every node sees":  func(r *hd.LocalResource) { r.Url.Path += ".gone" },
-		"bad archive":      func(r *hd.LocalResource) { r.Kind = hd.LocalResourceKind_LOCAL_RESOURCE_KIND_ARCHIVE },
-		"not a plain file": func(r *hd.LocalResource) { r.Url.Path += ".pipe"; ok(t, syscall.Mkfifo(r.Url.Path, 0o600)) },
-	} {
-		shared, r := t.TempDir(), stage(t, []byte("text"), hd.LocalResourceKind_LOCAL_RESOURCE_KIND_FILE)
-		spoil(r)
-		for range 2 {
-			if _, err := obtain(t.Context(), r, shared); err == nil || !strings.Contains(err.Error(), words) {
-				t.Errorf("got %v, want %q", err, words)
-			}
-		}
 	}
 }

@@ -67,6 +67,12 @@ func (f Folder) Stdout() string { return filepath.Join(string(f), "stdout") }
 // Stderr returns the log of standard error.
 func (f Folder) Stderr() string { return filepath.Join(string(f), "stderr") }
 
+// Launch returns the file that holds what a Hadoop client asked to have launched.
+func (f Folder) Launch() string { return filepath.Join(string(f), "launch") }
+
+// Resources returns the file that lists the cache's entries for that launch.
+func (f Folder) Resources() string { return filepath.Join(string(f), "resources") }
+
 // Make makes the folder, in place of whatever an unfinished start left there.
 func (f Folder) Make() error {
 	if err := removeTree(string(f)); err != nil {

@@ -9,7 +9,6 @@
 //	providers.json  the last good answer of each provider
 //	state/          one record for each container
 //	containers/     one folder for each container, which its account can reach
-//	shared/         one folder for each Hadoop application, with the files that its containers have fetched
 //	bin/            the link through which shims and built-in masters are run
 //	trash/          what is being deleted
 package datadir

@@ -1,5 +1,5 @@
 // Package filecache keeps the files that a node's containers need, by digest, and places them in
-// their working folders. It is not API.
+// their working folders. Under the same cap it keeps Hadoop's local resources. It is not API.
 //
 // It owns its folder and starts no goroutine that outlives a call. It does not know where files
 // come from, or who may have them: a caller checks that before it asks for a digest. References
@@ -73,10 +73,27 @@ type Cache struct {
 	evicting bool // False until the first Place or Purge, while references are being restored.
 }
 
-// A key names a downloaded file or the tree unpacked from it. They are evicted separately.
+// A key names an entry. A downloaded file and the tree unpacked from it are evicted separately.
 type key struct {
 	digest ids.Digest
-	tree   bool
+	shelf  shelf
+}
+
+// A shelf is a kind of entry, and its folder. Resources have their own, or whoever staged a file
+// with the right digest would get one.
+type shelf string
+
+const (
+	files     shelf = "files"
+	trees     shelf = "trees"
+	resources shelf = "resources"
+)
+
+func (i Item) key() key {
+	if i.Archive && !i.Private {
+		return key{i.Digest, trees}
+	}
+	return key{i.Digest, files}
 }
 
 type entry struct {
@@ -92,6 +109,7 @@ type entry struct {
 	// The rest is guarded by Cache.mu.
 	refs  int
 	bytes int64         // Charged to the cache; zero if nothing is on disk or on its way.
+	app   ids.App       // The only application that can use it, if there is one.
 	inUse bool          // A task may be using the tree, so it must not be replaced.
 	place *list.Element // In Cache.idle, when refs is zero.
 }
@@ -113,6 +131,7 @@ func Open(config Config) (*Cache, error) {
 	for _, f := range found {
 		e := c.ref(f.key)
 		c.charge(e, f.bytes)
+		e.app = f.app
 		c.unref(e)
 	}
 	return c, nil
@@ -122,7 +141,7 @@ func Open(config Config) (*Cache, error) {
 func (c *Cache) Hold(holder ids.Container, item Item) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.hold(holder, key{item.Digest, item.Archive}).inUse = true
+	c.hold(holder, item.key()).inUse = true
 }
 
 // Release drops all of a container's references, including those of a Place that failed.
@@ -210,14 +229,18 @@ func (c *Cache) evictDownTo(maxBytes int64) (trash []string) {
 	for next := c.idle.Front(); c.evicting && next != nil && c.bytes > maxBytes; {
 		e := next.Value.(*entry)
 		next = next.Next()
-		path, err := c.disk.retire(e.key)
-		if err != nil {
-			continue // It stays on the books, and the next eviction tries again.
-		}
-		trash = append(trash, path)
-		c.idle.Remove(e.place)
-		c.charge(e, 0)
-		delete(c.entries, e.key)
+		trash = c.evict(e, trash)
 	}
 	return trash
+}
+
+func (c *Cache) evict(e *entry, trash []string) []string {
+	path, err := c.disk.retire(e.key)
+	if err != nil {
+		return trash // It stays on the books, and the next eviction tries again.
+	}
+	c.idle.Remove(e.place)
+	c.charge(e, 0)
+	delete(c.entries, e.key)
+	return append(trash, path)
 }

@@ -95,7 +95,7 @@ func TestBooksMatchTheDiskAfterAnyHistory(t *testing.T) {
 func TestAFileDamagedOnDiskIsDownloadedAgain(t *testing.T) {
 	n, file := newNode(t, 0), stage("sound")
 	n.run(file)
-	path := n.disk.path(key{digest: file.Digest})
+	path := n.disk.path(file.key())
 	must(errors.Join(os.Remove(path), os.WriteFile(path, []byte("s0und"), 0o400)))
 
 	n.restart()

@@ -22,28 +22,36 @@ func (l layout) download(ctx context.Context, item Item, fetch Fetch) error {
 	defer discard(temp)
 	defer f.Close()
 
-	body, err := fetch(ctx)
-	if err != nil {
-		return fmt.Errorf("%w: %w", ErrFetch, err)
-	}
-	defer body.Close()
 	hash := sha256.New()
-	size, err := io.Copy(io.MultiWriter(f, hash), io.LimitReader(remote{ctx, body}, item.Size+1))
-	switch digest := ids.NewDigest(hash.Sum(nil)); {
-	case err != nil:
+	if err := receive(ctx, io.MultiWriter(f, hash), item.Size, fetch); err != nil {
 		return err
-	case size < item.Size:
-		return fmt.Errorf("%w: it ended after %d of %d bytes", ErrFetch, size, item.Size)
-	case size > item.Size:
-		return fmt.Errorf("%w: it is longer than the expected %d bytes", ErrFetch, item.Size)
-	case digest != item.Digest:
+	}
+	if digest := ids.NewDigest(hash.Sum(nil)); digest != item.Digest {
 		return fmt.Errorf("%w: its SHA-256 is %s, not %s", ErrFetch, digest, item.Digest)
 	}
 	if err := f.Sync(); err != nil {
 		return err
 	}
 	crashpoint.Reach("nm.cache.downloaded")
-	return l.publish(temp, key{digest: item.Digest})
+	return l.publish(temp, key{item.Digest, files})
+}
+
+// receive writes a download that has exactly so many bytes.
+func receive(ctx context.Context, w io.Writer, expected int64, fetch Fetch) error {
+	body, err := fetch(ctx)
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrFetch, err)
+	}
+	defer body.Close()
+	switch size, err := io.Copy(w, io.LimitReader(remote{ctx, body}, expected+1)); {
+	case err != nil:
+		return err
+	case size < expected:
+		return fmt.Errorf("%w: it ended after %d of %d bytes", ErrFetch, size, expected)
+	case size > expected:
+		return fmt.Errorf("%w: it is longer than the expected %d bytes", ErrFetch, expected)
+	}
+	return nil
 }
 
 // hasDigest checks a file that an earlier process stored, and that may have lain there for years.

@@ -1,6 +1,7 @@
 package filecache
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -18,6 +19,7 @@ import (
 //	v1/files/DIGEST           a verified download
 //	v1/trees/DIGEST/manifest  the size and fingerprint of an unpacked archive
 //	v1/trees/DIGEST/RANDOM/   its content
+//	v1/resources/KEY/         a resource, laid out like a tree
 //	v1/tmp/                   whatever is on its way in or out
 //
 // Entries come and go by rename, so they are whole or absent. An entry's modification time is its
@@ -33,6 +35,7 @@ type stored struct {
 	key   key
 	bytes int64
 	used  time.Time
+	app   ids.App
 }
 
 // openLayout prepares dir and returns its entries, least recently used first.
@@ -44,7 +47,7 @@ func openLayout(dir string) (layout, []stored, error) {
 	for _, folder := range []struct {
 		name string
 		perm fs.FileMode
-	}{{".", 0o711}, {"v1", 0o711}, {"v1/trees", 0o711}, {"v1/files", 0o700}, {"v1/tmp", 0o700}} {
+	}{{".", 0o711}, {"v1", 0o711}, {"v1/trees", 0o711}, {"v1/resources", 0o711}, {"v1/files", 0o700}, {"v1/tmp", 0o700}} {
 		path := filepath.Join(dir, folder.name)
 		if err := os.MkdirAll(path, folder.perm); err != nil {
 			return "", nil, err
@@ -64,15 +67,20 @@ func openLayout(dir string) (layout, []stored, error) {
 	for _, f := range leftovers {
 		discard(l.join("tmp", f.Name()))
 	}
-	files, filesErr := l.scan(false)
-	trees, treesErr := l.scan(true)
-	found := slices.Concat(files, trees)
+	var found []stored
+	for _, s := range []shelf{files, trees, resources} {
+		more, err := l.scan(s)
+		if err != nil {
+			return "", nil, err
+		}
+		found = append(found, more...)
+	}
 	slices.SortFunc(found, func(a, b stored) int { return a.used.Compare(b.used) })
-	return l, found, errors.Join(filesErr, treesErr)
+	return l, found, nil
 }
 
-func (l layout) scan(trees bool) ([]stored, error) {
-	names, err := os.ReadDir(l.path(key{tree: trees}))
+func (l layout) scan(on shelf) ([]stored, error) {
+	names, err := os.ReadDir(l.path(key{shelf: on}))
 	if err != nil {
 		return nil, err
 	}
@@ -85,12 +93,12 @@ func (l layout) scan(trees bool) ([]stored, error) {
 		if err != nil {
 			return nil, err
 		}
-		s := stored{key{ids.Digest(name.Name()), trees}, footprint(info.Size()), info.ModTime()}
-		if trees {
+		s := stored{key: key{ids.Digest(name.Name()), on}, bytes: footprint(info.Size()), used: info.ModTime()}
+		if on != files {
 			// Without a manifest the tree is unpacked again at its next use. Until then it stays,
 			// because a running task may be using it.
 			if m, err := l.readManifest(s.key); err == nil {
-				s.bytes = m.Bytes
+				s.bytes, s.app = m.Bytes, m.App
 			}
 		}
 		found = append(found, s)
@@ -102,12 +110,7 @@ func (l layout) join(names ...string) string {
 	return filepath.Join(string(l), filepath.Join(names...))
 }
 
-func (l layout) path(k key) string {
-	if k.tree {
-		return l.join("trees", string(k.digest))
-	}
-	return l.join("files", string(k.digest))
-}
+func (l layout) path(k key) string { return l.join(string(k.shelf), string(k.digest)) }
 
 func (l layout) tempPath() string { return l.join("tmp", rand.Text()) }
 
@@ -147,9 +150,10 @@ func (l layout) retire(k key) (string, error) {
 // by the next Open, and a failing disk is for the health check to report.
 func discard(paths ...string) {
 	for _, path := range paths {
-		_ = filepath.WalkDir(path, func(path string, d fs.DirEntry, err error) error {
-			if err == nil && d.IsDir() {
-				_ = os.Chmod(path, 0o700)
+		// A resource's owner can swap a folder for a link meanwhile, which must not lead outside.
+		_ = walk(context.Background(), path, func(root *os.Root, name string, info fs.FileInfo) error {
+			if info.IsDir() {
+				_ = root.Chmod(name, 0o700)
 			}
 			return nil
 		})

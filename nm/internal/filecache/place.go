@@ -23,16 +23,19 @@ import (
 // Of the containers that want one digest, one at a time has the turn to download it, with its own
 // context and fetch. The others find it done, or take over if that one failed or was cancelled.
 func (c *Cache) Place(ctx context.Context, holder ids.Container, item Item, dest string, fetch Fetch) error {
-	err := c.place(ctx, holder, item, dest, fetch)
+	return classify(ctx, filepath.Base(dest), c.place(ctx, holder, item, dest, fetch))
+}
+
+func classify(ctx context.Context, name string, err error) error {
 	switch {
 	case err == nil:
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, ErrFetch), errors.Is(err, ErrItem), errors.Is(err, archive.ErrInvalid):
-		return fmt.Errorf("%q: %w", filepath.Base(dest), err)
+		return fmt.Errorf("%q: %w", name, err)
 	default:
-		return fmt.Errorf("%q: %w: %w", filepath.Base(dest), ErrDisk, err)
+		return fmt.Errorf("%q: %w: %w", name, ErrDisk, err)
 	}
 }
 
@@ -43,13 +46,7 @@ func (c *Cache) place(ctx context.Context, holder ids.Container, item Item, dest
 	if c.disk.contains(filepath.Dir(dest)) {
 		return fmt.Errorf("%w: its name lies inside an archive, which is read-only; choose another", ErrItem)
 	}
-	k := key{item.Digest, item.Archive && !item.Private}
-	var e *entry
-	c.update(func() {
-		c.evicting = true
-		c.hold(holder, k)
-		e = c.ref(k) // A Release that overtakes this call must not pull the entry from under it.
-	})
+	e := c.pin(holder, item.key())
 	defer c.update(func() { c.unref(e) })
 
 	source, err := c.obtain(ctx, e, item, fetch)
@@ -72,8 +69,28 @@ func (c *Cache) place(ctx context.Context, holder ids.Container, item Item, dest
 	return copyFile(ctx, source, dest, item.Executable)
 }
 
+// pin references an entry for a holder, and once more for the caller: a Release that overtakes a call
+// must not pull the entry from under it.
+func (c *Cache) pin(holder ids.Container, k key) (e *entry) {
+	c.update(func() {
+		c.evicting = true
+		c.hold(holder, k)
+		e = c.ref(k)
+	})
+	return e
+}
+
 // obtain returns the path of a referenced entry's file or tree, which it first makes if need be.
 func (c *Cache) obtain(ctx context.Context, e *entry, item Item, fetch Fetch) (string, error) {
+	return c.inTurn(ctx, e, func() (string, error) {
+		if e.shelf == files {
+			return c.obtainFile(ctx, e, item, fetch)
+		}
+		return c.obtainTree(ctx, e, func() (manifest, error) { return c.unpack(ctx, e, item, fetch) })
+	})
+}
+
+func (c *Cache) inTurn(ctx context.Context, e *entry, do func() (string, error)) (string, error) {
 	select {
 	case e.turn <- struct{}{}:
 		defer func() { <-e.turn }()
@@ -81,10 +98,7 @@ func (c *Cache) obtain(ctx context.Context, e *entry, item Item, fetch Fetch) (s
 		return "", ctx.Err()
 	}
 	defer c.disk.touch(e.key)
-	if e.tree {
-		return c.obtainTree(ctx, e, item, fetch)
-	}
-	return c.obtainFile(ctx, e, item, fetch)
+	return do()
 }
 
 func (c *Cache) obtainFile(ctx context.Context, e *entry, item Item, fetch Fetch) (string, error) {
@@ -107,7 +121,7 @@ func (c *Cache) obtainFile(ctx context.Context, e *entry, item Item, fetch Fetch
 	return path, nil
 }
 
-func (c *Cache) obtainTree(ctx context.Context, e *entry, item Item, fetch Fetch) (string, error) {
+func (c *Cache) obtainTree(ctx context.Context, e *entry, build func() (manifest, error)) (string, error) {
 	if e.refusal != nil {
 		return "", e.refusal
 	}
@@ -124,39 +138,45 @@ func (c *Cache) obtainTree(ctx context.Context, e *entry, item Item, fetch Fetch
 		if err := ctx.Err(); err != nil {
 			return "", err
 		}
-		if m, err = c.rebuildTree(ctx, e, item, fetch); err != nil {
+		if m, err = c.rebuildTree(e, build); err != nil {
 			return "", err
 		}
 	}
 	c.update(func() {
 		c.charge(e, m.Bytes)
-		e.inUse = true
+		e.inUse, e.app = true, m.App
 	})
 	return filepath.Join(c.disk.path(e.key), m.Folder), nil
 }
 
-func (c *Cache) rebuildTree(ctx context.Context, e *entry, item Item, fetch Fetch) (manifest, error) {
+func (c *Cache) rebuildTree(e *entry, build func() (manifest, error)) (manifest, error) {
 	old, err := c.disk.retire(e.key)
 	if err != nil {
 		return manifest{}, err
 	}
 	discard(old)
+	c.update(func() { c.charge(e, 0) })
+	m, err := build()
+	if errors.Is(err, archive.ErrInvalid) {
+		e.refusal = err
+	}
+	return m, err
+}
 
+func (c *Cache) unpack(ctx context.Context, e *entry, item Item, fetch Fetch) (manifest, error) {
 	var packed *entry
-	c.update(func() {
-		c.charge(e, 0)
-		packed = c.ref(key{digest: e.digest})
-	})
+	c.update(func() { packed = c.ref(key{e.digest, files}) })
 	defer c.update(func() { c.unref(packed) })
 	file, err := c.obtain(ctx, packed, item, fetch)
 	if err != nil {
 		return manifest{}, err
 	}
-	m, err := c.disk.unpack(ctx, e.key, file, c.limits)
-	if errors.Is(err, archive.ErrInvalid) {
-		e.refusal = err
-	}
-	return m, err
+	return c.disk.storeTree(ctx, e.key, "", func(dir string) error {
+		if err := archive.Unpack(ctx, file, dir, c.limits); err != nil {
+			return err
+		}
+		return seal(ctx, dir)
+	})
 }
 
 // copyFile copies between open files, which lets the kernel share or copy the blocks itself.

@@ -74,7 +74,7 @@ func TestSpoiledArchiveIsUnpackedAgainForTheNextJob(t *testing.T) {
 func TestDamagedManifestNeverCostsARunningTaskItsFiles(t *testing.T) {
 	n, venv := newNode(t, 0), stageArchive("a", "good")
 	running := n.give("c1", venv)
-	path := filepath.Join(n.disk.path(key{venv.Digest, true}), manifestName)
+	path := filepath.Join(n.disk.path(venv.key()), manifestName)
 	must(errors.Join(os.Remove(path), os.WriteFile(path, []byte(`{"fol`), 0o600)))
 	n.restart()
 	n.Hold("c1", venv.Item)

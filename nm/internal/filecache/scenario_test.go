@@ -92,7 +92,7 @@ func (n *node) run(s *staged) {
 }
 
 func (n *node) has(s *staged) bool {
-	_, err := os.Lstat(n.disk.path(key{s.Digest, s.Archive}))
+	_, err := os.Lstat(n.disk.path(s.key()))
 	return err == nil
 }
 

@@ -18,32 +18,31 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/rpc/archive"
+	"github.com/plyard/plyard/rpc/ids"
 )
 
 const manifestName = "manifest"
 
 // A manifest describes an unpacked archive as it was before any task saw it.
 type manifest struct {
-	Folder      string `json:"folder"`
-	Bytes       int64  `json:"bytes"`
-	Fingerprint string `json:"fingerprint"`
+	Folder      string  `json:"folder"`
+	Bytes       int64   `json:"bytes"`
+	Fingerprint string  `json:"fingerprint"`
+	App         ids.App `json:"app,omitempty"`
 }
 
-// unpack stores an archive's content as an entry, once it is read-only and synced.
-func (l layout) unpack(ctx context.Context, k key, file string, limits archive.Limits) (manifest, error) {
+// storeTree makes an entry of the folder that fill creates and seals.
+func (l layout) storeTree(ctx context.Context, k key, app ids.App, fill func(dir string) error) (manifest, error) {
 	temp, folder := l.tempPath(), rand.Text()
 	defer discard(temp)
-	if err := archive.Unpack(ctx, file, filepath.Join(temp, folder), limits); err != nil {
-		return manifest{}, err
-	}
-	if err := seal(ctx, filepath.Join(temp, folder)); err != nil {
+	if err := fill(filepath.Join(temp, folder)); err != nil {
 		return manifest{}, err
 	}
 	m, err := survey(ctx, temp, folder)
 	if err != nil {
 		return manifest{}, err
 	}
+	m.App = app
 	text, err := json.Marshal(m)
 	if err != nil {
 		return manifest{}, err
@@ -75,7 +74,7 @@ func (l layout) readManifest(k key) (manifest, error) {
 // matches reports whether the tree in the entry's folder dir is still as described.
 func (m manifest) matches(ctx context.Context, dir string) bool {
 	now, err := survey(ctx, dir, m.Folder)
-	return err == nil && now == m
+	return err == nil && now.Bytes == m.Bytes && now.Fingerprint == m.Fingerprint
 }
 
 // survey describes a tree by its names, modes, sizes and times. That shows any accidental change

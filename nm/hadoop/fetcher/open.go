@@ -1,7 +1,8 @@
-package launcher
+package fetcher
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -11,26 +12,34 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
+	"golang.org/x/sys/unix"
 
 	hd "github.com/plyard/plyard/nm/hadoop/hadoopv1"
 )
 
 const nameNodePort = 8020
 
-func open(url *hd.Url) (io.ReadCloser, fs.FileInfo, error) {
+func open(url *hd.Url) (_ io.ReadCloser, _ fs.FileInfo, version string, _ error) {
 	if url.GetScheme() == "hdfs" {
-		return openHDFS(url)
+		file, info, err := openHDFS(url)
+		if err != nil {
+			return nil, nil, "", err
+		}
+		return file, info, fmt.Sprint(info.Sys().(*hdfs.FileStatus).GetFileId(), info.ModTime().UnixNano()), nil
 	}
-	file, err := os.OpenFile(url.GetPath(), os.O_RDONLY|syscall.O_NONBLOCK, 0) // A FIFO would wait for a writer.
+	file, err := os.OpenFile(url.GetPath(), os.O_RDONLY|unix.O_NONBLOCK, 0) // A FIFO would wait for a writer.
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, "", err
 	}
+	var stat unix.Stat_t
 	info, err := file.Stat()
-	return file, info, err
+	if err := errors.Join(err, unix.Fstat(int(file.Fd()), &stat)); err != nil {
+		return nil, nil, "", errors.Join(err, file.Close())
+	}
+	return file, info, fmt.Sprint(stat.Ino, stat.Ctim.Nano()), nil // No account can set the time of a change.
 }
 
 // nameNodes returns the addresses for a URL. Its host may be absent, or the name of a pair of NameNodes,
@@ -50,7 +59,7 @@ func nameNodes(conf hadoopconf.HadoopConf, url *hd.Url) (addresses []string) {
 	return addresses
 }
 
-// openHDFS reads as the application's user.
+// openHDFS reads as the user that the NodeManager has named.
 func openHDFS(url *hd.Url) (io.ReadCloser, fs.FileInfo, error) {
 	conf, err := hadoopconf.LoadFromEnvironment()
 	if err != nil {
