@@ -2,38 +2,46 @@ package ipc
 
 import "sync"
 
-// rationed keeps one token's connections, each of which may hold a frame, from using up the server.
+// rationed keeps one caller's connections, each of which may hold a frame, from using up the server.
 type rationed struct {
 	Service
 	mu   sync.Mutex
-	open map[string]int // by identifier
+	open map[holder]int
 }
 
+// A holder is a token's identifier or a user.
+type holder struct{ token, user string }
+
 func (r *rationed) Open(identifier []byte) (Session, error) {
-	key := string(identifier)
-	if r.add(key, 1) > Connections {
-		r.add(key, -1)
-		return Session{}, Refused.Errorf("this token has %d connections open, which is the limit", Connections)
-	}
 	session, err := r.Service.Open(identifier)
 	if err != nil {
-		r.add(key, -1)
 		return Session{}, err
 	}
-	closeSession := session.Close
+	token, user, closeSession := holder{token: string(identifier)}, holder{user: session.User}, session.Close
+	ofToken, ofUser := r.add(token, 1), r.add(user, 1)
 	session.Close = func() {
-		if r.add(key, -1); closeSession != nil {
+		r.add(token, -1)
+		if r.add(user, -1); closeSession != nil {
 			closeSession()
 		}
 	}
-	return session, nil
+	switch {
+	case ofToken > Connections:
+		err = Refused.Errorf("this token has %d connections open, which is the limit", Connections)
+	case ofUser > UserConnections && session.User != "":
+		err = Refused.Errorf("%s has %d connections open, which is the limit", session.User, UserConnections)
+	default:
+		return session, nil
+	}
+	session.Close()
+	return Session{}, err
 }
 
-func (r *rationed) add(key string, n int) (open int) {
+func (r *rationed) add(h holder, n int) (open int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.open[key] += n; r.open[key] == 0 {
-		delete(r.open, key)
+	if r.open[h] += n; r.open[h] == 0 {
+		delete(r.open, h)
 	}
-	return r.open[key]
+	return r.open[h]
 }

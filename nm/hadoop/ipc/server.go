@@ -17,8 +17,9 @@ const (
 	FrameBytes          = 1 << 20
 	handshakeFrameBytes = 8 << 10
 
-	// Connections bounds those that are open with one token.
-	Connections = 128
+	// Connections bounds those that are open with one token, and UserConnections with all of one person's.
+	Connections     = 128
+	UserConnections = 512
 
 	handshakePatience = 30 * time.Second
 	framePatience     = 30 * time.Second // from a frame's first byte to its last
@@ -40,6 +41,8 @@ type Session struct {
 	// Protocol is the Java name of the one protocol that the token is good for.
 	Protocol string
 	Methods  map[string]Method
+	// User names the token's person, who can get any number of them. It is empty for a master.
+	User string
 	// Check, if set, may refuse each call, as when the token has expired.
 	Check func() error
 	// Close, if set, is called when the connection has ended.
@@ -77,7 +80,7 @@ func CallOf(ctx context.Context) Call { return ctx.Value(callKey{}).(Call) }
 // Serve answers connections until ctx ends. It then closes them and the listener, and waits for their calls.
 func Serve(ctx context.Context, listener net.Listener, service Service) {
 	defer context.AfterFunc(ctx, func() { listener.Close() })()
-	service = &rationed{Service: service, open: map[string]int{}}
+	service = &rationed{Service: service, open: map[holder]int{}}
 	var connections sync.WaitGroup
 	defer connections.Wait()
 	for {

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -31,11 +32,12 @@ type echo struct{ opened *int }
 
 func (echo) Password(context.Context, []byte) ([]byte, error) { return token.GetPassword(), nil }
 
-func (e echo) Open([]byte) (ipc.Session, error) {
+func (e echo) Open(identifier []byte) (ipc.Session, error) {
 	if e.opened != nil {
 		*e.opened++
 	}
-	return ipc.Session{Protocol: "Echo", Methods: map[string]ipc.Method{
+	user, _, _ := strings.Cut(string(identifier), "/")
+	return ipc.Session{Protocol: "Echo", User: user, Methods: map[string]ipc.Method{
 		"echo": ipc.Handle(func(ctx context.Context, code *hd.Priority) (*hd.Priority, error) {
 			return &hd.Priority{Value: ipc.CallOf(ctx).ID}, status.Error(codes.Code(code.GetValue()), "as you wish\xff")
 		}),
@@ -205,5 +207,25 @@ func TestOneTokenCannotTakeAllConnections(t *testing.T) {
 			again.Close()
 			return
 		}
+	}
+}
+
+func TestOneUserCannotTakeAllConnectionsWithManyTokens(t *testing.T) {
+	address := serve(t)
+	open := func(identifier string) error {
+		c, err := ipctest.Dial(address, "Echo", &hd.Token{Identifier: []byte(identifier), Password: token.GetPassword()})
+		if err == nil {
+			t.Cleanup(func() { c.Close() })
+		}
+		return err
+	}
+	for i := range ipc.UserConnections {
+		if err := open("ana/" + strconv.Itoa(i)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	wantClass(t, open("ana/more"), ipc.Refused, "ana has 512 connections")
+	if err := open("bo"); err != nil {
+		t.Errorf("another user is refused: %v", err)
 	}
 }

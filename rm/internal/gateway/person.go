@@ -58,7 +58,7 @@ func (p *person) checkExpiry() error {
 }
 
 func (p *person) session() ipc.Session {
-	return ipc.Session{Protocol: hadoop.ClientProtocol, Check: p.checkExpiry, Close: func() { p.cluster.Close() }, Methods: map[string]ipc.Method{
+	return ipc.Session{Protocol: hadoop.ClientProtocol, User: p.claim.GetUser(), Check: p.checkExpiry, Close: func() { p.cluster.Close() }, Methods: map[string]ipc.Method{
 		"getNewApplication":           ipc.Handle(p.newApp),
 		"submitApplication":           ipc.Handle(p.submit),
 		"getApplicationReport":        missing(ipc.NoApp, ipc.Handle(p.app)),
