@@ -333,7 +333,9 @@ type Dialogue struct {
 	ClientId []byte `protobuf:"bytes,2,opt,name=client_id,json=clientId,proto3" json:"client_id,omitempty"`
 	CallId   int32  `protobuf:"varint,3,opt,name=call_id,json=callId,proto3" json:"call_id,omitempty"`
 	// Hosts and racks.
-	Blacklist     []string `protobuf:"bytes,4,rep,name=blacklist,proto3" json:"blacklist,omitempty"`
+	Blacklist []string `protobuf:"bytes,4,rep,name=blacklist,proto3" json:"blacklist,omitempty"`
+	// The nodes that the master may have been told are not usable, sorted.
+	Troubled      []string `protobuf:"bytes,5,rep,name=troubled,proto3" json:"troubled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -396,6 +398,13 @@ func (x *Dialogue) GetBlacklist() []string {
 	return nil
 }
 
+func (x *Dialogue) GetTroubled() []string {
+	if x != nil {
+		return x.Troubled
+	}
+	return nil
+}
+
 var File_plyard_hadoop_v1_own_proto protoreflect.FileDescriptor
 
 const file_plyard_hadoop_v1_own_proto_rawDesc = "" +
@@ -422,12 +431,13 @@ const file_plyard_hadoop_v1_own_proto_rawDesc = "" +
 	"\breplicas\x18\x02 \x03(\v2\x1a.plyard.hadoop.v1.EndpointR\breplicas\"G\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12!\n" +
-	"\frest_address\x18\x02 \x01(\tR\vrestAddress\"x\n" +
+	"\frest_address\x18\x02 \x01(\tR\vrestAddress\"\x94\x01\n" +
 	"\bDialogue\x12\x18\n" +
 	"\aattempt\x18\x01 \x01(\x05R\aattempt\x12\x1b\n" +
 	"\tclient_id\x18\x02 \x01(\fR\bclientId\x12\x17\n" +
 	"\acall_id\x18\x03 \x01(\x05R\x06callId\x12\x1c\n" +
-	"\tblacklist\x18\x04 \x03(\tR\tblacklistB-Z+github.com/plyard/plyard/nm/hadoop/hadoopv1b\x06proto3"
+	"\tblacklist\x18\x04 \x03(\tR\tblacklist\x12\x1a\n" +
+	"\btroubled\x18\x05 \x03(\tR\btroubledB-Z+github.com/plyard/plyard/nm/hadoop/hadoopv1b\x06proto3"
 
 var (
 	file_plyard_hadoop_v1_own_proto_rawDescOnce sync.Once

@@ -47,7 +47,7 @@ func (m *master) allocate(ctx context.Context, request *hd.AllocateRequest) (*hd
 	}
 	reply, granted := news(state, app, request)
 	reply.Granted, reply.NodeTokens = m.hand(state, app, granted)
-	reply.UpdatedNodes, reply.Nodes = m.told.update(state)
+	reply.UpdatedNodes, reply.Nodes = m.told.update(state, readDialogue(state, m.id))
 	reply.Headroom = hadoop.Resource(beat.GetHeadroom())
 	return reply, nil
 }

@@ -79,13 +79,15 @@ func decide(state *fsm.State, app *fsm.App, call ipc.Call, request *hd.AllocateR
 	relisted := len(list.GetAdd())+len(list.GetRemove()) > 0
 	// A replica that was frozen may pass on a call that its master has long since made elsewhere.
 	overtaken := bytes.Equal(call.Client, d.GetClientId()) && call.ID < d.GetCallId()
-	if overtaken || through == app.Acknowledged && !relisted && len(request.GetAsks())+len(request.GetRelease()) == 0 {
+	troubled := newlyTroubled(state, d)
+	if overtaken || through == app.Acknowledged && !relisted && len(request.GetAsks())+len(request.GetRelease())+len(troubled) == 0 {
 		return nil, nil
 	}
 	if len(d.GetBlacklist())+len(list.GetAdd()) > blacklistPlaces {
 		return nil, ipc.BadRequest.Errorf("a blacklist may have up to %d places", blacklistPlaces)
 	}
 	d.ClientId, d.CallId = call.Client, call.ID
+	d.Troubled = slices.Sorted(slices.Values(append(d.Troubled, troubled...)))
 	removed := slices.Sorted(slices.Values(list.GetRemove()))
 	d.Blacklist = slices.Compact(slices.Sorted(slices.Values(append(d.Blacklist, list.GetAdd()...))))
 	d.Blacklist = slices.DeleteFunc(d.Blacklist, func(place string) bool { return inSorted(removed, place) })

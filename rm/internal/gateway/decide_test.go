@@ -237,9 +237,10 @@ func TestNextAttemptInheritsWhatRunsAndNothingElse(t *testing.T) {
 }
 
 func TestMasterIsToldOnceOfEachChangeInANode(t *testing.T) {
-	s, told := newScene(t), troubledNodes{}
+	s, told := newScene(t), toldNodes{}
 	update := func() (text string) {
-		news, usable := told.update(s.State)
+		s.allocate(&hd.AllocateRequest{})
+		news, usable := told.update(s.State, readDialogue(s.State, s.Attempt(s.app).ID))
 		for _, n := range news {
 			text += fmt.Sprint(n.GetId().GetHost(), " ", bare(n.GetState()), " ", n.GetUpdateKind(), ", ")
 		}
@@ -250,6 +251,11 @@ func TestMasterIsToldOnceOfEachChangeInANode(t *testing.T) {
 	s.Lose("n2")
 	want(t, "the news", update(), "h1 DECOMMISSIONING 2, h2 LOST 1, 1")
 	want(t, "after that", update(), "1")
+
+	clear(told)
+	s.Do(&statev1.Command{Operation: &statev1.Command_RegisterNode{RegisterNode: &statev1.RegisterNode{Info: s.Node("n2").Info}}})
+	want(t, "the news over another connection", update(), "h1 DECOMMISSIONING 2, h2 RUNNING 0, 2")
+	want(t, "after that", update(), "2")
 }
 
 func TestMasterIsWarnedOfAPreemption(t *testing.T) {

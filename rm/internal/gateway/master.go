@@ -34,11 +34,11 @@ type master struct {
 	id      ids.Attempt
 	service pb.MasterServiceClient
 	token   grpc.CallOption
-	told    troubledNodes
+	told    toldNodes
 }
 
 func (g *Gateway) newMaster(id ids.Attempt) *master {
-	return &master{g, id, pb.NewMasterServiceClient(g.Leader), grpc.PerRPCCredentials(auth.TokenCredentials(g.masterToken(id))), troubledNodes{}}
+	return &master{g, id, pb.NewMasterServiceClient(g.Leader), grpc.PerRPCCredentials(auth.TokenCredentials(g.masterToken(id))), toldNodes{}}
 }
 
 func (m *master) session() ipc.Session {

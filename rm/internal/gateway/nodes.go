@@ -99,11 +99,25 @@ func utilization(u *pb.Usage) *hd.Utilization {
 	return &hd.Utilization{MemoryMib: memory, VirtualMemoryMib: memory, Cores: float32(u.GetCpuCores())}
 }
 
-// troubledNodes holds the nodes that a master has been told are not RUNNING.
-type troubledNodes map[ids.Node]pb.NodeState
+// mostTroubled bounds the nodes in a dialogue.
+const mostTroubled = 1_000
 
-// update returns the nodes whose state is news, and how many can run containers.
-func (told troubledNodes) update(state *fsm.State) (news []*hd.NodeReport, usable int32) {
+// newlyTroubled returns the nodes to add to a dialogue before its master hears of them.
+func newlyTroubled(state *fsm.State, d *hd.Dialogue) (names []string) {
+	for n := range state.Nodes() {
+		if !n.Open() && !inSorted(d.GetTroubled(), string(n.Name)) && len(d.GetTroubled())+len(names) < mostTroubled {
+			names = append(names, string(n.Name))
+		}
+	}
+	return names
+}
+
+// toldNodes holds the states that a master has been told over one connection.
+type toldNodes map[ids.Node]pb.NodeState
+
+// update returns the nodes whose state is news, and how many can run containers. A new connection
+// tells of every node that has been troubled, since an earlier one may not have told of its recovery.
+func (told toldNodes) update(state *fsm.State, d *hd.Dialogue) (news []*hd.NodeReport, usable int32) {
 	for n := range state.Nodes() {
 		now, kind := state.NodeState(n), nodeUnusable
 		switch now {
@@ -114,7 +128,14 @@ func (told troubledNodes) update(state *fsm.State) (news []*hd.NodeReport, usabl
 			kind = nodeDecommissioning
 		default:
 		}
-		if now != cmp.Or(told[n.Name], pb.NodeState_NODE_STATE_RUNNING) {
+		before := told[n.Name]
+		if !inSorted(d.GetTroubled(), string(n.Name)) {
+			if len(d.GetTroubled()) < mostTroubled {
+				continue // If it is troubled, the next call notes that.
+			}
+			before = cmp.Or(before, pb.NodeState_NODE_STATE_RUNNING)
+		}
+		if now != before {
 			report := nodeReport(state.NodeView(n))
 			told[n.Name], report.UpdateKind, news = now, &kind, append(news, report)
 		}
