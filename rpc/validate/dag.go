@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"slices"
 	"strings"
@@ -131,7 +132,7 @@ func (g *graph) checkWork(step *plyardv1.DagStep) error {
 		}
 		for _, in := range work.MapReduce.GetInputs() {
 			if !seenByAll(in.GetPath()) && !slices.ContainsFunc(readable, in.Reads) {
-				return fmt.Errorf("the input %.200q must be an absolute path, an s3:// URL, a staged file, or the outputs of a step that this one needs", in.GetPath())
+				return g.whyUnreadable(step, in.GetPath())
 			}
 		}
 		if output := strings.TrimRight(work.MapReduce.GetOutput(), "/"); g.outputs[output] != "" {
@@ -142,6 +143,18 @@ func (g *graph) checkWork(step *plyardv1.DagStep) error {
 		return MapReduceJob(work.MapReduce, readable)
 	default:
 		return errors.New("it has nothing to run: give it a command or a MapReduce job")
+	}
+}
+
+func (g *graph) whyUnreadable(step *plyardv1.DagStep, input string) error {
+	name, _, _ := strings.Cut(path.Clean(input), "/")
+	switch named := g.steps[name]; {
+	case named.GetMapReduce().GetOutput() != "":
+		return fmt.Errorf("the input %.200q is not handed on, since %s has an output: give %.200q as the input", input, name, named.GetMapReduce().GetOutput())
+	case named != nil && slices.Contains(step.GetNeeds(), name) && !named.HasOutputs():
+		return fmt.Errorf("the input %.200q is not handed on: name the files under the outputs of %s", input, name)
+	default:
+		return fmt.Errorf("the input %.200q must be an absolute path, an s3:// URL, a staged file, or the outputs of a step that this one needs", input)
 	}
 }
 

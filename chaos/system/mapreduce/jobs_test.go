@@ -4,6 +4,7 @@ package mapreduce_test
 
 import (
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/plyard/plyard/chaos/local"
@@ -62,6 +63,14 @@ func TestJobsGiveWhatTheShellsToolsGive(t *testing.T) {
 				d.mapreduce("stream", "--input", "i?", "--mapper", "cat", "--reducers=0", upload).Succeeds()
 				same(d, "the output without reducers", d.shell("wc -c out/*; rm -r out"), "0 out/_SUCCESS\n0 out/part-00000\n0 total\n")
 			}
+		},
+		"an upload that is fetched later": func(d desk) {
+			d.write("in", "b\na\nc\n")
+			id := strings.TrimSpace(d.plyard("mapreduce", "sort", "--upload", "--detach", "--input", "in", "--output", "unused", "--reducers=2").Succeeds())
+			d.plyard("app", "wait", id).Succeeds()
+			d.plyard("app", "fetch", id, "--output-dir", "out").Succeeds()
+			d.plyard("app", "fetch", id, "--output-dir", "out").Exits(1, "not empty")
+			d.leaves(2, "cat out/part-*", "sort in")
 		},
 		"a sort of more than a container holds, with one very hot line": func(d desk) {
 			d.writeText("in/text", 32<<20)
@@ -169,7 +178,26 @@ func TestBadJobsAreRefusedOrFailWithTheirCause(t *testing.T) {
 		},
 		"a mapper that hangs": func(d desk) {
 			d.write("in", "a\n")
-			d.mapreduce("stream", "--input", "in", "--retries=0", "--task-timeout=1s", "--mapper", "sleep 1h").Exits(1, "has read, written and reported nothing for 1s")
+			d.mapreduce("stream", "--input", "in", "--retries=0", "--task-timeout=5s", "--mapper", "echo no lock >&2; echo reporter:status: >&2; sleep 1h").
+				Exits(1, "has read, written and reported nothing for 5s; its last error lines: no lock")
+		},
+		"a job that is killed": func(d desk) {
+			j := count(d.TB.(*testing.T), d.cluster, []string{""}, []string{"m0"})
+			j.plyard("app", "kill", j.awaitStarts(1)[0].app).Succeeds()
+			j.Exits(1, "killed")
+			j.leavesNothing()
+			j = count(d.TB.(*testing.T), d.cluster, []string{""}, []string{"m0"})
+			j.awaitStarts(1)
+			j.Signal(syscall.SIGINT)
+			j.Exits(130, "was killed")
+			j.leavesNothing()
+		},
+		"an output below a file": func(d desk) {
+			d.write("in", "a\n")
+			for _, upload := range []string{"--upload=false", "--upload"} {
+				run := d.plyard("mapreduce", "sort", "--input", "in", "--output", "in/deep/out", "--detach", upload)
+				same(d, "what a refusal prints", run.Exits(1, "lies below a file").Stdout(), "")
+			}
 		},
 		"a gzip file that is cut short": func(d desk) {
 			d.shell("seq 100000 | gzip >whole; head -c 9000 whole >in.gz")

@@ -129,7 +129,8 @@ func newAppFetchCommand() *cobra.Command {
 		Use:   "fetch ID",
 		Short: "Download the files that an application's tasks left",
 		Long: `Each ended task's outputs go to a folder of its own, DIR/task-N. Fetching again is
-harmless, and a folder that holds other files is never replaced.`,
+harmless, and a folder that holds other files is never replaced. The result of
+"plyard mapreduce --upload" goes to DIR itself, which must be new or empty.`,
 		Example: "  plyard app fetch application_1700000000_0001 --output-dir results",
 	}
 	var dir string
@@ -138,6 +139,11 @@ harmless, and a folder that holds other files is never replaced.`,
 		app, err := s.App(ctx, id)
 		if err != nil {
 			return nil, err
+		}
+		if kept, err := keepsParts(ctx, s, app); err != nil {
+			return nil, err
+		} else if kept {
+			return fetchResult(ctx, s, app, dir)
 		}
 		fetched, err := fetchOutputs(ctx, s, id, dir)
 		switch {

@@ -91,6 +91,9 @@ func (l *launch) kill(ctx context.Context, id ids.App, reason string) string {
 	case err != nil:
 		return fmt.Sprintf(`%s may still run (%v): end it with "plyard app kill %[1]s"`, id, err)
 	case app.GetState() == plyardv1.ApplicationState_APPLICATION_STATE_KILLED:
+		if l.tidy != nil {
+			l.tidy(ctx, app)
+		}
 		return fmt.Sprintf("%s was killed", id)
 	default:
 		return fmt.Sprintf("%s had already ended", id)

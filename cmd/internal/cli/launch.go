@@ -28,6 +28,8 @@ type launch struct {
 	printID bool
 	// viewer, if set, shows the job in place of its logs and outputs.
 	viewer viewer
+	// tidy, if set, is called with the job once it has been killed.
+	tidy func(context.Context, *plyardv1.Application)
 	// accepted, if set, is told of the application as soon as there is one.
 	accepted func(ids.App)
 

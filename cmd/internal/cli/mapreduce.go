@@ -66,12 +66,18 @@ func newMapReduceJob(cmd *cobra.Command, job *plyardv1.MapReduceJob) *cobra.Comm
 		}
 		defer store.Close()
 		view := &mapReduceViewer{launch: l, output: job.GetOutput(), upload: f.upload}
+		if !f.upload && !f.noCheck {
+			l.tidy = func(ctx context.Context, app *plyardv1.Application) { view.clearDrafts(ctx, store, app) }
+		}
 		// A repeated submission finds the output of the first.
 		plan, err := checkPaths(cmd.Context(), store, job, f.upload || !f.noCheck, f.upload || !f.noCheck && l.request == "")
 		if err != nil {
 			return err
 		}
 		if f.upload {
+			if err := checkWritable(job.GetOutput()); err != nil {
+				return err
+			}
 			remove, err := packInput(cmd.Context(), store, plan, l.job)
 			defer remove()
 			if err != nil {

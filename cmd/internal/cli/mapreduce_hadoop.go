@@ -121,7 +121,7 @@ func (f *mapReduceFlags) applyProperty(flag pflag.Value, p property, value strin
 }
 
 var streamingOptions = map[string]string{
-	"-input": "--input", "-output": "--output", "-mapper": "--mapper", "-reducer": "--reducer", "-combiner": "--combiner",
+	"-input": "--inputs", "-output": "--output", "-mapper": "--mapper", "-reducer": "--reducer", "-combiner": "--combiner",
 	"-file": "--file", "-files": "--files", "-archives": "--archives", "-cmdenv": "--env", "-numReduceTasks": "--reducers",
 	"-jobconf": "-D", "-partitioner": "--partitioner", "-inputformat": "--inputformat", "-outputformat": "--outputformat",
 }
@@ -136,6 +136,19 @@ func respellStreaming(args []string) []string {
 		args[i] = cmp.Or(streamingOptions[arg], arg)
 	}
 	return args
+}
+
+// A pathsFlag is Hadoop's -input, in which commas stand between paths.
+type pathsFlag []string
+
+func (*pathsFlag) String() string { return "" }
+func (*pathsFlag) Type() string   { return "PATHS" }
+
+func (p *pathsFlag) Set(paths string) error {
+	for path := range strings.SplitSeq(paths, ",") {
+		*p = append(*p, strings.TrimSpace(path))
+	}
+	return nil
 }
 
 // A classFlag is one of Hadoop Streaming's options that names a Java class. It takes only those whose

@@ -16,7 +16,7 @@ import (
 
 func TestMapReduceSubmitsWhatHadoopsOptionsSay(t *testing.T) {
 	l := new(scriptedLeader).start(t)
-	args := respellStreaming(strings.Fields(`mapreduce stream --detach --no-check -input /a -input /b/* -output /c -mapper m -reducer r -cmdenv A=b
+	args := respellStreaming(strings.Fields(`mapreduce stream --detach --no-check -input /a,/b/* --input /d,e -output /c -mapper m -reducer r -cmdenv A=b
 		-D mapreduce.job.queue.name=etl -D mapreduce.job.reduces=9 -numReduceTasks 4 -D mapreduce.map.memory.mb=300 -D mapreduce.reduce.memory.mb=200
 		-D mapreduce.map.maxattempts=1 -D mapreduce.task.timeout=0 -D mapreduce.map.speculative=FALSE --split-size 1.5k
 		-D stream.num.map.output.key.fields=3 -D mapreduce.partition.keypartitioner.options=-k1,2 --timeout 1m
@@ -30,7 +30,7 @@ func TestMapReduceSubmitsWhatHadoopsOptionsSay(t *testing.T) {
 	}
 	want := &pb.Submission{Name: "stream", Queue: "etl", NodeLabel: new("gpu"), MaxAttempts: 9, Timeout: durationpb.New(time.Minute), Master: &pb.Submission_MapReduce{MapReduce: &pb.MapReduceJob{
 		Program: &pb.MapReduceJob_Streaming{Streaming: &pb.Streaming{Mapper: "m", Reducer: "r", KeyFields: 3, PartitionFields: 2}},
-		Inputs:  []*pb.MapReduceInput{{Path: "/a"}, {Path: "/b/*"}}, Output: "/c", Reducers: new(uint32(4)), SplitBytes: 2 << 10,
+		Inputs:  []*pb.MapReduceInput{{Path: "/a"}, {Path: "/b/*"}, {Path: "/d,e"}}, Output: "/c", Reducers: new(uint32(4)), SplitBytes: 2 << 10,
 		Resources: &pb.Resources{MemoryMib: 300, Vcores: 1}, Retries: new(uint32(0)), NoSpeculation: true, TaskTimeout: durationpb.New(0),
 	}}}
 	if diff := cmp.Diff(want, got, protocmp.Transform()); diff != "" {

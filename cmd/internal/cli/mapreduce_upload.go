@@ -8,9 +8,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/input"
@@ -77,14 +81,43 @@ func writeTar(ctx context.Context, store *storage.Client, files []input.File, to
 	return cmp.Or(w.Close(), buffered.Flush())
 }
 
+// keepsParts reports whether an application is a MapReduce job whose whole result the cluster has.
+func keepsParts(ctx context.Context, s session, app *plyardv1.Application) (bool, error) {
+	if app.GetMasterKind() != "mapreduce" || app.GetFinalStatus() != plyardv1.FinalStatus_FINAL_STATUS_SUCCEEDED {
+		return false, nil
+	}
+	containers, err := s.Containers(ctx, ids.App(app.GetId()), true)
+	return slices.ContainsFunc(containers, func(c *plyardv1.Container) bool { return c.GetResults().GetOutputs() != nil }), err
+}
+
+func fetchResult(ctx context.Context, s session, app *plyardv1.Application, dir string) (result, error) {
+	dir = cmp.Or(dir, app.GetId())
+	if err := fetchParts(ctx, s, app, dir); err != nil {
+		return nil, err
+	}
+	s.noticef("the result is in %s", dir)
+	return fetchView{ID: ids.App(app.GetId()), Dir: dir, Outputs: []taskOutputsView{}}, nil
+}
+
+// checkWritable refuses, before a job runs, an output that this account could not make.
+func checkWritable(dir string) error {
+	err := unix.Access(dir, unix.W_OK|unix.X_OK)
+	if errors.Is(err, fs.ErrNotExist) {
+		return checkWritable(filepath.Dir(dir))
+	} else if err != nil {
+		return fmt.Errorf("cannot make the output in %s: %w", dir, err)
+	}
+	return nil
+}
+
 // fetchParts fills dir as a job fills an output that the nodes see. Only the container of a
 // winning run ends with success.
 func fetchParts(ctx context.Context, s session, app *plyardv1.Application, dir string) error {
 	id, scratch := ids.App(app.GetId()), filepath.Join(dir, "_temporary")
-	if err := os.MkdirAll(filepath.Dir(dir), 0o777); err != nil {
-		return err
+	if there, _ := os.ReadDir(dir); len(there) > 0 { // Any other obstacle shows in the next step.
+		return fmt.Errorf("%s is not empty: choose another --output-dir", dir)
 	}
-	if err := os.Mkdir(dir, 0o777); err != nil {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)

@@ -14,10 +14,12 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
 	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/storage"
 )
 
 var (
@@ -123,10 +125,42 @@ func (v *mapReduceViewer) conclude(ctx context.Context, app *plyardv1.Applicatio
 			return fmt.Errorf("cannot bring the output back: %w; %s", err, retry)
 		}
 	}
+	if app.GetFinalStatus() == plyardv1.FinalStatus_FINAL_STATUS_KILLED && v.tidy != nil {
+		v.tidy(ctx, app)
+	}
 	if failure == nil || *v.format == formatJSON {
 		if err := v.format.print(v.cmd, mapReduceView{viewApp(app), v.output}); err != nil {
 			return err
 		}
 	}
 	return failure
+}
+
+// clearPatience bounds the wait for a killed job's tasks, which could write again, and the removal.
+const clearPatience = 30 * time.Second
+
+// clearDrafts does what the master cannot: to it, a kill looks like being replaced.
+func (v *mapReduceViewer) clearDrafts(ctx context.Context, store *storage.Client, app *plyardv1.Application) {
+	ctx, cancel := context.WithTimeout(ctx, clearPatience)
+	defer cancel()
+	id := ids.App(app.GetId())
+	outcome := inBackground(func() (err error) {
+		for now := app; err == nil && now.GetLiveContainers() > 0; {
+			if err = pause(ctx, 100*time.Millisecond); err == nil {
+				now, err = v.App(ctx, id)
+			}
+		}
+		if err != nil {
+			return err
+		}
+		return mapreduce.ClearDrafts(ctx, store, v.output, id)
+	})
+	interrupt, err := v.interrupts.await(outcome)
+	if interrupt != 0 {
+		cancel()
+		err = <-outcome
+	}
+	if err != nil {
+		v.noticef("what the job wrote may be left in %s: %v", v.output, err)
+	}
 }

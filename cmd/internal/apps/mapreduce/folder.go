@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"syscall"
 
 	"golang.org/x/sync/errgroup"
 
@@ -48,7 +50,12 @@ func newFolder(store *storage.Client, path string, app ids.App, prefix string) f
 // CheckOutput refuses an output that exists.
 func CheckOutput(ctx context.Context, store *storage.Client, path string) error {
 	_, err := store.Stat(ctx, path)
+	if !storage.IsS3(path) && errors.Is(err, fs.ErrNotExist) {
+		_, err = os.Lstat(path) // What is missing to a reader may still be in a writer's way.
+	}
 	switch {
+	case errors.Is(err, syscall.ENOTDIR):
+		return fmt.Errorf("the output %s lies below a file: choose another", path)
 	case err == nil:
 		return fmt.Errorf("the output %s exists already: remove it, or choose another", path)
 	case errors.Is(err, fs.ErrNotExist):
@@ -154,6 +161,15 @@ func (f folder) seal(ctx context.Context) error {
 	}
 	defer crashpoint.Reach("mapreduce.publish.sealed")
 	return f.store.WriteFile(ctx, storage.Join(f.path, Success), nil)
+}
+
+// ClearDrafts does for a job that was killed what its master does for one that fails.
+func ClearDrafts(ctx context.Context, store *storage.Client, output string, app ids.App) error {
+	f := newFolder(store, output, app, "")
+	if _, err := store.Stat(ctx, f.drafts); errors.Is(err, fs.ErrNotExist) {
+		return nil // It never took the output, which may be another's.
+	}
+	return f.clear(ctx)
 }
 
 // clear removes only what is the job's own, and then the folders if they are empty, so that the job

@@ -188,7 +188,7 @@ func TestAStragglersCopyWinsAndTheStragglerCannotSpoilThat(t *testing.T) {
 func TestATaskThatKeepsFailingFailsTheJobWithItsStory(t *testing.T) {
 	for story, behave := range map[string]func(*world, *actor) wire.Report{
 		"failed: oops": func(*world, *actor) wire.Report { return wire.Report{Result: &wire.Result{Error: "oops"}} },
-		"failed: it has read, written and reported nothing for 10m0s": func(*world, *actor) wire.Report { return wire.Report{Pulse: 1} },
+		"failed: it has read, written and reported nothing for 10m0s; stuck": func(*world, *actor) wire.Report { return wire.Report{Pulse: 1, Said: "; stuck"} },
 		"failed: its container exited with status 2": func(w *world, a *actor) wire.Report {
 			w.end(a, &pb.Ending{Cause: pb.Cause_CAUSE_EXITED, ExitCode: new(int32(2))})
 			return succeed(a) // It comes too late.

@@ -85,7 +85,7 @@ func (j *Job) hear(w *worker, report wire.Report) {
 	if w.stalled && !report.Stalled {
 		w.since = j.now // The wait for maps does not make it a straggler.
 	}
-	w.pulse, w.progress, w.stalled = report.Pulse, report.Progress, report.Stalled
+	w.pulse, w.progress, w.stalled, w.said = report.Pulse, report.Progress, report.Stalled, report.Said
 	switch result := report.Result; {
 	case result == nil:
 	case result.Error != "":
@@ -116,6 +116,7 @@ func (j *Job) employ(w *worker) {
 	}
 	j.tasks.change(task, func(m *mark) { m.runs++ })
 	w.Run, w.worked, w.since, w.lively = wire.Run{Task: task, Number: j.tasks.marks[task].runs}, true, j.now, j.now
+	w.said = ""
 	if task < len(j.splits) {
 		w.roams, j.lastMap = !slices.Contains(j.splits[task].File.Nodes, w.node) && len(j.splits[task].File.Nodes) > 0, j.now
 	}

@@ -38,6 +38,7 @@ type worker struct {
 	stalled  bool
 	progress float64
 	pulse    int64
+	said     string
 
 	born   time.Duration
 	since  time.Duration // when its run or its wait began
@@ -216,7 +217,7 @@ func (j *Job) watchWorkers() {
 		switch {
 		case j.backlog == nil || w.Dismissed || w.Leaving:
 		case w.running() && timeout > 0 && j.now-w.lively > timeout+2*time.Second: // Reports come once a second.
-			j.failRun(w, fmt.Sprintf("failed: it has read, written and reported nothing for %s", timeout))
+			j.failRun(w, fmt.Sprintf("failed: it has read, written and reported nothing for %s%s", timeout, w.said))
 		case w.running():
 		case w.heard && j.now-w.since > linger:
 			j.dismiss(w)

@@ -94,8 +94,10 @@ var badDAGs = map[string]string{
 	"steps:\n a: {mapreduce: {job: count, input: /in}}":                              "wordcount, sort or stream",
 	"steps:\n a: {mapreduce: {job: sort, mapper: cat, input: /in}}":                  "sort takes no mapper",
 	"steps:\n a: {tasks: 2, mapreduce: {job: sort, input: /in}}":                     "takes no tasks",
-	"steps:\n a: {run: x, outputs: o}\n b: {mapreduce: {job: sort, input: a}}":       "a step that this one needs",
-	"steps:\n a: &a {mapreduce: {job: sort, input: /in, output: /out}}\n b: *a":      `its output is also that of "a"`,
+	"steps:\n a: {mapreduce: {job: sort, input: /i, output: /o}}\n b: {needs: a, mapreduce: {job: sort, input: a/part-*}}": `give "/o" as the input`,
+	"steps:\n a: {run: x}\n b: {needs: a, mapreduce: {job: sort, input: a}}":                                               "under the outputs of a",
+	"steps:\n a: {run: x, outputs: o}\n b: {mapreduce: {job: sort, input: a}}":                                             "a step that this one needs",
+	"steps:\n a: &a {mapreduce: {job: sort, input: /in, output: /out}}\n b: *a":                                            `its output is also that of "a"`,
 }
 
 func TestABadDAGIsRefusedWithItsCause(t *testing.T) {

@@ -89,12 +89,14 @@ func pack(text string) string {
 
 func TestGzipIsReadWholeOrNotAtAll(t *testing.T) {
 	packed := pack("\uFEFFone\n") + pack("two")
-	plan, err := survey(t, 4, write(t, t.TempDir(), "text.GZ", packed))
-	ok(t, err)
-	if texts, _, err := read(t, plan); err != nil || fmt.Sprint(texts) != "[one\ntwo]" {
-		t.Errorf("got %q and %v", texts, err)
+	for _, zeros := range []int{0, 1, 100_000} {
+		plan, err := survey(t, 4, write(t, t.TempDir(), "text.GZ", packed+strings.Repeat("\x00", zeros)))
+		ok(t, err)
+		if texts, _, err := read(t, plan); err != nil || fmt.Sprint(texts) != "[one\ntwo]" {
+			t.Errorf("with %d zeros: got %q and %v", zeros, texts, err)
+		}
 	}
-	for _, damaged := range []string{"plain text, and no gzip", "x", packed[:len(packed)-1], packed[:14], packed[:len(packed)-8] + "12345678"} {
+	for _, damaged := range []string{"plain text, and no gzip", "x", "\x00\x00", packed + "\x00x", packed + "\x00and some text", packed[:len(packed)-1], packed[:14], packed[:len(packed)-8] + "12345678"} {
 		plan, err := survey(t, 0, write(t, t.TempDir(), "text.gz", damaged))
 		ok(t, err)
 		if texts, _, err := read(t, plan); err == nil || !strings.Contains(err.Error(), "not a whole gzip file") {

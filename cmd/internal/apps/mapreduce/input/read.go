@@ -32,7 +32,7 @@ func (s Split) Open(ctx context.Context, store *storage.Client, consumed func(by
 	}
 	var source io.Reader = &lines{source: body, left: s.Offset + s.Length - from, length: s.Length, begun: s.Offset == 0, consumed: consumed}
 	if s.File.compressed() {
-		if source, err = gzip.NewReader(bufio.NewReaderSize(source, 64<<10)); err != nil {
+		if source, err = newMembers(source); err != nil {
 			return nil, errors.Join(explain(err), body.Close())
 		}
 	}
@@ -41,6 +41,38 @@ func (s Split) Open(ctx context.Context, store *storage.Client, consumed func(by
 		t.dropMark()
 	}
 	return t, nil
+}
+
+// members unpacks a gzip file's members in a row. As gzip does, it allows the zeros with which tapes
+// and other writers of whole blocks pad a file.
+type members struct {
+	packed *bufio.Reader
+	member gzip.Reader
+}
+
+func newMembers(packed io.Reader) (*members, error) {
+	m := &members{packed: bufio.NewReaderSize(packed, 64<<10)}
+	return m, m.next()
+}
+
+func (m *members) next() error {
+	defer m.member.Multistream(false)
+	return m.member.Reset(m.packed)
+}
+
+// Read may return no bytes and no error.
+func (m *members) Read(p []byte) (int, error) {
+	n, err := m.member.Read(p)
+	if err != io.EOF { //nolint:errorlint // Only the bare one ends a member.
+		return n, err
+	}
+	for {
+		if b, err := m.packed.ReadByte(); err != nil {
+			return n, err
+		} else if b != 0 {
+			return n, cmp.Or(m.packed.UnreadByte(), m.next())
+		}
+	}
 }
 
 // lines passes on whole lines, up to the one that holds the last of the next left bytes.

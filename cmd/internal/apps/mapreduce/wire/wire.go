@@ -35,6 +35,8 @@ type Report struct {
 	Progress   float64
 	// Pulse changes whenever the run gets anywhere.
 	Pulse int64
+	// Said ends the story of a run that falls silent, with its command's last error lines.
+	Said string
 	// Stalled says that a reducer has fetched all that there is, and waits for maps.
 	Stalled bool
 	// Result is set once the run has ended, until the worker is told to do something else.

@@ -123,6 +123,9 @@ func (t *task) listen(stderr io.Reader) (tail []string) {
 			t.update(func(*wire.Report) {})
 		} else if strings.TrimSpace(line) != "" {
 			tail = append(tail[max(len(tail)-lastLines+1, 0):], strings.ToValidUTF8(line[:min(len(line), lineBytes)], "\uFFFD"))
+			t.mu.Lock() // An error line is no sign of life, so this is no update.
+			t.tail = tail
+			t.mu.Unlock()
 		}
 	}
 }

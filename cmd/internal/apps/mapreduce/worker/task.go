@@ -29,7 +29,8 @@ type task struct {
 	mu       sync.Mutex
 	status   wire.Report
 	counters map[string]int64
-	own      int // how many of the counters are the job's own
+	tail     []string // of the command that has last written an error
+	own      int      // how many of the counters are the job's own
 }
 
 func (w *worker) begin(ctx context.Context, run wire.Run, split *input.Split) *task {
@@ -82,7 +83,11 @@ func (t *task) report() wire.Report {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.status
+	report := t.status
+	if len(t.tail) > 0 {
+		report.Said = quote(t.tail)
+	}
+	return report
 }
 
 // update changes the next report, and shows that the task lives.
