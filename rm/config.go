@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -64,9 +65,16 @@ type Config struct {
 	TrailingEntries uint64 // Entries that a snapshot leaves in the log for followers that lag.
 
 	WallClock func() time.Time // Gives the times that go into the log. A drill sets one that jumps.
+	Journal   Journal          // Nil, except in a drill.
 
 	Version string       // The release of the binary.
 	Logger  *slog.Logger // Nil discards the log.
+}
+
+// A Journal is shown each entry before it is applied, and makes the scheduler's passes.
+type Journal interface {
+	Applying(index, term uint64, data []byte)
+	scheduler.Scheduler
 }
 
 // Defaults returns the settings of a replica that is told nothing.

@@ -146,7 +146,9 @@ func (m *manager) openLog() error {
 		return err
 	}
 	m.machine, m.totals, m.timers = machine.New(m.fail), metrics.NewCluster(), metrics.NewTimers()
-	m.machine.Observer = m.totals
+	if m.machine.Observer = m.totals; c.Journal != nil {
+		m.machine.Applying, m.scheduler = c.Journal.Applying, c.Journal
+	}
 	m.log, err = replica.Open(replica.Config{
 		Dir:             filepath.Join(c.DataDir, raftFolder),
 		Listener:        listener,

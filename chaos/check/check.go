@@ -1,5 +1,5 @@
-// Package check judges a drill from outside the cluster: from what its clients saw and what its
-// tasks wrote down. Each checker is a pure function of the history, in a file of its own. It is not API.
+// Package check judges a drill from outside the cluster: from what its clients saw, what its
+// tasks wrote down, and the replay of its journal. Each checker is a pure function of the history. It is not API.
 package check
 
 import (
@@ -33,7 +33,10 @@ var checkers = []struct {
 	{"masters", "An application never has two masters that both act", masters},
 	{"events", "A master handles each event once", events},
 	{"capacity", "No node is overcommitted", capacity},
-	{"queues", "No queue holds more than its maximum", queues},
+	{"queues", "No grant breaks a limit that was in force when it was made", queues},
+	{"idling", "No room idles while something waits that may have it", idling},
+	{"placement", "Each grant meets its label and its constraint, and is all of its gang", placement},
+	{"changes", "A change of labels or attributes is whole, and is never lost", changes},
 	{"ids", "No id repeats", identifiers},
 	{"clients", "No call fails, and the answers are linearizable", clients},
 	{"results", "Logs and outputs arrive whole, and once", results},

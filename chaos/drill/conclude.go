@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/chaos/history"
+	"github.com/plyard/plyard/chaos/journal"
 	"github.com/plyard/plyard/chaos/witness"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -39,7 +40,7 @@ func (r *run) conclude(ctx context.Context, mishap error) (*history.History, err
 	h.Leftovers, h.Strict = leftovers, r.Drill != nil && r.Drill.Strict
 	asking, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	for _, err := range []error{mishap, r.inspect(asking, h)} {
+	for _, err := range []error{mishap, r.inspect(asking, h), r.audit(h)} {
 		if err != nil {
 			h.Mishaps = append(h.Mishaps, err.Error())
 		}
@@ -72,7 +73,10 @@ func (r *run) inspect(ctx context.Context, h *history.History) (err error) {
 		return err
 	}
 	h.SharesVCores = queues.GetScheduling().GetCalculator() == pb.Calculator_CALCULATOR_MEMORY
-	filter := &pb.ListApplicationsRequest{All: true, User: h.Accepted()[0].Final.GetUser()}
+	filter := &pb.ListApplicationsRequest{All: true}
+	if cluster == nil {
+		filter.User = h.Accepted()[0].Final.GetUser()
+	}
 	if h.Listed, err = admin.FindApps(ctx, filter); err != nil || cluster == nil {
 		return err
 	}
@@ -86,6 +90,13 @@ func (r *run) inspect(ctx context.Context, h *history.History) (err error) {
 		}
 	}
 	return cluster.Ready(ctx)
+}
+
+func (r *run) audit(h *history.History) (err error) {
+	if r.Live == nil && h.Check != nil {
+		h.Audit, err = journal.Replay(r.path(journalFile), h.Check.GetIndex())
+	}
+	return err
 }
 
 // notes reads the ledger or, where there is none, the logs.

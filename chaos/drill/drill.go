@@ -28,8 +28,10 @@ type Drill struct {
 	Duration time.Duration
 	// Strict says that no step may cost a task its run.
 	Strict bool
-	// Queues gives the drill's own cluster a tree of queues that preempt each other.
+	// Queues gives the drill's own cluster several users, and trees of queues that limit and preempt them.
 	Queues bool
+	// Placement gives its nodes labels and attributes that change, and its jobs constraints and gangs.
+	Placement bool
 	// Frameworks has the drill's own cluster run MapReduce jobs and DAGs too.
 	Frameworks bool
 	// Timeouts of the drill's own cluster. Zero means the default.

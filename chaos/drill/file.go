@@ -33,6 +33,7 @@ func (d *Drill) read(top *yaml.Node) error {
 		"strict":         yamlfile.Boolean(&d.Strict),
 		"frameworks":     yamlfile.Boolean(&d.Frameworks),
 		"queues":         yamlfile.Boolean(&d.Queues),
+		"placement":      yamlfile.Boolean(&d.Placement),
 		"node-timeout":   timeout(&d.NodeTimeout),
 		"master-timeout": timeout(&d.MasterTimeout),
 		"steps":          r.steps(&d.Steps),

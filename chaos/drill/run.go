@@ -13,10 +13,10 @@ import (
 	"github.com/plyard/plyard/chaos/check"
 	"github.com/plyard/plyard/chaos/fault"
 	"github.com/plyard/plyard/chaos/history"
+	"github.com/plyard/plyard/chaos/journal"
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/workload"
 	"github.com/plyard/plyard/rpc/client"
-	"github.com/plyard/plyard/rpc/ids"
 )
 
 // Options say how a drill is run.
@@ -49,6 +49,7 @@ const (
 	clusterFolder = "cluster"
 	scratchFolder = "scratch"
 	ledgerFile    = "ledger"
+	journalFile   = "journal"
 	historyFile   = "history.json"
 )
 
@@ -102,7 +103,7 @@ func (r *run) setStage(ctx context.Context) (err error) {
 		return err
 	}
 	// What takes a real cluster hours comes within minutes: snapshots, and the pruning of applications.
-	replicas := map[string]string{"snapshot-every": "256", "trailing-entries": "64", "keep-apps": "100"}
+	replicas := map[string]string{"snapshot-every": "256", "trailing-entries": "64", "keep-apps": "100", journal.Flag: r.path(journalFile)}
 	for name, timeout := range map[string]time.Duration{"node-timeout": r.Drill.NodeTimeout, "master-timeout": r.Drill.MasterTimeout} {
 		if timeout > 0 {
 			replicas[name] = timeout.String()
@@ -128,17 +129,15 @@ func (r *run) startWork(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	var shared []ids.Queue
-	if r.Live == nil && r.Drill.Queues {
-		if shared, err = leaves, r.shareOut(ctx); err != nil {
-			return err
-		}
-	}
 	r.recorder = history.NewRecorder()
-	r.work, err = workload.Start(ctx, workload.Options{
+	o := workload.Options{
 		Config: r.config, Program: r.Program, Scratch: r.path(scratchFolder), Ledger: r.ledger, Queue: r.Queue,
-		Leaves: shared, Frameworks: r.Live == nil && r.Drill.Frameworks, Seed: r.Seed, Recorder: r.recorder, Tell: r.tell,
-	})
+		Seed: r.Seed, Recorder: r.recorder, Tell: r.tell,
+	}
+	if r.Live == nil {
+		o.Queues, o.Placement, o.Frameworks = r.Drill.Queues, r.Drill.Placement, r.Drill.Frameworks
+	}
+	r.work, err = workload.Start(ctx, o)
 	r.stage.Work = r.work
 	return err
 }
@@ -189,6 +188,9 @@ func (r *run) save(h *history.History) error {
 	return os.WriteFile(r.path(historyFile), text, 0o600)
 }
 
-func (r *run) tidy() error {
-	return errors.Join(os.RemoveAll(r.path(clusterFolder)), os.RemoveAll(r.path(scratchFolder)), os.RemoveAll(r.path(ledgerFile)))
+func (r *run) tidy() (err error) {
+	for _, name := range []string{clusterFolder, scratchFolder, ledgerFile, journalFile} {
+		err = errors.Join(err, os.RemoveAll(r.path(name)))
+	}
+	return err
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/chaos/witness"
+	"github.com/plyard/plyard/rm/scheduler/audit"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -32,7 +33,10 @@ type History struct {
 	Nodes    map[ids.Node]Room
 	// SharesVCores says that the scheduler counts memory alone, so a node's vcores are no limit.
 	SharesVCores bool
-	Queues       map[ids.Queue]Room // Only where the drill has its own.
+
+	// Changes are what the drill's operator set, in order, and Readings what a client then found.
+	Changes  []Change
+	Readings []Setting
 
 	// Mishaps are the ways in which the cluster did not come back from a fault.
 	Mishaps []string
@@ -40,6 +44,7 @@ type History struct {
 	Listed    []*pb.Application
 	Check     *pb.CheckClusterResponse
 	Leftovers []string
+	Audit     *Audit // Only of a drill's own cluster, and if there is a Check.
 }
 
 // A Span is a stretch of time.
@@ -122,7 +127,30 @@ type Container struct {
 	LogLost        bool
 }
 
-// A Room is a node's size or a queue's maximum, and the most that the leader ever said it had granted there.
+// A Setting is the value of its Subject on each node, as one call set it or read it.
+type Setting struct {
+	Span
+	Values map[ids.Node]string
+}
+
+// A Change is an operator's call. Answered and Failure are as in an Operation.
+type Change struct {
+	Setting
+	Answered bool
+	Failure  string
+}
+
+// An Audit is what the replay of the replicas' journal has found.
+type Audit struct {
+	Granted            audit.Tally
+	QueueFiles, Passes int
+	// These are the violations.
+	PastLimits, Idling, Misplaced []string
+	// Hash is that of the state which the replay has reached, at the index of the Check.
+	Hash string
+}
+
+// A Room is a node's size, and the most that the leader ever said it had granted there.
 type Room struct {
 	Capacity, Peak resources.Resources
 }

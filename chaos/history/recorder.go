@@ -17,7 +17,7 @@ type Recorder struct {
 // NewRecorder begins a history now.
 func NewRecorder() *Recorder {
 	now := time.Now()
-	return &Recorder{began: now, history: History{Began: now, Nodes: map[ids.Node]Room{}, Queues: map[ids.Queue]Room{}}}
+	return &Recorder{began: now, history: History{Began: now, Nodes: map[ids.Node]Room{}}}
 }
 
 // Now returns the time since the history began.

@@ -29,7 +29,11 @@ func (w *Workload) browse(number int) {
 		jobs := w.recentJobs()
 		j := jobs[dice.IntN(len(jobs))]
 		if dice.IntN(5) == 0 {
-			_, _ = w.callSubmit(ctx, u, j) // It is on record.
+			repeater := u
+			if w.Queues {
+				repeater = j.owner // Another user's request would be another job.
+			}
+			_, _ = w.callSubmit(ctx, repeater, j) // It is on record.
 			return
 		}
 		w.note(ctx, history.Operation{Client: u.name, Call: history.Read, Job: j.name()}, func() (*pb.Application, error) { return u.App(ctx, j.App) })

@@ -24,9 +24,7 @@ func (w *Workload) runDAGs() {
 		j := w.newJob(fmt.Sprint("dag-", n), n)
 		j.Tasks, j.Longest = len(diamond), time.Duration(dice.Int64N(int64(longestTask/2)))
 		j.Copies, j.inputBytes = true, 1+dice.IntN(largestInput)
-		if len(w.Leaves) > 0 {
-			j.submission.Queue = string(w.Leaves[dice.IntN(len(w.Leaves))])
-		}
+		w.enqueue(j, dice)
 		j.submission.Master = &pb.Submission_Dag{Dag: diamondOf(j.Script)}
 		if w.submit(w.ctx, j) == nil {
 			w.follow(j)

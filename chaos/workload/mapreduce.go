@@ -26,9 +26,7 @@ func (w *Workload) runMapReduce() {
 	dice := rand.New(rand.NewPCG(w.Seed, 1))
 	for n := 1; w.submitting.Err() == nil; n++ {
 		j := w.newJob(fmt.Sprint("mapreduce-", n), n)
-		if len(w.Leaves) > 0 {
-			j.submission.Queue = string(w.Leaves[dice.IntN(len(w.Leaves))])
-		}
+		w.enqueue(j, dice)
 		if err := w.computeOnce(j, n, dice); err != nil && w.ctx.Err() == nil {
 			j.BadOutputs = err.Error()
 		}

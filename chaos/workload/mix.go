@@ -44,6 +44,9 @@ func (w *Workload) runCanaries(first *job) {
 func (w *Workload) newCanary(n int) *job {
 	j := w.newJob(fmt.Sprint("canary-", n), n)
 	j.canary, j.Tasks, j.Longest = true, canaryTasks, canaryLife
+	if w.Queues {
+		j.owner, j.submission.Priority = w.clients[0], 1
+	}
 	master := &pb.Command{}
 	if w.gentle() {
 		j.Program, master.Files = "./"+stagedProgram, []string{stagedProgram}
@@ -78,9 +81,8 @@ func (w *Workload) drawJob(n int, dice *rand.Rand) *job {
 	j := w.newJob(fmt.Sprint("job-", n), n)
 	j.Tasks, j.Longest = 1+dice.IntN(mostTasks), time.Duration(dice.Int64N(int64(longestTask)))
 	shell := &pb.ShellJob{Tasks: uint32(j.Tasks), Resources: witness.Size()}
-	if len(w.Leaves) > 0 {
-		j.submission.Queue = string(w.Leaves[dice.IntN(len(w.Leaves))])
-	}
+	w.enqueue(j, dice)
+	w.place(j, shell, dice)
 	switch dice.IntN(6) {
 	case 0:
 		j.Copies, j.inputBytes, shell.Outputs = true, 1+dice.IntN(largestInput), []string{witness.OutputFile}
@@ -97,10 +99,13 @@ func (w *Workload) drawJob(n int, dice *rand.Rand) *job {
 }
 
 func (w *Workload) newJob(name string, n int) *job {
-	name = w.name + "-" + name
+	name, owners := w.name+"-"+name, w.clients
+	if w.Queues {
+		owners = owners[1:] // The first is the canary's.
+	}
 	return &job{
 		Job:   &history.Job{Script: witness.Script{Job: name, Program: w.Program, Ledger: w.Ledger}},
-		owner: w.clients[n%userCount],
+		owner: owners[n%len(owners)],
 		// A drill may kill one job's master many times, and the backoff would then be all that it measures.
 		submission: &pb.Submission{
 			Name: name, Queue: w.Queue, Timeout: durationpb.New(jobTimeout),

@@ -48,18 +48,6 @@ func (w *Workload) watchNodes() {
 	})
 }
 
-func (w *Workload) watchQueues() {
-	w.every(w.ctx, lookEvery, func() {
-		_, queues, _ := w.clients[0].Queues(w.ctx) // It fails only as the workload ends.
-		w.Recorder.Use(func(h *history.History) {
-			for _, q := range queues {
-				path := ids.Queue(q.GetPath())
-				h.Queues[path] = h.Queues[path].With(q.GetMaximum(), q.GetUsed())
-			}
-		})
-	})
-}
-
 // watch records the troubles that look finds, by subject. One counts if two looks in a row find it,
 // as a failover leaves everyone out of touch for a moment, and unless it was there from the start.
 func (w *Workload) watch(look func() (map[string]string, error)) {

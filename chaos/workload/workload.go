@@ -27,12 +27,12 @@ type Options struct {
 	// Ledger is the file for the witnesses' notes. Without one the cluster is taken for somebody's
 	// own: the program is staged, notes come from logs, and nothing but the canary runs.
 	Ledger string
-	// Queue is the canary's. The other jobs are spread over Leaves, if there are any.
-	Queue  string
-	Leaves []ids.Queue
-	Seed   uint64
-	// Frameworks adds MapReduce jobs and DAGs, unless there is no Ledger.
-	Frameworks bool
+	// Queue is the canary's.
+	Queue string
+	Seed  uint64
+	// Queues adds users and queue files, Placement labels, attributes, constraints and gangs, and
+	// Frameworks MapReduce jobs and DAGs. Each needs a Ledger.
+	Queues, Placement, Frameworks bool
 
 	Recorder *history.Recorder
 	// Tell is given what a person who watches would want to know.
@@ -74,13 +74,12 @@ func Start(ctx context.Context, o Options) (*Workload, error) {
 	w.ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	w.submitting, w.stopSubmitting = context.WithCancel(w.ctx)
 	w.conn = leader.Dial(leader.Config{Addresses: o.Config.Replicas, TLS: credentials.ClientTLS(auth.RoleRM, "")})
-	for i := range userCount {
-		c, err := client.New(o.Config, client.WithGiveUpAfter(0))
-		if err != nil {
-			w.Close()
-			return nil, err
-		}
-		w.clients = append(w.clients, user{c, fmt.Sprintf("client-%d", i+1)})
+	if err = w.connect(ctx); err == nil {
+		err = w.startOperator(ctx)
+	}
+	if err != nil {
+		w.Close()
+		return nil, err
 	}
 	first := w.newCanary(1)
 	if err := w.submit(ctx, first); err != nil {
@@ -92,20 +91,38 @@ func Start(ctx context.Context, o Options) (*Workload, error) {
 	if !w.gentle() {
 		w.jobs.Go(w.runJobs)
 	}
-	if !w.gentle() && w.Frameworks {
+	if w.Frameworks {
 		w.jobs.Go(w.runMapReduce)
 		w.jobs.Go(w.runDAGs)
 	}
 	for _, watch := range []func(){w.probe, w.askAround, w.watchReplicas, w.watchNodes} {
 		w.watchers.Go(watch)
 	}
-	if len(w.Leaves) > 0 {
-		w.watchers.Go(w.watchQueues)
+	if w.Placement {
+		w.watchers.Go(w.readTraits)
 	}
 	for i := range w.clients {
 		w.watchers.Go(func() { w.browse(i) })
 	}
 	return w, nil
+}
+
+// connect makes the clients. Under Queues each is a user of its own, and an admin, to see the others' jobs.
+func (w *Workload) connect(ctx context.Context) (err error) {
+	for i := range userCount {
+		name, config := fmt.Sprintf("client-%d", i+1), w.Config
+		if w.Queues && i > 0 {
+			if config, err = w.clients[0].AddUser(ctx, client.NewUser{Name: ids.User(name), Admin: true}); err != nil {
+				return fmt.Errorf("cannot add the user %s: %w", name, err)
+			}
+		}
+		c, err := client.New(config, client.WithGiveUpAfter(0))
+		if err != nil {
+			return err
+		}
+		w.clients = append(w.clients, user{c, name})
+	}
+	return nil
 }
 
 func (w *Workload) gentle() bool { return w.Ledger == "" }

@@ -1,6 +1,7 @@
 about: Draws on every fault, and often strikes again before the first has healed
 duration: 60s
 queues: true
+placement: true
 frameworks: true
 node-timeout: 6s
 master-timeout: 4s

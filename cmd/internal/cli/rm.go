@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/chaos/fault"
+	"github.com/plyard/plyard/chaos/journal"
 	"github.com/plyard/plyard/rm"
 )
 
@@ -23,11 +24,19 @@ removed from its cluster stops, with the exit status 3.`,
   plyard rm --config /etc/plyard/rm.yaml`,
 	}
 	config := rm.Defaults()
-	clock := cmd.Flags().String(fault.ClockFlag, "", "")
-	cmd.Flag(fault.ClockFlag).Hidden = true
+	clock, journalPath := cmd.Flags().String(fault.ClockFlag, "", ""), cmd.Flags().String(journal.Flag, "", "")
+	cmd.Flag(fault.ClockFlag).Hidden, cmd.Flag(journal.Flag).Hidden = true, true
 	return daemon(cmd, rmSettings(&config), func(ctx context.Context, log *slog.Logger) error {
 		if *clock != "" {
 			config.WallClock = fault.Clock(*clock)
+		}
+		if *journalPath != "" {
+			j, err := journal.Open(*journalPath)
+			if err != nil {
+				return err
+			}
+			defer j.Close()
+			config.Journal = j
 		}
 		if err := config.Check(); err != nil {
 			return usage(err)

@@ -25,6 +25,8 @@ const keptAudits = 8
 type Machine struct {
 	// Observer, if it is set before Raft starts, sees each state before anyone else can.
 	Observer Observer
+	// Applying, if it is set by then, sees each entry before it is applied.
+	Applying func(index, term uint64, data []byte)
 
 	halt    func(error)
 	working *fsm.State // belongs to Raft's goroutine
@@ -88,6 +90,9 @@ var errHalted = errors.New("this replica has halted")
 func (m *Machine) apply(entry replica.Entry) error {
 	if m.halted {
 		return errHalted
+	}
+	if m.Applying != nil {
+		m.Applying(entry.Index, entry.Term, entry.Data)
 	}
 	var cmd *statev1.Command
 	if entry.Data != nil {

@@ -56,7 +56,21 @@ func place(state *fsm.State, w wish, placements []*statev1.Placement) (violation
 	if why != "" {
 		violations = append(violations, fmt.Sprintf("%s was granted on %s, but %s", w, placements[0].GetNode(), why))
 	}
-	// A gang's containers are judged one by one, as those of an ask that is none.
+	apart := disband(state, w)
+	for _, p := range placements {
+		if why := unfit(apart, w, ids.Node(p.GetNode())); why != "" {
+			violations = append(violations, fmt.Sprintf("%s was granted on %s, against %s", w, p.GetNode(), why))
+		}
+		takes(apart, p)
+	}
+	if takes(state, placements...) != max(w.count(), 1) {
+		violations = append(violations, fmt.Sprintf("%s was placed on %s, which the state does not accept", w, placements[0].GetNode()))
+	}
+	return violations
+}
+
+// disband returns a copy of a state in which a wish is no gang, so that its containers can be judged one by one.
+func disband(state *fsm.State, w wish) *fsm.State {
 	apart := state.Clone()
 	if w.gang() {
 		spec := proto.CloneOf(w.ask.Spec)
@@ -64,21 +78,15 @@ func place(state *fsm.State, w wish, placements []*statev1.Placement) (violation
 		request := &pb.CommitRequest{Revision: w.app.Revision + 1, Asks: []*pb.Ask{spec}}
 		apply(apart, &statev1.Command{Operation: &statev1.Command_CommitMaster{CommitMaster: &statev1.CommitMaster{Attempt: string(w.app.Attempt().ID), Request: request}}})
 	}
-	for _, p := range placements {
-		if n := apart.Node(ids.Node(p.GetNode())); n != nil && unmet(apart, w, n) != "" {
-			violations = append(violations, fmt.Sprintf("%s was granted on %s, against %s", w, n.Name, unmet(apart, w, n)))
-		}
-		apply(apart, granting(p))
-	}
-	held := state.AppLoad(w.app.ID).Containers
-	if apply(state, granting(placements...)); state.AppLoad(w.app.ID).Containers-held != int64(max(w.count(), 1)) {
-		violations = append(violations, fmt.Sprintf("%s was placed on %s, which the state does not accept", w, placements[0].GetNode()))
-	}
-	return violations
+	return apart
 }
 
-func granting(placements ...*statev1.Placement) *statev1.Command {
-	return &statev1.Command{Operation: &statev1.Command_Grant{Grant: &statev1.Grant{Placements: placements}}}
+// takes carries out placements for one application, and returns how many the state has accepted.
+func takes(state *fsm.State, placements ...*statev1.Placement) uint64 {
+	app := ids.App(placements[0].GetApp())
+	held := state.AppLoad(app).Containers
+	apply(state, &statev1.Command{Operation: &statev1.Command_Grant{Grant: &statev1.Grant{Placements: placements}}})
+	return uint64(state.AppLoad(app).Containers - held)
 }
 
 // apply leaves a refusal to show in what the state then lacks.
