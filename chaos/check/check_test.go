@@ -12,6 +12,7 @@ import (
 	"github.com/plyard/plyard/chaos/check"
 	"github.com/plyard/plyard/chaos/history"
 	"github.com/plyard/plyard/chaos/witness"
+	"github.com/plyard/plyard/rm/scheduler/audit"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -44,8 +45,10 @@ func goodStory() story {
 	}
 	s := story{&history.History{
 		Jobs: []*history.Job{job}, Listed: []*pb.Application{job.Final}, Faults: []history.Fault{{Kind: "kill"}},
-		Nodes: map[ids.Node]history.Room{"node-1": {Capacity: resources.FromProto(witness.Size())}},
-		Check: &pb.CheckClusterResponse{Replicas: []*pb.ReplicaHash{{Name: "rm-1", Hash: "a"}, {Name: "rm-2", Hash: "a"}}},
+		Nodes:   map[ids.Node]history.Room{"node-1": {Capacity: resources.FromProto(witness.Size())}},
+		Check:   &pb.CheckClusterResponse{Replicas: []*pb.ReplicaHash{{Name: "rm-1", Hash: "a"}, {Name: "rm-2", Hash: "a"}}},
+		Audit:   &history.Audit{Granted: audit.Tally{Containers: 4}, Passes: 9, Hash: "a"},
+		Changes: []history.Change{{Setting: labels(0, 1, "gpu", ""), Answered: true}, {Setting: labels(4, 6, "", "gpu"), Answered: true}},
 	}, job}
 	s.call(history.Submit, 0, 1, app, 0)
 	s.call(history.Read, 2, 3, app, running)
@@ -58,6 +61,12 @@ func goodStory() story {
 	s.call(history.Read, 10, 11, app, finished)
 	return s
 }
+
+func labels(from, to time.Duration, first, second string) history.Setting {
+	return history.Setting{Span: history.Span{From: from, To: to, Subject: "labels"}, Values: map[ids.Node]string{"node-1": first, "node-2": second}}
+}
+
+func reads(readings ...history.Setting) func(story) { return func(s story) { s.Readings = readings } }
 
 func exit(code int32) *pb.Ending { return &pb.Ending{Cause: pb.Cause_CAUSE_EXITED, ExitCode: &code} }
 
@@ -133,9 +142,16 @@ func TestEachCheckerCatchesWhatItIsFor(t *testing.T) {
 
 		{"capacity: the leader granted", func(s story) { s.Nodes["node-1"] = history.Room{Peak: resources.Resources{VCores: 1}} }},
 		{"ran at once on node-1", func(s story) { s.note(witness.Note{Deed: witness.Ended, Container: first.Container(2)}) }},
-		{"queues: queue root.dev held", func(s story) {
-			s.Queues = map[ids.Queue]history.Room{"root.dev": {Peak: resources.Resources{VCores: 1}}}
-		}},
+		{"queues: too much", func(s story) { s.Audit.PastLimits = []string{"too much"} }},
+		{"queues: no grant was audited", func(s story) { s.Audit.Granted.Containers = 0 }},
+		{"queues: the journal does not lead", func(s story) { s.Audit.Hash = "b" }},
+		{"idling: it waits", func(s story) { s.Audit.Idling = []string{"it waits"} }},
+		{"idling: no pass", func(s story) { s.Audit.Passes = 0 }},
+		{"placement: half a gang", func(s story) { s.Audit.Misplaced = []string{"half a gang"} }},
+		{"labels were map[node-1:gpu node-2:], after", reads(labels(7, 8, "gpu", ""))},
+		{"labels were map[node-1: node-2:gpu], after", reads(labels(2, 3, "", "gpu"))},
+		{"labels were map[node-1:gpu node-2:gpu], after", reads(labels(5, 5, "gpu", "gpu"))},
+		{"changes: a change of the labels failed", func(s story) { s.Changes[1].Failure = "no" }},
 		{"ids: application_1700000000_0001 was given to both", func(s story) { s.Jobs = append(s.Jobs, &history.Job{App: app}) }},
 		{"began 2 times", func(s story) { s.run(3, exit(0)) }},
 
@@ -176,6 +192,11 @@ func TestWhatIsAllowedPasses(t *testing.T) {
 		},
 		"a log that found no room": func(s story) {
 			s.container(3).Stdout, s.container(3).Results = "", &pb.Results{Problem: "the store is full"}
+		},
+		"no journal":               func(s story) { s.Audit = nil },
+		"readings beside a change": reads(labels(2, 3, "gpu", ""), labels(5, 9, "gpu", ""), labels(3, 5, "", "gpu"), labels(7, 8, "", "gpu")),
+		"a change of unknown outcome": func(s story) {
+			s.Changes[1].Answered, s.Readings = false, []history.Setting{labels(7, 8, "gpu", ""), labels(8, 9, "", "gpu")}
 		},
 		"a slow read":               func(s story) { s.call(history.Read, 1, 20, app, accepted) },
 		"a kill that never arrived": func(s story) { s.call(history.Kill, 4, 5, "", 0).Answered = false },

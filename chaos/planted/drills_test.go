@@ -67,6 +67,20 @@ var drilledBugs = []bug{
 		new:  `if app := state.App(attempt.App()); app != nil && !app.State.Ended() { return app, nil }; return state.LiveAttempt(attempt)`,
 		by:   drill("am-freeze", "masters"),
 	},
+	{
+		name: "a-user-has-no-limit",
+		file: "rm/scheduler/limits.go",
+		old:  `return limited && m.measure(u.used) > m.measure(most)`,
+		new:  `return limited && m.measure(u.used) > m.measure(most) && false`,
+		by:   drill("preemption", "queues"),
+	},
+	{
+		name: "a-queue-stops-short-of-its-maximum",
+		file: "rm/scheduler/limits.go",
+		old:  `if !q.maximum.admits(q.used, size) {`,
+		new:  `if !q.maximum.admits(q.used.Add(size), size) {`,
+		by:   drill("preemption", "idling"),
+	},
 }
 
 var bugs = slices.Concat(simulatedBugs, drilledBugs)

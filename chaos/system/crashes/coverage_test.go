@@ -25,6 +25,9 @@ var reachCall = regexp.MustCompile(`crashpoint\.Reach\("?([^")]*)`)
 
 func TestEveryCrashPointHasATest(t *testing.T) {
 	here := slices.Concat(slices.Collect(maps.Keys(jobPoints)), stopPoints, resizePoints, failoverPoints, []crashpoint.Point{removalPoint})
+	for _, group := range sharingPoints {
+		here = append(here, group.points...)
+	}
 	inSource := pointsInSource(t)
 	for _, point := range here {
 		if inSource[point] == "" {

@@ -46,6 +46,9 @@ func TestMixedDoesEnoughInHalfAMinute(t *testing.T) {
 	if !strings.Contains(fmt.Sprint(result.Checks), "computed result") {
 		t.Errorf("it checked the output of no framework's job: %v", result.Checks)
 	}
+	if evidence := fmt.Sprint(result.Checks); strings.Contains(evidence, "no journal") || strings.Contains(evidence, "{0 changes") {
+		t.Errorf("it audited or changed nothing: %s", evidence)
+	}
 }
 
 func TestWithoutRootTheNetworkFailsAndDisksAreSkipped(t *testing.T) {

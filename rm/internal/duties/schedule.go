@@ -66,9 +66,11 @@ func (l leader) preempt(ctx context.Context, round scheduler.Plan) error {
 	if round.Command() == nil {
 		return nil
 	}
+	crashpoint.Reach("rm.preempt.decided")
 	if err := l.decide(ctx, round.Command()); err != nil {
 		return err
 	}
+	crashpoint.Reach("rm.preempt.committed")
 	if len(round.Reservations) > 0 {
 		l.Logger.Info("containers are to be preempted", "claims", len(round.Reservations), "firstFor", round.Reservations[0].GetApp())
 	}

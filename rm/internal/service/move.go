@@ -53,6 +53,7 @@ func changeApp(ctx context.Context, request appRequest, admit func(*fsm.State, *
 		return admit(state, app)
 	})
 	if err == nil && cmd != nil {
+		crashpoint.Reach("rm.move.admitted")
 		state, err = propose(ctx, request.GetRequestId(), cmd)
 	}
 	if err != nil {

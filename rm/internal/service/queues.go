@@ -97,6 +97,7 @@ func receiveWhole(stream pb.AdminService_ApplyQueuesServer) (*pb.ApplyQueuesRequ
 // and the client sends them all to the next.
 func (a *admins) commitQueues(ctx context.Context, request *pb.ApplyQueuesRequest) (*fsm.State, error) {
 	parts, upload := request.GetPart().Parts(), rand.Text()
+	crashpoint.Reach("rm.queues.checked")
 	staged, last := parts[:len(parts)-1], parts[len(parts)-1]
 	for number, part := range staged {
 		stage := &statev1.StageQueues{Upload: upload, Number: uint32(number), Part: part}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
@@ -23,10 +24,12 @@ func (a *admins) ChangeAttributes(ctx context.Context, request *pb.ChangeAttribu
 	if err := validate.AttributeChange(change); err != nil {
 		return nil, access.Invalid(err)
 	}
+	crashpoint.Reach("rm.attributes.received")
 	state, err := propose(ctx, request.GetRequestId(), &statev1.Command{Operation: &statev1.Command_ChangeAttributes{ChangeAttributes: change}})
 	if err != nil {
 		return nil, err
 	}
+	crashpoint.Reach("rm.attributes.committed")
 	a.Logger.Info("changed nodes' attributes", "nodes", len(change.GetNodes()), "by", auth.Caller(ctx).Name)
 	return &pb.ChangeAttributesResponse{Absent: absent(state, change.GetNodes())}, nil
 }
@@ -36,10 +39,12 @@ func (a *admins) ChangeLabels(ctx context.Context, request *pb.ChangeLabelsReque
 	if err := validate.LabelChange(change); err != nil {
 		return nil, access.Invalid(err)
 	}
+	crashpoint.Reach("rm.labels.received")
 	state, err := propose(ctx, request.GetRequestId(), &statev1.Command{Operation: &statev1.Command_ChangeLabels{ChangeLabels: change}})
 	if err != nil {
 		return nil, err
 	}
+	crashpoint.Reach("rm.labels.committed")
 	a.Logger.Info("changed node labels", "nodes", len(change.GetAssign()), "by", auth.Caller(ctx).Name)
 	return &pb.ChangeLabelsResponse{Absent: absent(state, change.GetAssign())}, nil
 }

@@ -102,3 +102,27 @@ func TestIdleFindsRoomThatNothingExcuses(t *testing.T) {
 	wantViolation(t, audit.Idle(c.State, ready, time.Second), "")
 	wantViolation(t, audit.Idle(c.State, ready, time.Minute), "n1 has 90MiB")
 }
+
+func TestCommitCountsOnlyWhatTheStateTakes(t *testing.T) {
+	c, app, _ := newCluster(t, asItIs)
+	c.AddNode("n2", mib(100))
+	c.Attribute("n1", "jdk", "17")
+	c.Commit(app, &pb.Ask{Id: "peers", Resources: mib(10).Proto(), Count: 2, Gang: true, Constraint: "jdk=17"})
+	on := func(ask, node string) *statev1.Placement {
+		return &statev1.Placement{App: string(app), Ask: ask, Node: node}
+	}
+	for name, test := range map[string]struct {
+		placements []*statev1.Placement
+		want       audit.Tally
+	}{
+		"a gang between tasks":              {[]*statev1.Placement{on("work", "n2"), on("peers", "n1"), on("peers", "n1"), on("work", "n1")}, audit.Tally{Containers: 4, Bound: 2, InGangs: 2}},
+		"half of a gang":                    {[]*statev1.Placement{on("peers", "n1"), on("work", "n1")}, audit.Tally{Containers: 1}},
+		"a gang on a node that has changed": {[]*statev1.Placement{on("peers", "n1"), on("peers", "n2")}, audit.Tally{}},
+		"what is gone":                      {[]*statev1.Placement{on("work", "n3"), on("gone", "n1"), {App: "gone", Node: "n1"}}, audit.Tally{}},
+	} {
+		var got audit.Tally
+		if wantViolation(t, audit.Commit(c.State, &statev1.Grant{Placements: test.placements}, &got), ""); got != test.want {
+			t.Errorf("of %s it counts %+v, want %+v", name, got, test.want)
+		}
+	}
+}
