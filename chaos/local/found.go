@@ -20,7 +20,7 @@ func (c *Cluster) plan(o Options) (*manifest, error) {
 	for i := range cmp.Or(o.Replicas, DefaultReplicas) {
 		m.Members = append(m.Members, &member{Name: fmt.Sprintf("rm-%d", i+1), Role: auth.RoleRM, Host: loopback})
 	}
-	for i := range cmp.Or(o.Nodes, DefaultNodes) {
+	for i := 0; i < cmp.Or(o.Nodes, DefaultNodes) && !o.NoNodes; i++ {
 		host := nodeHost(i + 1)
 		if o.OneHost {
 			host = loopback

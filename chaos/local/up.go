@@ -36,6 +36,9 @@ type Options struct {
 	Replicas, Nodes int
 	Racks           int // Nodes are dealt out over /rack-1, /rack-2, ….
 
+	// NoNodes leaves a new cluster without nodes, for a caller that brings its own.
+	NoNodes bool
+
 	// Extra goes by target: All, Replicas, Nodes or a name. The narrower one wins.
 	Extra map[string]Extra
 

@@ -15,7 +15,8 @@ import (
 )
 
 func newBenchCommand() *cobra.Command {
-	return noun("bench", "Measure Plyard on this machine", newBenchFailoverCommand())
+	return noun("bench", "Measure Plyard on this machine", newBenchFailoverCommand(),
+		newBenchScheduleCommand(), newBenchScaleCommand(), newBenchChurnCommand())
 }
 
 func newBenchFailoverCommand() *cobra.Command {

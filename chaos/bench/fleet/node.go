@@ -1,0 +1,213 @@
+package fleet
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/leader"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
+)
+
+const (
+	nodesPerRack = 40
+	// silentAfter is when a NodeManager gives up a stream on which the leader says nothing.
+	silentAfter = 5 * time.Second
+)
+
+// usage is what every machine and every running container is said to use.
+var usage = &pb.Usage{CpuCores: new(0.9), MemoryBytes: new(int64(900 << 20)), DiskReadBytesPerSecond: new(1e6), DiskWriteBytesPerSecond: new(1e6)}
+
+// A node is a NodeManager with a connection of its own.
+type node struct {
+	fleet *Fleet
+	info  *pb.NodeInfo
+	conn  *leader.Conn
+
+	joined    func()
+	following atomic.Uint64 // the term of the leader whose list it has, or 0
+}
+
+// AddNodes returns once so many more nodes have registered.
+func (f *Fleet) AddNodes(ctx context.Context, count int, capacity *pb.Resources) error {
+	before := f.Census().Nodes
+	return Each(ctx, count, func(ctx context.Context, i int) error { return f.addNode(ctx, before+i, capacity) })
+}
+
+func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources) error {
+	name := fmt.Sprintf("simulated-%05d", number+1)
+	credentials, err := f.config.Issue(auth.Identity{Role: auth.RoleNM, Name: name})
+	if err != nil {
+		return err
+	}
+	joined, host := make(chan struct{}), name+".invalid"
+	n := &node{fleet: f, joined: sync.OnceFunc(func() { close(joined) }), info: &pb.NodeInfo{
+		Name: name, InstanceId: rand.Text(), Host: host, Address: host + ":7320", Rack: fmt.Sprintf("/rack-%d", number/nodesPerRack+1),
+		Capacity: capacity, Enforcement: "none",
+	}}
+	f.mu.Lock()
+	n.conn = f.dial(credentials, f.config.Replicas)
+	n.conn.Hint(f.rumour.address, f.rumour.leadership)
+	f.nodes = append(f.nodes, n)
+	f.mu.Unlock()
+	f.workers.Go(n.run)
+	select {
+	case <-joined:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (n *node) run() {
+	defer n.conn.Close()
+	held := 0
+	for n.fleet.life.Err() == nil {
+		err := n.conn.Do(n.fleet.life, func(ctx context.Context, cc grpc.ClientConnInterface) error {
+			c := &conversation{node: n, grants: map[string]phase{}, counted: &held}
+			return c.run(ctx, cc)
+		})
+		// A node that was written off is refused, and registers again.
+		if status.Code(err) != codes.FailedPrecondition {
+			n.fleet.failed("node "+n.info.GetName(), err)
+		}
+	}
+}
+
+// A phase is how far the leader has been told that a container has come.
+type phase int
+
+const (
+	granted phase = iota
+	started
+	ended
+)
+
+// A conversation is one stream. A node remembers nothing from the last, since its grants say it all.
+type conversation struct {
+	*node
+	counted *int // its part of the fleet's count of grants
+
+	mu     sync.Mutex // Recv aside, whoever holds it may use the stream.
+	stream pb.NodeService_ConnectClient
+	grants map[string]phase
+	heard  time.Time
+	beat   *pb.ConnectRequest // nil if the running containers have changed since the last
+}
+
+func (c *conversation) run(ctx context.Context, cc grpc.ClientConnInterface) (err error) {
+	var beating sync.WaitGroup
+	defer beating.Wait()
+	ctx, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	defer c.following.Store(0)
+	if c.stream, err = pb.NewNodeServiceClient(cc).Connect(ctx); err != nil {
+		return err
+	}
+	_, foundBy := c.conn.Leader()
+	c.send(&pb.ConnectRequest{Hello: &pb.Hello{Info: c.info, FoundLeaderBy: foundBy}})
+	for {
+		message, err := c.stream.Recv()
+		if errors.Is(err, io.EOF) || err != nil && ctx.Err() != nil {
+			return status.Error(codes.Unavailable, "the stream has ended")
+		} else if err != nil {
+			return err
+		}
+		c.hear(message)
+		if message.GetWhole() && c.following.Swap(message.GetLeadership().GetTerm()) == 0 {
+			c.joined()
+			beating.Go(func() {
+				defer hangUp()
+				c.keepBeating(ctx)
+			})
+		}
+	}
+}
+
+// send leaves it to Recv to say why it has failed.
+func (c *conversation) send(message *pb.ConnectRequest) { _ = c.stream.Send(message) }
+
+func (c *conversation) hear(message *pb.ConnectResponse) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.heard = time.Now()
+	var reports []*pb.ContainerReport
+	for _, grant := range message.GetGrants() {
+		id := grant.GetContainerId()
+		next, report := c.fleet.config.Conduct.react(grant)
+		if next > c.grants[id] && report != nil {
+			reports = append(reports, report)
+		}
+		c.grants[id], c.beat = max(next, c.grants[id]), nil
+	}
+	for _, id := range message.GetGone() {
+		delete(c.grants, id)
+	}
+	if message.GetWhole() {
+		c.fleet.held.Add(int64(len(c.grants) - *c.counted))
+		*c.counted = len(c.grants)
+	}
+	if len(reports) > 0 {
+		c.send(&pb.ConnectRequest{Reports: reports})
+	}
+}
+
+// react returns where a container goes from what its grant shows, and the report of that, if it is news.
+func (c Conduct) react(grant *pb.Grant) (phase, *pb.ContainerReport) {
+	report := &pb.ContainerReport{ContainerId: grant.GetContainerId(), Started: c != Wait}
+	switch {
+	case grant.GetStopCause() != pb.Cause_CAUSE_UNSPECIFIED:
+		report.Ending = &pb.Ending{Cause: grant.GetStopCause(), NeverRan: c == Wait}
+		return ended, report
+	case c == Wait:
+		return granted, nil
+	case !grant.GetStarted():
+		return started, report
+	case c == Exit:
+		report.Ending = &pb.Ending{Cause: pb.Cause_CAUSE_EXITED, ExitCode: new(int32(0))}
+		return ended, report
+	}
+	return started, nil
+}
+
+// keepBeating returns when the stream has ended, or the leader has fallen silent.
+func (c *conversation) keepBeating(ctx context.Context) {
+	for beats := time.Tick(heartbeatEvery); c.heartbeat(); {
+		select {
+		case <-beats:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (c *conversation) heartbeat() (leaderLives bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.beat == nil {
+		beat := &pb.NodeHeartbeat{Usage: usage, Containers: map[string]*pb.Usage{}}
+		for id, phase := range c.grants {
+			if phase == started {
+				beat.Containers[id] = usage
+			}
+		}
+		// Unknown fields are sent as they are. Encoding each heartbeat anew would take time from the
+		// replicas, with which the fleet shares its machine.
+		encoded, _ := proto.Marshal(&pb.ConnectRequest{Heartbeat: beat}) // The ids have been decoded, so they encode.
+		c.beat = &pb.ConnectRequest{}
+		c.beat.ProtoReflect().SetUnknown(encoded)
+	}
+	c.send(c.beat)
+	return time.Since(c.heard) < silentAfter
+}
