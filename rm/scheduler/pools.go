@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"slices"
+
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/constraint"
 )
@@ -61,28 +63,32 @@ type pools struct {
 // onAttributes returns the test that e comes to if every count of tags is as it should be. It is nil
 // if any node passes that.
 func onAttributes(e constraint.Expr) constraint.Expr {
-	var parts []constraint.Expr
-	switch e := e.(type) {
-	case constraint.Attribute:
-		return e
-	case constraint.And:
-		for _, part := range e {
-			if test := onAttributes(part); test != nil {
-				parts = append(parts, test)
-			}
+	return constraint.Fold(e, func(test constraint.Expr) constraint.Expr {
+		if _, counts := test.(constraint.Cardinality); counts {
+			return nil
 		}
-		if len(parts) > 0 {
-			return constraint.And(parts)
+		return test
+	}, func(a, b constraint.Expr) constraint.Expr {
+		if a == nil {
+			return b
+		} else if b == nil {
+			return a
 		}
-	case constraint.Or:
-		for _, part := range e {
-			if parts = append(parts, onAttributes(part)); parts[len(parts)-1] == nil {
-				return nil
-			}
+		return joined[constraint.And](a, b)
+	}, func(a, b constraint.Expr) constraint.Expr {
+		if a == nil || b == nil {
+			return nil
 		}
-		return constraint.Or(parts)
+		return joined[constraint.Or](a, b)
+	})
+}
+
+// joined adds b to a if that is a list of the kind already, so that a long one does not nest.
+func joined[List ~[]constraint.Expr](a, b constraint.Expr) List {
+	if list, ok := any(a).(List); ok {
+		return append(list, b)
 	}
-	return nil
+	return List{a, b}
 }
 
 // poolFor returns nil for a rule that tests no attribute.
@@ -110,11 +116,7 @@ func (c *cluster) poolFor(r rule) *pool {
 
 func (c *cluster) newPool(test constraint.Expr) *pool {
 	p, seated := &pool{test: test}, map[*node]bool{}
-	candidates, narrowed := c.candidates(test)
-	if !narrowed {
-		candidates = c.all()
-	}
-	for _, n := range candidates {
+	for _, n := range c.candidates(test) {
 		if seated[n] || !n.open || !test.Holds(&site{node: n}) {
 			continue
 		}
@@ -131,33 +133,29 @@ func (c *cluster) newPool(test constraint.Expr) *pool {
 	return p
 }
 
-// candidates returns some nodes, with repeats, among which are all that pass a test, if that can be
-// told without looking at each.
-func (c *cluster) candidates(test constraint.Expr) (nodes []*node, narrowed bool) {
-	switch e := test.(type) {
-	case constraint.Attribute:
-		if e.Negated {
-			return nil, false
+// candidates returns some nodes, with repeats, among which are all that pass a test of attributes.
+func (c *cluster) candidates(test constraint.Expr) []*node {
+	all := slices.Clip(c.all())
+	return constraint.Fold(test, func(test constraint.Expr) (nodes []*node) {
+		a, _ := test.(constraint.Attribute)
+		if a.Negated {
+			return all
 		}
-		for _, value := range e.Values {
-			nodes = append(nodes, c.byValueOf(e)[value]...)
+		for _, value := range a.Values {
+			nodes = append(nodes, c.byValueOf(a)[value]...)
 		}
-		return nodes, true
-	case constraint.And:
-		for _, part := range e {
-			if some, ok := c.candidates(part); ok && (!narrowed || len(some) < len(nodes)) {
-				nodes, narrowed = some, true
-			}
+		return nodes
+	}, func(a, b []*node) []*node {
+		if len(b) < len(a) {
+			return b
 		}
-	case constraint.Or:
-		for _, part := range e {
-			some, ok := c.candidates(part)
-			if nodes, narrowed = append(nodes, some...), ok; !ok {
-				break
-			}
+		return a
+	}, func(a, b []*node) []*node {
+		if len(a)+len(b) >= len(all) {
+			return all
 		}
-	}
-	return nodes, narrowed
+		return append(a, b...)
+	})
 }
 
 func (c *cluster) byValueOf(a constraint.Attribute) map[string][]*node {

@@ -192,20 +192,51 @@ func Clauses(e Expr) (clauses []Expr) {
 	return clauses
 }
 
-// Targets ranges over all that e counts. e may be nil.
-func Targets(e Expr) iter.Seq[Target] {
-	return func(yield func(Target) bool) { eachTarget(e, yield) }
-}
-
-func eachTarget(e Expr, yield func(Target) bool) bool {
+// Fold reduces e to one value, from left to right. test gives that of each [Attribute] and [Cardinality];
+// and and or join those of the parts of an [And] and an [Or]. A nil e has the zero value.
+func Fold[T any](e Expr, test func(Expr) T, and, or func(T, T) T) (value T) {
 	var parts []Expr
+	join := and
 	switch e := e.(type) {
-	case Cardinality:
-		return !slices.ContainsFunc(e.Targets, func(t Target) bool { return !yield(t) })
+	case nil:
 	case And:
 		parts = e
 	case Or:
-		parts = e
+		parts, join = e, or
+	default:
+		return test(e)
 	}
-	return !slices.ContainsFunc(parts, func(part Expr) bool { return !eachTarget(part, yield) })
+	for i, part := range parts {
+		if next := Fold(part, test, and, or); i == 0 {
+			value = next
+		} else {
+			value = join(value, next)
+		}
+	}
+	return value
+}
+
+// Counts ranges over the tests of e that count containers. e may be nil.
+func Counts(e Expr) iter.Seq[Cardinality] {
+	return func(yield func(Cardinality) bool) {
+		more, last := true, func(_, more bool) bool { return more }
+		Fold(e, func(test Expr) bool {
+			c, counts := test.(Cardinality)
+			more = more && (!counts || yield(c))
+			return more
+		}, last, last)
+	}
+}
+
+// Targets ranges over all that e counts. e may be nil.
+func Targets(e Expr) iter.Seq[Target] {
+	return func(yield func(Target) bool) {
+		for c := range Counts(e) {
+			for _, target := range c.Targets {
+				if !yield(target) {
+					return
+				}
+			}
+		}
+	}
 }
