@@ -128,6 +128,14 @@ func TestTheLimitsAreReachedAndNotPassed(t *testing.T) {
 	)
 }
 
+func TestAYAMLFileOfTinyEntriesIsRefusedUnparsed(t *testing.T) {
+	for _, entry := range []string{"a,", "[", "{", "a:\n", "- ", "-\n", "? ", "#\n", "---\n", "...\n"} {
+		text := "x:\n" + strings.Repeat(entry, (limits.ConfigBytes-3)/len(entry))
+		refuses(t, refusal{file("q.yaml", text), nil, "q.yaml:…the keys, list items and comments of a YAML file, which is 500000"})
+	}
+	refuses(t, refusal{ours("a: &a ["+strings.Repeat("x,", 2000)+"]", "b: ["+strings.Repeat("*a,", 2000)+"]"), nil, "aliases written out…list items"})
+}
+
 func TestWarningsAreBounded(t *testing.T) {
 	warnings := load(t, fair(strings.Repeat("<leftover/>\n", 1000)), nil).Warnings
 	if last := warnings[len(warnings)-1]; len(warnings) != 201 || last != "800 more warnings are left out" {

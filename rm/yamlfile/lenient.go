@@ -77,30 +77,38 @@ func Lookup(node *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-// CheckAliases refuses a document whose aliases would make it larger than maxBytes, or endless. A
-// layout that nests without a fixed depth needs it.
+// CheckAliases refuses a document whose aliases would give it more than maxBytes, or too many entries, or
+// no end. A layout that nests without a fixed depth needs it.
 func CheckAliases(top *yaml.Node, maxBytes int) error {
-	sizes := map[*yaml.Node]int{}
-	var size func(*yaml.Node) int
-	size = func(node *yaml.Node) int {
+	if outweighs(top, maxBytes, func(node *yaml.Node) int { return len(node.Value) + 1 }) {
+		return fmt.Errorf("with its aliases written out, it is past the limit on its bytes, which is %d", maxBytes)
+	}
+	// An entry is at most a key and a value, and the top is none.
+	if outweighs(top, 2*maxEntries+1, func(*yaml.Node) int { return 1 }) {
+		return fmt.Errorf("with its aliases written out, %w", errTooManyEntries)
+	}
+	return nil
+}
+
+func outweighs(top *yaml.Node, most int, weigh func(*yaml.Node) int) bool {
+	sums := map[*yaml.Node]int{}
+	var sumOf func(*yaml.Node) int
+	sumOf = func(node *yaml.Node) int {
 		node = resolve(node)
-		if known, seen := sizes[node]; seen {
+		if known, seen := sums[node]; seen {
 			return known
 		}
 		if node.Anchor != "" {
-			sizes[node] = maxBytes + 1 // What it is worth if it holds itself.
+			sums[node] = most + 1 // What it is worth if it holds itself.
 		}
-		sum := len(node.Value) + 1
+		sum := weigh(node)
 		for _, child := range node.Content {
-			sum = min(sum+size(child), maxBytes+1)
+			sum = min(sum+sumOf(child), most+1)
 		}
 		if node.Anchor != "" {
-			sizes[node] = sum
+			sums[node] = sum
 		}
 		return sum
 	}
-	if size(top) > maxBytes {
-		return fmt.Errorf("with its aliases written out, it is past the limit on its bytes, which is %d", maxBytes)
-	}
-	return nil
+	return sumOf(top) > most
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -44,8 +45,35 @@ func Parse(name, kind string, data []byte, read Reader) error {
 	return nil
 }
 
+// maxEntries bounds the parser's memory, which is some hundred bytes for an entry that takes two in a file.
+const maxEntries = 500_000
+
+// checkEntries counts, without parsing, the marks of which every key, list item, comment and document has one.
+func checkEntries(data []byte) error {
+	entries := 0
+	for i, b := range data {
+		switch b {
+		case ':', '?', ',', '[', '{', '#':
+			entries++
+		case '-', '.':
+			if i+1 == len(data) || data[i+1] <= ' ' || data[i+1] >= utf8.RuneSelf {
+				entries++
+			}
+		}
+		if entries > maxEntries {
+			return &lineError{1 + bytes.Count(data[:i], []byte("\n")), errTooManyEntries}
+		}
+	}
+	return nil
+}
+
+var errTooManyEntries = fmt.Errorf("it is past the limit on the keys, list items and comments of a YAML file, which is %d", maxEntries)
+
 // onlyDocument returns the one document in data that is not empty.
 func onlyDocument(kind string, data []byte) (*yaml.Node, error) {
+	if err := checkEntries(data); err != nil {
+		return nil, err
+	}
 	var top *yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(data))
 	for {
