@@ -82,6 +82,7 @@ func TestPlacementRules(t *testing.T) {
 	load(t, rules(`<rule name="specified" create="false"/><rule name="nestedUserQueue"><rule name="default" queue="users"/></rule>`+"\n"+`<rule name="default"/>`), nil).
 		has(`placement/- {queue: "%specified", override: true}`, "placement/- {queue: root.users.%user, override: true, create: true, create-parent: true, required: true}").
 		warns("fs.xml:5: the rule default is never reached: nestedUserQueue on line 4")
+	load(t, rules(`<rule name="specified"/><rule name="default"/><rule name="user"/>`), nil).warns("fs.xml:4: the rule user is never reached: default on line 4")
 	load(t, rules(`<rule name="reject"/>`), site("scheduler.fair.user-as-default-queue=false")).warns("site.xml:2…not acted on")
 	refuses(t,
 		refusal{rules(`<rule name="specified"/><rule name="user" create="false"/>`), nil, "fs.xml:3…could get past its last rule"},

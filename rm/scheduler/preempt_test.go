@@ -74,7 +74,7 @@ func TestCapacityClaimsWhatAQueueLacksOfItsGuarantee(t *testing.T) {
 		want         []int
 	}{
 		{[]float64{10, 40, 20, 30}, []uint64{30, 60, 10, 0}, []uint64{20, 5, 20, 0}, []int{10, 0, 0, 0}},
-		{[]float64{40, 40, 20}, []uint64{39, 40, 21}, []uint64{10, 0, 0}, []int{0, 0, 0}},
+		{[]float64{40, 40, 20}, []uint64{39, 43, 21}, []uint64{10, 0, 0}, []int{0, 0, 0}},
 		{[]float64{40, 40, 20}, []uint64{36, 43, 21}, []uint64{10, 0, 0}, []int{0, 0, 0}},
 		{[]float64{40, 40, 20}, []uint64{34, 45, 21}, []uint64{10, 0, 0}, []int{0, 5, 0}},
 	} {
@@ -83,10 +83,14 @@ func TestCapacityClaimsWhatAQueueLacksOfItsGuarantee(t *testing.T) {
 			queues[names[i]] = []option{capacity(g)}
 		}
 		c := gbNodes(t, 10, 10).configure(preempting(hadoopCapacity()), queues)
+		c.AddNode("n9", size(13<<10, 13)) // Queues can hold more than all only if a node has shrunk since.
 		var apps []ids.App
+		var held []int64
 		for i := range test.guarantees {
-			apps = append(apps, c.holding(names[i], "u", gb(1), test.use[i], test.pending[i]))
+			apps, held = append(apps, c.holding(names[i], "u", gb(1), test.use[i], test.pending[i])), append(held, int64(test.use[i]))
 		}
+		c.AddNode("n9", size(10<<10, 10))
+		c.wantHeld(apps, held...)
 		c.lead(10 * time.Second)
 		c.wantWarned(apps, test.want...)
 	}
