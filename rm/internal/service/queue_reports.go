@@ -11,6 +11,17 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
+// addGuests adds to what queues use of a partition the containers there that count against none of them.
+func addGuests(state *fsm.State, label ids.Label, shares map[ids.Queue]scheduler.Share) {
+	for c := range state.Guests(label) {
+		for path := range state.App(c.App).Queue().Lineage() {
+			share := shares[path]
+			share.Used = share.Used.Add(c.Holds())
+			shares[path] = share
+		}
+	}
+}
+
 // queueReports ranges over the queues as they stand, each before those below it.
 func queueReports(state *fsm.State) iter.Seq[*pb.QueueReport] {
 	memo, labelled := &scheduler.Memo{}, map[ids.Label]map[ids.Queue]scheduler.Share{}
@@ -21,6 +32,10 @@ func queueReports(state *fsm.State) iter.Seq[*pb.QueueReport] {
 		}
 	}
 	labels := slices.Sorted(maps.Keys(labelled))
+	addGuests(state, "", shares)
+	for label, there := range labelled {
+		addGuests(state, label, there)
+	}
 	return func(yield func(*pb.QueueReport) bool) {
 		var descend func(q *fsm.Queue, stopped bool) bool
 		descend = func(q *fsm.Queue, stopped bool) bool {
