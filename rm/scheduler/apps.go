@@ -27,6 +27,7 @@ type app struct {
 	shell     []demand
 	shellTask resources.Resources
 	hasGang   bool
+	gang      *demand // the first that it has asked for, even if it is between masters
 	// borrowedMiB is what it holds as a guest.
 	borrowedMiB int64
 	stale       bool
@@ -140,6 +141,9 @@ func (m *Memo) newApp(id ids.App, old *app) *app {
 		d := m.newDemand(a, ask, ask.Size)
 		if d.unmet = m.unmet(&d); !d.unmet {
 			a.knowTask(&d)
+		}
+		if d.gang && !d.unmet && a.gang == nil {
+			a.gang = new(d)
 		}
 		if record.Attempt().State == pb.AttemptState_ATTEMPT_STATE_RUNNING {
 			a.demands, a.asking = append(a.demands, d), 1

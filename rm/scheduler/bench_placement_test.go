@@ -37,6 +37,10 @@ func askAgain(b *testing.B, constraint, others string) func() time.Duration {
 		c.placing("default", fmt.Sprintf(others, i))
 	}
 	c.settle()
+	return askOneByOne(b, c, constraint)
+}
+
+func askOneByOne(b *testing.B, c *cluster, constraint string) func() time.Duration {
 	app, count := c.asking("default"), uint64(0)
 	return func() time.Duration {
 		count++
@@ -45,4 +49,28 @@ func askAgain(b *testing.B, constraint, others string) func() time.Duration {
 		c.Exit(task, 0)
 		return took
 	}
+}
+
+// BenchmarkWaiting times a plain grant on 5,000 nodes beside 1,000 applications that wait for ten of them,
+// which are full. "x" is its ratio to that with none waiting.
+func BenchmarkWaiting(b *testing.B) {
+	for name, gang := range map[string]bool{"asks": false, "gangs": true} {
+		b.Run(name, func(b *testing.B) { compare(b, askBesideWaiting(b, 0, gang), askBesideWaiting(b, 1000, gang)) })
+	}
+}
+
+func askBesideWaiting(b *testing.B, waiting int, gang bool) func() time.Duration {
+	c := nodesOf(b, 5000, size(16<<10, 16))
+	for i := range 10 {
+		c.Attribute(ids.Node(fmt.Sprint("n", 500*(i+1))), "gpu", "a100")
+	}
+	onGPUs := func(count uint64, gang bool) {
+		c.asking("default", &pb.Ask{Id: "work", Count: count, Resources: gb(8).Proto(), Constraint: "gpu=a100", Gang: gang})
+	}
+	onGPUs(20, false)
+	for range waiting {
+		onGPUs(4, gang)
+	}
+	c.settle()
+	return askOneByOne(b, c, "")
 }

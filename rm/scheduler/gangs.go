@@ -11,7 +11,7 @@ import (
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-// A gang is granted whole or not at all, so it holds nothing while it waits, and two cannot deadlock.
+// A gang is granted whole or not at all, so only its master holds room while it waits (standoff.go).
 // Lest small containers take each bit of room as it frees up, one gang at a time in each partition has
 // its room kept (hold.go).
 
@@ -179,21 +179,22 @@ func (p *pass) openFor(d *demand) []*node {
 	return slices.DeleteFunc(slices.Clone(p.nodes.all()), func(n *node) bool { return !n.open || !suits(n) })
 }
 
-// besideGang tests for the nodes on which a shell job's master leaves its gang room. Masters cannot
-// make way, so if another gang's has started, it must leave room beside all of them or wait: then the
-// gang whose master started last can always run. It is nil if the master is to wait.
+// besideGang tests for the nodes on which a master leaves its gang room, if that is known: a shell job's,
+// or one that a preempted master asked for. If another gang's master has started, a new one must leave
+// room beside all of them or wait: then the gang whose master started last can always run. It is nil
+// if the master is to wait.
 func (p *pass) besideGang(master *demand) func(*node) bool {
 	a := master.app
-	if !a.Submission.GetShell().GetGang() {
+	gang, there := a.gang, p
+	if a.Submission.GetShell().GetGang() {
+		if there = p.passIn(a.NodeLabel); len(there.apps[a.ID].shell) == 0 {
+			return anyNode
+		}
+		gang = &there.apps[a.ID].shell[0]
+	} else if gang == nil || a.orphan {
 		return anyNode
 	}
 	mayWait := a.started == 0 && p.home.gangsStarted > 0
-	there := p.passIn(a.NodeLabel)
-	shell := there.apps[a.ID].shell
-	if len(shell) == 0 {
-		return anyNode
-	}
-	gang := &shell[0]
 	if there != p {
 		nodes := there.openFor(gang)
 		if mayWait && !there.fitsWhole(gang, nodes, inTime.of) && there.fitsWhole(gang, nodes, whenEmpty.of) {

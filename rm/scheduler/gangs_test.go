@@ -117,7 +117,7 @@ func TestNoMasterStartsWhoseGangWouldWaitForOneThatWaitsForIt(t *testing.T) {
 		for _, s := range jobs {
 			c.Submit(s)
 		}
-		w := &workload{c, rand.New(rand.NewPCG(0, 0))}
+		w := &workload{cluster: c, random: rand.New(rand.NewPCG(0, 0))}
 		w.runUntil(func() bool { return len(slices.Collect(w.LiveApps())) == 0 })
 	}
 	t.Run("under a user's cap", func(t *testing.T) {

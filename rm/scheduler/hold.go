@@ -32,7 +32,14 @@ func (p *pass) hold(d *demand, claims []*fsm.Reservation) []*node {
 			return seats
 		}
 	}
-	if o = p.withoutMasters(d); !o.withinLimits() {
+	o = p.withoutMasters(d)
+	o.fates = map[ids.Container]bool{}
+	for _, claim := range claims {
+		for _, victim := range claim.Victims {
+			o.fates[victim] = false
+		}
+	}
+	if !o.withinLimits() {
 		return nil
 	}
 	seats := o.seats(nodes)
@@ -41,6 +48,9 @@ func (p *pass) hold(d *demand, claims []*fsm.Reservation) []*node {
 	}
 	p.reserving.gang, p.reserving.beforeMasters, d.held = d, d.app, d.count
 	d.wait = because(Gang, "its gang of %d fits only once other applications' masters have ended, so no new one starts meanwhile", d.count)
+	if len(claims) > 0 {
+		d.wait = p.describeClaims(claims)
+	}
 	p.change(d.app, func() { d.count = 0 })
 	return seats
 }
@@ -86,9 +96,14 @@ type outlook struct {
 	since time.Duration
 	// masters says that those of other applications stay too.
 	masters bool
+	// fates says of some containers whether they stay, whatever their age. It is not for use with masters.
+	fates map[ids.Container]bool
 }
 
 func (o outlook) stays(c *fsm.Container) bool {
+	if stays, known := o.fates[c.ID]; known {
+		return stays
+	}
 	return c.Stop == pb.Cause_CAUSE_UNSPECIFIED && (c.Granted.Clock <= o.since || c.Master && (o.masters || c.App == o.d.app.ID))
 }
 
@@ -142,7 +157,15 @@ func (p *pass) shunned(d *demand) func(*node) bool {
 	if gang == nil || gang.app.ID == d.app.ID || len(d.tags()) == 0 {
 		return nil
 	}
-	scopes := limitedScopes(gang.where, d.tags())
+	var scopes []constraint.Scope // in which the gang limits containers with those tags
+	for c := range constraint.Counts(gang.where) {
+		limits := func(t constraint.Target) bool {
+			return t.Namespace != constraint.Self && slices.Contains(d.tags(), t.Tag)
+		}
+		if c.Max < constraint.Unbounded && slices.ContainsFunc(c.Targets, limits) {
+			scopes = append(scopes, c.Scope)
+		}
+	}
 	if len(scopes) == 0 {
 		return nil
 	}
@@ -151,26 +174,6 @@ func (p *pass) shunned(d *demand) func(*node) bool {
 			return seat == n || seat.rack == n.rack && slices.Contains(scopes, constraint.Rack)
 		})
 	}
-}
-
-// limitedScopes returns those in which a constraint limits other applications' containers with some tags.
-func limitedScopes(e constraint.Expr, tags []string) (scopes []constraint.Scope) {
-	var parts []constraint.Expr
-	switch e := e.(type) {
-	case constraint.Cardinality:
-		limits := func(t constraint.Target) bool { return t.Namespace != constraint.Self && slices.Contains(tags, t.Tag) }
-		if e.Max < constraint.Unbounded && slices.ContainsFunc(e.Targets, limits) {
-			return []constraint.Scope{e.Scope}
-		}
-	case constraint.And:
-		parts = e
-	case constraint.Or:
-		parts = e
-	}
-	for _, part := range parts {
-		scopes = append(scopes, limitedScopes(part, tags)...)
-	}
-	return scopes
 }
 
 // staying returns what stays of some applications in the partition.

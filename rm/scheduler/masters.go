@@ -19,8 +19,11 @@ func (p *pass) nodeForMaster(d *demand) (*node, refusal) {
 	if ahead := a.user.leaf.nextMaster; ahead != nil && a.started == 0 && p.goesBefore(ahead, a) {
 		return nil, refusal{Reserved, a.user.leaf}
 	}
-	if first := p.reserving.beforeMasters; first != nil && first != a && a.started == 0 {
+	if first := p.reserving.beforeMasters; first != nil && first != a && !a.orphan {
 		return nil, refusal{reason: Reserved}
+	}
+	if p.crowdsHeldGang(a) {
+		return nil, refusal{UserLimit, a.user.leaf}
 	}
 	if !p.couldHold(d.needs) || p.ruledOut(d) {
 		return nil, refusal{reason: NoRoom}
@@ -46,6 +49,18 @@ func (p *pass) nodeForMaster(d *demand) (*node, refusal) {
 
 // ruledOut reports whether a master's constraint leaves it no node that is large enough.
 func (p *pass) ruledOut(d *demand) bool { return d.choosy() && p.firstFor(d, whenEmpty) == nil }
+
+// crowdsHeldGang reports whether a preempted master's successor would take back what a gang of the same
+// user needs of that user's cap.
+func (p *pass) crowdsHeldGang(a *app) bool {
+	gang := p.reserving.gang
+	if gang == nil || gang.app.user != a.user || a.started == 0 || a.orphan {
+		return false
+	}
+	whole := *gang
+	whole.count += gang.held
+	return p.pastCap(&whole, a.user.masters.Add(a.MasterSize()))
+}
 
 func (m *Memo) goesBefore(a, b *app) bool {
 	first, second := m.rankApp(a), m.rankApp(b)

@@ -21,6 +21,8 @@ import (
 type Preemptor struct {
 	next  time.Duration
 	since map[string]time.Duration
+
+	lookout lookout
 }
 
 // fairInterval is how often Fair looks for starvation. Capacity's is a setting.
@@ -29,14 +31,25 @@ const fairInterval = 500 * time.Millisecond
 // Step makes a round if one is due. It places nothing, and belongs after a pass that found nothing
 // more to grant. Input.Limit and Input.Explain have no part in it.
 func (w *Preemptor) Step(in Input) Plan {
+	look := w.lookout.step(in)
+	if look.Command() != nil {
+		return look
+	}
+	plan := w.reclaim(in)
+	plan.Wake = min(cmp.Or(plan.Wake, look.Wake), cmp.Or(look.Wake, plan.Wake))
+	return plan
+}
+
+// reclaim is a round for those who have less than their share.
+func (w *Preemptor) reclaim(in Input) Plan {
 	settings := in.State.Scheduling()
 	if !settings.GetPreemption().GetEnabled() {
-		*w = Preemptor{}
+		w.next, w.since = 0, nil
 		return Plan{}
 	}
 	b, labels := newBatch(policyOf(in.State), in), busyLabels(in.State)
 	if b.memo.root.pending.IsZero() && len(labels) == 1 {
-		*w = Preemptor{}
+		w.next, w.since = 0, nil
 		return Plan{}
 	}
 	interval := fairInterval

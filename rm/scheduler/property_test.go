@@ -64,13 +64,14 @@ func TestLargeJobFinishesThoughSmallOnesNeverStopComing(t *testing.T) {
 type workload struct {
 	*cluster
 	random *rand.Rand
+	asks   map[ids.App]*pb.Ask // of the masters that are no shell job's
 }
 
 func forEachWorkload(t *testing.T, test func(*workload)) {
 	for seed := range *seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
-			w := &workload{newCluster(t), rand.New(rand.NewPCG(seed, 0))}
+			w := &workload{cluster: newCluster(t), random: rand.New(rand.NewPCG(seed, 0))}
 			w.limit = 1 + w.random.IntN(20)
 			for i := range 1 + w.random.IntN(4) {
 				capacity := w.size(10).Add(resources.Resources{MemoryMiB: 2, VCores: 2})
@@ -152,6 +153,9 @@ func (w *workload) getOn(tasks int) {
 	}
 	for app := range w.Clone().LiveApps() {
 		asks, _ := constraint.Asks(app.Submission.GetShell())
+		if own := w.asks[app.ID]; own != nil {
+			asks = []*pb.Ask{own}
+		}
 		switch {
 		case app.Attempt().Container == "":
 		case app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING:

@@ -1,6 +1,8 @@
 package scheduler
 
 import (
+	"slices"
+
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/limits"
@@ -24,6 +26,9 @@ type reserving struct {
 	// stored counts the reservations of the partition, and elsewhere those of the others.
 	stored, elsewhere int
 	least             bound // of all that waited when the pass began
+	// stuck holds the plain ones that lasting containers leave nowhere to go.
+	stuck    []*fsm.Reservation
+	homeless []homeless
 
 	gang          *demand // the one whose room is held
 	seats         []*node // that it is to have
@@ -32,6 +37,9 @@ type reserving struct {
 
 // choosyPerPass bounds the searches that demands with constraints cost.
 const choosyPerPass = 8
+
+// homelessPerPass bounds those that lasting containers cost.
+const homelessPerPass = 16
 
 // nodesPerReservation bounds the room that plain reservations leave idle.
 const nodesPerReservation = 20
@@ -167,26 +175,43 @@ func (p *pass) mayStore() bool {
 	return p.reserving.stored+p.reserving.elsewhere+len(p.plan.Reservations) < limits.Reservations
 }
 
-// reserve sets room aside for a demand that fits nowhere, if it is the first of this pass.
+// reserve sets room aside for a demand that fits nowhere, if it is the first of this pass. While a
+// reservation is stuck, those who would be too are passed over, and the first who would not may replace it.
 func (p *pass) reserve(d *demand) {
 	if d.reservation != nil || len(d.claims) > 0 {
-		p.reserving.notFirst = true
+		p.reserving.notFirst = p.reserving.notFirst || !slices.Contains(p.reserving.stuck, d.reservation)
 		return
 	}
 	if p.reserving.done || p.firstFor(d, inTime) == nil {
 		return
 	}
+	var n *node
+	large := !boundOf(d.needs).fitsIn(p.reserving.least)
+	replaces := large && len(p.reserving.stuck) > 0 && len(p.reserving.homeless) < homelessPerPass && p.lastingSince(d) >= 0
+	if replaces {
+		if n = p.nearestHopeful(d); n == nil {
+			return
+		}
+	} else {
+		n = p.nearest(d, anyNode)
+	}
 	if d.choosy() {
 		p.reserving.choosy++
 	}
 	p.reserving.done, p.reserving.last = !d.choosy() || p.reserving.choosy == choosyPerPass, d
-	n := p.nearest(d, anyNode)
 	if n == nil {
 		return
 	}
 	p.keep(d, n)
-	atRisk := !boundOf(d.needs).fitsIn(p.reserving.least) && !d.app.orphan && !p.reserving.notFirst
-	if atRisk && p.reserving.stored <= p.nodes.open/nodesPerReservation && p.mayStore() {
+	if !large || d.app.orphan || p.reserving.notFirst {
+		return
+	}
+	most := p.nodes.open/nodesPerReservation + 1
+	if replaces && p.reserving.stored >= most {
+		p.plan.Releases = append(p.plan.Releases, p.reserving.stuck[0].ID)
+		p.reserving.stuck, p.reserving.stored = p.reserving.stuck[1:], p.reserving.stored-1
+	}
+	if p.reserving.stored < most && p.mayStore() {
 		p.reserving.stored++
 		p.plan.Reservations = append(p.plan.Reservations, &statev1.Reserve{App: string(d.app.ID), Ask: string(d.askID()), Node: string(n.name)})
 	}

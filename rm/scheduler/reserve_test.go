@@ -91,3 +91,31 @@ func TestAReservationBesideAServiceMovesToWhereTasksEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAsksThatServicesShutOutLeaveTheNextOneItsReservation(t *testing.T) {
+	for _, policy := range policies {
+		c := newCluster(t, 8, 8, 8).configure(own(policy), tree{"a": nil})
+		service := c.demand("a", "u", mib(3), 3)
+		c.settle()
+		c.wantSpread(service, spread{"n1": 1, "n2": 1, "n3": 1})
+		for _, size := range []int64{6, 7, 8} {
+			c.demand("a", "u", mib(size), 1)
+		}
+		c.Wait(time.Second)
+		small := c.demand("a", "u", mib(1), 1000)
+		c.Grant(slices.Repeat([]*statev1.Placement{{App: string(small), Ask: "work", Node: "n3"}}, 5)...)
+		c.Grant(slices.Repeat([]*statev1.Placement{{App: string(small), Ask: "work", Node: "n2"}}, 5)...)
+		c.Grant(slices.Repeat([]*statev1.Placement{{App: string(small), Ask: "work", Node: "n1"}}, 5)...)
+		large := c.demand("a", "u", mib(5), 1)
+		c.ask(small, 1, 15)
+		later := c.demand("a", "u", mib(1), 1000)
+		for ended := 0; c.Ask(large, "work").Granted == 0; ended++ {
+			if ended == 100 {
+				t.Fatalf("under %s the large container still waits: %v", policy, c.plan(large).Waits)
+			}
+			c.settle()
+			c.Wait(10 * time.Second)
+			c.Exit(append(c.tasks(small), c.tasks(later)...)[0], 0)
+		}
+	}
+}

@@ -15,25 +15,42 @@ const stuckAfter = time.Minute
 // moveStuck moves one plain reservation from a node where lasting containers are in its way to one
 // where none are.
 func (p *pass) moveStuck(plain []*fsm.Reservation) {
-	var homeless []task // A search may read every node, so no kind of container repeats one.
 	for _, r := range plain {
 		d, from := p.demandFor(r), p.nodes.byName[r.Node]
 		if d == nil || d.reservation != r || p.full() || !p.takesWork(from) {
 			continue
 		}
-		since, kind := p.lastingSince(d), task{d.needs, d.rule}
-		hopeful := func(n *node) bool { return p.fitsBesideLasting(d, n, since) }
-		if since < 0 || slices.ContainsFunc(homeless, func(t task) bool { return t.compare(kind) == 0 }) || hopeful(from) || p.firstFor(d, now) != nil {
+		if since := p.lastingSince(d); since < 0 || p.fitsBesideLasting(d, from, since) || p.firstFor(d, now) != nil {
 			continue
 		}
-		if to := p.nearest(d, hopeful); to != nil {
+		if to := p.nearestHopeful(d); to != nil {
 			p.keep(d, to)
 			p.plan.Releases = append(p.plan.Releases, r.ID)
 			p.plan.Reservations = append(p.plan.Reservations, &statev1.Reserve{App: string(r.App), Ask: string(r.Ask), Node: string(to.name)})
 			return
 		}
-		homeless = append(homeless, kind)
+		p.reserving.stuck = append(p.reserving.stuck, r)
 	}
+}
+
+// homeless is a kind of container that no node has room for beside those granted up to some time.
+type homeless struct {
+	task
+	since time.Duration
+}
+
+// nearestHopeful returns the nearest node where no lasting container is in the way of a demand, or nil.
+// A search may read every node, so one that has failed is not made again.
+func (p *pass) nearestHopeful(d *demand) *node {
+	kind, since := task{d.needs, d.rule}, p.lastingSince(d)
+	if slices.ContainsFunc(p.reserving.homeless, func(h homeless) bool { return h.compare(kind) == 0 && h.since <= since }) {
+		return nil
+	}
+	n := p.nearest(d, func(n *node) bool { return p.fitsBesideLasting(d, n, since) })
+	if n == nil {
+		p.reserving.homeless = append(p.reserving.homeless, homeless{kind, since})
+	}
+	return n
 }
 
 func (d *demand) waitingSince() time.Duration {

@@ -18,7 +18,13 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-func TestMain(m *testing.M) { rig.Main(m) }
+func TestMain(m *testing.M) {
+	if len(os.Args) == 3 && os.Args[1] == gangMasterRole {
+		runGangMaster(os.Args[2])
+		return
+	}
+	rig.Main(m)
+}
 
 type cluster struct {
 	*rig.Cluster

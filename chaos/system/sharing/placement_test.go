@@ -60,6 +60,8 @@ func TestTwoGangsThatEachNeedMostOfTheClusterBothFinish(t *testing.T) {
 	second.SucceedsOnce()
 
 	c.Plyard("run", "--gang", "-n", "9", "--memory", "1g", "--", "true").Exits(1, "could never fit", "would hold 8 beside its master")
+
+	c.endStandoff()
 }
 
 func TestAGangsTasksAreToldEachOthersHosts(t *testing.T) {
@@ -106,5 +108,10 @@ func TestLabelledNodesAreOnlyForTheQueuesThatMayUseThem(t *testing.T) {
 	if w := sales.awaitWait("NO_ROOM"); !strings.Contains(w.Message, "with the label GPU: 1") {
 		t.Errorf("sales waits for %+v", w)
 	}
+	c.Plyard("yarn", "rmadmin", "-replaceLabelsOnNode", "node-1=GPU").Succeeds()
+	if listing := strings.Join(strings.Fields(c.Plyard("queue", "list").Succeeds()), " "); !strings.Contains(listing, "GPU root.sales - 4GiB, 4 vcores") {
+		t.Errorf("the listing lacks what sales holds as a guest: %s", listing)
+	}
+	c.Plyard("yarn", "rmadmin", "-replaceLabelsOnNode", "node-1=").Succeeds()
 	sales.SucceedsOnce()
 }

@@ -98,10 +98,12 @@ func apply(state *fsm.State, cmd *statev1.Command) {
 func unjust(state *fsm.State, r *statev1.Reserve, victim *fsm.Container) string {
 	settings := state.Scheduling().GetPreemption()
 	switch {
-	case !settings.GetEnabled() || settings.GetObserveOnly():
-		return "preemption is off"
 	case victim == nil || !victim.Live() || string(victim.Node) != r.GetNode():
 		return "it holds no room on " + r.GetNode()
+	case r.GetAsk() != "" && onlyWaits(state, victim):
+		return ""
+	case !settings.GetEnabled() || settings.GetObserveOnly():
+		return "preemption is off"
 	case string(victim.App) == r.GetApp():
 		return "it is that application's own"
 	}
@@ -114,6 +116,13 @@ func unjust(state *fsm.State, r *statev1.Reserve, victim *fsm.Container) string 
 		return "preemption is disabled in " + string(q.Path)
 	}
 	return ""
+}
+
+// onlyWaits reports whether a container is a master that may be taken to end a standoff: it waits for
+// tasks, holds none, and will have a successor.
+func onlyWaits(state *fsm.State, c *fsm.Container) bool {
+	return c.Master && state.AppLoad(c.App).Containers == 1 && len(slices.Collect(state.OpenAsks(c.App))) > 0 &&
+		state.App(c.App).Submission.GetMaxAttempts() != 1
 }
 
 // A wish is a container that an application waits for.
