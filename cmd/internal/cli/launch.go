@@ -16,6 +16,7 @@ import (
 	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
 )
 

@@ -99,11 +99,11 @@ func fetchResult(ctx context.Context, s session, app *plyardv1.Application, dir 
 	return fetchView{ID: ids.App(app.GetId()), Dir: dir, Outputs: []taskOutputsView{}}, nil
 }
 
-// checkWritable refuses, before a job runs, an output that this account could not make.
-func checkWritable(dir string) error {
+// checkCreatable refuses, before a job runs, an output that this account could not make.
+func checkCreatable(dir string) error {
 	err := unix.Access(dir, unix.W_OK|unix.X_OK)
 	if errors.Is(err, fs.ErrNotExist) {
-		return checkWritable(filepath.Dir(dir))
+		return checkCreatable(filepath.Dir(dir))
 	} else if err != nil {
 		return fmt.Errorf("cannot make the output in %s: %w", dir, err)
 	}
