@@ -175,9 +175,3 @@ func write(t *testing.T, name, content string) (path string) {
 	rig.OK(t, os.WriteFile(path, []byte(content), 0o700))
 	return path
 }
-
-func needRoot(t *testing.T, why string) {
-	if t.Helper(); os.Geteuid() != 0 {
-		t.Skip("only root can " + why)
-	}
-}

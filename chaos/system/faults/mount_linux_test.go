@@ -36,13 +36,13 @@ func mount(t *testing.T, args ...string) disk {
 }
 
 func smallDisk(t *testing.T) disk {
-	needRoot(t, "mount a disk")
+	rig.NeedRoot(t, "to mount a disk")
 	return mount(t, "-t", "tmpfs", "-o", "size=48m", "tmpfs")
 }
 
 // realDisk is one that can be frozen, and whose folders can be locked against root.
 func realDisk(t *testing.T) disk {
-	needRoot(t, "mount a disk")
+	rig.NeedRoot(t, "to mount a disk")
 	image := filepath.Join(t.TempDir(), "image")
 	system(t, "mkfs.ext4", "-q", image, "64M")
 	return mount(t, "-o", "loop", image)

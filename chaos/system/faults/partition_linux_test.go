@@ -28,7 +28,7 @@ func inOwnNetwork(t *testing.T) bool {
 		system(t, "ip", "link", "set", "lo", "up")
 		return true
 	}
-	needRoot(t, "make a network namespace")
+	rig.NeedRoot(t, "to make a network namespace")
 	for _, program := range []string{"ip", "nft", "setpriv"} {
 		if _, err := exec.LookPath(program); err != nil {
 			t.Skip(err)

@@ -48,7 +48,7 @@ func (c cluster) resize(id ids.Container, flags ...string) *rig.Command {
 }
 
 func TestAResizeSurvivesAFailoverInItsMiddle(t *testing.T) {
-	needRoot(t, "count on cgroups")
+	rig.NeedRoot(t, "to count on cgroups")
 	c := start(t, local.Options{Nodes: 2})
 	job := c.jobOn("node-2", 1)
 	task := job.Starts()[0].Container
@@ -81,7 +81,7 @@ func TestAResizeSurvivesAFailoverInItsMiddle(t *testing.T) {
 }
 
 func TestARefusedResizeLeaksNothing(t *testing.T) {
-	needRoot(t, "count on cgroups")
+	rig.NeedRoot(t, "to count on cgroups")
 	c := start(t, rig.With(local.Options{Nodes: 2}, "node-2", "resource", "seat=1"))
 	// dd's buffer stays in memory, as nothing reads past the first byte.
 	run := c.Plyard("run", largeMaster, "--resource=seat=1", "--memory=128m", "--", "sh", "-c",
@@ -100,7 +100,7 @@ func TestARefusedResizeLeaksNothing(t *testing.T) {
 }
 
 func TestAMasterResizesItsTask(t *testing.T) {
-	needRoot(t, "count on cgroups")
+	rig.NeedRoot(t, "to count on cgroups")
 	c := start(t, local.Options{Nodes: 2})
 	c.Plyard("node", "drain", "node-1").Succeeds()
 	m := c.steer()

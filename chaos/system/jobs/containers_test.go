@@ -15,7 +15,7 @@ import (
 
 func TestATaskThatOutgrowsItsMemoryIsToldItsLimit(t *testing.T) {
 	t.Parallel()
-	needRoot(t, "for cgroups")
+	rig.NeedRoot(t, "for cgroups")
 	c := rig.Start(t, local.Options{})
 	c.Plyard("run", "--memory", "48m", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=16M", "count=1").Succeeds()
 	refused(t, c.Plyard("run", "--memory", "48m", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=96M", "count=1"), 137, "ran out of memory", "48MiB")
@@ -26,7 +26,7 @@ func TestATaskThatOutgrowsItsMemoryIsToldItsLimit(t *testing.T) {
 }
 
 func TestABusyTasksFiguresRise(t *testing.T) {
-	needRoot(t, "for cgroups")
+	rig.NeedRoot(t, "for cgroups")
 	c, dir := rig.Start(t, small), t.TempDir()
 	rig.OK(t, syscall.Mkfifo(filepath.Join(dir, "go"), 0o600))
 	id := printedID(c.Plyard("run", "--detach", "--", "sh", "-c", `read _ <"$0/go"; exec dd if=/dev/zero of=/dev/null bs=100M`, dir))

@@ -45,7 +45,7 @@ func (a account) cluster() *rig.Cluster {
 
 func TestDevDownLeavesNoProcessAndNoCgroup(t *testing.T) {
 	t.Parallel()
-	needRoot(t, "for cgroups")
+	rig.NeedRoot(t, "for cgroups")
 	root := newAccount(t, 0)
 	same(t, "the warnings", root.plyard("dev", "up").Exits(0).Stderr(), "")
 	run := root.plyard("run", "--", "sh", "-c", daemonise)
@@ -79,7 +79,7 @@ func TestDevDownLeavesNoProcessAndNoCgroup(t *testing.T) {
 
 func TestWithoutCgroupsDevUpWarnsOnceAndAProductionNodeRefuses(t *testing.T) {
 	t.Parallel()
-	needRoot(t, "to become a user who has no cgroup")
+	rig.NeedRoot(t, "to become a user who has no cgroup")
 	user := newAccount(t, 65534, "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")
 	warning := user.plyard("dev", "up").Exits(0, "warning", "limits are not enforced").Stderr()
 	same(t, "the number of warnings", strings.Count(warning, "\n"), 1)

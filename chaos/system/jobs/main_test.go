@@ -126,9 +126,3 @@ func write(t *testing.T, dir, name, content string) (path string) {
 }
 
 func read(path ...string) string { return string(rig.Must(os.ReadFile(filepath.Join(path...)))) }
-
-func needRoot(t *testing.T, why string) {
-	if t.Helper(); os.Geteuid() != 0 {
-		t.Skip("needs root, " + why)
-	}
-}
