@@ -27,6 +27,23 @@ const (
 // process's own error.
 func (c *Cluster) Ready(ctx context.Context) error { return c.await(ctx, All, time.Time{}) }
 
+// Leader waits for a leader with a quorum, and returns its name.
+func (c *Cluster) Leader(ctx context.Context) (string, error) {
+	admin, err := c.Client()
+	if err != nil {
+		return "", err
+	}
+	defer admin.Close()
+	for {
+		if status, err := admin.Status(ctx); err == nil && status.HasQuorum {
+			return string(status.Leader), nil
+		}
+		if !pause(ctx, lookEvery) {
+			return "", fmt.Errorf("no replica leads: %w", context.Cause(ctx))
+		}
+	}
+}
+
 // await waits for the target's processes. A node counts only if the leader has heard it since then:
 // what was heard before may be from its previous run.
 func (c *Cluster) await(ctx context.Context, target string, since time.Time) error {

@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -15,7 +17,7 @@ const dirFlag = "dir"
 
 func newDevCommand() *cobra.Command {
 	cmd := noun("dev", "Run a cluster on this machine",
-		newDevUpCommand(), newDevStatusCommand(), newDevStartCommand(), newDevDownCommand())
+		newDevUpCommand(), newDevStatusCommand(), newDevKillCommand(), newDevStartCommand(), newDevDownCommand())
 	cmd.Long = `A development cluster is real replicas and NodeManagers, in the background and on
 loopback addresses. Other commands use the one in the default folder unless they
 have a client configuration.`
@@ -68,6 +70,45 @@ func newDevStatusCommand() *cobra.Command {
 	return cmd
 }
 
+const (
+	// theLeader stands for the name of whichever replica leads.
+	theLeader = "leader"
+	// leaderPatience is how long an election may take on a machine that is very busy.
+	leaderPatience = 15 * time.Second
+)
+
+func newDevKillCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "kill NAME|leader",
+		Short: "End one process with SIGKILL",
+		Long:  `Its data and its containers stay. "dev start" or "dev up" brings it back.`,
+		Example: `  plyard dev kill leader
+  plyard dev kill node-2`,
+		Args:              takes("NAME"),
+		ValidArgsFunction: completeProcess(true, theLeader),
+	}
+	out := addFormatFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cluster, err := openDev(cmd)
+		if err != nil {
+			return err
+		}
+		name := args[0]
+		if name == theLeader {
+			ctx, cancel := context.WithTimeoutCause(cmd.Context(), leaderPatience, errors.New(`start the others with "plyard dev up"`))
+			defer cancel()
+			if name, err = cluster.Leader(ctx); err != nil {
+				return err
+			}
+		}
+		if err := cluster.Kill(name); err != nil {
+			return err
+		}
+		return printDev(cmd, out, cluster)
+	}
+	return cmd
+}
+
 func newDevStartCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "start NAME",
@@ -76,7 +117,7 @@ func newDevStartCommand() *cobra.Command {
 A process whose data folder was deleted joins as a new one.`,
 		Example:           "  plyard dev start rm-2",
 		Args:              takes("NAME"),
-		ValidArgsFunction: completeStopped,
+		ValidArgsFunction: completeProcess(false),
 	}
 	out := addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -99,16 +140,20 @@ A process whose data folder was deleted joins as a new one.`,
 	return cmd
 }
 
-func completeStopped(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
-	if cluster, err := openDev(cmd); err == nil && len(args) == 0 {
-		processes, _ := cluster.Processes() // A shell has no place for an error.
-		for _, p := range processes {
-			if !p.Running {
-				names = append(names, p.Name)
+// completeProcess offers the processes that run, or those that do not, and any more words.
+func completeProcess(running bool, more ...cobra.Completion) cobra.CompletionFunc {
+	return func(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
+		if cluster, err := openDev(cmd); err == nil && len(args) == 0 {
+			processes, _ := cluster.Processes() // A shell has no place for an error.
+			for _, p := range processes {
+				if p.Running == running {
+					names = append(names, p.Name)
+				}
 			}
+			names = append(names, more...)
 		}
+		return names, cobra.ShellCompDirectiveNoFileComp
 	}
-	return names, cobra.ShellCompDirectiveNoFileComp
 }
 
 func newDevDownCommand() *cobra.Command {

@@ -71,13 +71,8 @@ func TestADevelopmentClustersLife(t *testing.T) {
 	}
 
 	before := devProcesses(t)
-	cluster, err := local.Open(dir)
-	if err == nil {
-		err = cluster.Stop("node-2")
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect(t, 1, "it has rm-1, node-1, node-2", "dev", "kill", "node-3")
+	expect(t, 0, "", "dev", "kill", "node-2")
 	if stopped := devProcesses(t)[2]; stopped.Running || stopped.PID != 0 {
 		t.Errorf("a stopped process is shown as %+v", stopped)
 	}
@@ -86,6 +81,11 @@ func TestADevelopmentClustersLife(t *testing.T) {
 	expect(t, 0, "", "dev", "up")
 	if after := devProcesses(t); !slices.Equal(before[:2], after[:2]) || !after[2].Running || syscall.Kill(after[2].PID, 0) != nil {
 		t.Errorf("the processes were %+v, and are %+v", before, after)
+	}
+
+	expect(t, 0, "", "dev", "kill", "leader")
+	if after := devProcesses(t); after[0].Running || !after[1].Running {
+		t.Errorf("after the leader was killed the processes are %+v", after)
 	}
 
 	expect(t, 2, "--dir is empty", "dev", "down", "--purge", "--dir=")
