@@ -3,6 +3,9 @@
 
 # The release that "plyard version" prints. If empty, Go takes it from git.
 VERSION ?=
+# What "make dist" builds, and where.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+DIST ?= bin/dist
 # More flags for "go test", such as -race.
 TESTFLAGS ?=
 # How long "make fuzz" gives each target.
@@ -10,10 +13,13 @@ FUZZTIME ?= 1m
 # How long "make soak" runs the mixed drill on each size of cluster.
 SOAK ?= 20m
 
-.PHONY: build demo test system-test soak planted fuzz lint generate
+.PHONY: build dist demo test system-test soak planted fuzz lint generate api-baseline
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X github.com/plyard/plyard/cmd/internal/cli.version=$(VERSION)' -o bin/plyard ./cmd/plyard
+
+dist:
+	VERSION='$(VERSION)' .ci/dist '$(DIST)' $(PLATFORMS)
 
 demo: build
 	@set -e; dir=$$(mktemp -d); \
@@ -68,3 +74,7 @@ lint:
 
 generate:
 	cd rpc && buf generate
+
+# The image that "buf breaking" holds the .proto files against. It is renewed only if they do not break it.
+api-baseline:
+	cd rpc && buf breaking --against released.binpb.gz && buf build --exclude-source-info --output released.binpb.gz
