@@ -12,7 +12,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/plyard/plyard/rpc/storage"
@@ -157,9 +156,11 @@ var underFaults = map[string]func(place, *s3test.Server){
 		}
 	},
 	"a wrong key or bucket is named, and not retried or taken for a missing file": func(p place, server *s3test.Server) {
-		var requests atomic.Int32
+		var seen sync.Map
 		defer server.Impose(func(w http.ResponseWriter, r *http.Request, server http.Handler) {
-			requests.Add(1)
+			if _, again := seen.LoadOrStore(r.Method+r.URL.String(), true); again {
+				p.Errorf("%s %s was repeated", r.Method, r.URL)
+			}
 			server.ServeHTTP(w, r)
 		})()
 		config := server.Config
@@ -167,8 +168,8 @@ var underFaults = map[string]func(place, *s3test.Server){
 		_, keyErr := storage.New(config).Stat(p.Context(), p.at("file"))
 		_, bucketErr := p.Stat(p.Context(), "s3://other/file")
 		missing := slices.ContainsFunc([]error{keyErr, bucketErr}, func(err error) bool { return errors.Is(err, fs.ErrNotExist) })
-		if !errors.Is(keyErr, fs.ErrPermission) || !strings.Contains(fmt.Sprint(bucketErr), "no such bucket") || missing || requests.Load() > 3 {
-			p.Errorf("got %v and %v in %d requests", keyErr, bucketErr, requests.Load())
+		if !errors.Is(keyErr, fs.ErrPermission) || !strings.Contains(fmt.Sprint(bucketErr), "no such bucket") || missing {
+			p.Errorf("got %v and %v", keyErr, bucketErr)
 		}
 	},
 }

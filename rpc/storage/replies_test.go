@@ -108,6 +108,7 @@ func TestAStatusOf200IsBelievedOnlyWithAResult(t *testing.T) {
 }
 
 func TestWhatMayPassIsTriedAgain(t *testing.T) {
+	t.Parallel()
 	for code, status := range map[string]int{
 		"InternalError": 500, "SlowDown": 503, "ServiceUnavailable": 503, "RequestTimeout": 400, "BadDigest": 400,
 		"OperationAborted": 409, "ConditionalRequestConflict": 409, "TemporaryRedirect": 307,
@@ -137,6 +138,7 @@ func TestARefusalNamesItsCauseThoughAHEADHasNoBody(t *testing.T) {
 }
 
 func TestALargeCopyKeepsToS3sLimitsOnParts(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int64{5<<30 + 1, storage.MaxParts * 5 << 30} {
 		m := &mock{size: size}
 		p := m.start(t)

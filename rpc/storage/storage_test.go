@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"io/fs"
@@ -18,6 +19,11 @@ import (
 	"github.com/plyard/plyard/rpc/storage"
 	"github.com/plyard/plyard/rpc/storage/s3test"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "6") // These tests mostly wait: for the server to start, or to try again.
+	m.Run()
+}
 
 // A place is an empty folder of one test.
 type place struct {
@@ -198,25 +204,31 @@ var everywhere = map[string]func(place){
 }
 
 func TestOnAFileSystem(t *testing.T) {
+	t.Parallel()
 	for name, test := range everywhere {
 		t.Run(name, func(t *testing.T) { test(place{t, storage.New(storage.Config{}), t.TempDir()}) })
 	}
 }
 
 func TestInS3(t *testing.T) {
-	server := s3test.Start(t)
-	folders := 0
-	newPlace := func(t *testing.T) place {
-		client := storage.New(server.Config).Shrink()
-		t.Cleanup(client.Close)
+	t.Parallel()
+	shared, folders := s3test.Start(t), 0
+	run := func(name string, test func(place, *s3test.Server)) {
 		folders++
-		return place{t, client, storage.Join(server.Bucket, fmt.Sprint("folder", folders))}
+		folder := storage.Join(shared.Bucket, fmt.Sprint("folder", folders))
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := shared.Front(t)
+			client := storage.New(server.Config).Shrink()
+			t.Cleanup(client.Close)
+			test(place{t, client, folder}, server)
+		})
 	}
 	for name, test := range everywhere {
-		t.Run(name, func(t *testing.T) { test(newPlace(t)) })
+		run(name, func(p place, _ *s3test.Server) { test(p) })
 	}
 	for name, test := range underFaults {
-		t.Run(name, func(t *testing.T) { test(newPlace(t), server) })
+		run(name, test)
 	}
 }
 

@@ -39,6 +39,7 @@ type Server struct {
 	// Bucket is the bucket's path, s3://NAME.
 	Bucket string
 
+	weed  http.Handler
 	fault atomic.Pointer[Fault]
 }
 
@@ -87,19 +88,26 @@ func Start(t testing.TB) *Server {
 	server := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: address})
 	server.ErrorLog = log.New(io.Discard, "", 0)
 	server.Transport = &http.Transport{DisableKeepAlives: true, DisableCompression: true}
+	s.weed = server
+	return s.Front(t)
+}
+
+// Front returns the same server behind another front, whose faults are its own.
+func (s *Server) Front(t testing.TB) *Server {
+	own := &Server{Config: s.Config, Bucket: s.Bucket, weed: s.weed}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if fault := s.fault.Load(); fault != nil {
-			(*fault)(w, r, server)
+		if fault := own.fault.Load(); fault != nil {
+			(*fault)(w, r, own.weed)
 		} else {
-			server.ServeHTTP(w, r)
+			own.weed.ServeHTTP(w, r)
 		}
 	}))
 	t.Cleanup(func() {
 		front.CloseClientConnections()
 		front.Close()
 	})
-	s.Config.Endpoint = front.URL
-	return s
+	own.Config.Endpoint = front.URL
+	return own
 }
 
 // launch starts SeaweedFS and returns the address of its S3 port.
