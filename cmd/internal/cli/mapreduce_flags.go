@@ -40,7 +40,7 @@ func addMapReduceFlags(cmd *cobra.Command, job *plyardv1.MapReduceJob) *mapReduc
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.inputs, "input", nil, "read the file, folder or glob `PATH`; may be repeated")
-	flags.VarPF((*pathsFlag)(&f.inputs), "inputs", "", "").Hidden = true
+	flags.VarPF(pathsFlag{flags.Lookup("input").Value}, "inputs", "", "").Hidden = true
 	flags.StringVar(&f.inputList, "input-list", "", "read the inputs that `FILE` lists, one a line, each with a tab and the nodes that hold it if you like")
 	flags.StringVar(&job.Output, "output", "", "write to the new folder `DIR`")
 	flags.BoolVar(&f.upload, "upload", false, "send the input from this machine, and bring the output back")

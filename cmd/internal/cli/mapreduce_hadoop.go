@@ -138,15 +138,14 @@ func respellStreaming(args []string) []string {
 	return args
 }
 
-// A pathsFlag is Hadoop's -input, in which commas stand between paths.
-type pathsFlag []string
+// A pathsFlag is Hadoop's -input, in which commas stand between paths. It gives each to --input.
+type pathsFlag struct{ pflag.Value }
 
-func (*pathsFlag) String() string { return "" }
-func (*pathsFlag) Type() string   { return "PATHS" }
-
-func (p *pathsFlag) Set(paths string) error {
+func (p pathsFlag) Set(paths string) error {
 	for path := range strings.SplitSeq(paths, ",") {
-		*p = append(*p, strings.TrimSpace(path))
+		if err := p.Value.Set(strings.TrimSpace(path)); err != nil {
+			return err
+		}
 	}
 	return nil
 }
