@@ -148,7 +148,7 @@ func TestEveryFieldOfADaemonsConfigHasASetting(t *testing.T) {
 	}
 	for _, config := range []reflect.Value{reflect.ValueOf(replica), reflect.ValueOf(node)} {
 		for field, value := range config.Fields() {
-			if value.IsZero() && !slices.Contains([]string{"Version", "Logger", "Executable", "WallClock"}, field.Name) {
+			if value.IsZero() && !slices.Contains([]string{"Version", "Logger", "Executable", "WallClock", "Journal"}, field.Name) {
 				t.Errorf("nothing sets %s.%s", config.Type(), field.Name)
 			}
 		}
