@@ -54,6 +54,9 @@ func (a *agent) prepare(ctx context.Context, do reconcile.Prepare) *plyardv1.End
 
 // isFilesFault reports whether any other node would fail alike, which makes it useless to try one.
 func isFilesFault(err error) bool {
+	if errors.Is(err, fetcher.ErrDied) {
+		return false
+	}
 	if errors.Is(err, filecache.ErrFetch) {
 		code := status.Code(err) // Unknown if the bytes were not those of the digest.
 		return code == codes.NotFound || code == codes.DataLoss || code == codes.Unknown

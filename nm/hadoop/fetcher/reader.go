@@ -24,8 +24,12 @@ const (
 	lineBytes = 8 << 10
 )
 
-// ErrFailed means that the program has run, and has not given what it was asked for.
-var ErrFailed = errors.New("cannot read it")
+var (
+	// ErrFailed means that the program has run, and has not given what it was asked for.
+	ErrFailed = errors.New("cannot read it")
+	// ErrDied means that the program was killed or could not start, which says nothing about the file.
+	ErrDied = errors.New("the node's reader of local resources has died")
+)
 
 // A Reader runs Main with one account's rights.
 type Reader struct {
@@ -46,7 +50,7 @@ func (r Reader) Look(ctx context.Context, urls []*hd.Url) ([]File, error) {
 	defer out.Close()
 	files, lines := make([]File, len(urls)), json.NewDecoder(io.LimitReader(out, int64(len(urls))*lineBytes))
 	for i := range files {
-		if err := lines.Decode(&files[i]); errors.Is(err, ErrFailed) {
+		if err := lines.Decode(&files[i]); errors.Is(err, ErrFailed) || errors.Is(err, ErrDied) {
 			return nil, err
 		} else if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrFailed, err)
@@ -85,7 +89,7 @@ func (r Reader) start(ctx context.Context, asked request) (io.ReadCloser, error)
 	o.stderr, errErr = o.cmd.StderrPipe()
 	if err := errors.Join(outErr, errErr, o.cmd.Start()); err != nil {
 		o.stop(nil)
-		return nil, fmt.Errorf("start the reader of local resources: %w", err)
+		return nil, fmt.Errorf("%w: %w", ErrDied, err)
 	}
 	o.silence = time.AfterFunc(maxSilence, func() { o.stop(fmt.Errorf("nothing has come for %s", maxSilence)) })
 	context.AfterFunc(o.ctx, func() { _, _ = o.stdout.Close(), o.stderr.Close() })
@@ -101,7 +105,10 @@ func (o *output) Read(p []byte) (int, error) {
 	if err != nil {
 		said, _ := io.ReadAll(io.LimitReader(o.stderr, lineBytes)) // Without it there is still the status.
 		o.end = io.EOF
-		if failure := o.cmd.Wait(); failure != nil || o.ctx.Err() != nil {
+		switch failure := o.cmd.Wait(); {
+		case o.ctx.Err() == nil && o.cmd.ProcessState.ExitCode() < 0:
+			o.end = fmt.Errorf("%w: %w", ErrDied, failure)
+		case failure != nil || o.ctx.Err() != nil:
 			why := strings.TrimPrefix(strings.TrimSpace(string(said)), "plyard: ")
 			o.end = fmt.Errorf("%w: %s", ErrFailed, cmp.Or(why, cmp.Or(context.Cause(o.ctx), failure).Error()))
 		}
