@@ -99,7 +99,7 @@ func siteSettings(replicas []*hd.Endpoint) map[string]string {
 		"yarn.client.nodemanager-connect.retry-interval-ms": "500",
 		// Spark copies every file:// path into its staging folder. One in this view of the same files it
 		// leaves where it is, so that the nodes know it again in the next application.
-		"fs.viewfs.mounttable.shared.linkFallback": "file:///",
+		"fs.viewfs.mounttable." + sharedView + ".linkFallback": "file:///",
 	}
 	var names []string
 	for i, r := range replicas {

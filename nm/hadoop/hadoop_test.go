@@ -78,6 +78,17 @@ func TestLaunchThatNoNodeCouldCarryOutIsRefusedWithWhatToDo(t *testing.T) {
 	}
 }
 
+func TestOfAllViewsOnlyTheOneOfTheNodesOwnFilesIsTaken(t *testing.T) {
+	for view, taken := range map[string]bool{"shared": true, "federated": false} {
+		inView := func(l *hd.LaunchContext) {
+			l.Resources["lib/job.jar"].Url = &hd.Url{Scheme: "viewfs", Host: view, Path: "/job.jar"}
+		}
+		if _, err := hadoop.Command(launch(inView), nil); (err == nil) != taken {
+			t.Errorf("viewfs://%s: got %v", view, err)
+		}
+	}
+}
+
 // A node's records and the state hold launches, so testdata keeps one as it was first written.
 func TestLaunchIsStoredAsEverWithEveryTokenButThePersonsOwn(t *testing.T) {
 	tokens, err := hadoop.ReplaceTokens([]byte(tokenFile), "", hadoop.NewToken(hadoop.UserTokenKind, []byte("ana"), []byte("secret"), "rm"))

@@ -18,6 +18,9 @@ import (
 	"github.com/plyard/plyard/rpc/validate"
 )
 
+// sharedView makes viewfs://shared/PATH, in a client's settings, another name for file:///PATH.
+const sharedView = "shared"
+
 var variableName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 
 // Command checks a launch, and wraps it for the node that will carry it out. Equal launches give
@@ -59,8 +62,10 @@ func checkLaunch(context *hd.LaunchContext) error {
 }
 
 func checkResource(r *hd.LocalResource) error {
-	switch url := r.GetUrl(); {
-	case url.GetScheme() != "file" && url.GetScheme() != "hdfs":
+	url := r.GetUrl()
+	isFile := url.GetScheme() == "file" || url.GetScheme() == "viewfs" && url.GetHost() == sharedView
+	switch {
+	case !isFile && url.GetScheme() != "hdfs":
 		return fmt.Errorf("Plyard's nodes read file:// and hdfs://, not %.20s://: stage on one of those, "+ //nolint:staticcheck // A name.
 			"with spark.yarn.stagingDir for Spark and yarn.staging-directory for Flink", url.GetScheme())
 	case !path.IsAbs(url.GetPath()):
