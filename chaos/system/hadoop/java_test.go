@@ -35,7 +35,7 @@ func TestHadoopsOwnClientsDirectContainersAndGetThemBackInASecondAttempt(t *test
 	j.kill(first)
 	j.await("the second attempt has taken over", func() bool { return j.master() != first && j.noted(j.master()) })
 
-	t.Run("the yarn command", func(t *testing.T) { testYarnCommand(cluster{c.For(t), t, c.javaHome}, j) })
+	t.Run("the yarn command", func(t *testing.T) { testYarnCommand(cluster{c.For(t), t, c.javaHome, c.followed}, j) })
 
 	j.open("end")
 	j.ends(pb.FinalStatus_FINAL_STATUS_SUCCEEDED, 2)

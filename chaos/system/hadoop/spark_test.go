@@ -102,9 +102,12 @@ func TestTwoSparkApplicationsShareOneCopyOfTheirArchiveOnEachNode(t *testing.T) 
 	c.Exec("", "jar", "c0Mf", archive, "-C", sparkHome+"/jars", ".").Succeeds()
 	asInTheManual := []string{"yarn.jars=", "yarn.archive=viewfs://shared" + archive, "yarn.stagingDir=viewfs://shared" + t.TempDir()}
 
-	inClientModeSparkGrowsToItsQueuesMaximumAndShrinks(t, c, asInTheManual)
+	itsOwn := inClientModeSparkGrowsToItsQueuesMaximumAndShrinks(t, c, asInTheManual)
 	first := c.copies("node-?", "spark.zip")
 	inClusterModePySparkGivesItsResultAndAKillEndsEverything(c, asInTheManual)
+	rig.Eventually(t, "the nodes have deleted the first one's own files", func() bool {
+		return !slices.ContainsFunc(c.copies("node-?", "*"), func(path string) bool { return slices.Contains(itsOwn, path) })
+	})
 	// Each has been on two of the three nodes, or more.
 	for _, node := range []string{"node-1", "node-2", "node-3"} {
 		now := c.copies(node, "spark.zip")
@@ -118,7 +121,7 @@ func TestTwoSparkApplicationsShareOneCopyOfTheirArchiveOnEachNode(t *testing.T) 
 	}
 }
 
-func inClientModeSparkGrowsToItsQueuesMaximumAndShrinks(t *testing.T, c cluster, settings []string) {
+func inClientModeSparkGrowsToItsQueuesMaximumAndShrinks(t *testing.T, c cluster, settings []string) (itsOwn []string) {
 	queues := filepath.Join(t.TempDir(), "queues.yaml")
 	rig.OK(t, os.WriteFile(queues, []byte(smallQueue), 0o600))
 	c.Plyard("queue", "apply", queues).Succeeds()
@@ -129,12 +132,16 @@ func inClientModeSparkGrowsToItsQueuesMaximumAndShrinks(t *testing.T, c cluster,
 	if app := j.app(); app.GetQueue() != "root.small" || app.GetType() != "SPARK" || len(j.tasks(true)) != 2 {
 		t.Fatalf("it should hold two executors in root.small: %v", app)
 	}
+	if itsOwn = c.copies("node-?", "__spark_conf__*"); len(itsOwn) < 2 {
+		t.Fatalf("its executors' nodes should have its settings: %v", itsOwn)
+	}
 	j.open("work")
 	j.await("it has a result", func() bool { return strings.Contains(j.client.Stdout(), sums) })
 	j.await("it has given its executors back", func() bool { return len(j.tasks(false)) == 0 && j.app().GetPendingContainers() == 0 })
 	j.open("end")
 	j.client.Succeeds()
 	j.ends(pb.FinalStatus_FINAL_STATUS_SUCCEEDED, 1)
+	return itsOwn
 }
 
 func inClusterModePySparkGivesItsResultAndAKillEndsEverything(c cluster, settings []string) {
@@ -157,5 +164,4 @@ func TestPySparkInClientModeShipsItsLibrariesOnceToEachNode(t *testing.T) {
 	j.open("work", "end")
 	wantIn(t, j.client.Succeeds(), sums)
 	j.ends(pb.FinalStatus_FINAL_STATUS_SUCCEEDED, 1)
-	rig.Eventually(t, "the nodes have deleted its files", func() bool { return len(j.copies("node-?", "*")) == 0 })
 }
