@@ -3,6 +3,7 @@
 package mapreduce_test
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -29,20 +30,28 @@ func stateOf(t *testing.T, c *rig.Cluster, node ids.Node) pb.NodeState {
 	return rig.Must(c.Admin.Node(t.Context(), node)).GetState()
 }
 
-// placed returns a job that has each map on its input's node. A preference counts for nothing while
-// a loaded machine has the node in doubt, so it may take another try.
+// placed returns a job whose maps have started on their inputs' nodes, of which the held ones still run.
+//
+// On a loaded machine gossip may doubt a node for a moment. So until then the scheduler waits for a
+// preferred node, which by default it does not, and no map ends, whose container could take another.
 func placed(t *testing.T, c *rig.Cluster, holders, held []string, flags ...string) *counting {
-	for try := 1; try <= 3; try++ {
-		j := count(t, c, holders, held, flags...)
-		starts := j.awaitStarts(len(holders))
-		if !slices.ContainsFunc(starts, func(s taskStart) bool { return s.task[0] == 'm' && s.node != holders[s.task[1]-'0'] }) {
-			return j
-		}
-		t.Logf("try %d: %v", try, starts)
-		j.plyard("app", "kill", starts[0].app).Succeeds()
+	setLocality := func(settings string) {
+		d := newDesk(t, c)
+		d.write("queues.yaml", "policy: fair\nqueues: {default: {}}\n"+settings)
+		d.plyard("queue", "apply", "queues.yaml").Succeeds()
 	}
-	t.Fatal("the maps do not run where their input is")
-	return nil
+	var maps []string
+	for i := range holders {
+		maps = append(maps, fmt.Sprint("m", i))
+	}
+	setLocality("locality: {node-wait: 5m, rack-wait: 5m}")
+	j := count(t, c, holders, maps, flags...)
+	for _, s := range j.awaitStarts(len(holders)) {
+		same(t, "the node of "+s.task, s.node, holders[slices.Index(maps, s.task)])
+	}
+	setLocality("")
+	j.release(slices.DeleteFunc(maps, func(task string) bool { return slices.Contains(held, task) })...)
+	return j
 }
 
 // leaveOutputs returns a job whose maps m1 and m2 have ended on node-2, which holds no container of
