@@ -9,6 +9,12 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
+// LastClusterEvents ranges over the last n lines of the cluster's story, oldest first.
+func (s *State) LastClusterEvents(n uint64) iter.Seq[*pb.ClusterEvent] {
+	last := s.journal.last()
+	return values(s.journal.from(last - min(n, last) + 1))
+}
+
 // ClusterEvents ranges over the cluster's story, oldest first.
 func (s *State) ClusterEvents() iter.Seq[*pb.ClusterEvent] { return values(s.journal.all()) }
 

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 
@@ -113,6 +114,19 @@ func (s *State) Containers(app ids.App) iter.Seq[*Container] {
 	return func(yield func(*Container) bool) {
 		for _, c := range s.containers.from(app.Attempt(0).Container(0)) {
 			if c.App != app || !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// ContainersBefore ranges over an application's containers that are older than one, or over all if
+// that is empty. The newest comes first.
+func (s *State) ContainersBefore(app *App, before ids.Container) iter.Seq[*Container] {
+	start := cmp.Or(before, app.Attempt().ID.Container(app.lastContainer))
+	return func(yield func(*Container) bool) {
+		for id, c := range s.containers.downFrom(start) {
+			if id != before && (c.App != app.ID || !yield(c)) {
 				return
 			}
 		}

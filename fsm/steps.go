@@ -35,7 +35,7 @@ func (s *State) reportSteps(app *App, reports []*pb.Step) {
 			i, app.steps = len(app.steps), append(app.steps, nil)
 		}
 		old, step := app.steps[i], proto.CloneOf(report)
-		step.StartTime, step.FinishTime = old.GetStartTime(), nil
+		step.StartTime, step.FinishTime, step.Needs = old.GetStartTime(), nil, nil
 		if step.StartTime == nil && step.GetState() == pb.StepState_STEP_STATE_RUNNING {
 			step.StartTime = s.now.timestamp()
 		}
@@ -50,10 +50,15 @@ func (s *State) reportSteps(app *App, reports []*pb.Step) {
 
 // StepViews returns an application's steps as clients see them. None outlasts its application.
 func (a *App) StepViews() []*pb.Step {
+	needs := map[string][]string{}
+	for _, step := range a.Submission.GetDag().GetSteps() {
+		needs[step.GetName()] = step.GetNeeds()
+	}
 	views := slices.Clone(a.steps)
 	for i, step := range views {
+		views[i] = proto.CloneOf(step)
+		views[i].Needs = needs[step.GetName()]
 		if a.State.Ended() && !step.GetState().Ended() {
-			views[i] = proto.CloneOf(step)
 			views[i].State, views[i].Message, views[i].FinishTime = pb.StepState_STEP_STATE_KILLED, "", a.Finished.timestamp()
 		}
 	}

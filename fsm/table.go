@@ -24,6 +24,7 @@ type tree[R any] interface {
 	Max() (R, bool)
 	Scan(func(R) bool)
 	Ascend(from R, yield func(R) bool)
+	Descend(from R, yield func(R) bool)
 	Items() []R
 	Clone() tree[R]
 }
@@ -92,6 +93,13 @@ func (t table[K, V]) all() iter.Seq2[K, V] {
 func (t table[K, V]) from(start K) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
 		t.tree.Ascend(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
+	}
+}
+
+// downFrom ranges, in falling order, over the keys that are not greater than start.
+func (t table[K, V]) downFrom(start K) iter.Seq2[K, V] {
+	return func(yield func(K, V) bool) {
+		t.tree.Descend(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
 	}
 }
 

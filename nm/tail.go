@@ -40,7 +40,11 @@ func (s *service) TailLog(request *plyardv1.TailLogRequest, stream plyardv1.Cont
 			close(ended)
 		}
 	})
-	err = logfile.Follow(ctx, path, cursor.GetOffset(), s.config.LogBytes, ended, func(offset int64, data []byte) error {
+	reach := s.config.LogBytes
+	if tail := cursor.GetTailBytes(); tail > 0 && (tail < reach || reach == 0) {
+		reach = tail
+	}
+	err = logfile.Follow(ctx, path, cursor.GetOffset(), reach, ended, func(offset int64, data []byte) error {
 		return stream.Send(&plyardv1.TailLogResponse{Chunk: &plyardv1.LogChunk{Offset: offset, Data: slices.Clone(data)}})
 	})
 	if err != nil {

@@ -24,6 +24,7 @@ type Session struct {
 	hello     *pb.Hello
 	interrupt func()
 	heartbeat *pb.NodeHeartbeat
+	measured  measure
 }
 
 // Connect opens a session. It interrupts an earlier one of the same NodeManager, which has given
@@ -42,6 +43,7 @@ func (b *Book) Connect(hello *pb.Hello, interrupt func()) (*Session, error) {
 			return nil, fmt.Errorf("a NodeManager at %s is connected as %s: give this one another name, or stop that one", other.GetAddress(), other.GetName())
 		}
 		n.session.interrupt()
+		n.session.count(measure{})
 	}
 	n.session = &Session{book: b, node: n, hello: hello, interrupt: interrupt}
 	return n.session, nil
@@ -57,8 +59,10 @@ func (s *Session) Hear() {
 
 // Beat notes a heartbeat.
 func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
+	measured := measureOf(heartbeat)
 	s.book.mu.Lock()
 	defer s.book.mu.Unlock()
+	s.count(measured)
 	wasReady := s.ready()
 	if s.heartbeat = heartbeat; s.ready() && !wasReady {
 		s.book.signal()
@@ -76,6 +80,7 @@ func (s *Session) Close() {
 	s.book.mu.Lock()
 	defer s.book.mu.Unlock()
 	if s.node.session == s {
+		s.count(measure{})
 		s.node.session = nil
 		s.book.signal()
 	}

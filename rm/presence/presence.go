@@ -18,6 +18,7 @@ type Book struct {
 	masters  map[ids.Attempt]master
 	suspects map[ids.Node]bool
 	warning  string
+	measured measure // the sum over the nodes' sessions
 
 	changed chan struct{}
 }

@@ -72,8 +72,12 @@ func (c *Client) RemoveReplica(ctx context.Context, name ids.Replica) error {
 
 // Events lists what has happened to the cluster since a time, oldest first.
 func (c *Client) Events(ctx context.Context, since time.Time) ([]*plyardv1.ClusterEvent, error) {
+	return c.listEvents(ctx, &plyardv1.ListClusterEventsRequest{Since: timestamppb.New(since)})
+}
+
+func (c *Client) listEvents(ctx context.Context, request *plyardv1.ListClusterEventsRequest) ([]*plyardv1.ClusterEvent, error) {
 	return collect(ctx, c, (*plyardv1.ListClusterEventsResponse).GetEvents,
 		func(ctx context.Context, cc grpc.ClientConnInterface) (plyardv1.AdminService_ListClusterEventsClient, error) {
-			return plyardv1.NewAdminServiceClient(cc).ListClusterEvents(ctx, &plyardv1.ListClusterEventsRequest{Since: timestamppb.New(since)})
+			return plyardv1.NewAdminServiceClient(cc).ListClusterEvents(ctx, request)
 		})
 }

@@ -62,6 +62,7 @@ const (
 	Labels            = 1_000     // node labels
 	Tags              = 16        // tags of one ask, or of one application
 	ConstraintDepth   = 32        // levels of a constraint
+	PageRows          = 250       // applications, nodes or containers on one page of a search
 	Gang              = 800       // containers that a gang waits for
 	Reservations      = 2_000     // containers for which room is kept or is being preempted
 )

@@ -470,7 +470,9 @@ func (x *CreateJoinTokenResponse) GetExpiryTime() *timestamppb.Timestamp {
 type ListClusterEventsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Leaves out what is older.
-	Since         *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	Since *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=since,proto3" json:"since,omitempty"`
+	// If set, lists no more than this many: the newest.
+	Last          uint32 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -510,6 +512,13 @@ func (x *ListClusterEventsRequest) GetSince() *timestamppb.Timestamp {
 		return x.Since
 	}
 	return nil
+}
+
+func (x *ListClusterEventsRequest) GetLast() uint32 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
 }
 
 type ListClusterEventsResponse struct {
@@ -1266,9 +1275,10 @@ const file_plyard_v1_admin_proto_rawDesc = "" +
 	"\x17CreateJoinTokenResponse\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12;\n" +
 	"\vexpiry_time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"expiryTime\"L\n" +
+	"expiryTime\"`\n" +
 	"\x18ListClusterEventsRequest\x120\n" +
-	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\"L\n" +
+	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\rR\x04last\"L\n" +
 	"\x19ListClusterEventsResponse\x12/\n" +
 	"\x06events\x18\x01 \x03(\v2\x17.plyard.v1.ClusterEventR\x06events\"8\n" +
 	"\x11SaveBackupRequest\x12#\n" +

@@ -1233,8 +1233,10 @@ type Step struct {
 	// What it waits for, why it did not succeed, or a warning.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// Set by the ResourceManager.
-	StartTime     *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
-	FinishTime    *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	StartTime  *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=start_time,json=startTime,proto3" json:"start_time,omitempty"`
+	FinishTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=finish_time,json=finishTime,proto3" json:"finish_time,omitempty"`
+	// Set by the ResourceManager, from the submission of a DAG.
+	Needs         []string `protobuf:"bytes,7,rep,name=needs,proto3" json:"needs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1307,6 +1309,13 @@ func (x *Step) GetStartTime() *timestamppb.Timestamp {
 func (x *Step) GetFinishTime() *timestamppb.Timestamp {
 	if x != nil {
 		return x.FinishTime
+	}
+	return nil
+}
+
+func (x *Step) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
 	}
 	return nil
 }
@@ -1685,7 +1694,7 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\f\n" +
 	"\n" +
 	"_exit_codeB\v\n" +
-	"\t_progress\"\xf4\x01\n" +
+	"\t_progress\"\x8a\x02\n" +
 	"\x04Step\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x14.plyard.v1.StepStateR\x05state\x12\x1a\n" +
@@ -1694,7 +1703,8 @@ const file_plyard_v1_application_proto_rawDesc = "" +
 	"\n" +
 	"start_time\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\tstartTime\x12;\n" +
 	"\vfinish_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"finishTime\"\xbb\x01\n" +
+	"finishTime\x12\x14\n" +
+	"\x05needs\x18\a \x03(\tR\x05needs\"\xbb\x01\n" +
 	"\vConsumption\x126\n" +
 	"\x17memory_mib_milliseconds\x18\x01 \x01(\x04R\x15memoryMibMilliseconds\x12-\n" +
 	"\x12vcore_milliseconds\x18\x02 \x01(\x04R\x11vcoreMilliseconds\x12/\n" +

@@ -1318,7 +1318,11 @@ type ListContainersRequest struct {
 	//	*ListContainersRequest_Node
 	Of isListContainersRequest_Of `protobuf_oneof:"of"`
 	// Includes an application's containers that have ended.
-	All           bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	All bool `protobuf:"varint,3,opt,name=all,proto3" json:"all,omitempty"`
+	// If set, lists no more than this many of an application's containers, live or ended: the newest,
+	// or the newest of those that are older than the container before.
+	Last          uint32 `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
+	Before        string `protobuf:"bytes,5,opt,name=before,proto3" json:"before,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1383,6 +1387,20 @@ func (x *ListContainersRequest) GetAll() bool {
 		return x.All
 	}
 	return false
+}
+
+func (x *ListContainersRequest) GetLast() uint32 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *ListContainersRequest) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
 }
 
 type isListContainersRequest_Of interface {
@@ -2156,7 +2174,7 @@ var File_plyard_v1_client_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_client_proto_rawDesc = "" +
 	"\n" +
-	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"p\n" +
+	"\x16plyard/v1/client.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x15plyard/v1/queue.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/survey.proto\x1a\x16plyard/v1/traits.proto\"p\n" +
 	"\x18SubmitApplicationRequest\x12\x1d\n" +
 	"\n" +
 	"request_id\x18\x01 \x01(\tR\trequestId\x125\n" +
@@ -2242,11 +2260,13 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x13GetContainerRequest\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\"J\n" +
 	"\x14GetContainerResponse\x122\n" +
-	"\tcontainer\x18\x01 \x01(\v2\x14.plyard.v1.ContainerR\tcontainer\"n\n" +
+	"\tcontainer\x18\x01 \x01(\v2\x14.plyard.v1.ContainerR\tcontainer\"\x9a\x01\n" +
 	"\x15ListContainersRequest\x12'\n" +
 	"\x0eapplication_id\x18\x01 \x01(\tH\x00R\rapplicationId\x12\x14\n" +
 	"\x04node\x18\x02 \x01(\tH\x00R\x04node\x12\x10\n" +
-	"\x03all\x18\x03 \x01(\bR\x03allB\x04\n" +
+	"\x03all\x18\x03 \x01(\bR\x03all\x12\x12\n" +
+	"\x04last\x18\x04 \x01(\rR\x04last\x12\x16\n" +
+	"\x06before\x18\x05 \x01(\tR\x06beforeB\x04\n" +
 	"\x02of\"N\n" +
 	"\x16ListContainersResponse\x124\n" +
 	"\n" +
@@ -2287,12 +2307,13 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x06queues\x18\x02 \x03(\v2\x16.plyard.v1.QueueReportR\x06queues\"\x17\n" +
 	"\x15GetQueueConfigRequest\"D\n" +
 	"\x16GetQueueConfigResponse\x12*\n" +
-	"\x04part\x18\x01 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part2\xc6\x0e\n" +
+	"\x04part\x18\x01 \x01(\v2\x16.plyard.v1.QueueConfigR\x04part2\xcb\x10\n" +
 	"\rClientService\x12^\n" +
 	"\x11SubmitApplication\x12#.plyard.v1.SubmitApplicationRequest\x1a$.plyard.v1.SubmitApplicationResponse\x12^\n" +
 	"\x11MintApplicationId\x12#.plyard.v1.MintApplicationIdRequest\x1a$.plyard.v1.MintApplicationIdResponse\x12U\n" +
 	"\x0eGetApplication\x12 .plyard.v1.GetApplicationRequest\x1a!.plyard.v1.GetApplicationResponse\x12]\n" +
-	"\x10ListApplications\x12\".plyard.v1.ListApplicationsRequest\x1a#.plyard.v1.ListApplicationsResponse0\x01\x12]\n" +
+	"\x10ListApplications\x12\".plyard.v1.ListApplicationsRequest\x1a#.plyard.v1.ListApplicationsResponse0\x01\x12a\n" +
+	"\x12SearchApplications\x12$.plyard.v1.SearchApplicationsRequest\x1a%.plyard.v1.SearchApplicationsResponse\x12]\n" +
 	"\x10WatchApplication\x12\".plyard.v1.WatchApplicationRequest\x1a#.plyard.v1.WatchApplicationResponse0\x01\x12X\n" +
 	"\x0fKillApplication\x12!.plyard.v1.KillApplicationRequest\x1a\".plyard.v1.KillApplicationResponse\x12X\n" +
 	"\x0fMoveApplication\x12!.plyard.v1.MoveApplicationRequest\x1a\".plyard.v1.MoveApplicationResponse\x12m\n" +
@@ -2306,7 +2327,9 @@ const file_plyard_v1_client_proto_rawDesc = "" +
 	"\x0fSignalContainer\x12!.plyard.v1.SignalContainerRequest\x1a\".plyard.v1.SignalContainerResponse\x12X\n" +
 	"\x0fResizeContainer\x12!.plyard.v1.ResizeContainerRequest\x1a\".plyard.v1.ResizeContainerResponse\x12@\n" +
 	"\aGetNode\x12\x19.plyard.v1.GetNodeRequest\x1a\x1a.plyard.v1.GetNodeResponse\x12H\n" +
-	"\tListNodes\x12\x1b.plyard.v1.ListNodesRequest\x1a\x1c.plyard.v1.ListNodesResponse0\x01\x12]\n" +
+	"\tListNodes\x12\x1b.plyard.v1.ListNodesRequest\x1a\x1c.plyard.v1.ListNodesResponse0\x01\x12L\n" +
+	"\vSearchNodes\x12\x1d.plyard.v1.SearchNodesRequest\x1a\x1e.plyard.v1.SearchNodesResponse\x12R\n" +
+	"\rGetClusterUse\x12\x1f.plyard.v1.GetClusterUseRequest\x1a .plyard.v1.GetClusterUseResponse\x12]\n" +
 	"\x10ListAwaitedNodes\x12\".plyard.v1.ListAwaitedNodesRequest\x1a#.plyard.v1.ListAwaitedNodesResponse0\x01\x12I\n" +
 	"\n" +
 	"ListLabels\x12\x1c.plyard.v1.ListLabelsRequest\x1a\x1d.plyard.v1.ListLabelsResponse\x12K\n" +
@@ -2385,6 +2408,12 @@ var file_plyard_v1_client_proto_goTypes = []any{
 	(Policy)(0),                            // 54: plyard.v1.Policy
 	(*QueueReport)(nil),                    // 55: plyard.v1.QueueReport
 	(*QueueConfig)(nil),                    // 56: plyard.v1.QueueConfig
+	(*SearchApplicationsRequest)(nil),      // 57: plyard.v1.SearchApplicationsRequest
+	(*SearchNodesRequest)(nil),             // 58: plyard.v1.SearchNodesRequest
+	(*GetClusterUseRequest)(nil),           // 59: plyard.v1.GetClusterUseRequest
+	(*SearchApplicationsResponse)(nil),     // 60: plyard.v1.SearchApplicationsResponse
+	(*SearchNodesResponse)(nil),            // 61: plyard.v1.SearchNodesResponse
+	(*GetClusterUseResponse)(nil),          // 62: plyard.v1.GetClusterUseResponse
 }
 var file_plyard_v1_client_proto_depIdxs = []int32{
 	44, // 0: plyard.v1.SubmitApplicationRequest.submission:type_name -> plyard.v1.Submission
@@ -2417,46 +2446,52 @@ var file_plyard_v1_client_proto_depIdxs = []int32{
 	2,  // 27: plyard.v1.ClientService.MintApplicationId:input_type -> plyard.v1.MintApplicationIdRequest
 	4,  // 28: plyard.v1.ClientService.GetApplication:input_type -> plyard.v1.GetApplicationRequest
 	6,  // 29: plyard.v1.ClientService.ListApplications:input_type -> plyard.v1.ListApplicationsRequest
-	8,  // 30: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
-	10, // 31: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
-	12, // 32: plyard.v1.ClientService.MoveApplication:input_type -> plyard.v1.MoveApplicationRequest
-	14, // 33: plyard.v1.ClientService.SetApplicationPriority:input_type -> plyard.v1.SetApplicationPriorityRequest
-	16, // 34: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
-	19, // 35: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
-	21, // 36: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
-	23, // 37: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
-	25, // 38: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
-	27, // 39: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
-	29, // 40: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
-	31, // 41: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
-	33, // 42: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
-	35, // 43: plyard.v1.ClientService.ListAwaitedNodes:input_type -> plyard.v1.ListAwaitedNodesRequest
-	37, // 44: plyard.v1.ClientService.ListLabels:input_type -> plyard.v1.ListLabelsRequest
-	39, // 45: plyard.v1.ClientService.ListQueues:input_type -> plyard.v1.ListQueuesRequest
-	41, // 46: plyard.v1.ClientService.GetQueueConfig:input_type -> plyard.v1.GetQueueConfigRequest
-	1,  // 47: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
-	3,  // 48: plyard.v1.ClientService.MintApplicationId:output_type -> plyard.v1.MintApplicationIdResponse
-	5,  // 49: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
-	7,  // 50: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
-	9,  // 51: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
-	11, // 52: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
-	13, // 53: plyard.v1.ClientService.MoveApplication:output_type -> plyard.v1.MoveApplicationResponse
-	15, // 54: plyard.v1.ClientService.SetApplicationPriority:output_type -> plyard.v1.SetApplicationPriorityResponse
-	17, // 55: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
-	20, // 56: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
-	22, // 57: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
-	24, // 58: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
-	26, // 59: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
-	28, // 60: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
-	30, // 61: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
-	32, // 62: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
-	34, // 63: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
-	36, // 64: plyard.v1.ClientService.ListAwaitedNodes:output_type -> plyard.v1.ListAwaitedNodesResponse
-	38, // 65: plyard.v1.ClientService.ListLabels:output_type -> plyard.v1.ListLabelsResponse
-	40, // 66: plyard.v1.ClientService.ListQueues:output_type -> plyard.v1.ListQueuesResponse
-	42, // 67: plyard.v1.ClientService.GetQueueConfig:output_type -> plyard.v1.GetQueueConfigResponse
-	47, // [47:68] is the sub-list for method output_type
-	26, // [26:47] is the sub-list for method input_type
+	57, // 30: plyard.v1.ClientService.SearchApplications:input_type -> plyard.v1.SearchApplicationsRequest
+	8,  // 31: plyard.v1.ClientService.WatchApplication:input_type -> plyard.v1.WatchApplicationRequest
+	10, // 32: plyard.v1.ClientService.KillApplication:input_type -> plyard.v1.KillApplicationRequest
+	12, // 33: plyard.v1.ClientService.MoveApplication:input_type -> plyard.v1.MoveApplicationRequest
+	14, // 34: plyard.v1.ClientService.SetApplicationPriority:input_type -> plyard.v1.SetApplicationPriorityRequest
+	16, // 35: plyard.v1.ClientService.ExplainApplication:input_type -> plyard.v1.ExplainApplicationRequest
+	19, // 36: plyard.v1.ClientService.GetHistory:input_type -> plyard.v1.GetHistoryRequest
+	21, // 37: plyard.v1.ClientService.GetMasterToken:input_type -> plyard.v1.GetMasterTokenRequest
+	23, // 38: plyard.v1.ClientService.GetContainer:input_type -> plyard.v1.GetContainerRequest
+	25, // 39: plyard.v1.ClientService.ListContainers:input_type -> plyard.v1.ListContainersRequest
+	27, // 40: plyard.v1.ClientService.SignalContainer:input_type -> plyard.v1.SignalContainerRequest
+	29, // 41: plyard.v1.ClientService.ResizeContainer:input_type -> plyard.v1.ResizeContainerRequest
+	31, // 42: plyard.v1.ClientService.GetNode:input_type -> plyard.v1.GetNodeRequest
+	33, // 43: plyard.v1.ClientService.ListNodes:input_type -> plyard.v1.ListNodesRequest
+	58, // 44: plyard.v1.ClientService.SearchNodes:input_type -> plyard.v1.SearchNodesRequest
+	59, // 45: plyard.v1.ClientService.GetClusterUse:input_type -> plyard.v1.GetClusterUseRequest
+	35, // 46: plyard.v1.ClientService.ListAwaitedNodes:input_type -> plyard.v1.ListAwaitedNodesRequest
+	37, // 47: plyard.v1.ClientService.ListLabels:input_type -> plyard.v1.ListLabelsRequest
+	39, // 48: plyard.v1.ClientService.ListQueues:input_type -> plyard.v1.ListQueuesRequest
+	41, // 49: plyard.v1.ClientService.GetQueueConfig:input_type -> plyard.v1.GetQueueConfigRequest
+	1,  // 50: plyard.v1.ClientService.SubmitApplication:output_type -> plyard.v1.SubmitApplicationResponse
+	3,  // 51: plyard.v1.ClientService.MintApplicationId:output_type -> plyard.v1.MintApplicationIdResponse
+	5,  // 52: plyard.v1.ClientService.GetApplication:output_type -> plyard.v1.GetApplicationResponse
+	7,  // 53: plyard.v1.ClientService.ListApplications:output_type -> plyard.v1.ListApplicationsResponse
+	60, // 54: plyard.v1.ClientService.SearchApplications:output_type -> plyard.v1.SearchApplicationsResponse
+	9,  // 55: plyard.v1.ClientService.WatchApplication:output_type -> plyard.v1.WatchApplicationResponse
+	11, // 56: plyard.v1.ClientService.KillApplication:output_type -> plyard.v1.KillApplicationResponse
+	13, // 57: plyard.v1.ClientService.MoveApplication:output_type -> plyard.v1.MoveApplicationResponse
+	15, // 58: plyard.v1.ClientService.SetApplicationPriority:output_type -> plyard.v1.SetApplicationPriorityResponse
+	17, // 59: plyard.v1.ClientService.ExplainApplication:output_type -> plyard.v1.ExplainApplicationResponse
+	20, // 60: plyard.v1.ClientService.GetHistory:output_type -> plyard.v1.GetHistoryResponse
+	22, // 61: plyard.v1.ClientService.GetMasterToken:output_type -> plyard.v1.GetMasterTokenResponse
+	24, // 62: plyard.v1.ClientService.GetContainer:output_type -> plyard.v1.GetContainerResponse
+	26, // 63: plyard.v1.ClientService.ListContainers:output_type -> plyard.v1.ListContainersResponse
+	28, // 64: plyard.v1.ClientService.SignalContainer:output_type -> plyard.v1.SignalContainerResponse
+	30, // 65: plyard.v1.ClientService.ResizeContainer:output_type -> plyard.v1.ResizeContainerResponse
+	32, // 66: plyard.v1.ClientService.GetNode:output_type -> plyard.v1.GetNodeResponse
+	34, // 67: plyard.v1.ClientService.ListNodes:output_type -> plyard.v1.ListNodesResponse
+	61, // 68: plyard.v1.ClientService.SearchNodes:output_type -> plyard.v1.SearchNodesResponse
+	62, // 69: plyard.v1.ClientService.GetClusterUse:output_type -> plyard.v1.GetClusterUseResponse
+	36, // 70: plyard.v1.ClientService.ListAwaitedNodes:output_type -> plyard.v1.ListAwaitedNodesResponse
+	38, // 71: plyard.v1.ClientService.ListLabels:output_type -> plyard.v1.ListLabelsResponse
+	40, // 72: plyard.v1.ClientService.ListQueues:output_type -> plyard.v1.ListQueuesResponse
+	42, // 73: plyard.v1.ClientService.GetQueueConfig:output_type -> plyard.v1.GetQueueConfigResponse
+	50, // [50:74] is the sub-list for method output_type
+	26, // [26:50] is the sub-list for method input_type
 	26, // [26:26] is the sub-list for extension type_name
 	26, // [26:26] is the sub-list for extension extendee
 	0,  // [0:26] is the sub-list for field type_name
@@ -2472,6 +2507,7 @@ func file_plyard_v1_client_proto_init() {
 	file_plyard_v1_container_proto_init()
 	file_plyard_v1_queue_proto_init()
 	file_plyard_v1_resources_proto_init()
+	file_plyard_v1_survey_proto_init()
 	file_plyard_v1_traits_proto_init()
 	file_plyard_v1_client_proto_msgTypes[25].OneofWrappers = []any{
 		(*ListContainersRequest_ApplicationId)(nil),

@@ -23,6 +23,7 @@ const (
 	ClientService_MintApplicationId_FullMethodName      = "/plyard.v1.ClientService/MintApplicationId"
 	ClientService_GetApplication_FullMethodName         = "/plyard.v1.ClientService/GetApplication"
 	ClientService_ListApplications_FullMethodName       = "/plyard.v1.ClientService/ListApplications"
+	ClientService_SearchApplications_FullMethodName     = "/plyard.v1.ClientService/SearchApplications"
 	ClientService_WatchApplication_FullMethodName       = "/plyard.v1.ClientService/WatchApplication"
 	ClientService_KillApplication_FullMethodName        = "/plyard.v1.ClientService/KillApplication"
 	ClientService_MoveApplication_FullMethodName        = "/plyard.v1.ClientService/MoveApplication"
@@ -36,6 +37,8 @@ const (
 	ClientService_ResizeContainer_FullMethodName        = "/plyard.v1.ClientService/ResizeContainer"
 	ClientService_GetNode_FullMethodName                = "/plyard.v1.ClientService/GetNode"
 	ClientService_ListNodes_FullMethodName              = "/plyard.v1.ClientService/ListNodes"
+	ClientService_SearchNodes_FullMethodName            = "/plyard.v1.ClientService/SearchNodes"
+	ClientService_GetClusterUse_FullMethodName          = "/plyard.v1.ClientService/GetClusterUse"
 	ClientService_ListAwaitedNodes_FullMethodName       = "/plyard.v1.ClientService/ListAwaitedNodes"
 	ClientService_ListLabels_FullMethodName             = "/plyard.v1.ClientService/ListLabels"
 	ClientService_ListQueues_FullMethodName             = "/plyard.v1.ClientService/ListQueues"
@@ -59,6 +62,8 @@ type ClientServiceClient interface {
 	GetApplication(ctx context.Context, in *GetApplicationRequest, opts ...grpc.CallOption) (*GetApplicationResponse, error)
 	// Lists applications, oldest first.
 	ListApplications(ctx context.Context, in *ListApplicationsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListApplicationsResponse], error)
+	// Returns one page of the applications that match, newest first.
+	SearchApplications(ctx context.Context, in *SearchApplicationsRequest, opts ...grpc.CallOption) (*SearchApplicationsResponse, error)
 	// Reports an application now and at each change. The stream ends once the application has ended
 	// or, with containers, once all of those have too.
 	WatchApplication(ctx context.Context, in *WatchApplicationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchApplicationResponse], error)
@@ -87,6 +92,10 @@ type ClientServiceClient interface {
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
 	// Lists the nodes by name.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListNodesResponse], error)
+	// Returns one page of the nodes that match, by name.
+	SearchNodes(ctx context.Context, in *SearchNodesRequest, opts ...grpc.CallOption) (*SearchNodesResponse, error)
+	// Reports the cluster's capacity and use, now and lately.
+	GetClusterUse(ctx context.Context, in *GetClusterUseRequest, opts ...grpc.CallOption) (*GetClusterUseResponse, error)
 	// Lists what admins have set for nodes that have not joined, by name.
 	ListAwaitedNodes(ctx context.Context, in *ListAwaitedNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListAwaitedNodesResponse], error)
 	// Lists the node labels by name.
@@ -153,6 +162,16 @@ func (c *clientServiceClient) ListApplications(ctx context.Context, in *ListAppl
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListApplicationsClient = grpc.ServerStreamingClient[ListApplicationsResponse]
+
+func (c *clientServiceClient) SearchApplications(ctx context.Context, in *SearchApplicationsRequest, opts ...grpc.CallOption) (*SearchApplicationsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SearchApplicationsResponse)
+	err := c.cc.Invoke(ctx, ClientService_SearchApplications_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *clientServiceClient) WatchApplication(ctx context.Context, in *WatchApplicationRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchApplicationResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -311,6 +330,26 @@ func (c *clientServiceClient) ListNodes(ctx context.Context, in *ListNodesReques
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListNodesClient = grpc.ServerStreamingClient[ListNodesResponse]
 
+func (c *clientServiceClient) SearchNodes(ctx context.Context, in *SearchNodesRequest, opts ...grpc.CallOption) (*SearchNodesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SearchNodesResponse)
+	err := c.cc.Invoke(ctx, ClientService_SearchNodes_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *clientServiceClient) GetClusterUse(ctx context.Context, in *GetClusterUseRequest, opts ...grpc.CallOption) (*GetClusterUseResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetClusterUseResponse)
+	err := c.cc.Invoke(ctx, ClientService_GetClusterUse_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *clientServiceClient) ListAwaitedNodes(ctx context.Context, in *ListAwaitedNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ListAwaitedNodesResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &ClientService_ServiceDesc.Streams[4], ClientService_ListAwaitedNodes_FullMethodName, cOpts...)
@@ -395,6 +434,8 @@ type ClientServiceServer interface {
 	GetApplication(context.Context, *GetApplicationRequest) (*GetApplicationResponse, error)
 	// Lists applications, oldest first.
 	ListApplications(*ListApplicationsRequest, grpc.ServerStreamingServer[ListApplicationsResponse]) error
+	// Returns one page of the applications that match, newest first.
+	SearchApplications(context.Context, *SearchApplicationsRequest) (*SearchApplicationsResponse, error)
 	// Reports an application now and at each change. The stream ends once the application has ended
 	// or, with containers, once all of those have too.
 	WatchApplication(*WatchApplicationRequest, grpc.ServerStreamingServer[WatchApplicationResponse]) error
@@ -423,6 +464,10 @@ type ClientServiceServer interface {
 	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
 	// Lists the nodes by name.
 	ListNodes(*ListNodesRequest, grpc.ServerStreamingServer[ListNodesResponse]) error
+	// Returns one page of the nodes that match, by name.
+	SearchNodes(context.Context, *SearchNodesRequest) (*SearchNodesResponse, error)
+	// Reports the cluster's capacity and use, now and lately.
+	GetClusterUse(context.Context, *GetClusterUseRequest) (*GetClusterUseResponse, error)
 	// Lists what admins have set for nodes that have not joined, by name.
 	ListAwaitedNodes(*ListAwaitedNodesRequest, grpc.ServerStreamingServer[ListAwaitedNodesResponse]) error
 	// Lists the node labels by name.
@@ -452,6 +497,9 @@ func (UnimplementedClientServiceServer) GetApplication(context.Context, *GetAppl
 }
 func (UnimplementedClientServiceServer) ListApplications(*ListApplicationsRequest, grpc.ServerStreamingServer[ListApplicationsResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListApplications not implemented")
+}
+func (UnimplementedClientServiceServer) SearchApplications(context.Context, *SearchApplicationsRequest) (*SearchApplicationsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SearchApplications not implemented")
 }
 func (UnimplementedClientServiceServer) WatchApplication(*WatchApplicationRequest, grpc.ServerStreamingServer[WatchApplicationResponse]) error {
 	return status.Error(codes.Unimplemented, "method WatchApplication not implemented")
@@ -491,6 +539,12 @@ func (UnimplementedClientServiceServer) GetNode(context.Context, *GetNodeRequest
 }
 func (UnimplementedClientServiceServer) ListNodes(*ListNodesRequest, grpc.ServerStreamingServer[ListNodesResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListNodes not implemented")
+}
+func (UnimplementedClientServiceServer) SearchNodes(context.Context, *SearchNodesRequest) (*SearchNodesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SearchNodes not implemented")
+}
+func (UnimplementedClientServiceServer) GetClusterUse(context.Context, *GetClusterUseRequest) (*GetClusterUseResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetClusterUse not implemented")
 }
 func (UnimplementedClientServiceServer) ListAwaitedNodes(*ListAwaitedNodesRequest, grpc.ServerStreamingServer[ListAwaitedNodesResponse]) error {
 	return status.Error(codes.Unimplemented, "method ListAwaitedNodes not implemented")
@@ -589,6 +643,24 @@ func _ClientService_ListApplications_Handler(srv interface{}, stream grpc.Server
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListApplicationsServer = grpc.ServerStreamingServer[ListApplicationsResponse]
+
+func _ClientService_SearchApplications_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SearchApplicationsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).SearchApplications(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_SearchApplications_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).SearchApplications(ctx, req.(*SearchApplicationsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _ClientService_WatchApplication_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(WatchApplicationRequest)
@@ -803,6 +875,42 @@ func _ClientService_ListNodes_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type ClientService_ListNodesServer = grpc.ServerStreamingServer[ListNodesResponse]
 
+func _ClientService_SearchNodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SearchNodesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).SearchNodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_SearchNodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).SearchNodes(ctx, req.(*SearchNodesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _ClientService_GetClusterUse_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetClusterUseRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ClientServiceServer).GetClusterUse(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ClientService_GetClusterUse_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ClientServiceServer).GetClusterUse(ctx, req.(*GetClusterUseRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _ClientService_ListAwaitedNodes_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ListAwaitedNodesRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -874,6 +982,10 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _ClientService_GetApplication_Handler,
 		},
 		{
+			MethodName: "SearchApplications",
+			Handler:    _ClientService_SearchApplications_Handler,
+		},
+		{
 			MethodName: "KillApplication",
 			Handler:    _ClientService_KillApplication_Handler,
 		},
@@ -912,6 +1024,14 @@ var ClientService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetNode",
 			Handler:    _ClientService_GetNode_Handler,
+		},
+		{
+			MethodName: "SearchNodes",
+			Handler:    _ClientService_SearchNodes_Handler,
+		},
+		{
+			MethodName: "GetClusterUse",
+			Handler:    _ClientService_GetClusterUse_Handler,
 		},
 		{
 			MethodName: "ListLabels",

@@ -679,7 +679,10 @@ type LogCursor struct {
 	// Counted from the first byte that the container wrote.
 	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Keeps reading until the container has ended.
-	Follow        bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,4,opt,name=follow,proto3" json:"follow,omitempty"`
+	// If set, passes over what lies more than this many bytes before the log's present end. Such a
+	// part of a stored log is not checked against the log's digest.
+	TailBytes     int64 `protobuf:"varint,5,opt,name=tail_bytes,json=tailBytes,proto3" json:"tail_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -740,6 +743,13 @@ func (x *LogCursor) GetFollow() bool {
 		return x.Follow
 	}
 	return false
+}
+
+func (x *LogCursor) GetTailBytes() int64 {
+	if x != nil {
+		return x.TailBytes
+	}
+	return 0
 }
 
 type LogChunk struct {
@@ -848,12 +858,14 @@ const file_plyard_v1_container_proto_rawDesc = "" +
 	"\x05usage\x18\x12 \x01(\v2\x10.plyard.v1.UsageR\x05usage\x12\x12\n" +
 	"\x04tags\x18\x13 \x03(\tR\x04tags\x12\x1d\n" +
 	"\n" +
-	"node_label\x18\x14 \x01(\tR\tnodeLabel\"\x8c\x01\n" +
+	"node_label\x18\x14 \x01(\tR\tnodeLabel\"\xab\x01\n" +
 	"\tLogCursor\x12!\n" +
 	"\fcontainer_id\x18\x01 \x01(\tR\vcontainerId\x12,\n" +
 	"\x06stream\x18\x02 \x01(\x0e2\x14.plyard.v1.LogStreamR\x06stream\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"6\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\x12\x1d\n" +
+	"\n" +
+	"tail_bytes\x18\x05 \x01(\x03R\ttailBytes\"6\n" +
 	"\bLogChunk\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x02 \x01(\fR\x04data*\x8c\x01\n" +

@@ -12,6 +12,22 @@ func (s ApplicationState) Ended() bool {
 		s == ApplicationState_APPLICATION_STATE_KILLED
 }
 
+// Standing returns the application's state while it lives, and its final status after that.
+func (a *Application) Standing() Standing {
+	switch {
+	case a.GetState() == ApplicationState_APPLICATION_STATE_ACCEPTED:
+		return Standing_STANDING_ACCEPTED
+	case !a.GetState().Ended():
+		return Standing_STANDING_RUNNING
+	case a.GetFinalStatus() == FinalStatus_FINAL_STATUS_SUCCEEDED:
+		return Standing_STANDING_SUCCEEDED
+	case a.GetFinalStatus() == FinalStatus_FINAL_STATUS_KILLED:
+		return Standing_STANDING_KILLED
+	default:
+		return Standing_STANDING_FAILED
+	}
+}
+
 // Ended reports whether an attempt in this state is over.
 func (s AttemptState) Ended() bool {
 	return s == AttemptState_ATTEMPT_STATE_FINISHED ||

@@ -1,4 +1,4 @@
-// Package duties is what a leader does unasked: it schedules, judges who is alive, and keeps time.
+// Package duties is what a leader does unasked: it schedules, judges who is alive, keeps time and samples use.
 // Each is a thin loop that feeds a pure function and proposes what comes out.
 package duties
 
@@ -40,6 +40,7 @@ func Run(ctx context.Context, t *term.Term, config Config) error {
 	loops.Go(func() error { return l.schedule(ctx) })
 	loops.Go(func() error { return l.judge(ctx) })
 	loops.Go(func() error { return l.keepTime(ctx) })
+	loops.Go(func() error { return l.sample(ctx) })
 	return loops.Wait()
 }
 

@@ -137,7 +137,12 @@ func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
 		return nil
 	}
 	r.cursor.Offset = max(r.cursor.GetOffset(), log.GetSkippedBytes())
-	err := r.store.readSound(ctx, ids.Digest(log.GetDigest()), r.cursor.GetOffset()-log.GetSkippedBytes(), func(data []byte) error {
+	read := r.store.readSound
+	if tail := r.cursor.GetTailBytes(); tail > 0 {
+		// Checking the digest would mean reading all that the reader has asked to be spared.
+		r.cursor.Offset, read = max(r.cursor.GetOffset(), log.GetSkippedBytes()+log.GetSizeBytes()-tail), r.store.read
+	}
+	err := read(ctx, ids.Digest(log.GetDigest()), r.cursor.GetOffset()-log.GetSkippedBytes(), func(data []byte) error {
 		return r.send(&pb.LogChunk{Offset: r.cursor.GetOffset(), Data: data})
 	})
 	if failure, ok := errors.AsType[storeError](err); ok && r.cursor.GetFollow() { // Who follows a job outlasts any outage.

@@ -76,6 +76,9 @@ func listed(state *fsm.State, request *pb.ListContainersRequest) (iter.Seq[*fsm.
 		if err != nil {
 			return nil, err
 		}
+		if request.GetLast() > 0 {
+			return lastContainers(state, app, request)
+		}
 		if request.GetAll() {
 			return state.Containers(app.ID), nil
 		}

@@ -19,8 +19,12 @@ func (a *admins) ListClusterEvents(request *pb.ListClusterEventsRequest, stream 
 	if err != nil {
 		return err
 	}
+	events := state.ClusterEvents()
+	if request.GetLast() > 0 {
+		events = state.LastClusterEvents(uint64(request.GetLast()))
+	}
 	recent := func(yield func(*pb.ClusterEvent) bool) {
-		for e := range state.ClusterEvents() {
+		for e := range events {
 			if !e.GetTime().AsTime().Before(request.GetSince().AsTime()) && !yield(e) {
 				return
 			}

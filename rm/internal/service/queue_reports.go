@@ -23,16 +23,8 @@ func addGuests(state *fsm.State, label ids.Label, shares map[ids.Queue]scheduler
 }
 
 // queueReports ranges over the queues as they stand, each before those below it.
-func queueReports(state *fsm.State) iter.Seq[*pb.QueueReport] {
-	memo, labelled := &scheduler.Memo{}, map[ids.Label]map[ids.Queue]scheduler.Share{}
-	shares := memo.Shares(state)
-	for n := range state.Nodes() {
-		if n.Label != "" && labelled[n.Label] == nil {
-			labelled[n.Label] = memo.SharesOf(state, n.Label)
-		}
-	}
-	labels := slices.Sorted(maps.Keys(labelled))
-	addGuests(state, "", shares)
+func queueReports(state *fsm.State, labelled map[ids.Label]map[ids.Queue]scheduler.Share) iter.Seq[*pb.QueueReport] {
+	shares, labels := labelled[""], slices.Sorted(maps.Keys(labelled))[1:]
 	for label, there := range labelled {
 		addGuests(state, label, there)
 	}

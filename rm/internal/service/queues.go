@@ -23,11 +23,12 @@ import (
 const mostDrainingNamed = 100
 
 func (c *clients) ListQueues(_ *pb.ListQueuesRequest, stream pb.ClientService_ListQueuesServer) error {
-	state, err := term.Of(stream.Context()).Read(stream.Context())
+	t := term.Of(stream.Context())
+	state, err := t.Read(stream.Context())
 	if err != nil {
 		return err
 	}
-	return sendPages(queueReports(state), same, func(page []*pb.QueueReport) error {
+	return sendPages(queueReports(state, t.Survey.Shares(state)), same, func(page []*pb.QueueReport) error {
 		return stream.Send(&pb.ListQueuesResponse{Policy: state.Scheduling().GetPolicy(), Queues: page})
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/plyard/plyard/rm/internal/machine"
 	"github.com/plyard/plyard/rm/presence"
 	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rm/survey"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -21,6 +22,8 @@ type Term struct {
 	*machine.Machine
 	// Heard is what the leader knows beside the state.
 	Heard *presence.Book
+	// Survey is the cluster as people search it.
+	Survey survey.Survey
 
 	log    *replica.Replica[error]
 	number uint64
