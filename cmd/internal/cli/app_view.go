@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -70,7 +71,7 @@ type attemptView struct {
 }
 
 func viewApp(a *plyardv1.Application) appView {
-	finalStatus := bareName(a.GetFinalStatus(), "FINAL_STATUS_")
+	finalStatus := wording.Name(a.GetFinalStatus())
 	if a.GetFinalStatus() == plyardv1.FinalStatus_FINAL_STATUS_UNSPECIFIED {
 		finalStatus = "UNDEFINED"
 	}
@@ -84,7 +85,7 @@ func viewApp(a *plyardv1.Application) appView {
 		Label:             a.GetNodeLabel(),
 		MasterLabel:       a.GetMasterNodeLabel(),
 		Tags:              a.GetTags(),
-		State:             bareName(a.GetState(), "APPLICATION_STATE_"),
+		State:             wording.Name(a.GetState()),
 		FinalStatus:       finalStatus,
 		Diagnostics:       a.GetDiagnostics(),
 		ExitCode:          a.ExitCode,
@@ -92,9 +93,9 @@ func viewApp(a *plyardv1.Application) appView {
 		Allocated:         viewSize(a.GetAllocated()),
 		LiveContainers:    a.GetLiveContainers(),
 		PendingContainers: a.GetPendingContainers(),
-		SubmitTime:        timeOf(a.GetSubmitTime()),
-		FinishTime:        timeOf(a.GetFinishTime()),
-		Deadline:          timeOf(a.GetDeadline()),
+		SubmitTime:        wording.TimeOf(a.GetSubmitTime()),
+		FinishTime:        wording.TimeOf(a.GetFinishTime()),
+		Deadline:          wording.TimeOf(a.GetDeadline()),
 		Attempts:          viewsOf(a.GetAttempts(), viewAttempt),
 		Consumption:       viewConsumption(a.GetConsumption()),
 		Counters:          a.GetCounters(),
@@ -105,13 +106,13 @@ func viewApp(a *plyardv1.Application) appView {
 func viewAttempt(a *plyardv1.Attempt) attemptView {
 	return attemptView{
 		ID:          ids.Attempt(a.GetId()),
-		State:       bareName(a.GetState(), "ATTEMPT_STATE_"),
+		State:       wording.Name(a.GetState()),
 		Container:   ids.Container(a.GetContainerId()),
 		Node:        ids.Node(a.GetNode()),
 		Address:     a.GetAddress(),
 		TrackingURL: a.GetTrackingUrl(),
-		StartTime:   timeOf(a.GetStartTime()),
-		FinishTime:  timeOf(a.GetFinishTime()),
+		StartTime:   wording.TimeOf(a.GetStartTime()),
+		FinishTime:  wording.TimeOf(a.GetFinishTime()),
 		Diagnostics: a.GetDiagnostics(),
 		Counted:     a.GetCounted(),
 		failed:      a.GetState() == plyardv1.AttemptState_ATTEMPT_STATE_FAILED,
@@ -137,16 +138,16 @@ func (a appView) text(page *render.Page) {
 		page.Field("Exit code", countText(*a.ExitCode))
 	}
 	page.Field("Diagnostics", strings.TrimSpace(a.Diagnostics))
-	page.Field("Progress", a.progressText())
-	page.Field("Submitted", timeText(a.SubmitTime))
-	page.Field("Ended", timeText(a.FinishTime))
-	page.Field("Elapsed", spanText(a.SubmitTime, a.FinishTime))
-	page.Field("Deadline", timeText(a.Deadline))
+	page.Field("Progress", wording.Percent(a.Progress))
+	page.Field("Submitted", wording.Time(a.SubmitTime))
+	page.Field("Ended", wording.Time(a.FinishTime))
+	page.Field("Elapsed", wording.Span(a.SubmitTime, a.FinishTime))
+	page.Field("Deadline", wording.Time(a.Deadline))
 	if a.LiveContainers+a.PendingContainers > 0 {
 		page.Field("Containers", fmt.Sprintf("%d live (%s), %d waited for", a.LiveContainers, a.Allocated.describe(), a.PendingContainers))
 	}
 	if c := a.Consumption; c != nil {
-		page.Field("Held", fmt.Sprintf("%.0f MiB-seconds, %.1f vcore-seconds", c.MemoryMiBSeconds, c.VCoreSeconds))
+		page.Field("Held", wording.Held(c.MemoryMiBSeconds, c.VCoreSeconds))
 		page.Field("Peak memory", mibText(c.PeakMemoryMiB))
 	}
 	a.stepsText(page)
@@ -168,13 +169,6 @@ func (a appView) countersText(page *render.Page) {
 	}
 }
 
-func (a appView) progressText() string {
-	if a.Progress == nil {
-		return ""
-	}
-	return fmt.Sprintf("%.0f%%", *a.Progress*100)
-}
-
 func (a attemptView) text(page *render.Page) {
 	page.Line(fmt.Sprintf("Attempt %d (%s)", a.ID.Number(), a.ID))
 	page.Field("  State", a.State)
@@ -183,8 +177,8 @@ func (a attemptView) text(page *render.Page) {
 	}
 	page.Field("  Address", a.Address)
 	page.Field("  Tracking URL", a.TrackingURL)
-	page.Field("  Started", timeText(a.StartTime))
-	page.Field("  Ended", timeText(a.FinishTime))
+	page.Field("  Started", wording.Time(a.StartTime))
+	page.Field("  Ended", wording.Time(a.FinishTime))
 	page.Field("  Why", strings.TrimSpace(a.Diagnostics))
 	if a.failed {
 		page.Field("  Counted", yesNo(a.Counted))
@@ -198,8 +192,8 @@ type appListView struct {
 func (l appListView) text(page *render.Page) {
 	page.Row("ID", "USER", "QUEUE", "STATE", "FINAL STATUS", "PROGRESS", "CONTAINERS", "ELAPSED", "NAME")
 	for _, a := range l.Apps {
-		page.Row(string(a.ID), string(a.User), string(a.Queue), a.State, a.FinalStatus, a.progressText(),
-			countText(a.LiveContainers), spanText(a.SubmitTime, a.FinishTime), a.Name)
+		page.Row(string(a.ID), string(a.User), string(a.Queue), a.State, a.FinalStatus, wording.Percent(a.Progress),
+			countText(a.LiveContainers), wording.Span(a.SubmitTime, a.FinishTime), a.Name)
 	}
 }
 
@@ -248,7 +242,7 @@ func (e explanationView) text(page *render.Page) {
 	for _, w := range e.Waits {
 		ask := string(w.Ask)
 		if w.AM {
-			ask = masterLabel
+			ask = wording.Master
 		}
 		page.Row(ask, countText(w.Count), w.describe(), w.Reason, w.Message)
 	}
@@ -268,7 +262,7 @@ type eventView struct {
 }
 
 func viewEvent(e *plyardv1.HistoryEntry) eventView {
-	return eventView{timeOf(e.GetTime()), e.GetKind(), e.GetMessage(), ids.Attempt(e.GetAttemptId()), ids.Container(e.GetContainerId())}
+	return eventView{wording.TimeOf(e.GetTime()), e.GetKind(), e.GetMessage(), ids.Attempt(e.GetAttemptId()), ids.Container(e.GetContainerId())}
 }
 
 func (h historyView) text(page *render.Page) {
@@ -278,6 +272,6 @@ func (h historyView) text(page *render.Page) {
 		if e.Attempt != "" {
 			attempt = countText(e.Attempt.Number())
 		}
-		page.Row(timeText(e.Time), e.Kind, attempt, e.Message)
+		page.Row(wording.Time(e.Time), e.Kind, attempt, e.Message)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -26,9 +27,7 @@ that makes it. What people do to an application is in "plyard app events".`,
 		if err != nil {
 			return nil, err
 		}
-		return clusterEventsView{viewsOf(events, func(e *plyardv1.ClusterEvent) clusterEventView {
-			return clusterEventView{e.GetSequence(), timeOf(e.GetTime()), e.GetKind(), e.GetSubject(), e.GetBy(), e.GetMessage()}
-		})}, nil
+		return clusterEventsView{viewsOf(events, viewClusterEvent)}, nil
 	})
 }
 
@@ -45,9 +44,13 @@ type clusterEventView struct {
 	Message  string    `json:"message"`
 }
 
+func viewClusterEvent(e *plyardv1.ClusterEvent) clusterEventView {
+	return clusterEventView{e.GetSequence(), wording.TimeOf(e.GetTime()), e.GetKind(), e.GetSubject(), e.GetBy(), e.GetMessage()}
+}
+
 func (v clusterEventsView) text(page *render.Page) {
 	page.Row("TIME", "EVENT", "BY", "MESSAGE")
 	for _, e := range v.Events {
-		page.Row(timeText(e.Time), e.Kind, e.By, e.Message)
+		page.Row(wording.Time(e.Time), e.Kind, e.By, e.Message)
 	}
 }

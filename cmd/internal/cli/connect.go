@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/client"
 )
 
@@ -35,26 +36,27 @@ type session struct {
 }
 
 // connected runs work with the cluster that the command's settings name.
-func connected(cmd *cobra.Command, work func(session) error) error {
+func connected(cmd *cobra.Command, work func(session) error, opts ...client.Option) error {
 	s := session{console: newConsole(cmd)}
 	mention := time.AfterFunc(time.Hour, func() { s.noticef("waiting for a leader") })
 	mention.Stop()
 	defer mention.Stop()
 
-	var err error
-	s.Client, err = client.Open(cmd.Flag(configFlag).Value.String(), client.WithOnSearch(func(searching bool) {
+	onSearch := client.WithOnSearch(func(searching bool) {
 		if searching {
 			mention.Reset(quietSearch)
 		} else {
 			mention.Stop()
 		}
-	}))
+	})
+	var err error
+	s.Client, err = client.Open(cmd.Flag(configFlag).Value.String(), append([]client.Option{onSearch}, opts...)...)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
 	if expiry, soon := s.Expiry(); soon && cmd.Name() != "renew" {
-		s.noticef(`your certificate expires at %s: run "plyard user renew"`, timeText(expiry))
+		s.noticef(`your certificate expires at %s: run "plyard user renew"`, wording.Time(expiry))
 	}
 	if err = work(s); err != nil {
 		_ = s.stderr.EndLine() // The error comes next, and a task may have left a line unfinished.

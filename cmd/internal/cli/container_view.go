@@ -1,16 +1,13 @@
 package cli
 
 import (
-	"strings"
 	"time"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
-
-// masterLabel stands where a task's name would, for the container of a master.
-const masterLabel = "master"
 
 type containerView struct {
 	ID    ids.Container `json:"id"`
@@ -28,6 +25,8 @@ type containerView struct {
 	GrantTime   time.Time   `json:"grantTime,omitzero"`
 	StartTime   time.Time   `json:"startTime,omitzero"`
 	FinishTime  time.Time   `json:"finishTime,omitzero"`
+
+	ending string
 }
 
 type endingView struct {
@@ -44,51 +43,31 @@ func viewContainer(c *plyardv1.Container) containerView {
 		ID:          id,
 		App:         id.App(),
 		Node:        ids.Node(c.GetNode()),
-		State:       bareName(c.GetState(), "CONTAINER_STATE_"),
+		State:       wording.Name(c.GetState()),
 		AM:          c.GetMaster(),
 		Task:        c.GetTask(),
 		sizeView:    viewSize(c.GetResources()),
 		Usage:       viewUsage(c.GetUsage()),
 		ResizeError: c.GetResizeError(),
-		GrantTime:   timeOf(c.GetGrantTime()),
-		StartTime:   timeOf(c.GetStartTime()),
-		FinishTime:  timeOf(c.GetFinishTime()),
+		GrantTime:   wording.TimeOf(c.GetGrantTime()),
+		StartTime:   wording.TimeOf(c.GetStartTime()),
+		FinishTime:  wording.TimeOf(c.GetFinishTime()),
+		ending:      wording.Ending(c),
 	}
 	if c.GetResizingTo() != nil {
 		view.ResizingTo = new(viewSize(c.GetResizingTo()))
 	}
 	if c.GetStopCause() != plyardv1.Cause_CAUSE_UNSPECIFIED {
-		view.StopCause = bareName(c.GetStopCause(), "CAUSE_")
+		view.StopCause = wording.Name(c.GetStopCause())
 	}
 	if e := c.GetEnding(); e != nil {
-		view.Ending = &endingView{bareName(e.GetCause(), "CAUSE_"), e.ExitCode, e.GetSignal(), e.GetMessage(), e.GetNeverRan()}
+		view.Ending = &endingView{wording.Name(e.GetCause()), e.ExitCode, e.GetSignal(), e.GetMessage(), e.GetNeverRan()}
 	}
 	return view
 }
 
 func (c containerView) text(page *render.Page) {
 	containerListView{[]containerView{c}}.text(page)
-}
-
-func (c containerView) endingText() string {
-	e := c.Ending
-	if e == nil {
-		if c.StopCause != "" {
-			return "stopping: " + c.StopCause
-		}
-		return ""
-	}
-	parts := []string{e.Cause}
-	if e.ExitCode != nil {
-		parts = append(parts, "exit code "+countText(*e.ExitCode))
-	}
-	if e.Signal != 0 {
-		parts = append(parts, "signal "+countText(e.Signal))
-	}
-	if e.Message == "" {
-		return strings.Join(parts, ", ")
-	}
-	return strings.Join(parts, ", ") + ": " + e.Message
 }
 
 type containerListView struct {
@@ -100,9 +79,9 @@ func (l containerListView) text(page *render.Page) {
 	for _, c := range l.Containers {
 		task := c.Task
 		if c.AM {
-			task = masterLabel
+			task = wording.Master
 		}
-		page.Row(string(c.ID), task, string(c.Node), c.State, c.describe(), coresText(c.Usage.CPUCores),
-			mibText(c.Usage.MemoryMiB), spanText(c.StartTime, c.FinishTime), c.endingText())
+		page.Row(string(c.ID), task, string(c.Node), c.State, c.describe(), wording.Cores(c.Usage.CPUCores),
+			mibText(c.Usage.MemoryMiB), wording.Span(c.StartTime, c.FinishTime), c.ending)
 	}
 }

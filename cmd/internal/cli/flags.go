@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/resources"
 )
 
@@ -117,7 +118,7 @@ func (r *resourceFlag) Set(text string) error {
 type momentFlag time.Time
 
 func (m *momentFlag) Type() string   { return "WHEN" }
-func (m *momentFlag) String() string { return timeText(time.Time(*m)) }
+func (m *momentFlag) String() string { return wording.Time(time.Time(*m)) }
 
 func (m *momentFlag) Set(text string) error {
 	text = strings.TrimSpace(text)

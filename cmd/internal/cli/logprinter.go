@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -14,7 +15,7 @@ import (
 var bothLogs = []plyardv1.LogStream{plyardv1.LogStream_LOG_STREAM_STDOUT, plyardv1.LogStream_LOG_STREAM_STDERR}
 
 func logName(stream plyardv1.LogStream) string {
-	return strings.ToLower(bareName(stream, "LOG_STREAM_"))
+	return strings.ToLower(wording.Name(stream))
 }
 
 // A layout says how containers' logs share an output.
@@ -112,7 +113,7 @@ func (p *logPrinter) open(c *plyardv1.Container, stream plyardv1.LogStream) logW
 	case p.layout == layoutPrefixed, p.layout == layoutLines && to.IsTerminal():
 		label := cmp.Or(c.GetTask(), c.GetId())
 		if c.GetMaster() {
-			label = masterLabel
+			label = wording.Master
 		}
 		return to.Lines("[" + label + "] ")
 	case p.layout == layoutHeaded && to.IsTerminal():

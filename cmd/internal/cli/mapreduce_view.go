@@ -16,6 +16,7 @@ import (
 
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
@@ -106,7 +107,7 @@ type mapReduceView struct {
 func (m mapReduceView) text(page *render.Page) {
 	page.Field("Id", string(m.ID))
 	page.Field("Output", m.Output)
-	page.Field("Elapsed", spanText(m.SubmitTime, m.FinishTime))
+	page.Field("Elapsed", wording.Span(m.SubmitTime, m.FinishTime))
 	m.countersText(page)
 }
 

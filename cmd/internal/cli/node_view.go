@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -37,15 +38,11 @@ type nodeView struct {
 }
 
 func viewNode(n *plyardv1.Node) nodeView {
-	health := bareName(n.GetHealth().GetState(), "HEALTH_STATE_")
-	if n.GetHealth().GetState() == plyardv1.HealthState_HEALTH_STATE_UNSPECIFIED {
-		health = "HEALTHY"
-	}
 	info, attributes := n.GetInfo(), map[string]string{}
 	maps.Copy(attributes, n.GetAttributes())
 	return nodeView{
 		Name:            ids.Node(info.GetName()),
-		State:           bareName(n.GetState(), "NODE_STATE_"),
+		State:           wording.Name(n.GetState()),
 		Rack:            info.GetRack(),
 		Label:           n.GetLabel(),
 		Attributes:      attributes,
@@ -53,14 +50,14 @@ func viewNode(n *plyardv1.Node) nodeView {
 		LabelProblem:    n.GetLabelProblem(),
 		Host:            info.GetHost(),
 		Address:         info.GetAddress(),
-		Health:          health,
+		Health:          wording.Health(n.GetHealth()),
 		HealthReport:    n.GetHealth().GetReport(),
 		Enforcement:     info.GetEnforcement(),
 		Version:         info.GetVersion(),
 		Connected:       n.GetConnected(),
 		FoundLeaderBy:   n.GetFoundLeaderBy(),
-		LastHeard:       timeOf(n.GetLastHeard()),
-		DrainDeadline:   timeOf(n.GetDrainDeadline()),
+		LastHeard:       wording.TimeOf(n.GetLastHeard()),
+		DrainDeadline:   wording.TimeOf(n.GetDrainDeadline()),
 		Capacity:        viewSize(info.GetCapacity()),
 		Allocated:       viewSize(n.GetAllocated()),
 		LiveContainers:  n.GetLiveContainers(),
@@ -83,7 +80,7 @@ func (l nodeListView) text(page *render.Page) {
 		page.Row(string(n.Name), n.State, yesNo(n.Connected), n.Rack, n.Label, countText(n.LiveContainers),
 			resources.FormatMiB(n.Allocated.MemoryMiB)+"/"+resources.FormatMiB(n.Capacity.MemoryMiB),
 			countText(n.Allocated.VCores)+"/"+countText(n.Capacity.VCores),
-			mibText(n.ContainerUsage.MemoryMiB), coresText(n.ContainerUsage.CPUCores))
+			mibText(n.ContainerUsage.MemoryMiB), wording.Cores(n.ContainerUsage.CPUCores))
 	}
 }
 
@@ -95,7 +92,7 @@ type nodeStatusView struct {
 func (n nodeStatusView) text(page *render.Page) {
 	page.Field("Name", string(n.Name))
 	page.Field("State", n.State)
-	page.Field("Drain deadline", timeText(n.DrainDeadline))
+	page.Field("Drain deadline", wording.Time(n.DrainDeadline))
 	page.Field("Health", n.Health)
 	page.Field("Health report", n.HealthReport)
 	page.Field("Host", n.Host)
@@ -107,7 +104,7 @@ func (n nodeStatusView) text(page *render.Page) {
 	page.Field("Enforcement", n.Enforcement)
 	page.Field("Version", n.Version)
 	page.Field("Connected", yesNo(n.Connected))
-	page.Field("Last heard", timeText(n.LastHeard))
+	page.Field("Last heard", wording.Time(n.LastHeard))
 	page.Field("Found leader by", n.FoundLeaderBy)
 	if n.Usage.DiskUsedMiB != nil && n.Usage.DiskFreeMiB != nil {
 		page.Field("Disk", mibText(n.Usage.DiskUsedMiB)+" used, "+mibText(n.Usage.DiskFreeMiB)+" free")
@@ -119,14 +116,14 @@ func (n nodeStatusView) text(page *render.Page) {
 	page.Row("memory", resources.FormatMiB(n.Capacity.MemoryMiB), resources.FormatMiB(n.Allocated.MemoryMiB),
 		mibText(containers.MemoryMiB), mibText(machine.MemoryMiB))
 	page.Row("vcores", countText(n.Capacity.VCores), countText(n.Allocated.VCores),
-		coresText(containers.CPUCores), coresText(machine.CPUCores))
+		wording.Cores(containers.CPUCores), wording.Cores(machine.CPUCores))
 	for _, name := range slices.Sorted(maps.Keys(n.Capacity.Named)) {
 		page.Row(name, countText(n.Capacity.Named[name]), countText(n.Allocated.Named[name]), "", "")
 	}
-	page.Row("disk read", "", "", rateText(containers.DiskRead), rateText(machine.DiskRead))
-	page.Row("disk write", "", "", rateText(containers.DiskWrite), rateText(machine.DiskWrite))
-	page.Row("network in", "", "", rateText(containers.NetworkReceive), rateText(machine.NetworkReceive))
-	page.Row("network out", "", "", rateText(containers.NetworkSend), rateText(machine.NetworkSend))
+	page.Row("disk read", "", "", wording.Rate(containers.DiskRead), wording.Rate(machine.DiskRead))
+	page.Row("disk write", "", "", wording.Rate(containers.DiskWrite), wording.Rate(machine.DiskWrite))
+	page.Row("network in", "", "", wording.Rate(containers.NetworkReceive), wording.Rate(machine.NetworkReceive))
+	page.Row("network out", "", "", wording.Rate(containers.NetworkSend), wording.Rate(machine.NetworkSend))
 
 	if len(n.Attributes) > 0 {
 		page.Line("")

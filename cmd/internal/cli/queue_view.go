@@ -6,12 +6,13 @@ import (
 	"strings"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rm/queuefile"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
-func policyName(p plyardv1.Policy) string { return strings.ToLower(bareName(p, "POLICY_")) }
+func policyName(p plyardv1.Policy) string { return strings.ToLower(wording.Name(p)) }
 
 type queueView struct {
 	Path       ids.Queue `json:"path"`
@@ -43,7 +44,7 @@ func viewPartition(p *plyardv1.PartitionReport) partitionView {
 
 func viewQueue(q *plyardv1.QueueReport) queueView {
 	return queueView{
-		Path: ids.Queue(q.GetPath()), Leaf: !q.GetParent(), State: bareName(q.GetState(), "QUEUE_STATE_"), OnDemand: q.GetOnDemand(),
+		Path: ids.Queue(q.GetPath()), Leaf: !q.GetParent(), State: wording.Name(q.GetState()), OnDemand: q.GetOnDemand(),
 		Guarantee: viewSize(q.GetGuarantee()), FairShare: viewSize(q.GetFairShare()), Maximum: viewSize(q.GetMaximum()),
 		Used: viewSize(q.GetUsed()), Demand: viewSize(q.GetPending()), Apps: q.GetApps(), Containers: q.GetContainers(),
 		Partitions: viewsOf(q.GetPartitions(), viewPartition),
@@ -102,14 +103,7 @@ func (l queueListView) labelled(page *render.Page) {
 	page.Line("")
 }
 
-// brief rounds the memory, since a share is seldom a round amount.
-func (s sizeView) brief() string {
-	if s.MemoryMiB == 0 && s.VCores == 0 && len(s.Named) == 0 {
-		return ""
-	}
-	_, rest, _ := strings.Cut(s.describe(), ",")
-	return strings.Replace(bytesText(float64(s.MemoryMiB)*(1<<20)), ".0", "", 1) + "," + rest
-}
+func (s sizeView) brief() string { return wording.Share(s.proto()) }
 
 type validView struct {
 	Policy   string   `json:"policy"`

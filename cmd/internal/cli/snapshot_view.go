@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rm"
 	"github.com/plyard/plyard/rm/backup"
 	"github.com/plyard/plyard/rpc/ids"
@@ -43,8 +44,8 @@ func viewBackup(path string, b *backup.Backup) backupView {
 }
 
 func (v backupView) text(page *render.Page) {
-	page.Field("File", fmt.Sprintf("%s (%s)", v.File, bytesText(float64(v.SizeBytes))))
-	page.Field("Taken", timeText(v.Taken))
+	page.Field("File", fmt.Sprintf("%s (%s)", v.File, wording.Bytes(float64(v.SizeBytes))))
+	page.Field("Taken", wording.Time(v.Taken))
 	page.Field("Authority", v.Authority)
 	page.Field("Epoch", countText(v.Epoch))
 	page.Field("Index", countText(v.Index))
@@ -71,7 +72,7 @@ func viewRebirth(r rm.Rebirth) rebirthView {
 func (v rebirthView) text(page *render.Page) {
 	page.Field("Replica", fmt.Sprintf("%s, at %s", v.Replica, v.Address))
 	page.Field("New epoch", countText(v.Epoch))
-	page.Field("State as of", timeText(v.AsOf))
+	page.Field("State as of", wording.Time(v.AsOf))
 	page.Field("Live applications failed", countText(len(v.FailedApps)))
 	page.Field("Logs and outputs missing", countText(v.MissingFiles))
 	page.Field("The old epoch's files", v.OldFiles)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -19,7 +20,7 @@ type stepView struct {
 }
 
 func viewStep(s *plyardv1.Step) stepView {
-	return stepView{s.GetName(), bareName(s.GetState(), "STEP_STATE_"), s.GetProgress(), s.GetMessage(), timeOf(s.GetStartTime()), timeOf(s.GetFinishTime())}
+	return stepView{s.GetName(), wording.Name(s.GetState()), s.GetProgress(), s.GetMessage(), wording.TimeOf(s.GetStartTime()), wording.TimeOf(s.GetFinishTime())}
 }
 
 func (a appView) stepsText(page *render.Page) {
@@ -31,7 +32,7 @@ func (a appView) stepsText(page *render.Page) {
 	for _, s := range a.Steps {
 		var progress, elapsed string
 		if !s.StartTime.IsZero() {
-			progress, elapsed = fmt.Sprintf("%.0f%%", s.Progress*100), spanText(s.StartTime, s.FinishTime)
+			progress, elapsed = wording.Percent(&s.Progress), wording.Span(s.StartTime, s.FinishTime)
 		}
 		page.Row(s.Name, s.State, progress, elapsed, s.Message)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rm"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
@@ -110,7 +111,7 @@ type writtenView struct {
 }
 
 func (v writtenView) text(page *render.Page) {
-	page.Line(fmt.Sprintf("%s holds the credentials of %s %s, valid until %s", v.File, v.Role, v.Name, timeText(v.Expires)))
+	page.Line(fmt.Sprintf("%s holds the credentials of %s %s, valid until %s", v.File, v.Role, v.Name, wording.Time(v.Expires)))
 }
 
 // printWritten reads the file back, as its owner will.
@@ -188,7 +189,7 @@ func newUserListCommand() *cobra.Command {
 			return nil, err
 		}
 		return userListView{viewsOf(people, func(id *plyardv1.Identity) userView {
-			return userView{id.GetName(), id.GetRole(), append([]string{}, id.GetGroups()...), id.GetRevoked(), timeOf(id.GetChangeTime()), timeOf(id.GetExpiryTime()).Truncate(time.Second)}
+			return userView{id.GetName(), id.GetRole(), append([]string{}, id.GetGroups()...), id.GetRevoked(), wording.TimeOf(id.GetChangeTime()), wording.TimeOf(id.GetExpiryTime()).Truncate(time.Second)}
 		})}, nil
 	})
 }
@@ -216,6 +217,6 @@ type userView struct {
 func (v userListView) text(page *render.Page) {
 	page.Row("NAME", "ROLE", "GROUPS", "REVOKED", "CHANGED", "EXPIRES")
 	for _, u := range v.Users {
-		page.Row(u.Name, u.Role, strings.Join(u.Groups, ","), yesNo(u.Revoked), timeText(u.Changed), timeText(u.Expires))
+		page.Row(u.Name, u.Role, strings.Join(u.Groups, ","), yesNo(u.Revoked), wording.Time(u.Changed), wording.Time(u.Expires))
 	}
 }

@@ -4,12 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"strconv"
-	"strings"
-	"time"
 
-	"google.golang.org/protobuf/types/known/timestamppb"
-
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
@@ -24,41 +20,6 @@ func viewsOf[M, V any](messages []M, view func(M) V) []V {
 		views[i] = view(m)
 	}
 	return views
-}
-
-// bareName returns an enum value's name without its type's prefix.
-func bareName(value fmt.Stringer, prefix string) string {
-	return strings.TrimPrefix(value.String(), prefix)
-}
-
-// timeOf returns the zero time for an absent one, which omitzero leaves out.
-func timeOf(t *timestamppb.Timestamp) time.Time {
-	if t == nil {
-		return time.Time{}
-	}
-	return t.AsTime()
-}
-
-func timeText(t time.Time) string {
-	if t.IsZero() {
-		return ""
-	}
-	return t.Local().Format(time.DateTime)
-}
-
-// spanText says how long something took, or has taken so far.
-func spanText(start, finish time.Time) string {
-	if start.IsZero() {
-		return ""
-	}
-	if finish.IsZero() {
-		finish = time.Now()
-	}
-	span := max(finish.Sub(start), 0)
-	if span < 10*time.Second {
-		return span.Round(10 * time.Millisecond).String()
-	}
-	return span.Round(time.Second).String()
 }
 
 func countText[N int | int32 | int64 | uint32 | uint64](n N) string { return fmt.Sprint(n) }
@@ -82,9 +43,11 @@ func viewSize(r *plyardv1.Resources) sizeView {
 	return sizeView{r.GetMemoryMib(), r.GetVcores(), named}
 }
 
-func (s sizeView) describe() string {
-	return resources.FromProto(&plyardv1.Resources{MemoryMib: s.MemoryMiB, Vcores: s.VCores, Named: s.Named}).String()
+func (s sizeView) proto() *plyardv1.Resources {
+	return &plyardv1.Resources{MemoryMib: s.MemoryMiB, Vcores: s.VCores, Named: s.Named}
 }
+
+func (s sizeView) describe() string { return resources.FromProto(s.proto()).String() }
 
 // A usageView leaves out what was not measured.
 type usageView struct {
@@ -126,34 +89,9 @@ func rounded[N int64 | float64](figure *N, unit float64) *float64 {
 	return &f
 }
 
-func coresText(cores *float64) string {
-	if cores == nil {
-		return ""
-	}
-	return strconv.FormatFloat(*cores, 'f', 2, 64)
-}
-
 func mibText(mib *float64) string {
 	if mib == nil {
 		return ""
 	}
-	return bytesText(*mib * (1 << 20))
-}
-
-func rateText(bytesPerSecond *float64) string {
-	if bytesPerSecond == nil {
-		return ""
-	}
-	return bytesText(*bytesPerSecond) + "/s"
-}
-
-func bytesText(bytes float64) string {
-	if bytes < 1024 {
-		return fmt.Sprintf("%.0fB", bytes)
-	}
-	units := "KMGT"
-	for bytes /= 1024; bytes >= 1024 && len(units) > 1; bytes /= 1024 {
-		units = units[1:]
-	}
-	return fmt.Sprintf("%.1f%ciB", bytes, units[0])
+	return wording.Bytes(*mib * (1 << 20))
 }

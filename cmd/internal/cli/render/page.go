@@ -83,3 +83,16 @@ func columns(s string) int {
 	}
 	return n
 }
+
+// Clip cuts s to so many columns of a terminal, and marks the cut.
+func Clip(s string, most int) string {
+	if columns(s) <= most {
+		return s
+	}
+	for i, r := range s {
+		if most -= columns(string(r)); most < 1 {
+			return s[:i] + "…"
+		}
+	}
+	return s
+}
