@@ -13,6 +13,6 @@ func (m *manager) newMetricsServer() *http.Server {
 	self := metrics.Replica{Log: m.log, Gate: m.gate, Files: m.files}
 	return monitor.NewServer(monitor.Daemon{
 		Version: m.config.Version, Credentials: m.credentials, Ready: self.Ready, Discovery: metrics.Discovery(m.machine.State),
-		Collectors: []prometheus.Collector{monitor.Gauges(self.Export), m.timers, m.totals},
+		Collectors: []prometheus.Collector{monitor.Gauges(self.Export), metrics.Overload(&m.intake), m.timers, m.totals},
 	})
 }

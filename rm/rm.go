@@ -77,6 +77,7 @@ type manager struct {
 	files        *files.Store
 	guard        *auth.Guard
 	gate         *gate.Gate
+	intake       gate.Intake
 	totals       *metrics.Cluster
 	timers       *metrics.Timers
 

@@ -70,7 +70,7 @@ func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
 		grpc.WaitForHandlers(true),
 	)
 	service.Register(server, service.Parts{
-		Log: m.log, Machine: m.machine, Files: m.files, Dialer: m.dialer,
+		Log: m.log, Machine: m.machine, Files: m.files, Intake: &m.intake, Dialer: m.dialer,
 		Authority: m.authority, Scheduler: m.scheduler, Logger: m.config.Logger,
 		DaemonLifetime: m.config.DaemonCertLifetime, UserLifetime: m.config.UserCertLifetime,
 	})

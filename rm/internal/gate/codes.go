@@ -3,9 +3,12 @@ package gate
 import (
 	"context"
 	"errors"
+	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/rm/blobs"
 	"github.com/plyard/plyard/rm/replica"
@@ -41,4 +44,15 @@ func coded(err error) error {
 		}
 	}
 	return status.Error(codes.Internal, err.Error())
+}
+
+// tryLater returns a refusal that clients wait out before they repeat their call.
+func tryLater(why string, wait time.Duration) error {
+	wait = (wait + time.Millisecond - 1).Truncate(time.Millisecond)
+	refusal, err := status.Newf(codes.ResourceExhausted, "%s: try again in %s", why, wait).
+		WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
+	if err != nil {
+		return err
+	}
+	return refusal.Err()
 }

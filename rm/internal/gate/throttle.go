@@ -2,14 +2,11 @@ package gate
 
 import (
 	"context"
+	"fmt"
 	"sync"
 	"time"
 
-	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/rpc/auth"
 )
@@ -56,13 +53,7 @@ func (t *Throttle) admit(caller auth.Identity, method string, now time.Time) err
 	if wait == 0 {
 		return nil
 	}
-	wait = (wait + time.Millisecond - 1).Truncate(time.Millisecond)
-	refusal, err := status.Newf(codes.ResourceExhausted, "%s is past the limit of %d calls a second (--user-rate): try again in %s", caller.Name, t.rate, wait).
-		WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(wait)})
-	if err != nil {
-		return err
-	}
-	return refusal.Err()
+	return tryLater(fmt.Sprintf("%s is past the limit of %d calls a second (--user-rate)", caller.Name, t.rate), wait)
 }
 
 // take counts one call, or returns how much too early it comes. A refused call costs nothing.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/plyard/plyard/rm/internal/files"
 	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/term"
@@ -78,4 +80,11 @@ func (r Replica) exportPeers(s *monitor.Scrape, t *term.Term, raft replica.Statu
 				float64(raft.CommitIndex-min(progress.MatchIndex, raft.CommitIndex)), "replica", peer.GetName())
 		}
 	}
+}
+
+// Overload counts an intake's refusals.
+func Overload(intake *gate.Intake) prometheus.Collector {
+	return prometheus.NewCounterFunc(prometheus.CounterOpts{
+		Name: "plyard_rm_overload_refusals_total", Help: "Submissions that this replica told to try again, because it was behind.",
+	}, func() float64 { return float64(intake.Refused()) })
 }

@@ -18,7 +18,11 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-const inboxLength = 16
+const (
+	inboxLength = 16
+	// vouchEvery is the pace of a node's heartbeats.
+	vouchEvery = time.Second
+)
 
 var (
 	errReconnected = status.Error(codes.Unavailable, "the node has opened another stream")
@@ -138,21 +142,41 @@ func (s *nodeStream) push(ctx context.Context) error {
 func (s *nodeStream) listen(ctx context.Context, onSilence func()) error {
 	silence := time.AfterFunc(steps.SilentAfter, onSilence)
 	defer silence.Stop()
-	for {
-		message, err := s.stream.Recv()
-		if err != nil {
-			return status.Errorf(codes.Unavailable, "the node's stream has ended: %v", err)
-		}
+	hear := func(answer bool) {
 		silence.Reset(steps.SilentAfter)
 		s.session.Hear()
-		if message.GetHeartbeat() != nil {
+		if answer {
 			select {
 			case s.answerDue <- struct{}{}:
 			default:
 			}
 		}
+	}
+	for {
+		message, err := s.stream.Recv()
+		if err != nil {
+			return status.Errorf(codes.Unavailable, "the node's stream has ended: %v", err)
+		}
+		hear(message.GetHeartbeat() != nil)
+		if err := s.enqueue(ctx, message, func() { hear(true) }); err != nil {
+			return err
+		}
+	}
+}
+
+// enqueue waits while the inbox is full. The node's heartbeats lie unread meanwhile, which is the
+// leader's fault, so it calls vouch in their place.
+func (s *nodeStream) enqueue(ctx context.Context, message *pb.ConnectRequest, vouch func()) error {
+	select {
+	case s.inbox <- message:
+		return nil
+	default:
+	}
+	for beats := time.Tick(vouchEvery); ; vouch() {
 		select {
 		case s.inbox <- message:
+			return nil
+		case <-beats:
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/dialer"
 	"github.com/plyard/plyard/rm/internal/files"
+	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/machine"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/replica"
@@ -32,6 +33,7 @@ type Parts struct {
 	Log       *replica.Replica[error]
 	Machine   *machine.Machine
 	Files     *files.Store
+	Intake    *gate.Intake
 	Dialer    *dialer.Dialer
 	Authority *auth.Authority
 	Scheduler scheduler.Scheduler

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
@@ -75,6 +77,12 @@ func (c *clients) accept(ctx context.Context, requestID ids.Request, submit *sta
 		return nil, err
 	}
 	crashpoint.Reach("rm.submit.staged")
+	// Not sooner, or files that are slow to spread would keep everyone else out.
+	leave, err := c.Intake.Enter(proto.Size(submit), time.Now())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
 	state, err := propose(ctx, string(requestID), &statev1.Command{Operation: &statev1.Command_Submit{Submit: submit}})
 	if err != nil {
 		return nil, err
