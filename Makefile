@@ -12,8 +12,10 @@ TESTFLAGS ?=
 FUZZTIME ?= 1m
 # How long "make soak" runs the mixed drill on each size of cluster.
 SOAK ?= 20m
+# What "make bench" runs.
+BENCHMARKS ?= latency launch memory failover schedule scale churn stress
 
-.PHONY: build dist demo test system-test soak planted fuzz lint generate api-baseline
+.PHONY: build dist demo test system-test soak bench planted fuzz lint generate api-baseline
 
 build:
 	CGO_ENABLED=0 go build -ldflags '-X github.com/plyard/plyard/cmd/internal/cli.version=$(VERSION)' -o bin/plyard ./cmd/plyard
@@ -65,6 +67,9 @@ soak: build
 		bin/plyard chaos run mixed --replicas $$replicas --duration $(SOAK); \
 	done
 	bin/plyard chaos simulate --seeds 10000
+
+bench: build
+	@set -e; for name in $(BENCHMARKS); do echo "== $$name"; bin/plyard bench $$name; done
 
 lint:
 	golangci-lint run ./...

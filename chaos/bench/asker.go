@@ -21,7 +21,8 @@ type asker struct {
 	ended   chan struct{}
 }
 
-func startAsker(ctx context.Context, admin *client.Client) (*asker, error) {
+// startAsker returns an asker in the cluster of admin, which lasts as long as the testbed.
+func (b *testbed) startAsker(ctx context.Context, admin *client.Client) (*asker, error) {
 	id, err := admin.Submit(ctx, &pb.Submission{Name: "bench", Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}})
 	if err != nil {
 		return nil, err
@@ -43,11 +44,8 @@ func startAsker(ctx context.Context, admin *client.Client) (*asker, error) {
 		defer close(a.ended)
 		a.end(am.Run(a.life, config, a.begin))
 	}()
-	if err := a.getGrant(ctx); err != nil {
-		a.stop()
-		return nil, err
-	}
-	return a, nil
+	b.atEnd(func() error { a.stop(); return nil })
+	return a, within(ctx, trialPatience, "start a master", a.getGrant)
 }
 
 func (a *asker) stop() {

@@ -4,24 +4,51 @@ package bench
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"time"
 )
 
-// trialPatience turns a trial that hangs into an error.
-const trialPatience = time.Minute
+// These turn work that hangs into an error.
+const (
+	trialPatience = time.Minute
+	stagePatience = 10 * time.Minute // for what a fleet does
+)
 
-// A Sample holds the times of one kind of trial.
-type Sample []time.Duration
-
-// Median returns the middle time, or the mean of the middle two. The sample must not be empty.
-func (s Sample) Median() time.Duration {
-	sorted := slices.Sorted(slices.Values(s))
-	return (sorted[(len(s)-1)/2] + sorted[len(s)/2]) / 2
+// A Setup says what to measure with, and how often.
+type Setup struct {
+	Binary     string // The plyard program.
+	Etcd, Srun string // The peers' programs. One that is empty is not measured.
+	Replicas   int
+	Trials     int
+	Notify     func(string) // Is told of progress, and of whatever qualifies the figures.
 }
 
-// Worst returns the longest time.
-func (s Sample) Worst() time.Duration { return slices.Max(s) }
+// A Report is what a benchmark has found.
+type Report struct {
+	Timings    []*Timing
+	Footprints []*Footprint
+	Figures    []Figure
+}
+
+// A Figure is a result that is one number.
+type Figure struct {
+	Name, What string
+	Value      float64
+}
+
+func (r *Report) add(name, what string, value float64) {
+	r.Figures = append(r.Figures, Figure{name, what, value})
+}
+
+// within gives work a time limit, and its errors a name.
+func within(ctx context.Context, patience time.Duration, what string, work func(context.Context) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it was not over within %s", patience))
+	defer cancel()
+	if err := work(ctx); err != nil {
+		return fmt.Errorf("%s: %w", what, err)
+	}
+	return nil
+}
 
 func pause(ctx context.Context, d time.Duration) error {
 	select {

@@ -2,8 +2,8 @@ package bench
 
 import (
 	"context"
+	"fmt"
 	"sync/atomic"
-	"time"
 
 	"github.com/plyard/plyard/chaos/bench/fleet"
 )
@@ -13,51 +13,46 @@ const ChurnParts = 10
 
 // ChurnOptions describe a run of [Churn].
 type ChurnOptions struct {
-	Binary     string // The plyard program.
 	Nodes      int
 	Containers int // in all; a multiple of ChurnParts times PerApp
 	PerApp     int
-	OnPart     func(done int)
-}
-
-// A ChurnPart is one part of a run of [Churn].
-type ChurnPart struct {
-	Ended int // containers, since the run began
-	Took  time.Duration
-	// The most that any replica took.
-	MemoryBytes, DiskBytes int64
 }
 
 // Churn has containers granted, started and ended as fast as the replicas can, in applications that
 // come and go too.
-func Churn(ctx context.Context, o ChurnOptions) (parts []ChurnPart, err error) {
-	err = plot{binary: o.Binary, nodes: o.Nodes, conduct: fleet.Exit}.run(ctx, func(ctx context.Context, s *site) error {
-		err := stage(ctx, "add the nodes", func(ctx context.Context) error {
-			return s.AddNodes(ctx, o.Nodes, slots(fleet.AtOnce*o.PerApp/o.Nodes+1))
-		})
-		var ended atomic.Int64
-		for err == nil && len(parts) < ChurnParts {
-			var part ChurnPart
-			if part, err = s.churn(ctx, o, &ended); err == nil {
-				parts = append(parts, part)
-				o.OnPart(len(parts))
-			}
+func Churn(ctx context.Context, setup Setup, o ChurnOptions) (*Report, error) {
+	return plot{nodes: o.Nodes, conduct: fleet.Exit}.run(ctx, setup, func(ctx context.Context, s *site, r *Report) error {
+		if err := s.addNodes(ctx, o.Nodes, fleet.AtOnce*o.PerApp/o.Nodes+1); err != nil {
+			return err
 		}
-		return err
+		var ended atomic.Int64
+		parts := &Timing{Name: "part", What: "A tenth of the containers", Count: o.Containers / ChurnParts}
+		parts.measure = timed(func(ctx context.Context) error {
+			return fleet.Each(ctx, parts.Count/o.PerApp, func(ctx context.Context, _ int) error {
+				return within(ctx, stagePatience, "run an application", func(ctx context.Context) error { return s.runApp(ctx, o.PerApp, &ended) })
+			})
+		})
+		for part := 1; part <= ChurnParts; part++ {
+			peak := &Footprint{Name: fmt.Sprint("part", part)}
+			if err := s.watchReplicas(ctx, peak, func() error { return parts.try(ctx) }); err != nil {
+				return err
+			}
+			peak.What = fmt.Sprintf("A replica's peak, up to %d containers", ended.Load())
+			r.Footprints = append(r.Footprints, peak)
+			s.Notify(fmt.Sprintf("part %d of %d is done", part, ChurnParts))
+		}
+		r.Timings = []*Timing{parts}
+		r.add("containers", "Containers that have ended", float64(ended.Load()))
+		r.add("memoryGrowth", "Memory in the last three parts, against the three before", growth(r.Footprints, func(f *Footprint) uint64 { return f.ResidentBytes }))
+		r.add("diskGrowth", "Disk, the same", growth(r.Footprints, func(f *Footprint) uint64 { return f.DiskBytes }))
+		return nil
 	})
-	return parts, err
 }
 
-func (s *site) churn(ctx context.Context, o ChurnOptions, ended *atomic.Int64) (part ChurnPart, err error) {
-	began, peaks := time.Now(), s.watchFootprints(ctx)
-	err = fleet.Each(ctx, o.Containers/ChurnParts/o.PerApp, func(ctx context.Context, _ int) error {
-		return stage(ctx, "run an application", func(ctx context.Context) error { return s.runApp(ctx, o.PerApp, ended) })
-	})
-	part.Ended, part.Took = int(ended.Load()), time.Since(began)
-	for _, peak := range peaks() {
-		part.MemoryBytes, part.DiskBytes = max(part.MemoryBytes, peak.MemoryBytes), max(part.DiskBytes, peak.DiskBytes)
-	}
-	return part, err
+// growth returns the peak of the last three parts, as a multiple of that of the three before them.
+func growth(parts []*Footprint, of func(*Footprint) uint64) float64 {
+	last := parts[len(parts)-6:]
+	return float64(max(of(last[3]), of(last[4]), of(last[5]))) / float64(max(of(last[0]), of(last[1]), of(last[2]), 1))
 }
 
 func (s *site) runApp(ctx context.Context, containers int, ended *atomic.Int64) error {

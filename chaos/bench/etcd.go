@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -34,37 +36,49 @@ type etcdMember struct {
 	process   *exec.Cmd
 }
 
-func startEtcd(ctx context.Context, program, dir string) (*etcd, error) {
+func (b *testbed) startEtcd(ctx context.Context) (*etcd, error) {
 	urls, err := freeURLs(2 * etcdMembers)
 	if err != nil {
 		return nil, err
 	}
-	e := &etcd{program: program, http: http.Client{Timeout: etcdCallLimit, Transport: &http.Transport{}}}
+	e := &etcd{program: b.Etcd, http: http.Client{Timeout: etcdCallLimit, Transport: &http.Transport{}}}
+	b.atEnd(func() error { e.stop(); return nil })
 	var peers []string
 	for i := range etcdMembers {
 		name, clients, peer := fmt.Sprint("etcd-", i+1), urls[2*i], urls[2*i+1]
 		peers = append(peers, name+"="+peer)
 		e.members = append(e.members, &etcdMember{url: clients, arguments: []string{
-			"--name", name, "--data-dir", filepath.Join(dir, name),
+			"--name", name, "--data-dir", filepath.Join(b.dir, name),
 			"--listen-client-urls", clients, "--advertise-client-urls", clients,
 			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
 		}})
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, trialPatience, fmt.Errorf("%s took no write within %s", program, trialPatience))
-	defer cancel()
-	for _, m := range e.members {
-		if m.arguments = append(m.arguments, "--initial-cluster", strings.Join(peers, ",")); err == nil {
-			err = e.spawn(m)
+	return e, within(ctx, trialPatience, "start etcd", func(ctx context.Context) error {
+		for _, m := range e.members {
+			m.arguments = append(m.arguments, "--initial-cluster", strings.Join(peers, ","))
+			if err := e.spawn(m); err != nil {
+				return err
+			}
 		}
+		return e.awaitWrite(ctx, e.members)
+	})
+}
+
+// etcdTimings returns the trials of a killed and of a frozen leader, which cannot be made without e.
+func etcdTimings(e *etcd) (kill, freeze *Timing) {
+	kill = &Timing{Name: "etcdLeaderKill", What: "etcd's leader killed, to the next write"}
+	freeze = &Timing{Name: "etcdLeaderFreeze", What: "etcd's leader frozen, to the next write"}
+	if e != nil {
+		kill.measure, freeze.measure = e.killLeader, e.freezeLeader
 	}
-	if err == nil {
-		err = e.awaitWrite(ctx, e.members)
+	return kill, freeze
+}
+
+func (e *etcd) pids() (pids []int) {
+	for _, m := range e.members {
+		pids = append(pids, m.process.Process.Pid)
 	}
-	if err != nil {
-		e.stop()
-		return nil, err
-	}
-	return e, nil
+	return pids
 }
 
 func freeURLs(n int) (urls []string, err error) {
@@ -81,6 +95,8 @@ func freeURLs(n int) (urls []string, err error) {
 
 func (e *etcd) spawn(m *etcdMember) error {
 	process := exec.Command(e.program, m.arguments...)
+	process.Env = []string{"TMPDIR=" + os.TempDir()}         // It would take settings from ETCD_ variables.
+	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // As ours are, so that the kernel shares the CPU alike.
 	err := process.Start()
 	if err == nil {
 		m.process = process
@@ -104,6 +120,17 @@ func (e *etcd) stop() {
 }
 
 func (e *etcd) killLeader(ctx context.Context) (time.Duration, error) {
+	return e.unseat(ctx, syscall.SIGKILL, func(m *etcdMember) error {
+		m.kill()
+		return e.spawn(m)
+	})
+}
+
+func (e *etcd) freezeLeader(ctx context.Context) (time.Duration, error) {
+	return e.unseat(ctx, syscall.SIGSTOP, func(m *etcdMember) error { return m.process.Process.Signal(syscall.SIGCONT) })
+}
+
+func (e *etcd) unseat(ctx context.Context, signal syscall.Signal, heal func(*etcdMember) error) (time.Duration, error) {
 	leader := -1
 	err := poll(ctx, etcdWriteEvery, func() (bool, error) {
 		leader = slices.IndexFunc(e.members, func(m *etcdMember) bool { return e.leads(ctx, m) })
@@ -113,12 +140,14 @@ func (e *etcd) killLeader(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	victim, began := e.members[leader], time.Now()
-	victim.kill()
+	if err := victim.process.Process.Signal(signal); err != nil {
+		return 0, err
+	}
 	if err := e.awaitWrite(ctx, slices.Concat(e.members[:leader], e.members[leader+1:])); err != nil {
 		return 0, err
 	}
 	took := time.Since(began)
-	if err := e.spawn(victim); err != nil {
+	if err := heal(victim); err != nil {
 		return 0, err
 	}
 	return took, e.awaitWrite(ctx, []*etcdMember{victim})

@@ -3,171 +3,134 @@ package bench
 import (
 	"context"
 	"errors"
-	"fmt"
-	"math/rand/v2"
-	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
+	"github.com/plyard/plyard/chaos/fault"
 	"github.com/plyard/plyard/chaos/local"
-	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// FailoverOptions describe a run of [Failover].
-type FailoverOptions struct {
-	Binary   string // The plyard program.
-	Etcd     string // The etcd program, or empty to measure no peer.
-	Replicas int
-	Trials   int
-	OnRound  func(done int) // may be nil
-}
+// heartbeatEvery is how often nodes and masters are heard. A fault falls anywhere in between.
+const heartbeatEvery = time.Second
 
-// FailoverTimes are the results of [Failover].
-type FailoverTimes struct {
-	LeaderKilled Sample // from SIGKILL until a master has the next grant
-	LeaderFrozen Sample // the same from SIGSTOP
-	MasterKilled Sample // from asking for SIGKILL until the next attempt has registered
-	EtcdKilled   Sample // from SIGKILL of etcd's leader until its next write
-}
-
-// Failover times recoveries. Each round has one trial of each kind, so that a change in the
-// machine's load falls on all alike.
-func Failover(ctx context.Context, o FailoverOptions) (_ *FailoverTimes, err error) {
-	dir, err := os.MkdirTemp("", "plyard-bench-")
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	cluster, err := local.Up(ctx, local.Options{Dir: filepath.Join(dir, "plyard"), Binary: o.Binary, Replicas: o.Replicas})
-	if err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, cluster.Down(true)) }()
-	admin, err := cluster.Client()
-	if err != nil {
-		return nil, err
-	}
-	defer admin.Close()
-	asker, err := startAsker(ctx, admin)
-	if err != nil {
-		return nil, fmt.Errorf("start a master: %w", err)
-	}
-	defer asker.stop()
-
-	times, d := &FailoverTimes{}, drill{cluster, admin, asker}
-	trials := []trial{
-		{"killing the leader", &times.LeaderKilled, d.killLeader},
-		{"freezing the leader", &times.LeaderFrozen, d.freezeLeader},
-		{"killing a master", &times.MasterKilled, d.killMaster},
-	}
-	if o.Etcd != "" {
-		peer, err := startEtcd(ctx, o.Etcd, dir)
-		if err != nil {
-			return nil, fmt.Errorf("start etcd: %w", err)
-		}
-		defer peer.stop()
-		trials = append(trials, trial{"killing etcd's leader", &times.EtcdKilled, peer.killLeader})
-	}
-	for round := range o.Trials {
-		for _, t := range trials {
-			if err := t.run(ctx); err != nil {
-				return nil, fmt.Errorf("round %d, %s: %w", round+1, t.what, err)
+// Failover times recoveries, beside etcd's.
+func Failover(ctx context.Context, s Setup) (*Report, error) {
+	return s.run(ctx, local.Options{}, func(b *testbed, r *Report) (err error) {
+		var peer *etcd
+		if s.Etcd != "" {
+			if peer, err = b.startEtcd(ctx); err != nil {
+				return err
 			}
 		}
-		if o.OnRound != nil {
-			o.OnRound(round + 1)
+		etcdKill, etcdFreeze := etcdTimings(peer)
+		calm := &Timing{Name: "calmRun", What: "run -- true, with no fault", measure: timed(b.runTrue)}
+
+		// A grant's time is all that a failover takes: the election, a master's and a node's finding the
+		// new leader, the ask's commit, the grant's commit, and the event's way back to the master.
+		var timings []*Timing
+		add := func(name, what string, on *testbed, asker *asker, strike strike, peer *Timing) {
+			timings = append(timings,
+				&Timing{Name: name, What: what + ", to the next grant", Beside: peer, measure: on.unseat(strike, asker.getGrant)},
+				&Timing{Name: name + "Run", What: what + ", the delay of a run", Beside: peer, measure: on.unseat(strike, on.runTrue), beyond: calm})
 		}
-	}
-	return times, nil
-}
+		asker, err := b.startAsker(ctx, b.admin)
+		if err != nil {
+			return err
+		}
+		add("leaderKill", "Leader killed", b, asker, b.kill, etcdKill)
+		add("leaderFreeze", "Leader frozen", b, asker, b.freeze, etcdFreeze)
 
-// A trial injects a fault, times the recovery, and heals what it broke.
-type trial struct {
-	what    string
-	sample  *Sample
-	measure func(context.Context) (time.Duration, error)
-}
-
-func (t trial) run(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, trialPatience, fmt.Errorf("there was no recovery within %s", trialPatience))
-	defer cancel()
-	// The fault falls anywhere between two of the heartbeats that nodes and masters send each second.
-	if err := pause(ctx, 250*time.Millisecond+rand.N(time.Second)); err != nil {
-		return err
-	}
-	took, err := t.measure(ctx)
-	*t.sample = append(*t.sample, took)
-	return err
-}
-
-type drill struct {
-	cluster *local.Cluster
-	admin   *client.Client
-	asker   *asker
-}
-
-func (d drill) killLeader(ctx context.Context) (time.Duration, error) {
-	return d.unseat(ctx, syscall.SIGKILL, func(leader string) error {
-		return errors.Join(d.cluster.Kill(leader), d.cluster.Spawn(leader))
+		// The proxy slows every message, so only the fault that needs it is timed behind it.
+		if runtime.GOOS == "linux" {
+			options := local.Options{Dir: filepath.Join(b.dir, "proxied"), Binary: s.Binary, Replicas: s.Replicas, Extra: map[string]local.Extra{}}
+			stage, err := fault.Build(ctx, options, fault.Network)
+			if err != nil {
+				return err
+			}
+			b.atEnd(func() error { return stage.Close(false) })
+			if asker, err = b.startAsker(ctx, stage.Admin()); err != nil {
+				return err
+			}
+			add("leaderCut", "Leader cut off", &testbed{Setup: s, cluster: stage.Cluster(), admin: stage.Admin()}, asker, cutOff(stage), etcdFreeze)
+		}
+		master := &Timing{Name: "masterKill", What: "Master killed, to the next one's registration", Beside: calm, measure: b.killMaster}
+		return s.inTurns(ctx, r, heartbeatEvery, trialPatience, append(timings, master, calm, etcdKill, etcdFreeze)...)
 	})
 }
 
-func (d drill) freezeLeader(ctx context.Context) (time.Duration, error) {
-	return d.unseat(ctx, syscall.SIGSTOP, func(leader string) error { return d.cluster.Signal(leader, syscall.SIGCONT) })
+// A strike takes a leader away, and returns how to bring it back.
+type strike func(ctx context.Context, leader string) (heal func(context.Context) error, err error)
+
+func (b *testbed) kill(_ context.Context, leader string) (func(context.Context) error, error) {
+	heal := func(context.Context) error { return errors.Join(b.cluster.Kill(leader), b.cluster.Spawn(leader)) }
+	return heal, b.cluster.Signal(leader, syscall.SIGKILL)
 }
 
-// unseat times all that a failover takes: the election, a master's and a node's finding the new
-// leader, the ask's commit, the grant's commit, and the event's way back to the master.
-func (d drill) unseat(ctx context.Context, signal syscall.Signal, heal func(leader string) error) (time.Duration, error) {
-	var before *client.ClusterStatus
-	err := poll(ctx, 10*time.Millisecond, func() (_ bool, err error) {
-		before, err = d.admin.Status(ctx)
-		return err == nil && before.HasQuorum, err
-	})
-	if err != nil {
-		return 0, err
+func (b *testbed) freeze(_ context.Context, leader string) (func(context.Context) error, error) {
+	heal := func(context.Context) error { return b.cluster.Signal(leader, syscall.SIGCONT) }
+	return heal, b.cluster.Signal(leader, syscall.SIGSTOP)
+}
+
+// cutOff parts a leader from the other replicas and the nodes. Clients still reach it, and are misled.
+func cutOff(stage *fault.Stage) strike {
+	partition := fault.Kinds()[slices.IndexFunc(fault.Kinds(), func(k *fault.Kind) bool { return k.Name == "partition" })]
+	return func(ctx context.Context, leader string) (func(context.Context) error, error) {
+		injection, err := stage.Inject(ctx, fault.Fault{Kind: partition, Target: fault.Target(leader)}, 0)
+		return injection.Heal, err
 	}
-	began := time.Now()
-	if err := d.cluster.Signal(string(before.Leader), signal); err != nil {
-		return 0, err
+}
+
+// unseat times work that begins as the leader is struck.
+func (b *testbed) unseat(strike strike, work func(context.Context) error) measure {
+	return func(ctx context.Context) (time.Duration, error) {
+		before, err := b.leader(ctx)
+		if err != nil {
+			return 0, err
+		}
+		began := time.Now()
+		heal, err := strike(ctx, string(before.Leader))
+		if err != nil {
+			return 0, err
+		}
+		err = work(ctx)
+		took := time.Since(began)
+		if err := errors.Join(err, heal(ctx)); err != nil {
+			return 0, err
+		}
+		return took, b.cluster.Ready(ctx)
 	}
-	err = d.asker.getGrant(ctx)
-	took := time.Since(began)
-	if err := errors.Join(err, heal(string(before.Leader))); err != nil {
-		return 0, err
-	}
-	return took, d.cluster.Ready(ctx)
 }
 
 // killMaster uses a new job each time, since a master that crashes again is restarted after a pause.
-func (d drill) killMaster(ctx context.Context) (time.Duration, error) {
-	job := &pb.ShellJob{Argv: []string{"sleep", "3600"}}
-	id, err := d.admin.Submit(ctx, &pb.Submission{Name: "bench", Master: &pb.Submission_Shell{Shell: job}})
+func (b *testbed) killMaster(ctx context.Context) (time.Duration, error) {
+	id, err := b.startSleeper(ctx)
 	if err != nil {
 		return 0, err
 	}
-	first, err := d.awaitRegistered(ctx, id.Attempt(1))
+	first, err := b.awaitRegistered(ctx, id.Attempt(1))
 	if err != nil {
 		return 0, err
 	}
 	began := time.Now()
-	if err := d.admin.Signal(ctx, ids.Container(first.GetContainerId()), "KILL"); err != nil {
+	if err := b.admin.Signal(ctx, ids.Container(first.GetContainerId()), "KILL"); err != nil {
 		return 0, err
 	}
-	if _, err := d.awaitRegistered(ctx, id.Attempt(2)); err != nil {
+	if _, err := b.awaitRegistered(ctx, id.Attempt(2)); err != nil {
 		return 0, err
 	}
 	took := time.Since(began)
-	_, err = d.admin.Kill(ctx, id, "the trial is over")
+	_, err = b.admin.Kill(ctx, id, "the trial is over")
 	return took, err
 }
 
-func (d drill) awaitRegistered(ctx context.Context, id ids.Attempt) (newest *pb.Attempt, err error) {
+func (b *testbed) awaitRegistered(ctx context.Context, id ids.Attempt) (newest *pb.Attempt, err error) {
 	err = poll(ctx, 2*time.Millisecond, func() (bool, error) {
-		app, err := d.admin.App(ctx, id.App())
+		app, err := b.admin.App(ctx, id.App())
 		if err != nil {
 			return false, err
 		}

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/plyard/plyard/chaos/bench/fleet"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -13,60 +14,39 @@ const ScheduleQueues = 2
 
 // ScheduleOptions describe a run of [Schedule].
 type ScheduleOptions struct {
-	Binary     string // The plyard program.
 	Nodes      int
 	Containers int // in one trial; a multiple of Apps and of ScheduleQueues
 	Apps       int // small ones
-	Trials     int
-	OnRound    func(done int)
 }
 
-// A Rate holds the times in which one workload was granted under one policy.
-type Rate struct {
-	Policy pb.Policy
-	// Large is YuniKorn's workload: one application in each queue, with an ask for each container.
-	// The other has many applications, with one ask each.
-	Large        bool
-	Apps, Grants int
-	Took         Sample
-	LeaderCPU    Sample
-}
-
-// Schedule times how long the replicas take to commit grants and to tell their masters. Each round has
-// one trial of each kind.
-func Schedule(ctx context.Context, o ScheduleOptions) (rates []Rate, err error) {
-	workloads := []workload{
-		{apps: ScheduleQueues, queues: ScheduleQueues, asks: o.Containers / ScheduleQueues, count: 1},
-		{apps: o.Apps, queues: ScheduleQueues, asks: 1, count: o.Containers / o.Apps},
-	}
-	for _, policy := range []pb.Policy{pb.Policy_POLICY_CAPACITY, pb.Policy_POLICY_FAIR} {
-		for i, w := range workloads {
-			rates = append(rates, Rate{Policy: policy, Large: i == 0, Apps: w.apps, Grants: w.containers()})
-		}
-	}
-	return rates, plot{binary: o.Binary, nodes: o.Nodes, conduct: fleet.Wait}.run(ctx, func(ctx context.Context, s *site) error {
-		err := stage(ctx, "add the nodes", func(ctx context.Context) error { return s.AddNodes(ctx, o.Nodes, slots(o.Containers/o.Nodes+1)) })
-		if err != nil {
+// Schedule times how long the replicas take to commit grants and to tell their masters.
+func Schedule(ctx context.Context, setup Setup, o ScheduleOptions) (*Report, error) {
+	// The large workload is YuniKorn's: one application in each queue, with an ask for each container.
+	large := workload{apps: ScheduleQueues, queues: ScheduleQueues, asks: o.Containers / ScheduleQueues, count: 1}
+	small := workload{apps: o.Apps, queues: ScheduleQueues, asks: 1, count: o.Containers / o.Apps}
+	return plot{nodes: o.Nodes, conduct: fleet.Wait}.run(ctx, setup, func(ctx context.Context, s *site, r *Report) error {
+		if err := s.addNodes(ctx, o.Nodes, o.Containers/o.Nodes+1); err != nil {
 			return err
 		}
-		for round := range o.Trials {
-			for i := range rates {
-				trial := func(ctx context.Context) error { return rates[i].measure(ctx, s, workloads[i%len(workloads)]) }
-				if err := stage(ctx, fmt.Sprintf("round %d", round+1), trial); err != nil {
-					return err
+		cpu := map[*Timing]Sample{}
+		kind := func(size string, w workload, name string, policy pb.Policy) *Timing {
+			t := &Timing{Name: size + name, What: fmt.Sprintf("%d grants to %d applications, under %s", o.Containers, w.apps, name), Count: o.Containers}
+			t.measure = func(ctx context.Context) (time.Duration, error) {
+				if err := s.share(ctx, policy, w.queues); err != nil {
+					return 0, err
 				}
+				took, used, err := s.grant(ctx, w)
+				cpu[t] = append(cpu[t], used)
+				return took, err
 			}
-			o.OnRound(round + 1)
+			return t
 		}
-		return nil
-	})
-}
-
-func (r *Rate) measure(ctx context.Context, s *site, w workload) error {
-	if err := s.share(ctx, r.Policy, w.queues); err != nil {
+		err := s.inTurns(ctx, r, leastRest, stagePatience,
+			kind("large", large, "Capacity", pb.Policy_POLICY_CAPACITY), kind("small", small, "Capacity", pb.Policy_POLICY_CAPACITY),
+			kind("large", large, "Fair", pb.Policy_POLICY_FAIR), kind("small", small, "Fair", pb.Policy_POLICY_FAIR))
+		for _, t := range r.Timings {
+			r.add(t.Name+"Cpu", "Microseconds of the leader's CPU for one grant of "+t.Name, float64(cpu[t].Median().Microseconds())/float64(t.Count))
+		}
 		return err
-	}
-	took, cpu, err := s.grant(ctx, w)
-	r.Took, r.LeaderCPU = append(r.Took, took), append(r.LeaderCPU, cpu)
-	return err
+	})
 }

@@ -2,9 +2,7 @@ package bench
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"syscall"
 	"time"
 
@@ -12,92 +10,67 @@ import (
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/auth"
-	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-const (
-	// stagePatience turns a stage that hangs into an error.
-	stagePatience = 10 * time.Minute
-	// spareFiles is how many open files a process needs beside one for each node.
-	spareFiles = 1000
-)
+// spareFiles is how many open files a process needs beside one for each node.
+const spareFiles = 1000
 
 // slot is the size of every container that a fleet asks for.
 var slot = slots(1)
 
 func slots(n int) *pb.Resources { return &pb.Resources{MemoryMib: int64(n) << 10, Vcores: int64(n)} }
 
-// A site is three replicas, with a fleet for their nodes and masters.
+// A site is a testbed with a fleet for its nodes and masters.
 type site struct {
+	*testbed
 	*fleet.Fleet
-	cluster  *local.Cluster
-	admin    *client.Client
-	replicas []string // their names
 }
 
 // A plot describes a site.
 type plot struct {
-	binary   string
 	nodes    int // the most that it will have
 	conduct  fleet.Conduct
 	settings map[string]string // of the replicas
 }
 
-// run calls measure with a new site, and removes the site.
-func (p plot) run(ctx context.Context, measure func(context.Context, *site) error) (err error) {
+// run gives a benchmark a new site, and a context that ends if a member of its fleet fails.
+func (p plot) run(ctx context.Context, setup Setup, benchmark func(context.Context, *site, *Report) error) (*Report, error) {
 	var files syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
-		return err
+		return nil, err
 	} else if need := uint64(p.nodes + spareFiles); files.Cur < need {
-		return fmt.Errorf("%d nodes need %d open files, and the limit is %d: raise it with ulimit -n", p.nodes, need, files.Cur)
+		return nil, fmt.Errorf("%d nodes need %d open files, and the limit is %d: raise it with ulimit -n", p.nodes, need, files.Cur)
 	}
-	dir, err := os.MkdirTemp("", "plyard-bench-")
-	if err != nil {
+	options := local.Options{NoNodes: true, Extra: map[string]local.Extra{local.Replicas: {Settings: p.settings}}}
+	return setup.run(ctx, options, func(b *testbed, r *Report) (err error) {
+		config := fleet.Config{Issue: b.cluster.Issue, Conduct: p.conduct}
+		if config.Admin, err = auth.Load(b.cluster.AdminDir()); err != nil {
+			return err
+		}
+		replicas, _, err := b.daemons(auth.RoleRM)
+		if err != nil {
+			return err
+		}
+		for _, replica := range replicas {
+			config.Replicas = append(config.Replicas, replica.GRPCAddress)
+		}
+		members, life, err := fleet.New(ctx, config)
+		if err != nil {
+			return err
+		}
+		defer members.Close()
+		if err = benchmark(life, &site{b, members}, r); err != nil && life.Err() != nil {
+			return context.Cause(life)
+		}
 		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	s := &site{}
-	s.cluster, err = local.Up(ctx, local.Options{Dir: dir, Binary: p.binary, NoNodes: true, Extra: map[string]local.Extra{local.Replicas: {Settings: p.settings}}})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, s.cluster.Down(true)) }()
-	if s.admin, err = s.cluster.Client(); err != nil {
-		return err
-	}
-	defer s.admin.Close()
-
-	config := fleet.Config{Issue: s.cluster.Issue, Conduct: p.conduct}
-	if config.Admin, err = auth.Load(s.cluster.AdminDir()); err != nil {
-		return err
-	}
-	replicas, err := s.cluster.Processes()
-	if err != nil {
-		return err
-	}
-	for _, r := range replicas {
-		s.replicas, config.Replicas = append(s.replicas, r.Name), append(config.Replicas, r.GRPCAddress)
-	}
-	if s.Fleet, ctx, err = fleet.New(ctx, config); err != nil {
-		return err
-	}
-	defer s.Close()
-	if err = measure(ctx, s); err != nil && ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	return err
+	})
 }
 
-// stage gives one step of a benchmark a time limit, and its errors a name.
-func stage(ctx context.Context, what string, do func(context.Context) error) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, stagePatience, fmt.Errorf("it took longer than %s", stagePatience))
-	defer cancel()
-	if err := do(ctx); err != nil {
-		return fmt.Errorf("%s: %w", what, err)
-	}
-	return nil
+// addNodes adds nodes that each have room for so many containers.
+func (s *site) addNodes(ctx context.Context, count, room int) error {
+	return within(ctx, stagePatience, "add nodes", func(ctx context.Context) error { return s.AddNodes(ctx, count, slots(room)) })
 }
 
 // leaf returns the queue of the i-th application.
@@ -130,15 +103,6 @@ func (s *site) settle(ctx context.Context, containers int) error {
 		return fmt.Errorf("%d of %d nodes follow the leader, with %d of %d containers: %w", last.Following, last.Nodes, last.Containers, containers, err)
 	}
 	return nil
-}
-
-// leader waits for a quorum.
-func (s *site) leader(ctx context.Context) (status *client.ClusterStatus, err error) {
-	err = poll(ctx, 10*time.Millisecond, func() (_ bool, err error) {
-		status, err = s.admin.Status(ctx)
-		return err == nil && status.HasQuorum, err
-	})
-	return status, err
 }
 
 // A workload is applications that ask at one moment.

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"math"
 	"slices"
 	"time"
 
@@ -20,15 +19,11 @@ const (
 	fillers       = 64
 )
 
-// Percentile returns the least time that a share of the sample, from 0 to 100, does not exceed.
-func (s Sample) Percentile(p float64) time.Duration {
-	return slices.Sorted(slices.Values(s))[max(int(math.Ceil(p/100*float64(len(s))))-1, 0)]
-}
-
 // timeSnapshots has one master commit at a steady pace: from just before the leader's next snapshot
 // is due until after it has compacted its log, and then in peace. Nothing makes a replica take a
 // snapshot but its log's growth, so other masters fill the log in between.
 func (s *scale) timeSnapshots(ctx context.Context) error {
+	calm, slowest := &Timing{Name: "calmCommit", What: "A commit"}, &Timing{Name: "snapshotCommit", What: "The slowest commit during a snapshot"}
 	for range s.Trials {
 		if err := s.fillLog(ctx); err != nil {
 			return err
@@ -37,13 +32,15 @@ func (s *scale) timeSnapshots(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		s.results.SnapshotCommit = append(s.results.SnapshotCommit, waits.Worst())
+		slowest.Sample = append(slowest.Sample, waits.Worst())
 		for range calmStretches {
-			if err := s.commitStretch(ctx, &s.results.CalmCommit); err != nil {
+			if err := s.commitStretch(ctx, &calm.Sample); err != nil {
 				return err
 			}
 		}
 	}
+	s.report.Timings = append(s.report.Timings, calm, slowest)
+	s.report.add("snapshotRatio", "The slowest commit of any snapshot, against the calm 99th percentile", float64(slowest.Sample.Worst())/float64(calm.Sample.Percentile(99)))
 	return nil
 }
 

@@ -1,110 +1,102 @@
 package cli
 
 import (
+	"context"
 	"fmt"
-	"os"
-	"os/exec"
-	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/chaos/bench"
-	"github.com/plyard/plyard/chaos/local"
-	"github.com/plyard/plyard/cmd/internal/cli/render"
 )
 
 func newBenchCommand() *cobra.Command {
-	return noun("bench", "Measure Plyard on this machine", newBenchFailoverCommand(),
-		newBenchScheduleCommand(), newBenchScaleCommand(), newBenchChurnCommand())
-}
-
-func newBenchFailoverCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "failover",
-		Short: "Time the recovery from a leader's and a master's death, beside etcd's",
-		Long: `Starts a cluster of its own in a temporary folder, with the default settings. It
-times the next committed grant after a leader's SIGKILL and after its SIGSTOP, and
-the next master's registration after a master's SIGKILL.
-
-If etcd is installed, three members with default timers run beside it, and each
-median is also given as a share of etcd's from a leader's SIGKILL to its next write.`,
-		Example: `  plyard bench failover
-  plyard bench failover --trials 50 --replicas 5 -o json`,
-		Args:              takes(),
-		ValidArgsFunction: cobra.NoFileCompletions,
-	}
-	out, o := addFormatFlag(cmd), bench.FailoverOptions{Replicas: local.DefaultReplicas, Trials: 15}
-	cmd.Flags().Var(number(&o.Trials, 1), "trials", "inject each fault this many times")
-	cmd.Flags().Var(number(&o.Replicas, 1), "replicas", "run this many replicas: 3 or 5")
-	peer := cmd.Flags().String("etcd", "etcd", "compare with this `PROGRAM`, or with none if it is empty")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
-		if o.Replicas != 3 && o.Replicas != 5 {
-			return usage(fmt.Errorf("a failover needs 3 or 5 replicas, not %d", o.Replicas))
-		}
-		if o.Etcd, err = exec.LookPath(*peer); err != nil && *peer != "" {
-			if cmd.Flags().Changed("etcd") {
-				return usage(err)
-			}
-			notify(cmd, "etcd is not installed, so there is nothing to compare with")
-		}
-		if o.Binary, err = os.Executable(); err != nil {
-			return err
-		}
-		o.OnRound = func(done int) { notify(cmd, fmt.Sprintf("round %d of %d is done", done, o.Trials)) }
-		ctx, stop := untilInterrupted(cmd.Context())
-		defer stop()
-		times, err := bench.Failover(ctx, o)
-		if err != nil {
-			return err
-		}
-		return out.print(cmd, viewFailover(times))
-	}
+	cmd := noun("bench", "Measure Plyard on this machine",
+		newBenchFailoverCommand(),
+		newBenchLatencyCommand(),
+		newBenchLaunchCommand(),
+		newBenchMemoryCommand(),
+		newBenchStressCommand(),
+		newBenchScheduleCommand(),
+		newBenchScaleCommand(),
+		newBenchChurnCommand(),
+	)
+	cmd.Long = `Each benchmark starts a cluster of its own in a temporary folder, with the default
+settings, and touches no other. Where a peer is installed it is started too, and
+its trials take turns with ours. Slurm needs root, for a network namespace.`
 	return cmd
 }
 
-type benchView struct {
-	Results []timingView `json:"results"`
-}
-
-type timingView struct {
-	Name     string  `json:"name"`
-	Trials   int     `json:"trials"`
-	MedianMs float64 `json:"medianMs"`
-	WorstMs  float64 `json:"worstMs"`
-	// PeerRatio is the median as a share of the peer's.
-	PeerRatio float64 `json:"peerRatio,omitempty"`
-
-	what string
-}
-
-func viewFailover(times *bench.FailoverTimes) (view benchView) {
-	add := func(name, what string, sample bench.Sample) {
-		if len(sample) == 0 {
-			return
+func newBenchFailoverCommand() *cobra.Command {
+	b := newBenchmark(&cobra.Command{
+		Use:   "failover",
+		Short: "Time the recovery from a leader's and a master's death, beside etcd's",
+		Long: `Kills the leader, freezes it and, on Linux, cuts it off. For each it times the next
+committed grant, and the delay of a "run -- true" that starts at that moment. Both
+are compared with the time to the next write of three etcd members with default
+timers. It also kills a master, and times the next one's registration.`,
+		Example: `  plyard bench failover
+  plyard bench failover --trials 50 --replicas 5 -o json`,
+	}).trials(30).besideEtcd()
+	b.Flags().Var(number(&b.setup.Replicas, 1), "replicas", "run this many replicas: 3 or 5")
+	b.check = func() error {
+		if n := b.setup.Replicas; n != 3 && n != 5 {
+			return fmt.Errorf("a failover needs 3 or 5 replicas, not %d", n)
 		}
-		timing := timingView{Name: name, what: what, Trials: len(sample), MedianMs: milliseconds(sample.Median()), WorstMs: milliseconds(sample.Worst())}
-		if len(times.EtcdKilled) > 0 {
-			timing.PeerRatio = float64(sample.Median()) / float64(times.EtcdKilled.Median())
-		}
-		view.Results = append(view.Results, timing)
+		return nil
 	}
-	add("leaderKill", "Leader killed, to the next grant", times.LeaderKilled)
-	add("leaderFreeze", "Leader frozen, to the next grant", times.LeaderFrozen)
-	add("masterKill", "Master killed, to the next one's registration", times.MasterKilled)
-	add("etcdLeaderKill", "etcd's leader killed, to the next write", times.EtcdKilled)
-	return view
+	return b.measures(func(ctx context.Context) (*bench.Report, error) { return bench.Failover(ctx, b.setup) })
 }
 
-func milliseconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1000 }
+func newBenchLatencyCommand() *cobra.Command {
+	b := newBenchmark(&cobra.Command{
+		Use:     "latency",
+		Short:   `Time a whole "run -- true", beside Slurm's "srun true"`,
+		Example: `  plyard bench latency`,
+	}).trials(30).besideSlurm()
+	return b.measures(func(ctx context.Context) (*bench.Report, error) { return bench.Latency(ctx, b.setup) })
+}
 
-func (b benchView) text(page *render.Page) {
-	page.Row("RECOVERY", "TRIALS", "MEDIAN", "WORST", "OF ETCD'S MEDIAN")
-	for _, t := range b.Results {
-		var ratio string
-		if t.PeerRatio > 0 {
-			ratio = fmt.Sprintf("%.2f", t.PeerRatio)
-		}
-		page.Row(t.what, strconv.Itoa(t.Trials), fmt.Sprintf("%.0f ms", t.MedianMs), fmt.Sprintf("%.0f ms", t.WorstMs), ratio)
-	}
+func newBenchLaunchCommand() *cobra.Command {
+	b := newBenchmark(&cobra.Command{
+		Use:     "launch",
+		Short:   "Time a job of many tasks that do nothing, beside a Slurm array",
+		Example: `  plyard bench launch --tasks 2000`,
+	}).trials(5).besideSlurm()
+	tasks := 500
+	b.Flags().Var(between(&tasks, 1, bench.MaxTasks), "tasks", "give each job this many tasks")
+	return b.measures(func(ctx context.Context) (*bench.Report, error) {
+		return bench.Launch(ctx, b.setup, tasks)
+	})
+}
+
+func newBenchMemoryCommand() *cobra.Command {
+	b := newBenchmark(&cobra.Command{
+		Use:   "memory",
+		Short: "Weigh idle replicas, NodeManagers and shims, beside etcd and slurmd",
+		Long: `Reports the largest process of each kind. A process's own memory leaves out the
+pages of files, such as the program's, which are shared. Only Linux tells it.`,
+		Example: `  plyard bench memory --idle 5m`,
+	}).besideEtcd().besideSlurm()
+	idle := spanFlag(30 * time.Second)
+	b.Flags().Var(&idle, "idle", "leave the cluster alone for this long first")
+	return b.measures(func(ctx context.Context) (*bench.Report, error) {
+		return bench.Memory(ctx, b.setup, time.Duration(idle))
+	})
+}
+
+func newBenchStressCommand() *cobra.Command {
+	b := newBenchmark(&cobra.Command{
+		Use:   "stress",
+		Short: "Count false elections and falsely lost nodes on a saturated machine",
+		Long: `Keeps four threads spinning for each core, writes and syncs a file on the cluster's
+disk without pause, and runs one small job after another. Whatever else runs on
+this machine will suffer.`,
+		Example: `  plyard bench stress --duration 1m`,
+	})
+	duration := spanFlag(10 * time.Minute)
+	b.Flags().Var(&duration, "duration", "keep the machine busy for this long")
+	return b.measures(func(ctx context.Context) (*bench.Report, error) {
+		return bench.Stress(ctx, b.setup, time.Duration(duration))
+	})
 }
