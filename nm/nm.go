@@ -17,17 +17,13 @@ import (
 	"github.com/plyard/plyard/nm/internal/datadir"
 	"github.com/plyard/plyard/nm/internal/filecache"
 	"github.com/plyard/plyard/nm/internal/runner"
-	"github.com/plyard/plyard/nm/internal/shim"
 	"github.com/plyard/plyard/nm/internal/shuffle"
+	"github.com/plyard/plyard/nm/reexec"
 	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/limits"
 )
-
-// ShimMain is the whole life of "plyard shim ...". It takes the arguments after "shim", and returns
-// the exit status.
-func ShimMain(args []string) int { return shim.Main(args) }
 
 // Run serves as a NodeManager until ctx ends. Its containers run on, for the next Run to adopt.
 func Run(ctx context.Context, config Config) error {
@@ -153,7 +149,7 @@ func (m *machine) openRunner() (err error) {
 	m.runner, err = runner.Open(runner.Config{
 		Dir:          m.dir.Runner(),
 		Name:         c.Name,
-		ShimCommand:  []string{m.program, "shim"},
+		ShimCommand:  []string{m.program, reexec.ShimCommand},
 		Cgroups:      mode,
 		CgroupParent: c.CgroupParent,
 		HardCPUCap:   c.HardCPUCap,

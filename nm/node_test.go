@@ -27,11 +27,9 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// TestMain lets the test binary be a shim, a built-in master and a NodeManager too.
+// TestMain lets the test binary be a built-in master and a NodeManager too. Package reexec makes it a shim.
 func TestMain(m *testing.M) {
 	switch strings.Join(os.Args[1:min(2, len(os.Args))], "") {
-	case "shim":
-		os.Exit(ShimMain(os.Args[2:]))
 	case "master":
 		fmt.Println(os.Args[2], os.Getuid(), os.Getenv(pb.EnvAttemptID), os.Getenv(pb.EnvMasterToken), os.Getenv(pb.EnvRMAddresses))
 	case "nm":

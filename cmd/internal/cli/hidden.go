@@ -11,17 +11,15 @@ import (
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/worker"
 	"github.com/plyard/plyard/cmd/internal/apps/shell"
-	"github.com/plyard/plyard/nm"
 	"github.com/plyard/plyard/nm/hadoop/fetcher"
 	"github.com/plyard/plyard/nm/hadoop/launcher"
 )
 
-// runHidden runs the commands that only a NodeManager gives: "shim …", "master NAME", "worker NAME",
+// runHidden runs the commands that only a NodeManager gives: "master NAME", "worker NAME",
 // "hadoop-container …", "hadoop-fetch" and a drill's "witness …". Every task waits for them, so they go without the tree of commands.
+// A shim does not come this far: see package nm/reexec.
 func runHidden(args []string) (status int, ran bool) {
 	switch {
-	case len(args) > 0 && args[0] == "shim":
-		return nm.ShimMain(args[1:]), true
 	case len(args) > 0 && args[0] == launcher.Command:
 		return launcher.Main(args[1:]), true
 	case slices.Equal(args, []string{fetcher.Command}):
