@@ -33,6 +33,10 @@ type Usage struct {
 	DiskWrittenBytes *uint64        `json:"diskWrittenBytes,omitempty"`
 }
 
+// Self, given to Add, is a caller that is locked to its thread and about to exec. Its other threads,
+// which the exec ends, may be left outside.
+const Self = 0
+
 // A Group is the processes of one container.
 type Group interface {
 	// Add moves a process in. Whatever it starts afterwards is a member too.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -94,12 +95,19 @@ func createV1(p Path, limits Limits) (Group, error) {
 	return g, g.Resize(limits)
 }
 
+// Add moves Self as one thread. For a whole process the kernel first waits for every core, which takes
+// longer than all the rest of a start.
 func (g v1) Add(pid int) error {
-	c, err := g.load()
-	if err != nil {
-		return err
+	list := "cgroup.procs"
+	if pid == Self {
+		list = "tasks"
 	}
-	return c.AddProc(uint64(pid))
+	for _, hierarchy := range g.path.hierarchies() {
+		if err := write(g.path.dir(hierarchy), list, strconv.Itoa(pid)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (g v1) Members() ([]proc.ID, error) {
@@ -181,9 +189,11 @@ func (g v1) Usage() Usage {
 	return u
 }
 
+// OutOfMemory reads one file, where the library would read a dozen: every shim keeps asking.
 func (g v1) OutOfMemory() bool {
-	var m stats.Metrics
-	return memoryV1.Stat(g.path["memory"], &m) == nil && m.MemoryOomControl.OomKill > 0
+	words, _ := readWords(g.path.dir("memory"), "memory.oom_control") // A group that is gone has no words.
+	i := slices.Index(words, "oom_kill")
+	return i >= 0 && i+1 < len(words) && words[i+1] != "0"
 }
 
 // Kill forbids forking instead of freezing: a killer that died between freezing and thawing would

@@ -1,7 +1,9 @@
 package cgroup
 
 import (
+	"cmp"
 	"context"
+	"os"
 	"time"
 
 	"github.com/containerd/cgroups/v3/cgroup2"
@@ -46,7 +48,7 @@ func createV2(p Path, limits Limits) (Group, error) {
 	return g, g.Resize(limits)
 }
 
-func (g v2) Add(pid int) error { return g.manager.AddProc(uint64(pid)) }
+func (g v2) Add(pid int) error { return g.manager.AddProc(uint64(cmp.Or(pid, os.Getpid()))) }
 
 func (g v2) Members() ([]proc.ID, error) {
 	return identify(func() ([]int, error) {

@@ -6,11 +6,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/shim/record"
 )
@@ -21,6 +23,7 @@ const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 // runStarter turns this process into the task, and returns only if it cannot. It needs nothing more
 // from the shim, so a shim's death does not stop a start that has come this far.
 func runStarter() int {
+	runtime.LockOSThread() // This thread enters the cgroup.
 	for _, fd := range []int{lockFD, planFD, failureFD} {
 		syscall.CloseOnExec(fd)
 	}
@@ -59,7 +62,7 @@ func enterContainer(plan Plan) error {
 	if plan.Cgroup != nil {
 		group, err := plan.Cgroup.Open()
 		if err == nil {
-			err = group.Add(self.PID)
+			err = group.Add(cgroup.Self)
 		}
 		if err != nil {
 			return fmt.Errorf("enter cgroup %s: %w", plan.Cgroup, err)
