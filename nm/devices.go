@@ -11,7 +11,7 @@ import (
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-var deviceName = regexp.MustCompile(`^[\w./:-]{1,255}$`)
+var deviceName = regexp.MustCompile(`^[\w./:-]+$`)
 
 // Offer adds a named resource to the node's capacity. It takes an amount, or a list of devices with
 // commas between them, and after a lone one. A count of GPUs stands for the devices from 0 up.
@@ -36,7 +36,7 @@ func (c *Config) Offer(resource, text string) error {
 		return err
 	}
 	for i, device := range devices {
-		if !deviceName.MatchString(device) || slices.Contains(devices[:i], device) {
+		if len(device) > 255 || !deviceName.MatchString(device) || slices.Contains(devices[:i], device) {
 			return fmt.Errorf("%.80q is listed twice, or cannot name a device: use letters, digits and _ . / : -", device)
 		}
 	}
