@@ -106,7 +106,7 @@ func (v idle) collected(nodes []*fsm.Node) bool {
 }
 
 // harmless reports whether a master would certainly leave every task of the cluster room on a node.
-// Of a shell job's gang that is never certain.
+// Of its own gang that is never certain: a shell job's, or one that a preempted master has asked for.
 func (v idle) harmless(master wish, n *fsm.Node) bool {
 	left := n.Capacity.Sub(v.NodeLoad(n.Name).Masters).Sub(master.size)
 	for app := range v.LiveApps() {
@@ -120,5 +120,14 @@ func (v idle) harmless(master wish, n *fsm.Node) bool {
 		}
 	}
 	job := master.app.Submission.GetShell()
-	return !job.GetGang() && job.GetPlacement() == ""
+	return !job.GetGang() && job.GetPlacement() == "" && !v.inheritsGang(master.app)
+}
+
+func (v idle) inheritsGang(app *fsm.App) bool {
+	if len(app.Attempts) < 2 {
+		return false
+	}
+	last := v.Container(app.Attempts[len(app.Attempts)-2].Container)
+	return last != nil && last.Ending.GetCause() == pb.Cause_CAUSE_PREEMPTED &&
+		slices.ContainsFunc(slices.Collect(v.OpenAsks(app.ID)), func(ask *fsm.Ask) bool { return ask.Spec.GetGang() })
 }
