@@ -52,7 +52,12 @@ fuzz:
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFiles ./nm/internal/datadir
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzRecord ./nm/internal/datadir
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzOutput ./rpc/provider
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzYAML ./rm/queuefile
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzCapacityXML ./rm/queuefile
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFairXML ./rm/queuefile
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzYarnSite ./rm/queuefile
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzNodeSite ./rm/queuefile
+	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzDrillFile ./chaos/drill
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzMappings ./cmd/internal/cli/yarn
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzCommandLine ./cmd/internal/cli/yarn
 	go test -run '^$$' -fuzztime $(FUZZTIME) $(TESTFLAGS) -fuzz FuzzFrame ./nm/hadoop/ipc
