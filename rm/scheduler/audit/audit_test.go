@@ -103,6 +103,25 @@ func TestIdleFindsRoomThatNothingExcuses(t *testing.T) {
 	wantViolation(t, audit.Idle(c.State, ready, time.Minute), "n1 has 90MiB")
 }
 
+func TestIdleExpectsATaskToBorrowUnlessRoomIsClaimedForIt(t *testing.T) {
+	ready := func(ids.Node) bool { return true }
+	c, victim, app := newCluster(t, asItIs)
+	c.Grant(&statev1.Placement{App: string(app), Node: "n1"})
+	c.Grant(slices.Repeat([]*statev1.Placement{{App: string(victim), Ask: "work", Node: "n1"}}, 5)...)
+	c.Commit(victim, &pb.Ask{Id: "work", Resources: mib(10).Proto(), Count: 5})
+	c.Register(app)
+	c.Commit(app, &pb.Ask{Id: "work", Resources: mib(10).Proto(), Count: 1})
+	c.AddNode("n2", mib(100))
+	c.Partition(&pb.NodeLabel{Name: "ssd", Shared: true}, "n2")
+	wantViolation(t, audit.Idle(c.State, ready, 0), "n2 has 100MiB")
+
+	claim := &statev1.Reserve{App: string(app), Ask: "work", Node: "n1", Victims: []string{string(c.Attempt(victim).ID.Container(2))}}
+	c.Do(&statev1.Command{Operation: &statev1.Command_Grant{Grant: &statev1.Grant{Reservations: []*statev1.Reserve{claim}}}})
+	wantViolation(t, audit.Idle(c.State, ready, 0), "")
+	c.Commit(app, &pb.Ask{Id: "work", Resources: mib(10).Proto(), Count: 2})
+	wantViolation(t, audit.Idle(c.State, ready, 0), "n2 has 100MiB")
+}
+
 func TestCommitCountsOnlyWhatTheStateTakes(t *testing.T) {
 	c, app, _ := newCluster(t, asItIs)
 	c.AddNode("n2", mib(100))

@@ -53,7 +53,7 @@ func (v idle) places(w wish) (nodes []*fsm.Node) {
 		return nil
 	}
 	atHome := r.forbid(w) == ""
-	borrows := w.ask != nil && w.label() == "" && !w.gang() && r.forbidAnywhere(w) == ""
+	borrows := w.ask != nil && w.label() == "" && !w.gang() && r.forbidAnywhere(w) == "" && v.claimsFor(w) < w.ask.Pending()
 	seats := uint64(0)
 	for n := range v.Nodes() {
 		room, ok := v.free[n.Name]
@@ -72,6 +72,16 @@ func (v idle) places(w wish) (nodes []*fsm.Node) {
 		return nil
 	}
 	return nodes
+}
+
+// claimsFor counts the containers of a wish for which room is being preempted. Those wait for it, and do not borrow.
+func (v idle) claimsFor(w wish) (n uint64) {
+	for r := range v.Reservations() {
+		if r.App == w.app.ID && r.Ask == w.ask.ID && len(r.Victims) > 0 {
+			n++
+		}
+	}
+	return n
 }
 
 // inLine reports whether a master may be waiting its turn behind another.
