@@ -41,7 +41,9 @@ type demand struct {
 	size  resources.Resources
 	needs resources.Resources // the part of size that a node must have free
 	count uint64
-	least bound // of the needs of this demand and those after it
+	least bound   // of the needs of this demand and those after it
+	lines lineSet // of the same
+	line  *line
 	rule
 	unmet bool // no node meets its constraint
 	gang  bool
@@ -82,6 +84,7 @@ func (m *Memo) readApp(id ids.App) {
 		m.count(old, -1)
 		m.countTaskSizes(old, -1)
 		m.watch(old, false)
+		m.lines.leave(old)
 		delete(m.apps, id)
 		delete(m.asking, old)
 	}
@@ -149,9 +152,12 @@ func (m *Memo) newApp(id ids.App, old *app) *app {
 			a.demands, a.asking = append(a.demands, d), 1
 		}
 	}
-	least := nothing
+	least, lines := nothing, lineSet(0)
 	for i := range slices.Backward(a.demands) {
 		d := &a.demands[i]
+		if m.lines.join(d); !d.unmet {
+			lines |= d.line.set()
+		}
 		switch {
 		case d.unmet:
 		case d.gang:
@@ -159,7 +165,7 @@ func (m *Memo) newApp(id ids.App, old *app) *app {
 		default:
 			least = least.min(boundOf(d.needs))
 		}
-		d.least, a.pending = least, a.pending.Add(d.size.Times(int64(d.count)))
+		d.least, d.lines, a.pending = least, lines, a.pending.Add(d.size.Times(int64(d.count)))
 	}
 	return a
 }

@@ -121,10 +121,13 @@ func (p *pass) placeGang(d *demand) (refused refusal) {
 
 // serveGang gives a gang its turn. If it is the first that lacks room, it has its room kept from now on.
 func (p *pass) serveGang(d *demand) {
-	switch p.placeGang(d).reason {
+	switch reason := p.placeGang(d).reason; reason {
 	case "":
 		return
 	case NoRoom, QueueMaximum, UserLimit:
+		if reason == NoRoom && p.reserving.gang != nil {
+			p.closeLine(d) // While no gang is held, each must be tried: its own master may be all that is in its way.
+		}
 		if p.reserving.done && !d.outwaits(p.reserving.last) || p.reserving.gang != nil || !p.mayStore() {
 			break
 		}
@@ -175,6 +178,13 @@ func (p *pass) claimsFor(first *fsm.Reservation) (claims []*fsm.Reservation) {
 
 // openFor returns by name the open nodes whose attributes suit a demand, in touch or not.
 func (p *pass) openFor(d *demand) []*node {
+	if pool := p.nodes.poolFor(d.rule); pool != nil && !pool.wide {
+		nodes := make([]*node, len(pool.seats))
+		for i, s := range pool.seats {
+			nodes[i] = s.node
+		}
+		return nodes
+	}
 	suits := p.nodes.suits(d.rule)
 	return slices.DeleteFunc(slices.Clone(p.nodes.all()), func(n *node) bool { return !n.open || !suits(n) })
 }

@@ -143,22 +143,22 @@ func (q *queue) room() wishes {
 	left := q.maximum.room(q.used)
 	switch {
 	case q.runsEnough():
-		return wishes{left, shut}
+		return wishes{tasks: left, masters: shut}
 	case q.masters.IsZero():
-		return wishes{left, left}
+		return wishes{tasks: left, masters: left}
 	default:
-		return wishes{left, left.min(q.masterLimit.room(q.masters))}
+		return wishes{tasks: left, masters: left.min(q.masterLimit.room(q.masters))}
 	}
 }
 
 func (m *Memo) userRoom(u *user) wishes {
 	if over := m.overLimit(u); over && u.holdsTasks() {
-		return wishes{shut, shut}
+		return wishes{tasks: shut, masters: shut}
 	} else if over {
-		return wishes{unbounded, shut}
+		return wishes{tasks: unbounded, masters: shut}
 	}
 	if wishesOf(&u.waitingApps).masters == nothing {
 		return anyRoom
 	}
-	return wishes{unbounded, m.userMasterLimit(u).room(u.masters)}
+	return wishes{tasks: unbounded, masters: m.userMasterLimit(u).room(u.masters)}
 }

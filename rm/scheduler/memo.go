@@ -47,6 +47,7 @@ type Memo struct {
 	// orphans are the applications between masters. They go before all others.
 	orphans   index[*app, wishes]
 	taskSizes sizes
+	lines     lines
 	asking    map[*app]bool // for tasks
 	// watchers are the applications to read again when containers with a tag come or go.
 	watchers     map[string]map[ids.App]bool

@@ -8,14 +8,19 @@ import (
 
 // wishes are the least that some applications wait for, or the room that there is for such. A
 // master's successor counts as a task: the limits on starting applications are not about it.
-type wishes struct{ tasks, masters bound }
+type wishes struct {
+	tasks, masters bound
+	lines          lineSet // in which they wait
+}
 
 var (
-	noWishes = wishes{nothing, nothing}
-	anyRoom  = wishes{unbounded, unbounded}
+	noWishes = wishes{tasks: nothing, masters: nothing}
+	anyRoom  = wishes{tasks: unbounded, masters: unbounded}
 )
 
-func (w wishes) merge(v wishes) wishes { return wishes{w.tasks.min(v.tasks), w.masters.min(v.masters)} }
+func (w wishes) merge(v wishes) wishes {
+	return wishes{tasks: w.tasks.min(v.tasks), masters: w.masters.min(v.masters), lines: w.lines | v.lines}
+}
 
 func (w *wishes) admit(v *wishes) bool { return v.tasks.fitsIn(w.tasks) || v.masters.fitsIn(w.masters) }
 
@@ -39,7 +44,7 @@ func wishesOf[T any](x *index[T, wishes]) wishes {
 
 // file gives an item its turn if it wishes for anything.
 func file[T any](x *index[T, wishes], s *slot[T, wishes], item T, w wishes, turn func() rank) {
-	if w == noWishes {
+	if w.tasks == nothing && w.masters == nothing {
 		x.remove(s)
 	} else {
 		x.put(s, item, turn(), w)
@@ -64,9 +69,9 @@ func (m *Memo) fileApp(a *app) {
 	switch {
 	case a.next == len(a.demands):
 	case a.demands[a.next].master() && a.started == 0:
-		w.masters = a.demands[a.next].least
+		w.masters, w.lines = a.demands[a.next].least, noLine
 	case a.demands[a.next].master() || a.eventRoom > 0:
-		w.tasks = a.demands[a.next].least
+		w.tasks, w.lines = a.demands[a.next].least, a.demands[a.next].lines
 	}
 	file(m.indexOf(a), &a.turn, a, w, func() rank { return m.rankApp(a) })
 	m.fileUser(a.user)
@@ -100,10 +105,10 @@ func (m *Memo) admittedIn(q *queue) wishes {
 		})
 		return found
 	}
-	if !some(wishes{room.tasks, shut}) {
+	if !some(wishes{tasks: room.tasks, masters: shut}) {
 		all.tasks = nothing
 	}
-	if !some(wishes{shut, room.masters}) {
+	if !some(wishes{tasks: shut, masters: room.masters}) {
 		all.masters = nothing
 	}
 	return all
@@ -140,7 +145,7 @@ func (p *pass) nextApp(q *queue, room wishes) *app {
 		return p.nextInLeaf(q, room)
 	}
 	for {
-		child := q.waitingChildren.first(room.admit)
+		child := q.waitingChildren.first(func(w *wishes) bool { return p.worthALook(&room, w) })
 		if child == nil {
 			return nil
 		}
@@ -161,7 +166,7 @@ func (p *pass) nextInLeaf(q *queue, room wishes) (best *app) {
 	} else {
 		room.masters = shut
 	}
-	q.waitingUsers.scan(room.admit, func(u *slot[*user, wishes]) bool {
+	q.waitingUsers.scan(func(w *wishes) bool { return p.worthALook(&room, w) }, func(u *slot[*user, wishes]) bool {
 		if best != nil && best.turn.rank.compare(&u.rank) < 0 {
 			return false
 		}
@@ -169,7 +174,8 @@ func (p *pass) nextInLeaf(q *queue, room wishes) (best *app) {
 		if p.runsEnough(u.item) {
 			own.masters = shut
 		}
-		if a := u.item.waitingApps.first(own.admit); a != nil && (best == nil || a.turn.rank.compare(&best.turn.rank) < 0) {
+		a := u.item.waitingApps.first(func(w *wishes) bool { return p.worthALook(&own, w) })
+		if a != nil && (best == nil || a.turn.rank.compare(&best.turn.rank) < 0) {
 			best = a
 		}
 		return true

@@ -24,6 +24,7 @@ type pass struct {
 
 	turnsKept []*queue
 	reserving reserving
+	closedSet lineSet
 }
 
 func newBatch(policy policy, in Input) *batch {
@@ -64,7 +65,7 @@ func (p *pass) run() {
 		if !p.reserving.done {
 			room = p.nodes.best().forTasks
 		}
-		a := p.nextApp(p.root, wishes{room, room})
+		a := p.nextApp(p.root, wishes{tasks: room, masters: room})
 		if a == nil {
 			return
 		}
@@ -83,6 +84,10 @@ func (b *batch) full() bool { return b.closed || len(b.plan.Placements) >= b.Lim
 // serve grants one container of an application's first demand, or passes over that demand.
 func (p *pass) serve(a *app) {
 	d := &a.demands[a.next]
+	if d.line != nil && d.line.closedIn == p {
+		p.change(a, func() { a.next++ })
+		return
+	}
 	if d.gang {
 		p.serveGang(d)
 		return
@@ -94,7 +99,9 @@ func (p *pass) serve(a *app) {
 	}
 	switch refused.reason {
 	case NoRoom:
-		p.reserve(d)
+		if p.reserve(d); d.reservation == nil && len(d.claims) == 0 {
+			p.closeLine(d)
+		}
 	case MasterShare, RoomForTasks:
 		p.keepTurn(d, refused)
 	default:

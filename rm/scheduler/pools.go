@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/plyard/plyard/fsm"
@@ -31,7 +32,7 @@ func masterRule(app *fsm.App) rule {
 // dropped when a node comes, goes or changes its traits.
 type pool struct {
 	test constraint.Expr
-	// seats is empty if the pool is wide: too many are kept already, and the whole partition is searched.
+	// seats are by name. There are none if the pool is wide: too many are kept already, and the whole partition is searched.
 	seats []*seat
 	wide  bool
 
@@ -125,6 +126,7 @@ func (c *cluster) newPool(test constraint.Expr) *pool {
 		}
 		p.seats = append(p.seats, &seat{pool: p, node: n})
 	}
+	slices.SortFunc(p.seats, func(a, b *seat) int { return cmp.Compare(a.node.name, b.node.name) })
 	for _, s := range p.seats {
 		s.node.seats = append(s.node.seats, s)
 		s.lag()

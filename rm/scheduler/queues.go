@@ -91,6 +91,7 @@ func (m *Memo) plant(p policy, total resources.Resources) (all []*queue) {
 	m.queues, m.apps, m.running = map[ids.Queue]*queue{}, map[ids.App]*app{}, map[ids.User]int{}
 	m.orphans, m.taskSizes, m.activity = index[*app, wishes]{}, nil, 1
 	m.asking, m.watchers, m.gangsStarted = map[*app]bool{}, map[string]map[ids.App]bool{}, 0
+	m.lines = lines{byShape: map[lineShape]*line{}}
 
 	for _, record := range p.queues(m.state) {
 		q := &queue{Queue: inPartition(record, m.label), parent: m.queues[record.Path.Parent()]}
