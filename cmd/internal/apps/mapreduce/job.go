@@ -148,29 +148,6 @@ func (j *Job) tick() {
 	j.Changed()
 }
 
-// Progress returns how far along the job is, from 0 to 1.
-func (j *Job) Progress() float64 {
-	switch {
-	case j.state.Phase < running:
-		return 0
-	case j.state.Phase > running:
-		return 1
-	}
-	maps, reducers := float64(j.tasks.mapsDone), float64(j.tasks.reducersDone)
-	for task, runs := range j.runs {
-		if task < j.state.Maps {
-			maps += runs[0].progress
-		} else {
-			reducers += runs[0].progress
-		}
-	}
-	maps /= float64(max(j.state.Maps, 1))
-	if j.Job.GetReducers() == 0 {
-		return maps
-	}
-	return (maps + reducers/float64(j.Job.GetReducers())) / 2
-}
-
 // Outcome is nil until the job has ended. Its output is then published, or cleared away.
 func (j *Job) Outcome() *plyardv1.FinishRequest {
 	switch {

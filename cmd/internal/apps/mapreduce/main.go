@@ -7,7 +7,10 @@ import (
 	"os"
 	"runtime/debug"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/plyard/plyard/rpc/am"
+	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
 // heapBytes makes the collector work harder well before the master's 128 MiB container is full.
@@ -39,8 +42,15 @@ func begin(host *Host, app *am.App, log *log.Logger) (*Job, error) {
 		step.Files = append(step.Files, file.GetName())
 	}
 	var job *Job
+	reported := map[string]*plyardv1.Step{}
 	step.Changed = func() {
 		app.Progress(job.Progress())
+		for _, s := range job.steps() {
+			if !proto.Equal(s, reported[s.GetName()]) {
+				reported[s.GetName()] = s
+				app.Report(s)
+			}
+		}
 		if outcome := job.Outcome(); outcome != nil {
 			app.Finish(outcome)
 		}
