@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -44,7 +45,7 @@ func (n *narrator) tell(app *plyardv1.Application, changed []*plyardv1.Container
 			}
 			lines = append(lines, fmt.Sprintf("%s runs again on %s", whose(c), c.GetNode()))
 		}
-		if !wentWrong(c.GetEnding()) {
+		if !wording.WentWrong(c.GetEnding()) {
 			continue
 		}
 		run := failedRun{c.GetId(), fmt.Sprintf("%s on %s %s", whose(c), c.GetNode(), c.GetEnding().Describe())}
@@ -67,16 +68,6 @@ func (n *narrator) tellAttempts(app *plyardv1.Application) []string {
 		}
 	}
 	return lines
-}
-
-// wentWrong is false for a container that still runs, succeeded or was no longer wanted.
-func wentWrong(e *plyardv1.Ending) bool {
-	switch e.GetCause() {
-	case plyardv1.Cause_CAUSE_UNSPECIFIED, plyardv1.Cause_CAUSE_RELEASED, plyardv1.Cause_CAUSE_APPLICATION_ENDED:
-		return false
-	default:
-		return !e.Succeeded()
-	}
 }
 
 // byEnd puts containers in the order in which they ended, and the live ones last.

@@ -64,6 +64,8 @@ usage.`
 		inGroup(groupWork, newLogsCommand()),
 		inGroup(groupWork, newYarnCommand()),
 		inGroup(groupWork, newHadoopCommand()),
+		inGroup(groupOperate, newUICommand()),
+		inGroup(groupOperate, newTopCommand()),
 		inGroup(groupOperate, newNodeCommand()),
 		inGroup(groupOperate, newQueueCommand()),
 		inGroup(groupOperate, newClusterCommand()),

@@ -138,6 +138,16 @@ func Ending(c *pb.Container) string {
 	return text
 }
 
+// WentWrong is false for a container that still runs, succeeded or was no longer wanted.
+func WentWrong(e *pb.Ending) bool {
+	switch e.GetCause() {
+	case pb.Cause_CAUSE_UNSPECIFIED, pb.Cause_CAUSE_RELEASED, pb.Cause_CAUSE_APPLICATION_ENDED:
+		return false
+	default:
+		return !e.Succeeded()
+	}
+}
+
 // Held says what an application's containers took from the cluster.
 func Held(memoryMiBSeconds, vcoreSeconds float64) string {
 	return fmt.Sprintf("%.0f MiB-seconds, %.1f vcore-seconds", memoryMiBSeconds, vcoreSeconds)
