@@ -18,9 +18,9 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// populate serves a cluster with so many nodes and as many live applications, and names one of those.
+// populate starts a cluster with so many nodes and as many live applications, and names one of those.
 // The nodes fall silent once they have joined, so that their heartbeats are not measured with the page.
-func populate(b *testing.B, n int) (site, ids.App) {
+func populate(b *testing.B, n int) (*rig.Cluster, ids.App) {
 	c := rig.Start(b, rig.With(local.Options{Replicas: 1, NoNodes: true}, local.Replicas, "node-timeout", "1h", "master-timeout", "1h", "register-timeout", "1h"))
 	nodes, ctx, err := fleet.New(b.Context(), fleet.Config{
 		Replicas: []string{rig.Must(c.Process("rm-1")).GRPCAddress}, Admin: rig.Must(auth.Load(c.AdminDir())), Issue: c.Issue,
@@ -34,14 +34,15 @@ func populate(b *testing.B, n int) (site, ids.App) {
 		apps[i], err = c.Admin.Submit(ctx, &pb.Submission{Name: fmt.Sprint("job-", i), Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}})
 		return err
 	}))
-	return serve(b, c, c.ConfigPath()), apps[0]
+	return c, apps[0]
 }
 
 // BenchmarkPages fetches each page from a cluster of 1,000 and from one of 10,000, in turns, and
 // reports the ratio of the median times.
 func BenchmarkPages(b *testing.B) {
-	small, smallApp := populate(b, 1_000)
-	large, largeApp := populate(b, 10_000)
+	few, smallApp := populate(b, 1_000)
+	many, largeApp := populate(b, 10_000)
+	small, large := serve(b, few, few.ConfigPath()), serve(b, many, many.ConfigPath())
 	measure := func(name, smallPath, largePath string) {
 		b.Run(name, func(b *testing.B) {
 			fetch := func(s site, path string) float64 {

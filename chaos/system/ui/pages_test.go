@@ -151,7 +151,7 @@ func hugeLog(t *testing.T, c *rig.Cluster, b browser) {
 	}
 	opensAtItsTail()
 	c.Plyard("app", "kill", id).Succeeds()
-	b.shows("#title", "APPLICATION_ENDED")
+	b.shows("#title", "COMPLETED") // It now comes from the file store.
 	opensAtItsTail()
 }
 

@@ -59,8 +59,7 @@ func (j *Job) steps() (steps []*pb.Step) {
 		case h.all == 0:
 			continue
 		case h.done == h.all || j.state.Phase > running:
-			step.State, step.Progress = pb.StepState_STEP_STATE_SUCCEEDED, 1
-			step.Message = fmt.Sprintf("%d of %[1]d tasks succeeded", h.all)
+			step.State, step.Progress, step.Message = pb.StepState_STEP_STATE_SUCCEEDED, 1, ""
 		case h == reducers && h.done+h.running == 0 && !j.reducersMayStart():
 			step.State, step.Message = pb.StepState_STEP_STATE_WAITING, "for map"
 		}

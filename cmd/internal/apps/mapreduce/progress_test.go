@@ -18,5 +18,5 @@ func TestAJobShowsItsMapsAndThenItsReducersAsSteps(t *testing.T) {
 	seen = slices.Compact(seen)
 	same(t, "the first states", seen[0], "STEP_STATE_RUNNING STEP_STATE_WAITING")
 	same(t, "the last states", seen[len(seen)-1], "STEP_STATE_SUCCEEDED STEP_STATE_SUCCEEDED")
-	same(t, "the maps", w.job.steps()[0].GetMessage(), "6 of 6 tasks succeeded")
+	same(t, "the caveat of a step that succeeded", w.job.steps()[0].GetMessage(), "")
 }

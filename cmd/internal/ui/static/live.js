@@ -82,6 +82,7 @@ async function update() {
 
 history.replaceState(null, "", here + location.hash); // Takes the token out of the address bar.
 showEnd();
+if (document.getElementById("outage")) show("Retrying", "bad");
 addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search && !event.target.matches("input")) {
