@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // An agent is one run of a NodeManager. All its goroutines meet in step.
@@ -148,17 +149,7 @@ func (a *agent) warn(err error, message string, details ...any) {
 	}
 }
 
-// pause waits for d, and returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // backOff returns the pause after a transfer's n-th failure.
 func backOff(failures int) time.Duration {
-	return min(100*time.Millisecond<<min(failures-1, 10), 5*time.Second)
+	return wait.Doubled(100*time.Millisecond, failures-1, 5*time.Second)
 }

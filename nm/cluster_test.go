@@ -21,6 +21,7 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -219,7 +220,7 @@ func (c *cluster) Connect(stream pb.NodeService_ConnectServer) error {
 		}
 	}()
 	sent := map[ids.Container]*pb.Grant{}
-	for err == nil && pause(stream.Context(), 5*time.Millisecond) {
+	for err == nil && wait.For(stream.Context(), 5*time.Millisecond) {
 		var message *pb.ConnectResponse
 		c.with(func() {
 			if news := c.news(sent); owed || len(news.GetGrants())+len(news.GetGone()) > 0 {

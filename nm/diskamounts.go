@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // diskRestFactor keeps the walks of containers with very many files to a small share of a core.
@@ -11,7 +12,7 @@ const diskRestFactor = 10
 
 // holdToDiskAmounts stops the containers that have written more than they were granted.
 func (a *agent) holdToDiskAmounts() {
-	for rest := measureEvery; pause(a.ctx, rest); {
+	for rest := measureEvery; wait.For(a.ctx, rest); {
 		began := time.Now()
 		var amounts map[ids.Container]int64
 		a.look(func() { amounts = a.node.DiskAmounts() })

@@ -20,6 +20,7 @@ import (
 	"github.com/plyard/plyard/nm/internal/runner"
 	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // sweepEvery is how often the node looks for local resources whose application has ended.
@@ -87,7 +88,7 @@ func (a *agent) handToLauncher(spec *runner.Spec, do reconcile.Launch) error {
 
 // sweepResources keeps an application's own files while it lives, since it may come back to this node.
 func (a *agent) sweepResources() {
-	for pause(a.ctx, sweepEvery) {
+	for wait.For(a.ctx, sweepEvery) {
 		for _, app := range a.cache.IdleApps() {
 			if _, ended := a.liveAttempt(a.ctx, app); status.Code(ended) == codes.NotFound {
 				a.cache.Forget(app)

@@ -14,6 +14,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // startPoll lies between looks at a start that an earlier run began, or that is unusually slow.
@@ -104,7 +105,7 @@ func (a *agent) environment(do reconcile.Launch, owner account) []string {
 // watch follows a container that the runner knows, until it ends or the run does.
 func (a *agent) watch(id ids.Container) {
 	c, err := a.runner.Get(id)
-	for err == nil && c.Exit == nil && !hasStarted(c) && pause(a.ctx, startPoll) {
+	for err == nil && c.Exit == nil && !hasStarted(c) && wait.For(a.ctx, startPoll) {
 		c, err = a.runner.Get(id)
 	}
 	if hasStarted(c) {

@@ -16,6 +16,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -43,7 +44,7 @@ func (a *agent) followLeader() {
 	l := &link{agent: a}
 	for {
 		l.complain(a.leader.Do(a.ctx, l.converse))
-		if !pause(a.ctx, refusedPause) {
+		if !wait.For(a.ctx, refusedPause) {
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/nm/internal/usage"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const measureEvery = time.Second
@@ -51,7 +52,7 @@ func (a *agent) measure() {
 			}
 		}
 		a.look(func() { a.sample = next })
-		if !pause(a.ctx, measureEvery) {
+		if !wait.For(a.ctx, measureEvery) {
 			return
 		}
 	}

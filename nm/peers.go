@@ -11,6 +11,7 @@ import (
 
 	"github.com/plyard/plyard/nm/internal/datadir"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -60,7 +61,7 @@ func (a *agent) remember() {
 // reportSearches says what each replica answers while the node finds no leader. The link would
 // search in silence for ever.
 func (a *agent) reportSearches() {
-	for complaint := ""; pause(a.ctx, time.Second); {
+	for complaint := ""; wait.For(a.ctx, time.Second); {
 		var inContact bool
 		if a.look(func() { inContact = !a.contact.since.IsZero() }); inContact {
 			complaint = ""

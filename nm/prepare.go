@@ -22,6 +22,7 @@ import (
 	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -119,7 +120,7 @@ func (a *agent) place(ctx context.Context, id ids.Container, item filecache.Item
 		switch {
 		case errors.Is(err, syscall.ENOSPC) && try == 1:
 			a.cache.Purge()
-		case !errors.Is(err, filecache.ErrFetch) || try == transferTries || !pause(ctx, backOff(try)):
+		case !errors.Is(err, filecache.ErrFetch) || try == transferTries || !wait.For(ctx, backOff(try)):
 			return err
 		}
 	}

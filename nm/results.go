@@ -24,6 +24,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const uploadChunkBytes = 256 << 10
@@ -102,10 +103,10 @@ func (a *agent) storeLog(t *transfer, id ids.Container, path string) (*plyardv1.
 			if try == 1 {
 				a.warn(err, "cannot store a container's log yet", "container", id)
 			}
-			if !pause(forRoom, backOff(try)) {
+			if !wait.For(forRoom, backOff(try)) {
 				return nil, err
 			}
-		case try >= transferTries || !pause(t.ctx, backOff(try)):
+		case try >= transferTries || !wait.For(t.ctx, backOff(try)):
 			return nil, err
 		}
 	}
@@ -145,7 +146,7 @@ func (a *agent) storeOutputs(t *transfer, do reconcile.Store) (*plyardv1.StoredF
 		if try == 1 && t.patience.Err() == nil {
 			a.warn(err, "cannot store a container's outputs yet", "container", do.ID)
 		}
-		if !errors.Is(err, errRefused) || !pause(t.patience, backOff(try)) {
+		if !errors.Is(err, errRefused) || !wait.For(t.patience, backOff(try)) {
 			return nil, err
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/chaos/local"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // diskSize takes up only what is written, and leaves more than the daemons' default reserves.
@@ -92,7 +93,7 @@ func slowDisk(_ context.Context, s *Stage, hit strike) (heal, error) {
 	done := make(chan error)
 	go func() {
 		var err error
-		for again := true; again; again = err == nil && pause(ctx, betweenStalls) {
+		for again := true; again; again = err == nil && wait.For(ctx, betweenStalls) {
 			err = s.disks[hit.daemons[0]].stall(ctx, hit.By)
 		}
 		done <- err
@@ -111,7 +112,7 @@ func (d *disk) stall(ctx context.Context, length time.Duration) error {
 	if err = cmp.Or(err, shell.Start()); err != nil {
 		return err
 	}
-	pause(ctx, length)
+	wait.For(ctx, length)
 	if err := errors.Join(input.Close(), shell.Wait()); err != nil {
 		return fmt.Errorf("fsfreeze: %w", err)
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // A Need is something that a fault takes beyond the API.
@@ -144,7 +145,7 @@ func (s *Stage) Settle(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, masterPatience, fmt.Errorf("the canary has had no master for %s", masterPatience))
 	defer cancel()
 	for s.masterOf(ctx, s.Work.Canary()) == nil {
-		if !pause(ctx, lookEvery) {
+		if !wait.For(ctx, lookEvery) {
 			return context.Cause(ctx)
 		}
 	}
@@ -179,13 +180,4 @@ func (s *Stage) each(names []string, do func(name string) error) (err error) {
 		err = errors.Join(err, do(name))
 	}
 	return err
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // A Target says whom a fault strikes: whoever has a role when its turn comes, or a daemon by name.
@@ -128,7 +129,7 @@ func (s *Stage) aim(ctx context.Context, t Target, pick int) (v victims, err err
 		if v.String() != "" {
 			break
 		}
-		if !pause(ctx, lookEvery) {
+		if !wait.For(ctx, lookEvery) {
 			return v, Missed("it found nobody to strike")
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // An identity names one process for good, which a pid does not: the kernel hands it out again.
@@ -39,19 +41,9 @@ func (id identity) await(patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
 	for id.running() {
-		if !pause(ctx, 2*time.Millisecond) {
+		if !wait.For(ctx, 2*time.Millisecond) {
 			return fmt.Errorf("process %d still runs after %v", id.PID, patience)
 		}
 	}
 	return nil
-}
-
-// pause waits, and returns false if ctx ends first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -38,7 +39,7 @@ func (c *Cluster) Leader(ctx context.Context) (string, error) {
 		if status, err := admin.Status(ctx); err == nil && status.HasQuorum {
 			return string(status.Leader), nil
 		}
-		if !pause(ctx, lookEvery) {
+		if !wait.For(ctx, lookEvery) {
 			return "", fmt.Errorf("no replica leads: %w", context.Cause(ctx))
 		}
 	}
@@ -74,7 +75,7 @@ func (c *Cluster) await(ctx context.Context, target string, since time.Time) err
 		} else if ctx.Err() == nil {
 			lacking = err
 		}
-		if !pause(ctx, lookEvery) {
+		if !wait.For(ctx, lookEvery) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), lacking)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/witness"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // diamond lists the steps of a drill's DAG, which are its tasks 0 to 3.
@@ -30,7 +31,7 @@ func (w *Workload) runDAGs() {
 			w.follow(j)
 			j.Computed = j.Final.GetFinalStatus() == pb.FinalStatus_FINAL_STATUS_SUCCEEDED
 		}
-		pause(w.submitting, time.Second)
+		wait.For(w.submitting, time.Second)
 	}
 }
 

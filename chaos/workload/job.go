@@ -15,6 +15,7 @@ import (
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -79,7 +80,7 @@ func (w *Workload) inputOf(j *job) string { return filepath.Join(w.Scratch, j.na
 func (w *Workload) follow(j *job) {
 	if j.killAfter > 0 {
 		w.jobs.Go(func() {
-			if pause(w.ctx, j.killAfter) {
+			if wait.For(w.ctx, j.killAfter) {
 				w.callKill(w.clients[0], j)
 			}
 		})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -30,7 +31,7 @@ func (w *Workload) runMapReduce() {
 		if err := w.computeOnce(j, n, dice); err != nil && w.ctx.Err() == nil {
 			j.BadOutputs = err.Error()
 		}
-		pause(w.submitting, time.Second)
+		wait.For(w.submitting, time.Second)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/chaos/witness"
 	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -36,7 +37,7 @@ func (w *Workload) runCanaries(first *job) {
 		if j := w.newCanary(n); w.submit(w.ctx, j) == nil {
 			w.follow(j)
 		} else {
-			pause(w.submitting, time.Second)
+			wait.For(w.submitting, time.Second)
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/history"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // changeEvery is long enough for limits to bind and for preemption to act between two queue files.
@@ -39,7 +40,7 @@ func (w *Workload) startOperator(ctx context.Context) error {
 	}
 	w.jobs.Go(func() {
 		for more := true; more; {
-			more = pause(w.submitting, changeEvery)
+			more = wait.For(w.submitting, changeEvery)
 			o.round++
 			_ = o.changeAll(w.ctx) // It is on record.
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/plyard/plyard/rpc/client"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // Options describe a workload.
@@ -160,16 +161,7 @@ func (w *Workload) every(ctx context.Context, d time.Duration, step func()) {
 	if w.gentle() {
 		d *= 3
 	}
-	for pause(ctx, d) {
+	for wait.For(ctx, d) {
 		step()
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // Snapshot saves the machine's state now and compacts the log.
@@ -35,7 +37,7 @@ func trailing(cfg Config, entries, bytes uint64) uint64 {
 
 // compact takes a snapshot whenever the log has grown enough. Raft logs the failures.
 func (r *Replica[R]) compact(ctx context.Context) {
-	for pause(ctx, 4*r.cfg.ElectionTimeout) {
+	for wait.For(ctx, 4*r.cfg.ElectionTimeout) {
 		saved, applied := r.snapshots.index(), r.applier.applied.Load()
 		snapshotted := r.snapshotted.Load()
 		grown := r.logs.appended.Load() - snapshotted

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // A dying process may close its connections a moment before its port.
@@ -56,7 +58,7 @@ func (r *Replica[R]) isGone(ctx context.Context, id ID) bool {
 		if errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, errWrongReplica) {
 			return true
 		}
-		ok = pause(ctx, redialInterval)
+		ok = wait.For(ctx, redialInterval)
 	}
 	return false
 }
@@ -67,7 +69,7 @@ func (r *Replica[R]) isGone(ctx context.Context, id ID) bool {
 // same, raft's own timer repeats it within two election timeouts.
 func (r *Replica[R]) succeed(ctx context.Context, gone ID, term uint64) {
 	rank := slices.Index(voters(r.Members(), gone), r.id)
-	if rank < 0 || !pause(ctx, time.Duration(rank)*r.cfg.ElectionTimeout/10) {
+	if rank < 0 || !wait.For(ctx, time.Duration(rank)*r.cfg.ElectionTimeout/10) {
 		return
 	}
 	for ctx.Err() == nil {
@@ -83,7 +85,7 @@ func (r *Replica[R]) succeed(ctx context.Context, gone ID, term uint64) {
 			return
 		}
 		// Someone is asking for this replica's vote. Let raft answer before looking again.
-		pause(ctx, r.cfg.ElectionTimeout/10)
+		wait.For(ctx, r.cfg.ElectionTimeout/10)
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // Lead calls serve each time this replica becomes the leader, once the machine has applied all that
@@ -51,7 +53,7 @@ func (r *Replica[R]) serveTenure(caller context.Context, t *tenure, serve func(c
 	}
 	r.cfg.Logger.Error("cannot serve as leader; handing over", "term", t.term, "error", err)
 	if r.Transfer(ctx, "") != nil {
-		pause(ctx, r.cfg.ElectionTimeout)
+		wait.For(ctx, r.cfg.ElectionTimeout)
 	}
 }
 

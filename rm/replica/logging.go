@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/go-hclog"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // quietPeriod is how long repeats of a warning count as debug output. Raft complains of an absent
@@ -83,7 +85,7 @@ func (l *raftLog) noteInTouch(at time.Time) {
 
 // watchContact tells the log when a follower last heard its leader, or a leader all its followers.
 func (r *Replica[R]) watchContact(ctx context.Context) {
-	for pause(ctx, r.cfg.ElectionTimeout) {
+	for wait.For(ctx, r.cfg.ElectionTimeout) {
 		oldest := r.Status().LastContact
 		for _, follower := range r.Followers() {
 			if follower.LastContact.Before(oldest) {

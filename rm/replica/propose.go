@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -78,7 +80,7 @@ func (r *Replica[R]) submit(ctx context.Context, t *tenure, start func() raft.Fu
 		defer settled()
 		err := start().Error()
 		// A transfer ends soon, one way or the other. If it fails, the request is still good.
-		for errors.Is(err, raft.ErrLeadershipTransferInProgress) && pause(t.ctx, recheckInterval) && ctx.Err() == nil {
+		for errors.Is(err, raft.ErrLeadershipTransferInProgress) && wait.For(t.ctx, recheckInterval) && ctx.Err() == nil {
 			err = start().Error()
 		}
 		outcome <- err

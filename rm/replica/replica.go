@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // A Replica is one member of a cluster. R is what its machine returns for an entry.
@@ -135,7 +137,7 @@ func (r *Replica[R]) shutDown() error {
 		if err := r.Transfer(ctx, ""); err == nil {
 			r.cfg.Logger.Info("handed over before stopping", "leader", r.Status().Leader)
 			// A voter that saw this port close before it heard from the heir would call an election.
-			pause(r.ctx, min(r.cfg.ElectionTimeout/2, time.Second))
+			wait.For(r.ctx, min(r.cfg.ElectionTimeout/2, time.Second))
 		} else if !errors.Is(err, ErrNotLeader) {
 			r.cfg.Logger.Warn("stopping with no successor; the other replicas will hold an election", "error", err)
 		}

@@ -49,12 +49,3 @@ func (s *signal) await(ctx context.Context, holds func() bool) error {
 		}
 	}
 }
-
-// pause waits for d, and reports whether the context has lasted.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
-}

@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // stallTicks is how many looks in a row must find no progress. Counting looks rather than time
@@ -17,7 +19,7 @@ const stallTicks = 16
 // down for want of a quorum as soon as it can. The only voter of a cluster just resumes.
 func (r *Replica[R]) watchCommits(ctx context.Context) {
 	var watch stallWatch
-	for pause(ctx, r.cfg.stallLimit()/stallTicks) {
+	for wait.For(ctx, r.cfg.stallLimit()/stallTicks) {
 		term := leadingTerm(r.raft)
 		// A slow machine would be as slow on the next leader.
 		waiting := r.requests.waiting() && !r.applier.busy.Load()

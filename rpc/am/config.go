@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // Config says how a master reaches its cluster. An unmanaged master fills it in itself.
@@ -80,7 +81,7 @@ func FindMaster(ctx context.Context, options ...grpc.DialOption) (string, error)
 			return found.GetAddress(), nil
 		}
 		if err == nil || unreachable(err) || status.Code(err) == codes.NotFound {
-			err = sleep(ctx, pause(tries))
+			err = wait.Sleep(ctx, pause(tries))
 		}
 		if err != nil {
 			return "", fmt.Errorf("cannot find the application's master: %w", err)

@@ -121,12 +121,3 @@ func (d *dialer) findReplicas(ctx context.Context) (addresses []string) {
 	})
 	return addresses
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // A Link connects a job of [App.Go] to its master. It is safe for concurrent use. Its methods
@@ -61,7 +62,7 @@ func (k *Link) Signal(ctx context.Context, id ids.Container, signal string) erro
 			return nil
 		}
 		if unreachable(err) {
-			err = sleep(ctx, pause(tries))
+			err = wait.Sleep(ctx, pause(tries))
 		}
 		if err != nil {
 			return k.failed("signal "+string(id), err)

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -160,7 +161,7 @@ func (l *loop) locate() {
 		if registered, err := l.register(l.ctx); err == nil {
 			l.post(func() { l.core.Located(registered.GetContainers()) })
 		}
-		_ = sleep(l.ctx, locateInterval)
+		wait.For(l.ctx, locateInterval)
 		l.post(func() { l.locating = false })
 	})
 }

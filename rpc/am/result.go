@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -94,7 +95,7 @@ func (t *Table) requeue(task int) {
 		return
 	}
 	t.resting[task] = true
-	t.app.After(min(firstRest<<(falseStarts-1), longestRest), func() {
+	t.app.After(wait.Doubled(firstRest, falseStarts-1, longestRest), func() {
 		delete(t.resting, task)
 		t.reruns = append(t.reruns, task)
 		t.save()

@@ -15,6 +15,7 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/leader"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // stalePause keeps two processes that share an attempt from registering in a hot loop.
@@ -45,7 +46,7 @@ func Run(ctx context.Context, config Config, begin Begin) error {
 		err := m.serve(ctx, begin)
 		if errors.Is(err, ErrStale) {
 			m.note("registering again: " + err.Error())
-			if err = sleep(ctx, stalePause); err == nil {
+			if err = wait.Sleep(ctx, stalePause); err == nil {
 				continue
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -137,7 +138,7 @@ func (c *Core) Started(s Start, err error) {
 
 // pause is the wait after a call to a node has failed so many times.
 func pause(tries int) time.Duration {
-	return min(25*time.Millisecond<<min(tries, 6), time.Second)
+	return wait.Doubled(25*time.Millisecond, tries, time.Second)
 }
 
 func unreachable(err error) bool {

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -49,10 +50,5 @@ func profileCPU(ctx context.Context, w io.Writer, d time.Duration) error {
 		return status.Error(codes.FailedPrecondition, "another CPU profile of this daemon is being taken: try again when it is done")
 	}
 	defer pprof.StopCPUProfile()
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return status.FromContextError(ctx.Err()).Err()
-	}
+	return status.FromContextError(wait.Sleep(ctx, d)).Err()
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // explainAfter is how long a job waits for containers before the user is told why.
@@ -103,7 +104,7 @@ func (l *launch) watch(ctx context.Context, id ids.App, latest *atomic.Pointer[p
 // explainWaits says why the job waits, once for each reason, until ctx ends.
 func (l *launch) explainWaits(ctx context.Context, id ids.App, latest *atomic.Pointer[plyardv1.Application]) {
 	told := map[string]bool{}
-	for waited := true; pause(ctx, explainAfter) == nil; {
+	for waited := true; wait.For(ctx, explainAfter); {
 		app := latest.Load()
 		waits := app.GetState() == plyardv1.ApplicationState_APPLICATION_STATE_ACCEPTED || app.GetPendingContainers() > 0
 		if waited && waits {

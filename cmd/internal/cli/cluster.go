@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // handoverTimeout bounds the wait for the replica that takes over to say so.
@@ -95,7 +96,7 @@ the new leader serves, and prints the cluster's status.`,
 				}
 				return viewCluster(status), err
 			}
-			if pause(ctx, pollEvery) != nil {
+			if !wait.For(ctx, pollEvery) {
 				return nil, fmt.Errorf("the leader stepped down, and none has taken over in %s: see \"plyard cluster status\"", handoverTimeout)
 			}
 		}

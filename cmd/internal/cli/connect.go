@@ -99,13 +99,3 @@ func reportOn[T ~string](cmd *cobra.Command, subject argument[T], ask func(conte
 
 // pollEvery is how often a command asks again for a change that the API cannot announce.
 const pollEvery = 250 * time.Millisecond
-
-// pause waits, unless ctx ends first.
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -21,6 +21,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/storage"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 var (
@@ -91,7 +92,7 @@ func (v *mapReduceViewer) tell(lines ...string) {
 }
 
 func (v *mapReduceViewer) showProgress(ctx context.Context, id ids.App) {
-	for pause(ctx, 500*time.Millisecond) == nil {
+	for wait.For(ctx, 500*time.Millisecond) {
 		if app, err := v.App(ctx, id); err == nil && app.Progress != nil {
 			_ = v.bar.Set(min(int(1000*app.GetProgress()), 999)) // A bar that has been full is drawn no more.
 		}
@@ -147,7 +148,7 @@ func (v *mapReduceViewer) clearDrafts(ctx context.Context, store *storage.Client
 	id := ids.App(app.GetId())
 	outcome := inBackground(func() (err error) {
 		for now := app; err == nil && now.GetLiveContainers() > 0; {
-			if err = pause(ctx, 100*time.Millisecond); err == nil {
+			if err = wait.Sleep(ctx, 100*time.Millisecond); err == nil {
 				now, err = v.App(ctx, id)
 			}
 		}

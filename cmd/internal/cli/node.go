@@ -13,6 +13,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 func newNodeCommand() *cobra.Command {
@@ -99,7 +100,7 @@ retry. The deadline survives a failover.`,
 func awaitDrained(ctx context.Context, s session, node *plyardv1.Node) (*plyardv1.Node, error) {
 	name := ids.Node(node.GetInfo().GetName())
 	for node.GetState() == plyardv1.NodeState_NODE_STATE_DECOMMISSIONING {
-		err := pause(ctx, pollEvery)
+		err := wait.Sleep(ctx, pollEvery)
 		if err == nil {
 			node, err = s.Node(ctx, name)
 		}

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // A pass looks at every file, so passes are spaced to take a small share of a core.
@@ -50,7 +51,7 @@ func (s replicated) Sync() bool {
 func (s replicated) Keep() {
 	// While the log is replayed, the state is older than the disk, and would have good files swept.
 	for !s.Log.CaughtUp() {
-		if !rest(s.life, catchUpPoll) {
+		if !wait.For(s.life, catchUpPoll) {
 			return
 		}
 	}
@@ -69,7 +70,7 @@ func (s replicated) Keep() {
 		} else {
 			s.behind.Store(nil)
 		}
-		if !rest(s.life, min(max(shortestRest, restFactor*time.Since(began)), longestRest)) {
+		if !wait.For(s.life, min(max(shortestRest, restFactor*time.Since(began)), longestRest)) {
 			return
 		}
 		if !failing && s.synced.Load() {
@@ -127,13 +128,4 @@ func fetchEach(ctx context.Context, digests iter.Seq[ids.Digest], has func(ids.D
 	}
 	failure := fetches.Wait()
 	return cmp.Or(ctx.Err(), failure)
-}
-
-func rest(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

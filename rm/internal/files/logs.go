@@ -18,6 +18,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -81,7 +82,7 @@ func (r logReader) readLive(ctx context.Context, c *fsm.Container) error {
 			return nil
 		case !r.cursor.GetFollow() && time.Since(heard) >= nodePatience:
 			return status.Errorf(codes.FailedPrecondition, "the log of %s is on %s, which cannot be reached: %s", c.ID, c.Node, leader.Describe(err))
-		case !rest(ctx, nodeRetry):
+		case !wait.For(ctx, nodeRetry):
 			return ctx.Err()
 		}
 	}

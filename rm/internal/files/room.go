@@ -17,6 +17,7 @@ import (
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // slowWork is how long a leader works on a file before it doubts its disk.
@@ -133,10 +134,10 @@ func (s *Store) hasRoom(ctx context.Context, peer *pb.Replica, size int64) bool 
 func (s *Store) mindDisk(ctx context.Context) (done func()) {
 	working, done := context.WithCancel(ctx)
 	go func() {
-		for rest(working, slowWork) {
+		for wait.For(working, slowWork) {
 			if s.probing.CompareAndSwap(false, true) { // One probe serves all the work under way.
 				_ = s.Log.Probe(working) // A failure is for the log to act on.
-				rest(working, slowWork)
+				wait.For(working, slowWork)
 				s.probing.Store(false)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/blobs"
 	"github.com/plyard/plyard/rm/replica"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -53,7 +54,7 @@ func (s *shared) Keep() {
 			}
 			failing = err != nil
 		}
-		if !rest(s.life, checkEvery) {
+		if !wait.For(s.life, checkEvery) {
 			return
 		}
 	}

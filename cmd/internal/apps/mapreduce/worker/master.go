@@ -11,6 +11,7 @@ import (
 
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/wire"
 	"github.com/plyard/plyard/rpc/am"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // callTimeout is how long a frozen master holds a worker up.
@@ -66,10 +67,6 @@ func (m *master) post(ctx context.Context, to url.URL, body []byte, read func(*j
 
 // pause waits after so many failures in a row.
 func pause(ctx context.Context, failures int) error {
-	select {
-	case <-time.After(min(25*time.Millisecond<<min(failures, 6), time.Second)):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	wait.For(ctx, wait.Doubled(25*time.Millisecond, failures, time.Second))
+	return context.Cause(ctx)
 }
