@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/nm/internal/shim"
-	"github.com/plyard/plyard/nm/internal/shim/record"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"

@@ -1,6 +1,6 @@
 package datadir
 
-import "github.com/plyard/plyard/nm/internal/shim/record"
+import "github.com/plyard/plyard/nm/internal/record"
 
 // An Answer is the last good word of one of the node's providers.
 type Answer struct {

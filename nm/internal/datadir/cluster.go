@@ -6,7 +6,7 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/rpc/ids"
 )
 

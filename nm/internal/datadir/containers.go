@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 )

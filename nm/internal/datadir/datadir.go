@@ -24,7 +24,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 )
 
 const format = 1

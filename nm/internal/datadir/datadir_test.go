@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"google.golang.org/protobuf/testing/protocmp"
 
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"

@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/nm/internal/shim"
-	"github.com/plyard/plyard/nm/internal/shim/record"
 	"github.com/plyard/plyard/rpc/ids"
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/cgroup/testtask"
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/nm/internal/shim"
-	"github.com/plyard/plyard/nm/internal/shim/record"
 )
 
 // abandon starts jobs from a NodeManager process, and kills that once they run.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup"
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/rpc/ids"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 )
 
 // A Folder holds the records of one container. Its readers return nil for a record not yet written.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 )
 
 // Main is the whole life of a shim process. It takes the arguments that follow Plan.Command, and

@@ -14,7 +14,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
-	"github.com/plyard/plyard/nm/internal/shim/record"
+	"github.com/plyard/plyard/nm/internal/record"
 )
 
 // defaultPath serves a task whose environment has no PATH.
