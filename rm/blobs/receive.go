@@ -10,6 +10,7 @@ import (
 	"os"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/rpc/durable"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -96,7 +97,7 @@ func (p *Pending) Commit() error {
 	p.temp = nil
 	crashpoint.Reach("rm.blob.renamed")
 
-	err := syncDir(p.store.files)
+	err := durable.Sync(p.store.files)
 	if err != nil && errors.Is(statErr, fs.ErrNotExist) {
 		err = errors.Join(err, os.Remove(p.path)) // Has must not vouch for a name that may not last.
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/shirou/gopsutil/v4/disk"
 	"golang.org/x/sys/unix"
 
+	"github.com/plyard/plyard/rpc/durable"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -85,7 +86,7 @@ func (s *Store) prepare(dir string) error {
 		}
 	}
 	// The last process may have died between a rename and its sync, and Has is about to vouch for it.
-	return errors.Join(syncDir(s.files), syncDir(dir), syncDir(filepath.Dir(filepath.Clean(dir))))
+	return errors.Join(durable.Sync(s.files), durable.Sync(dir), durable.Sync(filepath.Dir(filepath.Clean(dir))))
 }
 
 // Has reports whether the store durably holds the file.
@@ -121,7 +122,7 @@ func (s *Store) Remove(digest ids.Digest) error {
 	if _, err := s.removeUnless(digest, func(ids.Digest) bool { return false }); err != nil {
 		return err
 	}
-	return syncDir(s.files)
+	return durable.Sync(s.files)
 }
 
 // Sweep deletes each file for which keep returns false, and returns how many it deleted.
@@ -189,13 +190,4 @@ func diskError(err error) error {
 		return fmt.Errorf("%w: %w", ErrDiskFull, err)
 	}
 	return err
-}
-
-func syncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
 }

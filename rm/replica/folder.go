@@ -11,10 +11,10 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
-	"github.com/google/renameio/v2"
 	"github.com/hashicorp/raft"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/rpc/durable"
 )
 
 const (
@@ -114,14 +114,11 @@ func (f folder) has(name string) bool {
 func (f folder) create(b ballot, entries []*raft.Log) error {
 	err := writeLogFile(f.path(newLogFile), b, span{first: 1, last: uint64(len(entries))}, entries)
 	if err == nil {
-		err = syncDir(f.dir)
+		err = durable.Sync(f.dir)
 	}
 	if err == nil {
 		crashpoint.Reach("rm.folder.prepared")
-		err = renameio.WriteFile(f.path(idFile), []byte(idPrefix+string(b.ID)+"\n"), 0o600, renameio.WithTempDir(f.dir))
-	}
-	if err == nil {
-		err = syncDir(f.dir)
+		err = durable.WriteFile(f.path(idFile), []byte(idPrefix+string(b.ID)+"\n"), 0o600)
 	}
 	if err == nil {
 		crashpoint.Reach("rm.folder.named")
@@ -166,14 +163,5 @@ func (f folder) rename(from, to string) error {
 	if err := os.Rename(f.path(from), f.path(to)); err != nil {
 		return err
 	}
-	return syncDir(f.dir)
-}
-
-func syncDir(dir string) error {
-	d, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	defer d.Close()
-	return d.Sync()
+	return durable.Sync(f.dir)
 }

@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/plyard/plyard/rpc/durable"
 )
 
 const (
@@ -48,7 +48,7 @@ func (c *Credentials) Save(dir string) error {
 // saveSteps lists atomic steps, after each of which the folder is fit to load.
 func (c *Credentials) saveSteps(f folder) ([]func() error, error) {
 	write := func(name string, data []byte, mode fs.FileMode) func() error {
-		return func() error { return f.write(name, data, mode) }
+		return func() error { return durable.WriteFile(f.path(name), data, mode) }
 	}
 	steps := []func() error{
 		func() error { return os.MkdirAll(string(f), 0o700) },
@@ -149,7 +149,7 @@ func (f folder) checkFormat() error {
 // claim marks a new folder as unfinished, and refuses one of another cluster or role.
 func (f folder) claim(c *Credentials) error {
 	if err := f.checkFormat(); errors.Is(err, fs.ErrNotExist) {
-		return f.write(formatFile, []byte(unfinished+"\n"), publicMode)
+		return durable.WriteFile(f.path(formatFile), []byte(unfinished+"\n"), publicMode)
 	} else if err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (f folder) settle() error {
 	if err := os.Rename(f.path(nextKeyFile), f.path(keyFile)); err != nil {
 		return err
 	}
-	return f.sync()
+	return durable.Sync(string(f))
 }
 
 func (f folder) read(name string) (source, error) {
@@ -203,30 +203,4 @@ func (f folder) read(name string) (source, error) {
 		return source{}, fmt.Errorf("read credentials: %w", err)
 	}
 	return source{name: f.path(name), text: text}, nil
-}
-
-// write replaces a file atomically. Unlike renameio.WriteFile, it does not keep a mode that is too open.
-func (f folder) write(name string, data []byte, mode fs.FileMode) error {
-	file, err := renameio.NewPendingFile(f.path(name), renameio.WithTempDir(string(f)), renameio.WithPermissions(mode))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := file.Write(data); err != nil {
-		return err
-	}
-	if err := file.CloseAtomicallyReplace(); err != nil {
-		return err
-	}
-	return f.sync()
-}
-
-// sync makes a rename last, so that a power cut keeps the steps in their order.
-func (f folder) sync() error {
-	dir, err := os.Open(string(f))
-	if err != nil {
-		return err
-	}
-	defer dir.Close()
-	return dir.Sync()
 }

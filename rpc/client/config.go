@@ -14,10 +14,10 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/durable"
 	"github.com/plyard/plyard/rpc/limits"
 )
 
@@ -60,25 +60,12 @@ func (c *Config) Save(path string) error {
 		Config  `yaml:",inline"`
 	}{configVersion, *c})
 	if err == nil {
-		err = writePrivate(path, text)
+		err = durable.WriteFile(path, text, 0o600)
 	}
 	if err != nil {
 		return fmt.Errorf("save the client configuration %s: %w", path, err)
 	}
 	return nil
-}
-
-// writePrivate differs from renameio.WriteFile, which would keep the mode of the file that it replaces.
-func writePrivate(path string, text []byte) error {
-	file, err := renameio.NewPendingFile(path, renameio.WithPermissions(0o600), renameio.WithTempDir(filepath.Dir(path)))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	if _, err := file.Write(text); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
 }
 
 // LoadConfig reads and checks a configuration file. It refuses a key that it does not know; the

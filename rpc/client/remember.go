@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/plyard/plyard/rpc/durable"
 )
 
 // rememberingReplicas adds the addresses that a cluster last gave to those of its configuration, and
@@ -24,7 +26,7 @@ func rememberingReplicas(config *Config) Option {
 		o.leader.OnReplicas = func(addresses []string) {
 			text := []byte(strings.Join(addresses, "\n") + "\n")
 			unlisted := slices.ContainsFunc(addresses, func(address string) bool { return !slices.Contains(config.Replicas, address) })
-			if (unlisted || len(remembered) > 0) && !slices.Equal(text, remembered) && os.MkdirAll(filepath.Dir(path), 0o700) == nil && writePrivate(path, text) == nil {
+			if (unlisted || len(remembered) > 0) && !slices.Equal(text, remembered) && os.MkdirAll(filepath.Dir(path), 0o700) == nil && durable.WriteFile(path, text, 0o600) == nil {
 				remembered = text
 			}
 		}

@@ -11,6 +11,8 @@ import (
 	"syscall"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/plyard/plyard/rpc/durable"
 )
 
 // local is the file system.
@@ -120,7 +122,7 @@ func (d localDraft) commit() error {
 	if err := d.CloseAtomicallyReplace(); err != nil {
 		return err
 	}
-	return syncFolder(d.folder)
+	return durable.Sync(d.folder)
 }
 
 func (d localDraft) abort() { _ = d.Cleanup() } // What stays is hidden, and RemoveAll takes it.
@@ -147,7 +149,7 @@ func (local) rename(_ context.Context, from, to string) error {
 		return err
 	}
 	// If from is gone, whoever moved it may have died before this sync.
-	return errors.Join(os.Rename(from, to), syncFolder(filepath.Dir(to)))
+	return errors.Join(os.Rename(from, to), durable.Sync(filepath.Dir(to)))
 }
 
 func (local) remove(_ context.Context, path string) error {
@@ -171,14 +173,5 @@ func makeFolder(folder string) error {
 	if err := os.Mkdir(folder, 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(parent)
-}
-
-func syncFolder(folder string) error {
-	f, err := os.Open(folder)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
+	return durable.Sync(parent)
 }

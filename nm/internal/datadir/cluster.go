@@ -7,6 +7,7 @@ import (
 	"syscall"
 
 	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/rpc/durable"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -43,7 +44,7 @@ func (d *Dir) SaveLeadership(l ids.Leadership) error {
 	if err := os.Rename(next, d.path("leader")); err != nil {
 		return err
 	}
-	return record.SyncDir(d.root)
+	return durable.Sync(d.root)
 }
 
 // Peers is where the cluster was last seen.

@@ -14,13 +14,11 @@
 package datadir
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/gofrs/flock"
 
@@ -54,11 +52,8 @@ func Open(path string) (*Dir, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Dir{root: root, lock: flock.New(filepath.Join(root, "lock"))}
-	// A process that was killed while it forked lives on in the child for an instant, lock and all.
-	brief, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if _, err := d.lock.TryLockContext(brief, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+	d := &Dir{root: root}
+	if d.lock, err = record.Lock(d.path("lock")); errors.Is(err, record.ErrLocked) {
 		return nil, fmt.Errorf("the data folder %s is in use by another process: stop that one, or choose another folder", root)
 	} else if err != nil {
 		return nil, fmt.Errorf("lock the data folder: %w", err)

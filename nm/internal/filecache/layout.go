@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/plyard/plyard/rpc/durable"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -131,7 +132,7 @@ func (l layout) publish(temp string, k key) error {
 	if err := os.Rename(temp, l.path(k)); err != nil {
 		return err
 	}
-	if err := syncPath(filepath.Dir(l.path(k))); err != nil {
+	if err := durable.Sync(filepath.Dir(l.path(k))); err != nil {
 		return errors.Join(err, os.Rename(l.path(k), temp))
 	}
 	return nil
@@ -170,13 +171,4 @@ func footprint(size int64) int64 {
 func isDigest(s string) bool {
 	digest, err := ids.ParseDigest(s)
 	return err == nil && string(digest) == s
-}
-
-func syncPath(path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer f.Close()
-	return f.Sync()
 }

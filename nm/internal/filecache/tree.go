@@ -18,6 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/rpc/durable"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -51,7 +52,7 @@ func (l layout) storeTree(ctx context.Context, k key, app ids.App, fill func(dir
 	if err := os.WriteFile(path, text, 0o400); err != nil {
 		return manifest{}, err
 	}
-	if err := errors.Join(os.Chmod(temp, 0o711), syncPath(path), syncPath(temp)); err != nil {
+	if err := errors.Join(os.Chmod(temp, 0o711), durable.Sync(path), durable.Sync(temp)); err != nil {
 		return manifest{}, err
 	}
 	crashpoint.Reach("nm.cache.unpacked")

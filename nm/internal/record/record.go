@@ -8,9 +8,8 @@ import (
 	"fmt"
 	"hash/crc32"
 	"os"
-	"path/filepath"
 
-	"github.com/google/renameio/v2"
+	"github.com/plyard/plyard/rpc/durable"
 )
 
 const version = 1
@@ -46,44 +45,22 @@ func Read[T any](path string) (*T, error) {
 
 // Write puts the record at path, durably, in place of any other.
 func Write[T any](path string, value T) error {
-	return publish(path, value, (*renameio.PendingFile).CloseAtomicallyReplace)
+	return publish(path, value, durable.WriteFile)
 }
 
 // Create is like Write, but fails with os.ErrExist if there is a file at path already.
 func Create[T any](path string, value T) error {
-	return publish(path, value, func(f *renameio.PendingFile) error {
-		if err := f.Sync(); err != nil {
-			return err
-		}
-		return os.Link(f.Name(), path)
-	})
+	return publish(path, value, durable.CreateFile)
 }
 
-func publish[T any](path string, value T, reveal func(*renameio.PendingFile) error) error {
+func publish[T any](path string, value T, write func(string, []byte, os.FileMode) error) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	dir := filepath.Dir(path)
-	f, err := renameio.NewPendingFile(path, renameio.WithTempDir(dir), renameio.WithPermissions(0o600))
+	text, err := json.Marshal(envelope{version, crc32.ChecksumIEEE(data), data})
 	if err != nil {
 		return err
 	}
-	defer func() { _ = f.Cleanup() }() // A stray temporary file goes with its folder.
-	if err := json.NewEncoder(f).Encode(envelope{version, crc32.ChecksumIEEE(data), data}); err != nil {
-		return err
-	}
-	if err := reveal(f); err != nil {
-		return err
-	}
-	return SyncDir(dir)
-}
-
-// SyncDir makes a folder's list of names durable.
-func SyncDir(dir string) error {
-	f, err := os.Open(dir)
-	if err != nil {
-		return err
-	}
-	return errors.Join(f.Sync(), f.Close())
+	return write(path, append(text, '\n'), 0o600)
 }

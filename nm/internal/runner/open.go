@@ -12,9 +12,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
+	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -84,11 +83,8 @@ func lockFolder(config Config) (*Runner, error) {
 	if err != nil {
 		return nil, fmt.Errorf("read the machine's boot id: %w", err)
 	}
-	lock := flock.New(filepath.Join(config.Dir, lockFile))
-	// A NodeManager that was killed while it forked lives on in the child for an instant, lock and all.
-	brief, cancel := context.WithTimeout(context.Background(), time.Second)
-	defer cancel()
-	if _, err := lock.TryLockContext(brief, 10*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
+	lock, err := record.Lock(filepath.Join(config.Dir, lockFile))
+	if errors.Is(err, record.ErrLocked) {
 		return nil, fmt.Errorf("%s is in use by another NodeManager: stop that one, or choose another data folder", config.Dir)
 	} else if err != nil {
 		return nil, err

@@ -17,6 +17,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/rpc/durable"
 )
 
 // Main is the whole life of a shim process. It takes the arguments that follow Plan.Command, and
@@ -126,7 +127,7 @@ func claimStart(plan Plan) (Claim, error) {
 	if err := os.WriteFile(plan.Folder.path(reserveFile), make([]byte, reserveBytes), 0o600); err != nil {
 		return Claim{}, err
 	}
-	return claim, record.SyncDir(filepath.Dir(string(plan.Folder)))
+	return claim, durable.Sync(filepath.Dir(string(plan.Folder)))
 }
 
 func openLogs(plan Plan) (stdout, stderr *os.File, err error) {
