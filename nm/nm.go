@@ -19,10 +19,8 @@ import (
 	"github.com/plyard/plyard/nm/internal/runner"
 	"github.com/plyard/plyard/nm/internal/shuffle"
 	"github.com/plyard/plyard/nm/reexec"
-	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/enroll"
-	"github.com/plyard/plyard/rpc/limits"
 )
 
 // Run serves as a NodeManager until ctx ends. Its containers run on, for the next Run to adopt.
@@ -172,7 +170,6 @@ func (m *machine) openCache() (err error) {
 	m.cache, err = filecache.Open(filecache.Config{
 		Dir:      m.dir.Cache(),
 		MaxBytes: max(m.config.CacheBytes, 1), // To the cache, 0 means its default.
-		Unpack:   archive.Limits{MaxBytes: limits.UnpackedBytes, MaxEntries: limits.UnpackedEntries},
 	})
 	return err
 }

@@ -117,7 +117,7 @@ func (a *agent) storeLog(t *transfer, id ids.Container, path string) (*plyardv1.
 func (a *agent) storeOutputs(t *transfer, do reconcile.Store) (*plyardv1.StoredFile, error) {
 	var count int
 	tar := func(w io.Writer) (err error) {
-		bounds := archive.Limits{MaxBytes: limits.FileBytes, MaxEntries: limits.UnpackedEntries}
+		bounds := archive.Limits{MaxBytes: limits.FileBytes}
 		count, err = archive.Pack(w, a.dir.Folder(do.ID).Work(), do.Outputs, bounds)
 		return err
 	}

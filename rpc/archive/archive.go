@@ -2,7 +2,7 @@
 // leave behind.
 //
 // It trusts neither an archive nor the folder it packs: it reads and writes only below the folder
-// it is given, and never through a symbolic link. It knows nothing of clusters or the network.
+// it is given, and never through a symbolic link. It knows nothing of the network.
 package archive
 
 import (
@@ -12,6 +12,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"github.com/plyard/plyard/rpc/limits"
 )
 
 var (
@@ -26,15 +28,15 @@ var (
 
 // Limits bound what an archive holds.
 type Limits struct {
-	// MaxBytes caps the sum of the files' unpacked sizes. Zero means 32 GiB.
+	// MaxBytes caps the sum of the files' unpacked sizes. Zero means the cluster's limit, limits.UnpackedBytes.
 	MaxBytes int64
 	// MaxEntries caps the number of files, links and folders, including folders that only appear
-	// in the names of other entries. Zero means 1,000,000.
+	// in the names of other entries. Zero means the cluster's limit, limits.UnpackedEntries.
 	MaxEntries int
 }
 
 func (l Limits) withDefaults() Limits {
-	return Limits{MaxBytes: cmp.Or(l.MaxBytes, 32<<30), MaxEntries: cmp.Or(l.MaxEntries, 1_000_000)}
+	return Limits{MaxBytes: cmp.Or(l.MaxBytes, limits.UnpackedBytes), MaxEntries: cmp.Or(l.MaxEntries, limits.UnpackedEntries)}
 }
 
 func (l Limits) tooManyBytes() error {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,12 +12,11 @@ import (
 	"unicode"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/internal/outputs"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -194,35 +192,9 @@ func (c *Client) fetchTask(ctx context.Context, best *plyardv1.Container, runs [
 // unpackOutputs returns a new folder below scratch.
 func (c *Client) unpackOutputs(ctx context.Context, container *plyardv1.Container, scratch string) (string, error) {
 	dir := filepath.Join(scratch, folderName(&plyardv1.Container{Id: container.GetId()}))
-	tar, err := os.Create(dir + ".tar")
-	if err != nil {
-		return "", err
-	}
-	defer os.Remove(tar.Name())
-	if err = errors.Join(c.download(ctx, container, tar), tar.Close()); err == nil {
-		err = archive.Unpack(ctx, tar.Name(), dir, unpackLimits)
-	}
-	if err != nil {
-		return "", fmt.Errorf("fetch the outputs of %s: %w", container.GetId(), err)
+	id, digest := ids.Container(container.GetId()), ids.Digest(container.GetResults().GetOutputs().GetDigest())
+	if err := outputs.Fetch(ctx, c.conn, id, digest, scratch, dir); err != nil {
+		return "", fmt.Errorf("fetch the outputs of %s: %w", id, plain(err))
 	}
 	return dir, nil
-}
-
-// download goes on where it was after a failover.
-func (c *Client) download(ctx context.Context, container *plyardv1.Container, w io.Writer) error {
-	var offset int64
-	hash := sha256.New()
-	w = io.MultiWriter(w, hash)
-	open := func(ctx context.Context, cc grpc.ClientConnInterface) (plyardv1.FileService_ReadOutputsClient, error) {
-		return plyardv1.NewFileServiceClient(cc).ReadOutputs(ctx, &plyardv1.ReadOutputsRequest{ContainerId: container.GetId(), Offset: offset})
-	}
-	err := receive(ctx, c, open, func(reply *plyardv1.ReadOutputsResponse) error {
-		n, err := w.Write(reply.GetData())
-		offset += int64(n)
-		return err
-	})
-	if err == nil && string(ids.NewDigest(hash.Sum(nil))) != container.GetResults().GetOutputs().GetDigest() {
-		return plain(status.Error(codes.DataLoss, "what the leader sent does not match its digest"))
-	}
-	return err
 }

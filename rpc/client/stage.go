@@ -24,11 +24,7 @@ import (
 
 const chunkBytes = 256 << 10
 
-var (
-	unpackLimits = archive.Limits{MaxBytes: limits.UnpackedBytes, MaxEntries: limits.UnpackedEntries}
-
-	errChanged = errors.New("it changed while it was read: try again once nothing writes to it")
-)
+var errChanged = errors.New("it changed while it was read: try again once nothing writes to it")
 
 // A LocalFile is a file on this machine that an application needs.
 type LocalFile struct {
@@ -39,6 +35,16 @@ type LocalFile struct {
 	Archive bool
 	// Executable lets tasks run it, whatever its mode here.
 	Executable bool
+}
+
+// Check refuses, as Stage would, what is not a regular file that can be read, or is too large. It
+// reads none of it. The error leaves it to the caller to name the file.
+func (f LocalFile) Check() error {
+	source, err := openSource(f.Path)
+	if err != nil {
+		return err
+	}
+	return source.file.Close()
 }
 
 // Stage uploads a file and returns its entry for a submission's files, which is good for an hour.
@@ -64,11 +70,11 @@ func (c *Client) stage(ctx context.Context, local LocalFile, progress func(done,
 	}
 	defer source.file.Close()
 	name, size := cmp.Or(local.Name, filepath.Base(local.Path)), source.info.Size()
-	if err := cmp.Or(validate.FileName(name), limits.Check("the bytes of a staged file", size, limits.FileBytes)); err != nil {
+	if err := validate.FileName(name); err != nil {
 		return nil, invalid(err)
 	}
 	if local.Archive {
-		if err := archive.Check(ctx, local.Path, unpackLimits); errors.Is(err, archive.ErrInvalid) {
+		if err := archive.Check(ctx, local.Path, archive.Limits{}); errors.Is(err, archive.ErrInvalid) {
 			return nil, invalid(err)
 		} else if err != nil {
 			return nil, err
@@ -114,14 +120,17 @@ func openSource(path string) (source, error) {
 	switch {
 	case err != nil:
 	case info.IsDir():
-		err = errors.New("it is a folder: pack it with tar or zip, and stage that as an archive")
+		err = errors.New("it is a folder: pack it with tar or zip, and give that as an archive")
 	case !info.Mode().IsRegular():
-		err = errors.New("it is not a regular file: save its content to one first")
+		err = errors.New("it is not a regular file: save its bytes to one first")
 	default:
-		return source{file, info}, nil
+		err = limits.Check("the bytes of a staged file", info.Size(), limits.FileBytes)
 	}
-	file.Close()
-	return source{}, err
+	if err != nil {
+		file.Close()
+		return source{}, err
+	}
+	return source{file, info}, nil
 }
 
 func (s source) unchanged() error {

@@ -15,7 +15,6 @@ import (
 	"io"
 	"sync"
 
-	"github.com/plyard/plyard/rpc/archive"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -42,8 +41,6 @@ type Config struct {
 	// MaxBytes is the size past which unreferenced entries are evicted, least recently used first.
 	// Referenced ones stay, whatever they add up to.
 	MaxBytes int64
-	// Unpack limits each archive.
-	Unpack archive.Limits
 }
 
 // An Item is a staged file as a container wants it.
@@ -63,7 +60,6 @@ type Fetch func(ctx context.Context) (io.ReadCloser, error)
 type Cache struct {
 	disk     layout
 	maxBytes int64
-	limits   archive.Limits
 
 	mu       sync.Mutex
 	entries  map[key]*entry
@@ -124,7 +120,6 @@ func Open(config Config) (*Cache, error) {
 	c := &Cache{
 		disk:     disk,
 		maxBytes: cmp.Or(config.MaxBytes, DefaultMaxBytes),
-		limits:   config.Unpack,
 		entries:  map[key]*entry{},
 		held:     map[ids.Container]map[*entry]bool{},
 	}

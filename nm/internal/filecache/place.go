@@ -58,7 +58,7 @@ func (c *Cache) place(ctx context.Context, holder ids.Container, item Item, dest
 		if err := os.RemoveAll(dest); err != nil {
 			return err
 		}
-		return archive.Unpack(ctx, source, dest, c.limits)
+		return archive.Unpack(ctx, source, dest, archive.Limits{})
 	}
 	if err := os.Remove(dest); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -172,7 +172,7 @@ func (c *Cache) unpack(ctx context.Context, e *entry, item Item, fetch Fetch) (m
 		return manifest{}, err
 	}
 	return c.disk.storeTree(ctx, e.key, "", func(dir string) error {
-		if err := archive.Unpack(ctx, file, dir, c.limits); err != nil {
+		if err := archive.Unpack(ctx, file, dir, archive.Limits{}); err != nil {
 			return err
 		}
 		return seal(ctx, dir)

@@ -68,7 +68,7 @@ func (c *Cache) fill(ctx context.Context, dir string, r Resource, fetch Fetch) e
 		return err
 	}
 	if r.Archive {
-		err = archive.Unpack(ctx, fetched.Name(), filepath.Join(dir, r.Name), c.limits)
+		err = archive.Unpack(ctx, fetched.Name(), filepath.Join(dir, r.Name), archive.Limits{})
 	} else {
 		err = os.Rename(fetched.Name(), filepath.Join(dir, r.Name))
 	}

@@ -98,7 +98,7 @@ func (j *Job) Validate() error {
 // CheckFiles finds a file that would be refused after others have been uploaded for nothing.
 func (j *Job) CheckFiles(ctx context.Context) error {
 	for _, f := range j.Files {
-		if err := checkReadable(f.Path); err != nil {
+		if err := f.Check(); err != nil {
 			return refuse(f, err)
 		}
 	}
@@ -107,7 +107,7 @@ func (j *Job) CheckFiles(ctx context.Context) error {
 		if !f.Archive || i == 0 {
 			continue
 		}
-		if err := archive.Check(ctx, f.Path, archive.Limits{MaxBytes: limits.UnpackedBytes, MaxEntries: limits.UnpackedEntries}); err != nil {
+		if err := archive.Check(ctx, f.Path, archive.Limits{}); err != nil {
 			return refuse(f, err)
 		}
 	}
@@ -119,25 +119,4 @@ func refuse(f File, err error) error {
 		err = onPath.Err
 	}
 	return fmt.Errorf("cannot stage %s: %w", f.Path, err)
-}
-
-func checkReadable(name string) error {
-	// Opening a named pipe would wait for a writer, so the kind is checked first.
-	info, err := os.Stat(name)
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
-		return errors.New("it is a folder: pack it with tar or zip, and give that as an archive")
-	case !info.Mode().IsRegular():
-		return errors.New("it is not a regular file: save its bytes to one first")
-	}
-	if err := limits.Check("the bytes of a staged file", info.Size(), limits.FileBytes); err != nil {
-		return err
-	}
-	file, err := os.Open(name)
-	if err != nil {
-		return err
-	}
-	return file.Close()
 }
