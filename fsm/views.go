@@ -22,11 +22,11 @@ func (s *State) AppView(a *App) *pb.Application {
 		Name:              a.Submission.GetName(),
 		User:              string(a.User),
 		Queue:             string(a.Queue()),
-		Type:              cmp.Or(a.Submission.GetType(), appType(a.Submission)),
+		Type:              cmp.Or(a.Submission.GetType(), a.Submission.MasterKind()),
 		Tags:              a.Submission.GetTags(),
 		NodeLabel:         string(a.NodeLabel),
 		MasterNodeLabel:   string(a.MasterLabel),
-		MasterKind:        appType(a.Submission),
+		MasterKind:        a.Submission.MasterKind(),
 		Priority:          a.priority,
 		State:             a.State,
 		FinalStatus:       a.FinalStatus,
@@ -47,21 +47,6 @@ func (s *State) AppView(a *App) *pb.Application {
 		view.Attempts = append(view.Attempts, attempt.View())
 	}
 	return view
-}
-
-func appType(s *pb.Submission) string {
-	switch s.GetMaster().(type) {
-	case *pb.Submission_Shell:
-		return "shell"
-	case *pb.Submission_MapReduce:
-		return "mapreduce"
-	case *pb.Submission_Dag:
-		return "dag"
-	case *pb.Submission_Unmanaged:
-		return "unmanaged"
-	default:
-		return "custom"
-	}
 }
 
 // View returns an attempt as clients see it.

@@ -23,7 +23,6 @@ import (
 // What a submission gets where it is silent. They are stored with it, so a later change to them
 // leaves accepted applications as they are.
 const (
-	defaultMemoryMiB     = 512
 	builtinMasterMiB     = 128
 	defaultMaxAttempts   = 5
 	defaultAttemptWindow = 10 * time.Minute
@@ -60,25 +59,20 @@ func withDefaults(given *pb.Submission) *pb.Submission {
 	switch master := s.GetMaster().(type) {
 	case *pb.Submission_Shell:
 		master.Shell.Tasks = constraint.Tasks(master.Shell)
-		master.Shell.Resources = Sized(master.Shell.GetResources(), defaultMemoryMiB, 1)
-		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
+		master.Shell.Resources = master.Shell.GetResources().Or(pb.DefaultMemoryMiB, pb.DefaultVCores)
+		s.MasterResources = s.GetMasterResources().Or(builtinMasterMiB, 0)
 	case *pb.Submission_MapReduce:
 		master.MapReduce = master.MapReduce.WithDefaults()
-		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
+		s.MasterResources = s.GetMasterResources().Or(builtinMasterMiB, 0)
 	case *pb.Submission_Dag:
 		master.Dag = master.Dag.WithDefaults()
-		s.MasterResources = Sized(s.GetMasterResources(), builtinMasterMiB, 0)
+		s.MasterResources = s.GetMasterResources().Or(builtinMasterMiB, 0)
 	case *pb.Submission_Unmanaged:
 		s.MaxAttempts, s.MasterResources = 1, nil
 	default:
-		s.MasterResources = Sized(s.GetMasterResources(), defaultMemoryMiB, 1)
+		s.MasterResources = s.GetMasterResources().Or(pb.DefaultMemoryMiB, pb.DefaultVCores)
 	}
 	return s
-}
-
-// Sized fills in the memory and vcores that a size leaves out.
-func Sized(given *pb.Resources, memoryMiB, vcores int64) *pb.Resources {
-	return &pb.Resources{MemoryMib: cmp.Or(given.GetMemoryMib(), memoryMiB), Vcores: cmp.Or(given.GetVcores(), vcores), Named: given.GetNamed()}
 }
 
 func checkSizes(state *fsm.State, leaf *fsm.Queue, s *pb.Submission) error {

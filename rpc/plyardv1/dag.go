@@ -13,9 +13,8 @@ func (j *DagJob) WithDefaults() *DagJob {
 	for _, step := range job.GetSteps() {
 		switch work := step.GetWork().(type) {
 		case *DagStep_Shell:
-			size := work.Shell.GetResources()
 			work.Shell.Tasks = max(work.Shell.GetTasks(), 1)
-			work.Shell.Resources = &Resources{MemoryMib: cmp.Or(size.GetMemoryMib(), 512), Vcores: cmp.Or(size.GetVcores(), 1), Named: size.GetNamed()}
+			work.Shell.Resources = work.Shell.GetResources().Or(DefaultMemoryMiB, DefaultVCores)
 		case *DagStep_MapReduce:
 			work.MapReduce = work.MapReduce.WithDefaults()
 		}

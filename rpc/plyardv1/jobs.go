@@ -10,6 +10,42 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 )
 
+// The kinds of master, as in Application.MasterKind.
+const (
+	MasterShell     = "shell"
+	MasterMapReduce = "mapreduce"
+	MasterDag       = "dag"
+	MasterCustom    = "custom"
+	MasterUnmanaged = "unmanaged"
+)
+
+// MasterKind returns the kind of the submission's master.
+func (s *Submission) MasterKind() string {
+	switch s.GetMaster().(type) {
+	case *Submission_Shell:
+		return MasterShell
+	case *Submission_MapReduce:
+		return MasterMapReduce
+	case *Submission_Dag:
+		return MasterDag
+	case *Submission_Unmanaged:
+		return MasterUnmanaged
+	default:
+		return MasterCustom
+	}
+}
+
+// The size of a task, or of a custom master, that asks for none.
+const (
+	DefaultMemoryMiB = 512
+	DefaultVCores    = 1
+)
+
+// Or returns the size with the memory and vcores that it leaves out filled in.
+func (r *Resources) Or(memoryMiB, vcores int64) *Resources {
+	return &Resources{MemoryMib: cmp.Or(r.GetMemoryMib(), memoryMiB), Vcores: cmp.Or(r.GetVcores(), vcores), Named: r.GetNamed()}
+}
+
 // TaskSize returns the size of a built-in job's tasks, or nil if only its master knows.
 // Of a DAG's steps, it is the one with the most memory.
 func (s *Submission) TaskSize() *Resources {
@@ -54,10 +90,9 @@ func (j *MapReduceJob) WithDefaults() *MapReduceJob {
 	job := proto.CloneOf(j)
 	memoryMiB := int64(256)
 	if job.GetStreaming() != nil {
-		memoryMiB = 512
+		memoryMiB = DefaultMemoryMiB
 	}
-	size := job.GetResources()
-	job.Resources = &Resources{MemoryMib: cmp.Or(size.GetMemoryMib(), memoryMiB), Vcores: cmp.Or(size.GetVcores(), 1), Named: size.GetNamed()}
+	job.Resources = job.GetResources().Or(memoryMiB, DefaultVCores)
 	job.Reducers = cmp.Or(job.Reducers, new(uint32(1)))
 	job.Retries = cmp.Or(job.Retries, new(uint32(3)))
 	job.TaskTimeout = cmp.Or(job.TaskTimeout, durationpb.New(10*time.Minute))

@@ -92,7 +92,7 @@ func (o logsOptions) printApp(ctx context.Context, s session, id ids.App) error 
 	if !o.prefix && !o.follow {
 		p.layout = layoutHeaded
 	}
-	if err := s.Logs(ctx, id, client.LogOptions{Follow: o.follow, Masters: o.masters || app.GetMasterKind() == "custom"}, p.print); err != nil {
+	if err := s.Logs(ctx, id, client.LogOptions{Follow: o.follow, Masters: o.masters || app.GetMasterKind() == plyardv1.MasterCustom}, p.print); err != nil {
 		return err
 	}
 	if p.lost > 0 {

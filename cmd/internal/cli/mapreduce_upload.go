@@ -83,7 +83,7 @@ func writeTar(ctx context.Context, store *storage.Client, files []input.File, to
 
 // keepsParts reports whether an application is a MapReduce job whose whole result the cluster has.
 func keepsParts(ctx context.Context, s session, app *plyardv1.Application) (bool, error) {
-	if app.GetMasterKind() != "mapreduce" || app.GetFinalStatus() != plyardv1.FinalStatus_FINAL_STATUS_SUCCEEDED {
+	if app.GetMasterKind() != plyardv1.MasterMapReduce || app.GetFinalStatus() != plyardv1.FinalStatus_FINAL_STATUS_SUCCEEDED {
 		return false, nil
 	}
 	containers, err := s.Containers(ctx, ids.App(app.GetId()), true)

@@ -65,9 +65,9 @@ that failed for good. Ctrl-C kills the job.`,
 func addRunFlags(cmd *cobra.Command) *runFlags {
 	f := &runFlags{
 		tasks:       countFlag{n: 1, least: 1},
-		vcores:      countFlag{n: jobspec.DefaultVCores, least: 1},
+		vcores:      countFlag{n: plyardv1.DefaultVCores, least: 1},
 		maxAttempts: countFlag{least: 1},
-		memory:      jobspec.DefaultMemoryMiB,
+		memory:      plyardv1.DefaultMemoryMiB,
 	}
 	flags := cmd.Flags()
 	flags.VarP(&f.tasks, "tasks", "n", "run this many copies")

@@ -92,7 +92,7 @@ func appReport(app *pb.Application) *hd.AppReport {
 		TrackingUrl: attempt.GetTrackingUrl(), OriginalTrackingUrl: attempt.GetTrackingUrl(),
 		SubmitTime: millis(app.GetSubmitTime()), StartTime: millis(app.GetSubmitTime()), FinishTime: millis(app.GetFinishTime()),
 		NodeLabel: cmp.Or(app.GetNodeLabel(), "<Not set>"), MasterNodeLabel: cmp.Or(app.GetMasterNodeLabel(), "<DEFAULT_PARTITION>"),
-		Unmanaged:      app.GetMasterKind() == "unmanaged",
+		Unmanaged:      app.GetMasterKind() == pb.MasterUnmanaged,
 		LogAggregation: logsNotStarted,
 		Timeouts:       map[uint32]*hd.AppTimeout{lifetime: timeoutOf(app)},
 		Usage: &hd.AppUsage{

@@ -19,7 +19,6 @@ import (
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/scheduler"
-	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
@@ -144,7 +143,7 @@ func (c *clients) deliver(ctx context.Context, state *fsm.State, to ids.Node, de
 
 func (c *clients) ResizeContainer(ctx context.Context, request *pb.ResizeContainerRequest) (*pb.ResizeContainerResponse, error) {
 	size := request.GetResources()
-	if err := validate.Resources(steps.Sized(size, 1, 0)); err != nil {
+	if err := validate.Resources(size.Or(1, 0)); err != nil {
 		return nil, access.Invalid(err)
 	}
 	container, err := term.Find(ctx, func(state *fsm.State) (*fsm.Container, error) {

@@ -68,7 +68,7 @@ func (d *description) read(top *yaml.Node) error {
 }
 
 func (d *description) readShell(node *yaml.Node) error {
-	job := &plyardv1.ShellJob{Resources: &plyardv1.Resources{MemoryMib: DefaultMemoryMiB, Vcores: DefaultVCores}}
+	job := &plyardv1.ShellJob{Resources: &plyardv1.Resources{MemoryMib: plyardv1.DefaultMemoryMiB, Vcores: plyardv1.DefaultVCores}}
 	d.shell = job
 	return yamlfile.Section(yamlfile.Keys{
 		"command":      command(&job.Argv),
@@ -144,7 +144,7 @@ func (d *description) job() (*Job, error) {
 			d.master.Files = append(d.master.Files, file.Name)
 		}
 		if sized && d.masterSize.Vcores == 0 {
-			d.masterSize.Vcores = DefaultVCores
+			d.masterSize.Vcores = plyardv1.DefaultVCores
 		}
 		s.Master = &plyardv1.Submission_Command{Command: &d.master}
 	}

@@ -22,12 +22,6 @@ import (
 	"github.com/plyard/plyard/rpc/validate"
 )
 
-// The size of a task that asks for none.
-const (
-	DefaultMemoryMiB = 512
-	DefaultVCores    = 1
-)
-
 // DefaultName returns the name of an application that runs program and was given none.
 func DefaultName(program string) string {
 	name := path.Base(program)

@@ -55,7 +55,7 @@ func (p page) appReport(app *pb.Application, containers []*pb.Container, now tim
 	p.field("Aggregate Resource Preempted", resourceSeconds(preempted))
 	p.field("Log Aggregation Status", logAggregation(app))
 	p.field("Diagnostics", app.GetDiagnostics())
-	p.field("Unmanaged Application", strconv.FormatBool(app.GetMasterKind() == "unmanaged"))
+	p.field("Unmanaged Application", strconv.FormatBool(app.GetMasterKind() == pb.MasterUnmanaged))
 	p.field("Application Node Label Expression", cmp.Or(app.GetNodeLabel(), "<Not set>"))
 	p.field("AM container Node Label Expression", cmp.Or(app.GetMasterNodeLabel(), defaultPartition))
 
