@@ -3,7 +3,6 @@ package fsm
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -109,11 +108,11 @@ func (s *State) endApp(app App, state pb.ApplicationState, status pb.FinalStatus
 	app.State, app.FinalStatus, app.Finished = state, status, s.now
 	app.Diagnostics = limits.Diagnostics(diagnostics)
 	app.BackoffUntil, app.HeldNode = 0, ""
-	message := "ended with final status " + bare(status.String(), "FINAL_STATUS_")
+	message := "ended with final status " + pb.EnumName(status)
 	if diagnostics != "" {
 		message += ": " + diagnostics
 	}
-	s.note(&app, bare(state.String(), "APPLICATION_STATE_"), "", message)
+	s.note(&app, pb.EnumName(state), "", message)
 	s.discardWork(&app, pb.Cause_CAUSE_APPLICATION_ENDED)
 	s.putApp(app)
 }
@@ -159,6 +158,3 @@ func (s *State) note(app *App, kind string, container ids.Container, message str
 		s.history.delete(pairOf(app.ID, app.lastHistory-limits.KeptHistory))
 	}
 }
-
-// bare returns an enum value's name without its prefix.
-func bare(name, prefix string) string { return strings.TrimPrefix(name, prefix) }

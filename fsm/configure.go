@@ -60,7 +60,7 @@ func (s *State) setQueues(op *statev1.SetQueues) error {
 	}
 	s.dropStagedQueues()
 	s.configure(config)
-	policy := strings.ToLower(bare(config.GetScheduling().GetPolicy().String(), "POLICY_"))
+	policy := strings.ToLower(pb.EnumName(config.GetScheduling().GetPolicy()))
 	s.record("QUEUES_APPLIED", "", fmt.Sprintf("a configuration of %d queues under the %s policy was applied", len(config.GetQueues()), policy))
 	return nil
 }

@@ -79,7 +79,7 @@ func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error 
 	l.step(func() {
 		l.node.Connected()
 		highest := l.node.Leadership()
-		hello.Health, hello.Leadership = l.currentHealth(), &plyardv1.Leadership{Epoch: highest.Epoch, Term: highest.Term}
+		hello.Health, hello.Leadership = l.currentHealth(), plyardv1.LeadershipOf(highest)
 	})
 	speaker.Go(func() { l.speak(ctx, stream, hello) })
 
@@ -106,7 +106,7 @@ func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error 
 }
 
 func (l *link) hear(message *plyardv1.ConnectResponse) error {
-	leadership := ids.Leadership{Epoch: message.GetLeadership().GetEpoch(), Term: message.GetLeadership().GetTerm()}
+	leadership := message.GetLeadership().ID()
 	var highest ids.Leadership
 	l.look(func() { highest = l.node.Leadership() })
 	if highest.Before(leadership) {

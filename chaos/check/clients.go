@@ -85,7 +85,7 @@ func tell(ops []history.Operation) string {
 	slices.SortFunc(ops, func(a, b history.Operation) int { return cmp.Compare(a.From, b.From) })
 	var told []string
 	for _, op := range slices.CompactFunc(ops, func(a, b history.Operation) bool { return a.Call == b.Call && a.App == b.App && a.State == b.State }) {
-		answer := strings.TrimPrefix(op.State.String(), "APPLICATION_STATE_")
+		answer := pb.EnumName(op.State)
 		if op.Call == history.Submit {
 			answer = string(op.App)
 		} else if op.State == 0 {

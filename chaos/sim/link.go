@@ -9,7 +9,6 @@ import (
 
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/steps"
-	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -58,7 +57,7 @@ func (a *agent) connect() {
 	highest := a.node.Leadership()
 	hello := &pb.Hello{
 		Info:   &pb.NodeInfo{Name: string(a.name), InstanceId: strconv.Itoa(a.disks), Address: string(a.name), Capacity: a.capacity.Proto()},
-		Health: a.health, Leadership: &pb.Leadership{Epoch: highest.Epoch, Term: highest.Term},
+		Health: a.health, Leadership: pb.LeadershipOf(highest),
 	}
 	near.send(func() { s.connect(r.serving(), hello) })
 	a.act()
@@ -78,7 +77,7 @@ func (a *agent) hangUp(why error) {
 
 func (a *agent) hear(message *pb.ConnectResponse) {
 	a.lastWord = a.w.now
-	if heard := (ids.Leadership{Epoch: message.GetLeadership().GetEpoch(), Term: message.GetLeadership().GetTerm()}); a.leadership.Before(heard) {
+	if heard := message.GetLeadership().ID(); a.leadership.Before(heard) {
 		a.leadership = heard
 	}
 	if !a.node.Hear(message) {

@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"strings"
 	"time"
 
 	"github.com/plyard/plyard/chaos/history"
@@ -38,7 +37,7 @@ func (w *Workload) watchNodes() {
 				name := ids.Node(node.GetInfo().GetName())
 				h.Nodes[name] = h.Nodes[name].With(node.GetInfo().GetCapacity(), node.GetAllocated())
 				if state := node.GetState(); state != pb.NodeState_NODE_STATE_RUNNING {
-					troubles[string(name)] = strings.TrimPrefix(state.String(), "NODE_STATE_")
+					troubles[string(name)] = pb.EnumName(state)
 				} else if !node.GetConnected() {
 					troubles[string(name)] = "not connected"
 				}

@@ -27,7 +27,7 @@ func (n *Node) Connected() {
 // Hear takes one message of the current stream, whose leadership the caller has tried to save. It
 // returns false, and changes nothing, if a newer leader has been heard.
 func (n *Node) Hear(message *plyardv1.ConnectResponse) bool {
-	leadership := ids.Leadership{Epoch: message.GetLeadership().GetEpoch(), Term: message.GetLeadership().GetTerm()}
+	leadership := message.GetLeadership().ID()
 	if leadership.Before(n.leadership) {
 		return false
 	}

@@ -21,7 +21,7 @@ func (p *pass) describeNodes(d *demand) *pb.Wait {
 	var reserved *node
 	for record := range p.State.Nodes() {
 		if !record.Open() {
-			refused[strings.ToLower(strings.TrimPrefix(p.State.NodeState(record).String(), "NODE_STATE_"))]++
+			refused[strings.ToLower(pb.EnumName(p.State.NodeState(record)))]++
 			continue
 		}
 		if !p.Ready(record.Name) {

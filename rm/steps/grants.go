@@ -47,7 +47,7 @@ func (l *GrantList) Tell(state *fsm.State, due bool) (messages []*pb.ConnectResp
 		return nil, nil
 	}
 	add := func(grants []*pb.Grant) {
-		leadership := &pb.Leadership{Epoch: l.Leadership.Epoch, Term: l.Leadership.Term}
+		leadership := pb.LeadershipOf(l.Leadership)
 		messages = append(messages, &pb.ConnectResponse{Leadership: leadership, Index: state.Index(), Grants: grants})
 	}
 	for page := range Pages(slices.Values(changed), func(c *fsm.Container) *pb.Grant { return l.grant(state, c) }) {

@@ -26,7 +26,7 @@ const SilentAfter = 5 * time.Second
 // CheckHello refuses a stream's first message if it is malformed, or if its node has obeyed a newer leader.
 func CheckHello(ours ids.Leadership, hello *pb.Hello) error {
 	info, seen := hello.GetInfo(), hello.GetLeadership()
-	if ours.Before(ids.Leadership{Epoch: seen.GetEpoch(), Term: seen.GetTerm()}) {
+	if ours.Before(seen.ID()) {
 		return status.Errorf(codes.Unavailable, "this leader is of epoch %d and term %d, and the node has obeyed one of epoch %d and term %d",
 			ours.Epoch, ours.Term, seen.GetEpoch(), seen.GetTerm())
 	}

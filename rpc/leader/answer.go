@@ -33,7 +33,7 @@ func (c *Conn) findLeader(address string) answer {
 	a := answer{
 		from:       address,
 		leader:     reply.GetLeaderAddress(),
-		leadership: ids.Leadership{Epoch: reply.GetLeadership().GetEpoch(), Term: reply.GetLeadership().GetTerm()},
+		leadership: reply.GetLeadership().ID(),
 		err:        err,
 	}
 	for _, r := range reply.GetReplicas() {

@@ -1,9 +1,6 @@
 package plyardv1
 
-import (
-	"fmt"
-	"strings"
-)
+import "fmt"
 
 // Ended reports whether an application in this state is over.
 func (s ApplicationState) Ended() bool {
@@ -73,7 +70,7 @@ func (e *Ending) Describe() string {
 	switch {
 	case known:
 	case e.GetCause() != Cause_CAUSE_EXITED:
-		text = "ended with cause " + strings.TrimPrefix(e.GetCause().String(), "CAUSE_")
+		text = "ended with cause " + EnumName(e.GetCause())
 	case e.GetSignal() != 0:
 		text = fmt.Sprintf("was killed by signal %d", e.GetSignal())
 	case e.ExitCode == nil:

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
@@ -59,6 +60,16 @@ func TestEndingAsAShellAndAPersonAreToldIt(t *testing.T) {
 	} {
 		if status, words := test.ending.ShellStatus(), test.ending.Describe(); status != test.status || words != test.words {
 			t.Errorf("%v: got %d and %q, want %d and %q", test.ending, status, words, test.status, test.words)
+		}
+	}
+}
+
+func TestAnEnumsValueIsNamedWithoutItsType(t *testing.T) {
+	for value, want := range map[protoreflect.Enum]string{
+		pb.Cause_CAUSE_NODE_LOST: "NODE_LOST", pb.FinalStatus_FINAL_STATUS_UNSPECIFIED: "UNSPECIFIED", pb.NodeState(99): "99",
+	} {
+		if got := pb.EnumName(value); got != want {
+			t.Errorf("%v is named %q, not %q", value, got, want)
 		}
 	}
 }

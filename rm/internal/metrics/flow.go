@@ -47,8 +47,8 @@ func newFlow() *flow {
 	}
 	for cause := range pb.Cause(len(pb.Cause_name)) {
 		if cause != pb.Cause_CAUSE_UNSPECIFIED {
-			f.endings.WithLabelValues(causeLabel(cause))
-			f.restarts.WithLabelValues(causeLabel(cause))
+			f.endings.WithLabelValues(label(cause))
+			f.restarts.WithLabelValues(label(cause))
 		}
 	}
 	f.restarts.WithLabelValues(causeSilent)
@@ -71,7 +71,7 @@ func (f *flow) collect(state *fsm.State, out chan<- prometheus.Metric) {
 		f.released.WithLabelValues(path)
 		for appState := range pb.ApplicationState(len(pb.ApplicationState_name)) {
 			if appState.Ended() {
-				f.ended.WithLabelValues(path, stateLabel(appState))
+				f.ended.WithLabelValues(path, label(appState))
 			}
 		}
 	}
@@ -86,7 +86,7 @@ func (f *flow) forget(leaf ids.Queue) {
 		family.DeleteLabelValues(string(leaf))
 	}
 	for appState := range pb.ApplicationState(len(pb.ApplicationState_name)) {
-		f.ended.DeleteLabelValues(string(leaf), stateLabel(appState))
+		f.ended.DeleteLabelValues(string(leaf), label(appState))
 	}
 }
 
@@ -120,7 +120,7 @@ func (f *flow) countApp(s step, old, app *fsm.App) {
 		return
 	}
 	if app.State.Ended() {
-		f.ended.WithLabelValues(string(app.Queue()), stateLabel(app.State)).Inc()
+		f.ended.WithLabelValues(string(app.Queue()), label(app.State)).Inc()
 	}
 	for _, attempt := range app.Attempts[:len(app.Attempts)-1] {
 		if old == nil || attempt.ID.Number() >= was.ID.Number() {
@@ -149,7 +149,7 @@ func (f *flow) countContainer(app *fsm.App, old, c *fsm.Container) {
 	}
 	if !c.Live() && (old == nil || old.Live()) {
 		f.released.WithLabelValues(string(app.Queue())).Inc()
-		f.endings.WithLabelValues(causeLabel(c.Ending.GetCause())).Inc()
+		f.endings.WithLabelValues(label(c.Ending.GetCause())).Inc()
 	}
 }
 
@@ -157,9 +157,9 @@ func (f *flow) countContainer(app *fsm.App, old, c *fsm.Container) {
 func restartCause(failed fsm.Attempt, c *fsm.Container) string {
 	switch {
 	case c != nil && c.Stop.PlatformFault():
-		return causeLabel(c.Stop)
+		return label(c.Stop)
 	case c != nil && !c.Live() && c.Ending.GetCause() != pb.Cause_CAUSE_ATTEMPT_ENDED:
-		return causeLabel(c.Ending.GetCause())
+		return label(c.Ending.GetCause())
 	case failed.Counted:
 		return causeSilent
 	default:
@@ -168,9 +168,6 @@ func restartCause(failed fsm.Attempt, c *fsm.Container) string {
 }
 
 func between(from, to fsm.Moment) float64 { return (to.Clock - from.Clock).Seconds() }
-
-func causeLabel(cause pb.Cause) string            { return label(cause, "CAUSE_") }
-func stateLabel(state pb.ApplicationState) string { return label(state, "APPLICATION_STATE_") }
 
 func kind(master bool) string {
 	if master {

@@ -25,7 +25,7 @@ func exportCluster(s *monitor.Scrape, state *fsm.State, demands map[ids.Queue]de
 	}
 	for nodeState := range pb.NodeState(len(pb.NodeState_name)) {
 		if nodeState != pb.NodeState_NODE_STATE_UNSPECIFIED {
-			s.Gauge("plyard_cluster_nodes", "Nodes by state.", float64(nodes[nodeState]), "state", label(nodeState, "NODE_STATE_"))
+			s.Gauge("plyard_cluster_nodes", "Nodes by state.", float64(nodes[nodeState]), "state", label(nodeState))
 		}
 	}
 	exportSize(s, "plyard_cluster_capacity", "on the nodes that take work", capacity)
@@ -62,10 +62,9 @@ func exportSize(s *monitor.Scrape, prefix, which string, size resources.Resource
 }
 
 // label spells an enum's value as a label's. One that only a later release knows is "unknown".
-func label(value protoreflect.Enum, prefix string) string {
-	known := value.Descriptor().Values().ByNumber(value.Number())
-	if known == nil {
+func label(value protoreflect.Enum) string {
+	if value.Descriptor().Values().ByNumber(value.Number()) == nil {
 		return "unknown"
 	}
-	return strings.ToLower(strings.TrimPrefix(string(known.Name()), prefix))
+	return strings.ToLower(pb.EnumName(value))
 }

@@ -3,7 +3,6 @@ package service
 import (
 	"context"
 	"fmt"
-	"strings"
 	"sync"
 	"time"
 
@@ -49,7 +48,7 @@ func summarise(state *fsm.State, app *fsm.App, waits []*pb.Wait, now time.Durati
 	attempt, view := app.Attempt(), state.AppView(app)
 	switch {
 	case app.State.Ended():
-		return fmt.Sprintf("It has ended with final status %s, and waits for nothing.", strings.TrimPrefix(view.GetFinalStatus().String(), "FINAL_STATUS_"))
+		return fmt.Sprintf("It has ended with final status %s, and waits for nothing.", pb.EnumName(view.GetFinalStatus()))
 	case app.BackoffUntil > 0:
 		return fmt.Sprintf("Its master has failed, and attempt %d begins in %s.", attempt.ID.Number(), max(app.BackoffUntil-now, 0).Round(100*time.Millisecond))
 	case attempt.State == pb.AttemptState_ATTEMPT_STATE_SCHEDULED && len(waits) > 0:

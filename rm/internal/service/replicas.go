@@ -42,7 +42,7 @@ func (a *admins) TransferLeadership(ctx context.Context, request *pb.TransferLea
 	if heir == nil && request.GetTo() != "" {
 		return nil, status.Errorf(codes.NotFound, "there is no replica %.80q", request.GetTo())
 	}
-	if from := request.GetFrom(); from != nil && t.Leadership() != (ids.Leadership{Epoch: from.GetEpoch(), Term: from.GetTerm()}) {
+	if from := request.GetFrom(); from != nil && t.Leadership() != from.ID() {
 		return &pb.TransferLeadershipResponse{}, nil
 	}
 	if err := note(ctx, &statev1.Note{Kind: "LEADER_TRANSFER", Subject: request.GetTo(), Message: "the leader was asked to hand over to " + cmp.Or(request.GetTo(), "any replica")}); err != nil {

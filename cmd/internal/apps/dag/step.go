@@ -121,7 +121,7 @@ func (m *master) set(s *step, state pb.StepState, progress float64, message stri
 	if state != s.state() {
 		encoded, _ := proto.Marshal(status) // Cut has made its text valid.
 		m.app.Put(stepKeys+s.GetName(), encoded)
-		m.log.Print(strings.TrimSuffix(fmt.Sprintf("step %s: %s: %s", s.GetName(), strings.TrimPrefix(state.String(), "STEP_STATE_"), message), ": "))
+		m.log.Print(strings.TrimSuffix(fmt.Sprintf("step %s: %s: %s", s.GetName(), pb.EnumName(state), message), ": "))
 	}
 	s.status = status
 	m.app.Report(status)

@@ -80,7 +80,7 @@ func passes(filter []string, values ...string) bool {
 	return len(filter) == 0 || slices.ContainsFunc(upper(values), func(value string) bool { return slices.Contains(upper(filter), value) })
 }
 
-func appState(a *pb.Application) string { return bare(a.GetState(), "APPLICATION_STATE_") }
+func appState(a *pb.Application) string { return pb.EnumName(a.GetState()) }
 
 func hasEnded(a *pb.Application) bool {
 	return a.GetFinalStatus() != pb.FinalStatus_FINAL_STATUS_UNSPECIFIED
@@ -90,7 +90,7 @@ func finalState(a *pb.Application) string {
 	if !hasEnded(a) {
 		return "UNDEFINED"
 	}
-	return bare(a.GetFinalStatus(), "FINAL_STATUS_")
+	return pb.EnumName(a.GetFinalStatus())
 }
 
 func progress(a *pb.Application) string {

@@ -33,7 +33,7 @@ func (c *call) listAttempts() error {
 	row := c.table(30, 20, 35, 35)
 	row("ApplicationAttempt-Id", "State", "AM-Container-Id", "Tracking-URL")
 	for _, a := range app.GetAttempts() {
-		row(a.GetId(), bare(a.GetState(), "ATTEMPT_STATE_"), cmp.Or(a.GetContainerId(), notAvailable), trackingURL(a))
+		row(a.GetId(), pb.EnumName(a.GetState()), cmp.Or(a.GetContainerId(), notAvailable), trackingURL(a))
 	}
 	return nil
 }
@@ -68,7 +68,7 @@ func (c *call) reportAttempt() error {
 	host, port := masterAddress(attempt, containers)
 	c.linef("Application Attempt Report : ")
 	c.field("ApplicationAttempt-Id", attempt.GetId())
-	c.field("State", bare(attempt.GetState(), "ATTEMPT_STATE_"))
+	c.field("State", pb.EnumName(attempt.GetState()))
 	c.field("AMContainer", cmp.Or(attempt.GetContainerId(), notAvailable))
 	c.field("Tracking-URL", trackingURL(attempt))
 	c.field("RPC Port", port)

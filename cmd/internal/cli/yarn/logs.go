@@ -114,7 +114,7 @@ func (c *call) chosenMasters(app *pb.Application) (containers []string, err erro
 	return containers, nil
 }
 
-func logName(stream pb.LogStream) string { return strings.ToLower(bare(stream, "LOG_STREAM_")) }
+func logName(stream pb.LogStream) string { return strings.ToLower(pb.EnumName(stream)) }
 
 // chosenLogs returns those of a container's two that the options choose, which is at least one.
 func (c *call) chosenLogs() ([]pb.LogStream, error) {

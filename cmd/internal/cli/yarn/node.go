@@ -27,7 +27,7 @@ func nodeCommand() command {
 // nodeStates are Hadoop's, in its order. A node is never NEW, REBOOTED or SHUTDOWN.
 var nodeStates = []string{"NEW", "RUNNING", "UNHEALTHY", "DECOMMISSIONED", "LOST", "REBOOTED", "DECOMMISSIONING", "SHUTDOWN"}
 
-func nodeState(n *pb.Node) string { return bare(n.GetState(), "NODE_STATE_") }
+func nodeState(n *pb.Node) string { return pb.EnumName(n.GetState()) }
 
 func (c *call) listNodes() error {
 	states := upper(c.given["states"])

@@ -81,11 +81,6 @@ func (p page) unless(err error, format string, args ...any) error {
 
 func digits[N int | int32 | int64 | uint32 | uint64](n N) string { return fmt.Sprint(n) }
 
-// bare returns an enum value's name without its type's prefix.
-func bare(value fmt.Stringer, prefix string) string {
-	return strings.TrimPrefix(value.String(), prefix)
-}
-
 // javaSet writes a collection as Java does.
 func javaSet(items []string) string { return "[" + strings.Join(items, ", ") + "]" }
 

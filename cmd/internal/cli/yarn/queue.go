@@ -48,7 +48,7 @@ var queueColumns = []string{"Queue Name", "Queue Path", "State", "Capacity", "Cu
 func figures(q *hd.QueueInfo) []string {
 	percent := func(share float32) string { return hundredths(100*share) + "%" }
 	return []string{
-		q.GetName(), q.GetPath(), bare(q.GetState(), "QUEUE_STATE_"),
+		q.GetName(), q.GetPath(), pb.EnumName(q.GetState()),
 		percent(q.GetCapacity()), percent(q.GetCurrentCapacity()), percent(q.GetMaximumCapacity()),
 		hundredths(q.GetWeight()), digits(q.GetMaxParallelApps()),
 	}
@@ -86,7 +86,7 @@ func (p page) fairQueueReport(q *hd.QueueInfo) {
 	p.linef("Scheduler Name : %s", q.GetSchedulerType())
 	p.linef("Queue Name : %s", q.GetName())
 	p.field("Weight", fmt.Sprintf("%.2f", q.GetWeight()))
-	p.field("State", bare(q.GetState(), "QUEUE_STATE_"))
+	p.field("State", pb.EnumName(q.GetState()))
 	p.field("MinResource", size(q.GetMinMemoryMib(), q.GetMinVcores()))
 	p.field("MaxResource", size(q.GetMaxMemoryMib(), q.GetMaxVcores()))
 	p.field("ReservedResource", size(0, 0))
