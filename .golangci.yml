@@ -58,6 +58,14 @@ linters:
             - github.com/plyard/plyard/rpc/limits
             - github.com/plyard/plyard/rpc/plyardv1
             - github.com/plyard/plyard/rpc/resources
+        deciders:
+          files: ["**/rm/admission/**", "**/rm/liveness/**", "**/rm/steps/**", "**/nm/reconcile/**", "!$test"]
+          list-mode: lax
+          deny:
+            - { pkg: math/rand, desc: pure code has no randomness }
+            - { pkg: crypto/rand, desc: pure code has no randomness }
+            - { pkg: os, desc: pure code does no I/O }
+            - { pkg: net, desc: pure code does no I/O }
         fsm:
           files: ["**/fsm/**"]
           list-mode: lax
@@ -84,7 +92,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(fsm|rm/scheduler|rm/liveness|rm/steps|nm/reconcile)/
+        path-except: ^(fsm|rm/scheduler|rm/liveness|rm/steps|rm/admission|nm/reconcile)/
 
 formatters:
   enable: [gofmt, goimports]

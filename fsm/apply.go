@@ -145,17 +145,3 @@ func (s *State) beginEpoch(version uint32) {
 	s.configure(DefaultQueues())
 	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began", s.epoch))
 }
-
-func (s *State) leaseFile(holder Caller, op *statev1.LeaseFile) error {
-	key := pairOf(ids.Digest(op.GetDigest()), holder)
-	if size, ok := s.File(key.owner); ok && size != op.GetSizeBytes() {
-		return refuse(Invalid, "file %s has %d bytes, not %d", key.owner, size, op.GetSizeBytes())
-	}
-	if !s.leases.has(key) {
-		if err := limits.Check("files staged in the last hour", s.leases.len()+1, limits.Leases); err != nil {
-			return exhausted(err)
-		}
-	}
-	s.replaceLease(key, &lease{sizeBytes: op.GetSizeBytes(), until: later(s.now.Clock, op.GetDuration().AsDuration())})
-	return nil
-}

@@ -31,10 +31,8 @@ func (s *State) submit(user ids.User, request ids.Request, op *statev1.Submit) e
 	if err := limits.Check("live applications", s.liveApps.len()+1, limits.LiveApps); err != nil {
 		return exhausted(err)
 	}
-	for _, f := range submission.GetFiles() {
-		if !s.Leased(ids.Digest(f.GetDigest()), f.GetSizeBytes(), Caller(user)) {
-			return refuse(Conflict, "file %q is not staged, or was staged too long ago: upload it again", f.GetName())
-		}
+	if err := s.CheckStaged(user, submission); err != nil {
+		return err
 	}
 
 	id, err := s.takeAppID(user, ids.App(submission.GetId()))

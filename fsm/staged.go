@@ -3,7 +3,10 @@ package fsm
 import (
 	"time"
 
+	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
 // referToStaged is referToFile for a file that is in the store on one caller's behalf.
@@ -37,4 +40,33 @@ func (s *State) NextLapse(holder Caller) (at time.Duration, ok bool) {
 		}
 	}
 	return at, ok
+}
+
+func (s *State) leaseFile(holder Caller, op *statev1.LeaseFile) error {
+	key := pairOf(ids.Digest(op.GetDigest()), holder)
+	if size, ok := s.File(key.owner); ok && size != op.GetSizeBytes() {
+		return refuse(Invalid, "file %s has %d bytes, not %d", key.owner, size, op.GetSizeBytes())
+	}
+	if !s.leases.has(key) {
+		if err := limits.Check("files staged in the last hour", s.leases.len()+1, limits.Leases); err != nil {
+			return exhausted(err)
+		}
+	}
+	s.replaceLease(key, &lease{sizeBytes: op.GetSizeBytes(), until: later(s.now.Clock, op.GetDuration().AsDuration())})
+	return nil
+}
+
+// CheckStaged refuses a submission unless its user holds a lease on each of its files.
+func (s *State) CheckStaged(user ids.User, submission *pb.Submission) error {
+	for _, f := range submission.GetFiles() {
+		if !s.Leased(ids.Digest(f.GetDigest()), f.GetSizeBytes(), Caller(user)) {
+			return NotStaged(f)
+		}
+	}
+	return nil
+}
+
+// NotStaged refuses a submission for one of its files.
+func NotStaged(f *pb.File) error {
+	return refuse(Conflict, "file %q is not staged, or was staged too long ago: upload it again", f.GetName())
 }

@@ -50,7 +50,6 @@ func Submit(state *fsm.State, who Person, s *pb.Submission) (*statev1.Submit, *f
 		submit.Priority, err = priority(state, leaf, who, s.GetPriority())
 	}
 	for _, step := range s.GetDag().GetSteps() {
-		err = cmp.Or(err, CheckSize(leaf, "a task of step "+step.GetName(), resources.FromProto(step.TaskSize())))
 		if step.NodeLabel != nil {
 			err = cmp.Or(err, CheckLabel(state, leaf, ids.Label(step.GetNodeLabel())))
 		}
@@ -59,8 +58,8 @@ func Submit(state *fsm.State, who Person, s *pb.Submission) (*statev1.Submit, *f
 	return submit, leaf, cmp.Or(err,
 		CheckLabel(state, leaf, label),
 		CheckLabel(state, leaf, mastersLabel),
-		CheckSize(leaf, "a master", resources.FromProto(s.GetMasterResources())),
-		CheckSize(leaf, "a task", resources.FromProto(s.TaskSize())))
+		checkSize(leaf, "a master", resources.FromProto(s.GetMasterResources())),
+		checkTasks(leaf, "a task", s))
 }
 
 // Move admits a live application to another queue. It keeps its priority and its deadline.
@@ -95,12 +94,9 @@ func Move(state *fsm.State, who Person, app *fsm.App, queue string) (*statev1.Mo
 	if app.Priority() > defaultPriority(state, leaf.Spec, who) {
 		_, err = priority(state, leaf, who, app.Priority())
 	}
-	err = cmp.Or(err, CheckSize(leaf, "its master", app.MasterSize()), CheckSize(leaf, "its task", resources.FromProto(app.Submission.TaskSize())))
-	for _, step := range app.Submission.GetDag().GetSteps() {
-		err = cmp.Or(err, CheckSize(leaf, "a task of step "+step.GetName(), resources.FromProto(step.TaskSize())))
-	}
+	err = cmp.Or(err, checkSize(leaf, "its master", app.MasterSize()), checkTasks(leaf, "its task", app.Submission))
 	for ask := range state.OpenAsks(app.ID) {
-		err = cmp.Or(err, CheckSize(leaf, "its task", ask.Size))
+		err = cmp.Or(err, checkSize(leaf, "its task", ask.Size))
 	}
 	for _, label := range state.LabelsOf(app) {
 		err = cmp.Or(err, CheckLabel(state, leaf, label))
@@ -133,31 +129,6 @@ func Administers(state *fsm.State, who Person, queue ids.Queue) bool {
 		}
 	}
 	return who.Admin
-}
-
-// CheckSize refuses a container that is larger than a leaf allows. what names the container.
-func CheckSize(leaf *fsm.Queue, what string, size resources.Resources) error {
-	for _, resource := range size.Kinds() {
-		if most, limited := leaf.Spec.GetMaxContainer()[resource]; limited && size.Of(resource) > most {
-			limit := resources.FormatNamed(resource, most) + " " + resource
-			if resource == resources.Memory {
-				limit = resources.FormatMiB(most)
-			}
-			return refuse(fsm.Invalid, "%s of %s is larger than queue %s allows, which is %s: ask for less, or raise its max-container (Hadoop's maximum-allocation)",
-				what, size, leaf.Path, limit)
-		}
-	}
-	return nil
-}
-
-// CheckResize refuses to let a container grow past the largest that its queue allows. One that is
-// larger already may shrink.
-func CheckResize(state *fsm.State, c *fsm.Container, to resources.Resources) error {
-	leaf := state.Queue(state.App(c.App).Queue())
-	if leaf == nil || to.FitsIn(c.Size) {
-		return nil
-	}
-	return CheckSize(leaf, "a container", to)
 }
 
 func (p Person) String() string {

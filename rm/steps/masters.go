@@ -1,7 +1,6 @@
 package steps
 
 import (
-	"cmp"
 	"fmt"
 	"iter"
 	"maps"
@@ -14,11 +13,9 @@ import (
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/admission"
 	"github.com/plyard/plyard/rm/internal/access"
-	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
 // Each function here that takes an application is for the master of its live attempt.
@@ -78,27 +75,16 @@ func Events(state *fsm.State, app *fsm.App, after uint64) iter.Seq[[]*pb.Event] 
 
 // Commit returns the command for a master's commit, or nil if that repeats the latest.
 func Commit(state *fsm.State, app *fsm.App, request *pb.CommitRequest) (*statev1.Command, error) {
-	if err := checkNewAsks(state, app, request); err != nil || app.Committed(request) {
+	if err := checkAsks(state, app, request); err != nil || app.Committed(request) {
 		return nil, access.Invalid(err)
 	}
 	commit := &statev1.CommitMaster{Attempt: string(app.Attempt().ID), Request: request}
 	return &statev1.Command{Operation: &statev1.Command_CommitMaster{CommitMaster: commit}}, nil
 }
 
-// checkNewAsks leaves alone an ask that was admitted before: its node may only be away for now.
-func checkNewAsks(state *fsm.State, app *fsm.App, commit *pb.CommitRequest) error {
+func checkAsks(state *fsm.State, app *fsm.App, commit *pb.CommitRequest) error {
 	for _, ask := range commit.GetAsks() {
-		size, label := resources.FromProto(ask.GetResources()), app.LabelFor(ask)
-		if known := state.Ask(app.ID, ids.Ask(ask.GetId())); known != nil && resources.FromProto(known.Spec.GetResources()).Equal(size) && known.NodeLabel == label {
-			continue
-		}
-		leaf := state.Queue(app.Queue())
-		rounded := state.Round(leaf, size)
-		err := cmp.Or(admission.CheckLabel(state, leaf, label), admission.CheckSize(leaf, "a container", size), scheduler.CheckSize(state, "a container", rounded))
-		if err == nil && ask.GetGang() && state.Ask(app.ID, ids.Ask(ask.GetId())) == nil {
-			err = scheduler.CheckGang(state, label, resources.Resources{}, rounded, int64(min(ask.GetCount(), limits.Gang)))
-		}
-		if err != nil {
+		if err := admission.CheckAsk(state, app, ask); err != nil {
 			return fmt.Errorf("ask %q: %w", ask.GetId(), err)
 		}
 	}

@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"time"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -13,11 +11,9 @@ import (
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/admission"
 	"github.com/plyard/plyard/rm/internal/access"
-	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
 // What a submission gets where it is silent. They are stored with it, so a later change to them
@@ -42,7 +38,7 @@ func Admit(state *fsm.State, who admission.Person, request ids.Request, given *p
 	if err != nil {
 		return nil, nil, err
 	}
-	return nil, admitted, cmp.Or(access.Invalid(checkSizes(state, leaf, submission)), checkStaged(state, who.User, submission))
+	return nil, admitted, cmp.Or(access.Invalid(admission.CheckFit(state, leaf, submission)), state.CheckStaged(who.User, submission))
 }
 
 // sameQueue reports whether two names lead to one queue.
@@ -73,43 +69,4 @@ func withDefaults(given *pb.Submission) *pb.Submission {
 		s.MasterResources = s.GetMasterResources().Or(pb.DefaultMemoryMiB, pb.DefaultVCores)
 	}
 	return s
-}
-
-func checkSizes(state *fsm.State, leaf *fsm.Queue, s *pb.Submission) error {
-	if s.GetUnmanaged() != nil {
-		return nil
-	}
-	master, task := state.Round(leaf, resources.FromProto(s.GetMasterResources())), state.Round(leaf, resources.FromProto(s.TaskSize()))
-	if err := scheduler.CheckSize(state, "a master", master); err != nil || s.TaskSize() == nil {
-		return err
-	}
-	for _, step := range s.GetDag().GetSteps() {
-		task := state.Round(leaf, resources.FromProto(step.TaskSize()))
-		if err := cmp.Or(scheduler.CheckSize(state, "a task of step "+step.GetName(), task), scheduler.CheckPair(state, master, task)); err != nil {
-			return err
-		}
-	}
-	err := cmp.Or(scheduler.CheckSize(state, "a task", task), scheduler.CheckPair(state, master, task))
-	if err != nil || !s.GetShell().GetGang() {
-		return err
-	}
-	label, mastersLabel := leaf.LabelsFor(s)
-	if label != mastersLabel {
-		master = resources.Resources{}
-	}
-	return scheduler.CheckGang(state, label, master, task, int64(s.GetShell().GetTasks()))
-}
-
-func checkStaged(state *fsm.State, user ids.User, s *pb.Submission) error {
-	for _, f := range s.GetFiles() {
-		if !state.Leased(ids.Digest(f.GetDigest()), f.GetSizeBytes(), fsm.Caller(user)) {
-			return NotStaged(f)
-		}
-	}
-	return nil
-}
-
-// NotStaged refuses a submission for one of its files.
-func NotStaged(f *pb.File) error {
-	return status.Errorf(codes.FailedPrecondition, "file %q is not staged, or was staged too long ago: upload it again", f.GetName())
 }

@@ -68,7 +68,7 @@ func (c *clients) accept(ctx context.Context, requestID ids.Request, submit *sta
 		secured.Go(func() error {
 			err := c.Files.Secure(securing, ids.Digest(f.GetDigest()))
 			if status.Code(err) == codes.NotFound {
-				return steps.NotStaged(f)
+				return fsm.NotStaged(f)
 			}
 			return err
 		})
