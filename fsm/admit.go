@@ -90,7 +90,7 @@ func (s *State) moveApp(op *statev1.MoveApp) error {
 	s.makeQueue(leaf.Path)
 	app := *old
 	app.queue = leaf.Path
-	s.noteChange(&app, "MOVED", fmt.Sprintf("was moved from queue %s to %s", old.queue, app.queue))
+	s.noteChange(&app, HistoryMoved, fmt.Sprintf("was moved from queue %s to %s", old.queue, app.queue))
 	s.refile(app)
 	return nil
 }
@@ -102,17 +102,17 @@ func (s *State) setPriority(op *statev1.SetPriority) error {
 	}
 	app := *old
 	app.priority = op.GetPriority()
-	s.noteChange(&app, "REPRIORITIZED", fmt.Sprintf("had its priority changed from %d to %d", old.priority, app.priority))
+	s.noteChange(&app, HistoryReprioritized, fmt.Sprintf("had its priority changed from %d to %d", old.priority, app.priority))
 	s.refile(app)
 	return nil
 }
 
 // noteChange tells what someone did to an application, and the cluster's story too if it was not
 // the owner. The caller stores app.
-func (s *State) noteChange(app *App, kind, what string) {
+func (s *State) noteChange(app *App, kind HistoryKind, what string) {
 	s.note(app, kind, "", fmt.Sprintf("%s by %s", what, s.caller))
 	if s.caller != Caller(app.User) {
-		s.record("APPLICATION_"+kind, string(app.ID), fmt.Sprintf("%s of %s %s", app.ID, app.User, what))
+		s.record(kind.inCluster(), string(app.ID), fmt.Sprintf("%s of %s %s", app.ID, app.User, what))
 	}
 }
 

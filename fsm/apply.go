@@ -143,5 +143,5 @@ func (s *State) beginEpoch(version uint32) {
 	s.epoch = uint64(max(s.now.Wall.Unix(), 1))
 	s.version = max(s.version, version)
 	s.configure(DefaultQueues())
-	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began", s.epoch))
+	s.record(EventEpochBegan, "", fmt.Sprintf("epoch %d began", s.epoch))
 }

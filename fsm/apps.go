@@ -59,7 +59,7 @@ func (s *State) submit(user ids.User, request ids.Request, op *statev1.Submit) e
 		app.masterSize = s.Round(leaf, resources.FromProto(submission.GetMasterResources()))
 	}
 	app.Attempts = []Attempt{first}
-	s.note(&app, "ACCEPTED", "", fmt.Sprintf("accepted from %s into queue %s%s", user, app.Queue(), app.terms()))
+	s.note(&app, HistoryAccepted, "", fmt.Sprintf("accepted from %s into queue %s%s", user, app.Queue(), app.terms()))
 	s.putApp(app)
 	return nil
 }
@@ -89,7 +89,7 @@ func (s *State) kill(op *statev1.Kill) error {
 	if err == nil && !app.State.Ended() {
 		s.killApp(*app, op.GetDiagnostics())
 		if s.caller != Caller(app.User) { // Users could otherwise crowd everything else out.
-			s.record("APPLICATION_KILLED", string(app.ID), fmt.Sprintf("%s of %s was %s", app.ID, app.User, op.GetDiagnostics()))
+			s.record(HistoryKilled.inCluster(), string(app.ID), fmt.Sprintf("%s of %s was %s", app.ID, app.User, op.GetDiagnostics()))
 		}
 	}
 	return err
@@ -110,7 +110,7 @@ func (s *State) endApp(app App, state pb.ApplicationState, status pb.FinalStatus
 	if diagnostics != "" {
 		message += ": " + diagnostics
 	}
-	s.note(&app, pb.EnumName(state), "", message)
+	s.note(&app, HistoryKind(pb.EnumName(state)), "", message)
 	s.discardWork(&app, pb.Cause_CAUSE_APPLICATION_ENDED)
 	s.putApp(app)
 }
@@ -143,11 +143,11 @@ func (s *State) prune(app *App) {
 }
 
 // note adds a line to an application's story. The caller stores app.
-func (s *State) note(app *App, kind string, container ids.Container, message string) {
+func (s *State) note(app *App, kind HistoryKind, container ids.Container, message string) {
 	app.lastHistory++
 	s.history.set(pairOf(app.ID, app.lastHistory), &pb.HistoryEntry{
 		Time:        timestamppb.New(s.now.Wall),
-		Kind:        kind,
+		Kind:        string(kind),
 		Message:     limits.Diagnostics(message),
 		AttemptId:   string(app.Attempt().ID),
 		ContainerId: string(container),

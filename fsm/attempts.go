@@ -27,7 +27,7 @@ func (s *State) registerMaster(op *statev1.RegisterMaster) error {
 		return err
 	}
 	if attempt.State != pb.AttemptState_ATTEMPT_STATE_RUNNING {
-		s.note(&app, "MASTER_REGISTERED", attempt.Container, fmt.Sprintf("the master of attempt %d registered", attempt.ID.Number()))
+		s.note(&app, HistoryMasterRegistered, attempt.Container, fmt.Sprintf("the master of attempt %d registered", attempt.ID.Number()))
 	}
 	attempt.State = pb.AttemptState_ATTEMPT_STATE_RUNNING
 	attempt.Address, attempt.TrackingURL = op.GetRequest().GetAddress(), op.GetRequest().GetTrackingUrl()
@@ -107,7 +107,7 @@ func (s *State) failAttempt(app App, why string, counted bool) {
 		app.failures = append(app.failures, s.now.Clock)
 		cost = fmt.Sprintf("failure %d of %d within %s", len(app.failures), limit, window)
 	}
-	s.note(&app, "ATTEMPT_FAILED", failed.Container, fmt.Sprintf("attempt %d failed (%s): %s", failed.ID.Number(), cost, why))
+	s.note(&app, HistoryAttemptFailed, failed.Container, fmt.Sprintf("attempt %d failed (%s): %s", failed.ID.Number(), cost, why))
 
 	giveUp := func(because string) {
 		s.endApp(app, pb.ApplicationState_APPLICATION_STATE_FAILED, pb.FinalStatus_FINAL_STATUS_FAILED, because+": "+why)

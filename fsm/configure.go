@@ -61,7 +61,7 @@ func (s *State) setQueues(op *statev1.SetQueues) error {
 	s.dropStagedQueues()
 	s.configure(config)
 	policy := strings.ToLower(pb.EnumName(config.GetScheduling().GetPolicy()))
-	s.record("QUEUES_APPLIED", "", fmt.Sprintf("a configuration of %d queues under the %s policy was applied", len(config.GetQueues()), policy))
+	s.record(EventQueuesApplied, "", fmt.Sprintf("a configuration of %d queues under the %s policy was applied", len(config.GetQueues()), policy))
 	return nil
 }
 
@@ -148,6 +148,6 @@ func (s *State) drainQueue(old *Queue, samePolicy bool) {
 	}
 	s.putQueue(Queue{Path: old.Path, Spec: spec, OnDemand: old.OnDemand, Draining: true})
 	if !old.Draining {
-		s.record("QUEUE_DRAINING", string(old.Path), fmt.Sprintf("queue %s was removed while in use, and goes when it is empty", old.Path))
+		s.record(EventQueueDraining, string(old.Path), fmt.Sprintf("queue %s was removed while in use, and goes when it is empty", old.Path))
 	}
 }

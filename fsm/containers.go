@@ -83,7 +83,7 @@ func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
 	attempt.State, attempt.Container, attempt.Node = pb.AttemptState_ATTEMPT_STATE_ALLOCATED, c.ID, node.Name
 	app.setAttempt(attempt)
 	app.HeldNode = ""
-	s.note(&app, "MASTER_GRANTED", c.ID, fmt.Sprintf("the master of attempt %d was placed on %s", attempt.ID.Number(), node.Name))
+	s.note(&app, HistoryMasterGranted, c.ID, fmt.Sprintf("the master of attempt %d was placed on %s", attempt.ID.Number(), node.Name))
 	s.putApp(app)
 	s.putContainer(c)
 	s.replaceReservation(p.GetReservation(), nil)
@@ -158,7 +158,7 @@ func (s *State) end(c Container, ending *pb.Ending, results *pb.Results) {
 	app := *s.App(c.App)
 	s.charge(&app, &c)
 	if app.Owns(&c) && !ending.Succeeded() && (ending.GetCause() != pb.Cause_CAUSE_RELEASED || !ending.GetNeverRan()) {
-		s.note(&app, "CONTAINER_ENDED", c.ID, fmt.Sprintf("%s on %s %s", c.describe(), c.Node, ending.Describe()))
+		s.note(&app, HistoryContainerEnded, c.ID, fmt.Sprintf("%s on %s %s", c.describe(), c.Node, ending.Describe()))
 	}
 	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_ENDED})
 	c.lastEvent = app.LastEvent

@@ -58,7 +58,7 @@ func (s *State) BeginAnew(r Rebirth) {
 	s.sweepQueues()
 	s.settleListings()
 	s.outrunGenerations()
-	s.record("EPOCH_BEGAN", "", fmt.Sprintf("epoch %d began as %s (live applications failed: %d)", s.epoch, why, len(live)))
+	s.record(EventEpochBegan, "", fmt.Sprintf("epoch %d began as %s (live applications failed: %d)", s.epoch, why, len(live)))
 	s.changes = Changes{}
 }
 

@@ -104,7 +104,7 @@ func (s *State) addIdentity(op *statev1.AddIdentity) error {
 	if old != nil && !old.GetRevoked() {
 		message += "; its earlier ones are revoked"
 	}
-	s.record("IDENTITY_ADDED", name, message)
+	s.record(EventIdentityAdded, name, message)
 	return nil
 }
 
@@ -137,7 +137,7 @@ func (s *State) revokeIdentity(op *statev1.RevokeIdentity) error {
 		return refuse(NotFound, "there is no user %.300q", name)
 	case !old.GetRevoked():
 		s.revoke(role, name)
-		s.record("IDENTITY_REVOKED", name, fmt.Sprintf("the certificates of %s were revoked", name))
+		s.record(EventIdentityRevoked, name, fmt.Sprintf("the certificates of %s were revoked", name))
 	}
 	return nil
 }

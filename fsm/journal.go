@@ -20,10 +20,10 @@ func (s *State) ClusterEvents() iter.Seq[*pb.ClusterEvent] { return values(s.jou
 
 // record adds a line to the cluster's story, in the name of whoever asked for the command. It is
 // written in the same entry as the change, so the story misses none and invents none.
-func (s *State) record(kind, subject, message string) {
+func (s *State) record(kind ClusterEventKind, subject, message string) {
 	sequence := s.journal.last() + 1
 	s.journal.set(sequence, &pb.ClusterEvent{
-		Sequence: sequence, Time: s.now.timestamp(), Kind: kind, Subject: subject, By: string(s.caller), Message: limits.Diagnostics(message),
+		Sequence: sequence, Time: s.now.timestamp(), Kind: string(kind), Subject: subject, By: string(s.caller), Message: limits.Diagnostics(message),
 	})
 	if sequence > limits.KeptClusterEvents {
 		s.journal.delete(sequence - limits.KeptClusterEvents)
@@ -32,18 +32,18 @@ func (s *State) record(kind, subject, message string) {
 
 func (s *State) takeNote(op *statev1.Note) error {
 	if op.GetContainer() == "" {
-		s.record(op.GetKind(), op.GetSubject(), op.GetMessage())
+		s.record(ClusterEventKind(op.GetKind()), op.GetSubject(), op.GetMessage())
 		return nil
 	}
 	c, err := s.FindContainer(ids.Container(op.GetContainer()))
 	if err == nil {
-		s.noteOn(c, op.GetKind(), op.GetMessage())
+		s.noteOn(c, HistoryKind(op.GetKind()), op.GetMessage())
 	}
 	return err
 }
 
 // noteOn adds a line about a container to its application's story.
-func (s *State) noteOn(c *Container, kind, message string) {
+func (s *State) noteOn(c *Container, kind HistoryKind, message string) {
 	app := *s.App(c.App)
 	s.note(&app, kind, c.ID, message)
 	s.putApp(app)

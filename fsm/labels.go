@@ -124,7 +124,7 @@ func (s *State) changeLabels(op *pb.LabelChange) error {
 		s.removeLabel(name)
 	}
 	s.relabel()
-	s.record("LABELS_CHANGED", "", "of the node labels, "+strings.Join(story, ", "))
+	s.record(EventLabelsChanged, "", "of the node labels, "+strings.Join(story, ", "))
 	return nil
 }
 

@@ -39,9 +39,9 @@ func (s *State) registerNode(op *statev1.RegisterNode) error {
 	joins := node.Info == nil
 	switch {
 	case joins:
-		s.record("NODE_JOINED", string(node.Name), fmt.Sprintf("%s joined at %s with %s", node.Name, info.GetAddress(), resources.FromProto(info.GetCapacity())))
+		s.record(EventNodeJoined, string(node.Name), fmt.Sprintf("%s joined at %s with %s", node.Name, info.GetAddress(), resources.FromProto(info.GetCapacity())))
 	case node.Lost:
-		s.record("NODE_RETURNED", string(node.Name), fmt.Sprintf("%s is back", node.Name))
+		s.record(EventNodeReturned, string(node.Name), fmt.Sprintf("%s is back", node.Name))
 	}
 	node.Info, node.Capacity, node.Lost = info, resources.FromProto(info.GetCapacity()), false
 	node.ceiling = node.Capacity.Max(s.NodeLoad(node.Name).Allocated)
@@ -56,9 +56,9 @@ func (s *State) setHealth(node Node, health *pb.Health) {
 	switch state := health.GetState(); state {
 	case node.Health.GetState():
 	case pb.HealthState_HEALTH_STATE_UNSPECIFIED:
-		s.record("NODE_HEALTHY", string(node.Name), fmt.Sprintf("%s is healthy again", node.Name))
+		s.record(EventNodeHealthy, string(node.Name), fmt.Sprintf("%s is healthy again", node.Name))
 	default:
-		s.record("NODE_UNHEALTHY", string(node.Name), fmt.Sprintf("%s is unhealthy: %s", node.Name, health.GetReport()))
+		s.record(EventNodeUnhealthy, string(node.Name), fmt.Sprintf("%s is unhealthy: %s", node.Name, health.GetReport()))
 	}
 	node.Health = health
 	s.putNode(node)
@@ -135,7 +135,7 @@ func (s *State) endWithResults(c Container, ending *pb.Ending, reported *pb.Resu
 func (s *State) loseNode(op *statev1.LoseNode) error {
 	node, err := s.FindNode(ids.Node(op.GetNode()))
 	if err == nil && !node.Lost {
-		s.writeOff(*node, "NODE_LOST", fmt.Sprintf("%s was silent for %s", node.Name, op.GetSilence().AsDuration().Round(time.Second)))
+		s.writeOff(*node, EventNodeLost, fmt.Sprintf("%s was silent for %s", node.Name, op.GetSilence().AsDuration().Round(time.Second)))
 	}
 	return err
 }
@@ -143,7 +143,7 @@ func (s *State) loseNode(op *statev1.LoseNode) error {
 func (s *State) removeNode(op *statev1.RemoveNode) error {
 	node, err := s.FindNode(ids.Node(op.GetNode()))
 	if err == nil {
-		s.writeOff(*node, "NODE_REMOVED", fmt.Sprintf("%s was removed", node.Name))
+		s.writeOff(*node, EventNodeRemoved, fmt.Sprintf("%s was removed", node.Name))
 		s.replaceNode(node.Name, nil)
 		// A machine that is set up again must not come back without its label.
 		if s.awaited.len() < limits.Nodes {
@@ -154,7 +154,7 @@ func (s *State) removeNode(op *statev1.RemoveNode) error {
 }
 
 // writeOff marks a node lost and ends its containers without its word.
-func (s *State) writeOff(node Node, kind, why string) {
+func (s *State) writeOff(node Node, kind ClusterEventKind, why string) {
 	s.record(kind, string(node.Name), fmt.Sprintf("%s (live containers: %d)", why, s.NodeLoad(node.Name).Containers))
 	node.Lost = true
 	s.putNode(node)
@@ -188,7 +188,7 @@ func (s *State) drainNode(op *statev1.DrainNode) error {
 	node := *found
 	node.DrainDeadline, node.evicted = s.now.Add(op.GetTimeout().AsDuration()), false
 	s.putNode(node)
-	s.record("NODE_DRAINING", string(node.Name), fmt.Sprintf("%s is to be drained within %s", node.Name, op.GetTimeout().AsDuration()))
+	s.record(EventNodeDraining, string(node.Name), fmt.Sprintf("%s is to be drained within %s", node.Name, op.GetTimeout().AsDuration()))
 	for _, c := range slices.Collect(s.ContainersOn(node.Name)) {
 		app := *s.App(c.App)
 		s.tell(&app, c, event{kind: pb.EventKind_EVENT_KIND_DRAINING, deadline: node.DrainDeadline})
@@ -203,7 +203,7 @@ func (s *State) undrainNode(op *statev1.UndrainNode) error {
 		node := *found
 		node.DrainDeadline, node.evicted = Moment{}, false
 		s.putNode(node)
-		s.record("NODE_UNDRAINED", string(node.Name), fmt.Sprintf("%s takes work again", node.Name))
+		s.record(EventNodeUndrained, string(node.Name), fmt.Sprintf("%s takes work again", node.Name))
 	}
 	return err
 }

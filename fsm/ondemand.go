@@ -116,7 +116,7 @@ func (s *State) sweepQueues() {
 			case q == nil || q.Configured() || !s.vacant(path):
 			case q.Draining:
 				s.removeQueue(path)
-				s.record("QUEUE_DRAINED", string(path), fmt.Sprintf("queue %s has drained and is gone", path))
+				s.record(EventQueueDrained, string(path), fmt.Sprintf("queue %s has drained and is gone", path))
 			default:
 				idle := *q
 				idle.expires = later(s.now.Clock, idleQueueKeep)

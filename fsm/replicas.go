@@ -25,11 +25,11 @@ func (s *State) putReplica(r *pb.Replica) error {
 		if err := limits.Check("replicas", s.replicas.len()+1, limits.Replicas); err != nil {
 			return exhausted(err)
 		}
-		s.record("REPLICA_JOINED", r.GetName(), fmt.Sprintf("%s joined at %s", name, r.GetAddress()))
+		s.record(EventReplicaJoined, r.GetName(), fmt.Sprintf("%s joined at %s", name, r.GetAddress()))
 	case old.GetId() != r.GetId():
-		s.record("REPLICA_JOINED", r.GetName(), fmt.Sprintf("%s joined anew at %s, without its earlier data", name, r.GetAddress()))
+		s.record(EventReplicaJoined, r.GetName(), fmt.Sprintf("%s joined anew at %s, without its earlier data", name, r.GetAddress()))
 	case old.GetAddress() != r.GetAddress():
-		s.record("REPLICA_MOVED", r.GetName(), fmt.Sprintf("%s moved from %s to %s", name, old.GetAddress(), r.GetAddress()))
+		s.record(EventReplicaMoved, r.GetName(), fmt.Sprintf("%s moved from %s to %s", name, old.GetAddress(), r.GetAddress()))
 	}
 	s.replicas.set(name, r)
 	s.fileStore = new(r.GetFileStore())
@@ -44,7 +44,7 @@ func (s *State) removeReplica(name ids.Replica) error {
 	}
 	s.replicas.delete(name)
 	s.revoke(RoleRM, string(name))
-	s.record("REPLICA_REMOVED", string(name), fmt.Sprintf("%s was removed and revoked", name))
+	s.record(EventReplicaRemoved, string(name), fmt.Sprintf("%s was removed and revoked", name))
 	s.raiseVersion(s.versionWithout(string(name)))
 	return nil
 }
@@ -65,7 +65,7 @@ func (s *State) FindReplica(name ids.Replica) (*pb.Replica, error) {
 func (s *State) raiseVersion(version uint32) {
 	if version > s.version {
 		s.version = version
-		s.record("VERSION_RAISED", "", fmt.Sprintf("every replica supports cluster version %d, which is now in force", version))
+		s.record(EventVersionRaised, "", fmt.Sprintf("every replica supports cluster version %d, which is now in force", version))
 	}
 }
 

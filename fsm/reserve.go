@@ -78,7 +78,7 @@ func (s *State) reservedOn(node ids.Node) (kept resources.Resources) {
 func (s *State) warnOfPreemption(c *Container, r *Reservation) {
 	app := *s.App(c.App)
 	s.tell(&app, c, event{kind: pb.EventKind_EVENT_KIND_PREEMPTING, deadline: r.Deadline})
-	s.note(&app, "PREEMPTING", c.ID, fmt.Sprintf("%s on %s is to be preempted in %s for queue %s",
+	s.note(&app, HistoryPreempting, c.ID, fmt.Sprintf("%s on %s is to be preempted in %s for queue %s",
 		c.describe(), c.Node, r.Deadline.Clock-s.now.Clock, s.App(r.App).Queue()))
 	s.putApp(app)
 }

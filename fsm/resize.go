@@ -46,7 +46,7 @@ func (s *State) resize(op *statev1.Resize) error {
 		c.ResizingTo = size
 		c.ResizeVersion++
 		if op.GetAttempt() == "" {
-			s.noteOn(&c, "RESIZE_ASKED", fmt.Sprintf("%s asked to resize %s to %s", s.caller, c.describe(), size))
+			s.noteOn(&c, HistoryResizeAsked, fmt.Sprintf("%s asked to resize %s to %s", s.caller, c.describe(), size))
 		}
 	}
 	s.putContainer(c)
@@ -79,7 +79,7 @@ func (s *State) resized(c Container, failure string) {
 	app := *s.App(c.App)
 	if failure == "" {
 		s.charge(&app, &c)
-		s.note(&app, "CONTAINER_RESIZED", c.ID, fmt.Sprintf("%s was resized from %s to %s", c.describe(), c.Size, c.ResizingTo))
+		s.note(&app, HistoryContainerResized, c.ID, fmt.Sprintf("%s was resized from %s to %s", c.describe(), c.Size, c.ResizingTo))
 		c.Size = c.ResizingTo
 	}
 	c.ResizingTo, c.ResizeError = resources.Resources{}, limits.Diagnostics(failure)

@@ -189,7 +189,7 @@ func (s *State) changeAttributes(op *pb.AttributeChange) error {
 		return err
 	}
 	a.store()
-	s.record("ATTRIBUTES_CHANGED", "", fmt.Sprintf("attributes were %s %s", verb, strings.Join(story, "; ")))
+	s.record(EventAttributesChanged, "", fmt.Sprintf("attributes were %s %s", verb, strings.Join(story, "; ")))
 	return nil
 }
 

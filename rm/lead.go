@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/health"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/gossip"
 	"github.com/plyard/plyard/rm/internal/duties"
@@ -34,7 +35,7 @@ func (m *manager) lead(ctx context.Context, number uint64, checks *health.Server
 
 	work.Go(func() error { return duties.Run(ctx, t, m.dutiesConfig()) })
 	work.Go(func() error {
-		elected := &statev1.Note{Kind: "LEADER_ELECTED", Subject: m.self.GetName(), Message: fmt.Sprintf("%s leads in term %d", m.self.GetName(), number)}
+		elected := &statev1.Note{Kind: string(fsm.EventLeaderElected), Subject: m.self.GetName(), Message: fmt.Sprintf("%s leads in term %d", m.self.GetName(), number)}
 		_, err := t.Propose(ctx, &statev1.Command{Operation: &statev1.Command_Note{Note: elected}})
 		return err
 	})

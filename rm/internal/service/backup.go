@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/backup"
 	"github.com/plyard/plyard/rm/internal/term"
@@ -23,7 +24,7 @@ func (a *admins) SaveBackup(request *pb.SaveBackupRequest, stream pb.AdminServic
 	ctx := stream.Context()
 	// A backup holds every user's submissions and logs, so the story says who asked for one. Committing
 	// that also makes the state current.
-	if err := note(ctx, &statev1.Note{Kind: "BACKUP_TAKEN", Message: "a backup was taken"}); err != nil {
+	if err := note(ctx, &statev1.Note{Kind: string(fsm.EventBackupTaken), Message: "a backup was taken"}); err != nil {
 		return err
 	}
 	state, out := term.Of(ctx).State(), bufio.NewWriterSize(backupStream{stream}, backupChunkBytes)

@@ -124,7 +124,7 @@ func (c *clients) SignalContainer(ctx context.Context, request *pb.SignalContain
 func noteSignal(ctx context.Context, delivery *pb.DeliverSignalRequest) error {
 	signal, _ := validate.Signal(delivery.GetSignal()) // It was delivered.
 	message := fmt.Sprintf("%s sent %s to %s", auth.Caller(ctx).Name, unix.SignalName(signal), delivery.GetContainerId())
-	note := &statev1.Note{Kind: "SIGNAL_SENT", Container: delivery.GetContainerId(), Message: message}
+	note := &statev1.Note{Kind: string(fsm.HistorySignalSent), Container: delivery.GetContainerId(), Message: message}
 	_, err := propose(ctx, delivery.GetRequestId(), &statev1.Command{Operation: &statev1.Command_Note{Note: note}})
 	return err
 }

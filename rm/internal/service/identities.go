@@ -75,7 +75,7 @@ func (i *identities) add(ctx context.Context, requestID string, holder auth.Iden
 	// The expiry, to the nanosecond, tells this call's record from another's.
 	if !proto.Equal(added.GetExpiryTime(), add.GetIdentity().GetExpiryTime()) {
 		message := fmt.Sprintf("%s was given another certificate of the role %s, by a repeated call", holder.Name, holder.Role)
-		if err := note(ctx, &statev1.Note{Kind: "IDENTITY_ADDED", Subject: holder.Name, Message: message}); err != nil {
+		if err := note(ctx, &statev1.Note{Kind: string(fsm.EventIdentityAdded), Subject: holder.Name, Message: message}); err != nil {
 			return nil, err
 		}
 	}
@@ -162,7 +162,7 @@ func (a *admins) CreateJoinToken(ctx context.Context, request *pb.CreateJoinToke
 		return nil, access.Invalid(err)
 	}
 	lifetime := cmp.Or(request.GetLifetime().AsDuration(), defaultTokenLifetime)
-	if err := note(ctx, &statev1.Note{Kind: "TOKEN_CREATED", Message: fmt.Sprintf("a join token for role %s was made, to last %s", role, lifetime)}); err != nil {
+	if err := note(ctx, &statev1.Note{Kind: string(fsm.EventTokenCreated), Message: fmt.Sprintf("a join token for role %s was made, to last %s", role, lifetime)}); err != nil {
 		return nil, err
 	}
 	expiry := time.Now().Add(lifetime).Truncate(time.Second)

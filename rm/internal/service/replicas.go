@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
+	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
@@ -45,7 +46,7 @@ func (a *admins) TransferLeadership(ctx context.Context, request *pb.TransferLea
 	if from := request.GetFrom(); from != nil && t.Leadership() != from.ID() {
 		return &pb.TransferLeadershipResponse{}, nil
 	}
-	if err := note(ctx, &statev1.Note{Kind: "LEADER_TRANSFER", Subject: request.GetTo(), Message: "the leader was asked to hand over to " + cmp.Or(request.GetTo(), "any replica")}); err != nil {
+	if err := note(ctx, &statev1.Note{Kind: string(fsm.EventLeaderTransfer), Subject: request.GetTo(), Message: "the leader was asked to hand over to " + cmp.Or(request.GetTo(), "any replica")}); err != nil {
 		return nil, err
 	}
 	// Success ends the term, and with it this call's context.
