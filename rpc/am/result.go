@@ -2,9 +2,9 @@ package am
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
+	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/wait"
 )
@@ -41,10 +41,7 @@ type Result struct {
 
 func (t *Table) end(task int, c *plyardv1.Container) Result {
 	verdict, m, sequel := t.tasks.judge(t.marks[task], c.GetEnding())
-	how := c.GetEnding().Describe()
-	if len(how) > storyBytes {
-		how = strings.ToValidUTF8(how[:storyBytes], "") + "…"
-	}
+	how := limits.Cut(c.GetEnding().Describe(), storyBytes)
 	story := fmt.Sprintf("task %s on %s %s%s", t.name(task), c.GetNode(), how, sequel)
 
 	delete(t.running, task)

@@ -2,13 +2,13 @@ package am
 
 import (
 	"fmt"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
 	"github.com/plyard/plyard/rpc/wait"
@@ -160,7 +160,7 @@ func refusalKey(id ids.Container) string { return ownKeys + "refused/" + string(
 // gets its ENDED event.
 func (c *Core) recordRefusal(id ids.Container, why string) {
 	c.refusals++
-	c.app.put(refusalKey(id), []byte(strings.ToValidUTF8(why[:min(len(why), refusalBytes)], "")))
+	c.app.put(refusalKey(id), []byte(limits.Cut(why, refusalBytes)))
 	c.app.Release(id)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/rpc/limits"
 )
 
 // A Folder holds the records of one container. Its readers return nil for a record not yet written.
@@ -75,7 +76,7 @@ func (f Folder) Complaint() string {
 }
 
 func clip(message string) string {
-	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "?")
+	return limits.Cut(message, maxMessageBytes)
 }
 
 // Busy reports whether a shim or its starter may still write to the folder.

@@ -15,6 +15,7 @@ import (
 	"syscall"
 
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/wire"
+	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
 )
@@ -122,7 +123,7 @@ func (t *task) listen(stderr io.Reader) (tail []string) {
 		if strings.HasPrefix(line, "reporter:status:") {
 			t.update(func(*wire.Report) {})
 		} else if strings.TrimSpace(line) != "" {
-			tail = append(tail[max(len(tail)-lastLines+1, 0):], strings.ToValidUTF8(line[:min(len(line), lineBytes)], "\uFFFD"))
+			tail = append(tail[max(len(tail)-lastLines+1, 0):], limits.Cut(line, lineBytes))
 			t.mu.Lock() // An error line is no sign of life, so this is no update.
 			t.tail = tail
 			t.mu.Unlock()
