@@ -41,7 +41,9 @@ func TestMapReduceSubmitsWhatHadoopsOptionsSay(t *testing.T) {
 func TestAListOfInputsIsReadHoweverItWasSaved(t *testing.T) {
 	dir := t.TempDir()
 	want := []*pb.MapReduceInput{{Path: filepath.Join(dir, "my file"), Nodes: []string{"n1", "n2"}}, {Path: "/b"}}
-	for _, list := range []string{"my file\tn1,n2\n/b\n", "\uFEFF# inputs\r\n\r\n  my file \t\tn1, n2 \r\n/b\t", "my file\tn1 n2\r/b"} {
+	const clean = "my file\tn1,n2\n/b\n"
+	utf16 := "\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00"
+	for _, list := range []string{clean, utf16, "\uFEFF# inputs\r\n\r\n  my file \t\tn1, n2 \r\n/b\t", "my file\tn1 n2\r/b"} {
 		l := new(scriptedLeader).start(t)
 		if err := os.WriteFile(filepath.Join(dir, "list"), []byte(list), 0o600); err != nil {
 			t.Fatal(err)
@@ -56,7 +58,7 @@ func TestAListOfInputsIsReadHoweverItWasSaved(t *testing.T) {
 func TestMapReduceRefusesWhatCannotRun(t *testing.T) {
 	l := new(scriptedLeader).start(t)
 	t.Chdir(t.TempDir())
-	for name, content := range map[string]string{"in": "a", "wide": "\xff\xfei\x00n\x00", "nodes": "in\tn1\nin\tn/2", "none": "\n", "spaced": "in n1,n2"} {
+	for name, content := range map[string]string{"in": "a", "wide": "i\x00n\x00", "nodes": "in\tn1\nin\tn/2", "none": "\n", "spaced": "in n1,n2"} {
 		if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}

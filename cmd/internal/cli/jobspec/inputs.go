@@ -9,6 +9,9 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	encodings "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/plyardv1"
@@ -29,10 +32,12 @@ func ReadInputList(name string) (inputs []*plyardv1.MapReduceInput, err error) {
 		return nil, fmt.Errorf("cannot read the list of inputs: %w", err)
 	case len(data) > limits.SubmissionBytes:
 		return nil, fmt.Errorf("%s is past the limit on the bytes of a submission, which is %d: list folders or globs", name, limits.SubmissionBytes)
-	case !utf8.Valid(data) || strings.ContainsRune(string(data), 0):
+	}
+	data, _, err = transform.Bytes(encodings.BOMOverride(transform.Nop), data)
+	if err != nil || !utf8.Valid(data) || strings.ContainsRune(string(data), 0) {
 		return nil, fmt.Errorf("%s is not UTF-8 text: save it as that", name)
 	}
-	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(strings.TrimPrefix(string(data), "\uFEFF"))
+	text := strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data))
 	for i, line := range strings.Split(text, "\n") {
 		path, nodes, _ := strings.Cut(strings.TrimSpace(line), "\t")
 		if path = strings.TrimSpace(path); path == "" || path[0] == '#' {
