@@ -3,8 +3,8 @@ package nm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -222,8 +222,5 @@ func (m *machine) enforcement() string {
 	if enforced, _ := m.runner.Enforced(); !enforced {
 		return "none"
 	}
-	if _, err := os.Stat("/sys/fs/cgroup/cgroup.controllers"); err == nil {
-		return "cgroup v2"
-	}
-	return "cgroup v1"
+	return fmt.Sprintf("cgroup v%d", m.runner.CgroupVersion())
 }

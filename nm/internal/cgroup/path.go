@@ -29,6 +29,14 @@ func (p Path) String() string {
 	return p["memory"]
 }
 
+// Version returns the version of cgroups that p is a place in.
+func (p Path) Version() int {
+	if p.isV2() {
+		return 2
+	}
+	return 1
+}
+
 func (p Path) isV2() bool { return p[unified] != "" }
 
 func (p Path) hierarchies() []string { return slices.Sorted(maps.Keys(p)) }

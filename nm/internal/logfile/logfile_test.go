@@ -96,8 +96,8 @@ func TestOvertakenReaderSaysSo(t *testing.T) {
 	defer r.Close()
 	get(io.ReadFull(r, make([]byte, 10)))
 	must(Trim(k.path, 10))
-	if data, err := io.ReadAll(r); !errors.Is(err, ErrTrimmed) || len(data) > 0 || r.Offset() != 10 {
-		t.Errorf("got %d bytes and %v at %d, want ErrTrimmed at 10", len(data), err, r.Offset())
+	if data, err := io.ReadAll(r); !errors.Is(err, ErrTrimmed) || len(data) > 0 || r.next != 10 {
+		t.Errorf("got %d bytes and %v at %d, want ErrTrimmed at 10", len(data), err, r.next)
 	}
 }
 

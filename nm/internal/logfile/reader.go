@@ -48,9 +48,6 @@ func keptRange(f *os.File, offset, maxBytes int64) (start, end int64, err error)
 // Start returns the offset of the reader's first byte.
 func (r *Reader) Start() int64 { return r.start }
 
-// Offset returns the offset of the next byte to be read.
-func (r *Reader) Offset() int64 { return r.next }
-
 // End returns the log's length when it was opened. Reading ends sooner if the task truncates it.
 func (r *Reader) End() int64 { return r.end }
 

@@ -39,9 +39,8 @@ type container struct {
 	ended chan struct{}
 	exit  Exit
 
-	removed chan struct{}
-	inUse   sync.Mutex // Keeps the cgroup from being removed.
-	killAt  time.Time  // Guarded by Runner.mu.
+	inUse  sync.Mutex // Keeps the cgroup from being removed.
+	killAt time.Time  // Guarded by Runner.mu.
 }
 
 func (r *Runner) newContainer(id ids.Container) *container {
@@ -50,7 +49,6 @@ func (r *Runner) newContainer(id ids.Container) *container {
 		folder:  shim.Folder(filepath.Join(r.config.Dir, containersDir, string(id))),
 		started: make(chan struct{}),
 		ended:   make(chan struct{}),
-		removed: make(chan struct{}),
 	}
 }
 
@@ -68,7 +66,7 @@ func (c *container) state() Container {
 	case isClosed(c.ended):
 		return Container{ID: c.id, Started: c.exit.Started, Exit: new(c.exit), EarlierBoot: c.earlierBoot}
 	case isClosed(c.started):
-		return Container{ID: c.id, Started: c.task.Started, PID: c.task.Process.PID, ShimPID: c.claim.Shim.PID}
+		return Container{ID: c.id, Started: c.task.Started}
 	}
 	return Container{ID: c.id}
 }
@@ -202,17 +200,6 @@ func (r *Runner) finish(c *container, exit Exit) {
 	}
 	c.exit = exit
 	close(c.ended)
-}
-
-func (r *Runner) announce(c *container) {
-	if !isClosed(c.ended) {
-		return
-	}
-	select {
-	case r.exits <- c.state():
-	case <-c.removed:
-	case <-r.ctx.Done():
-	}
 }
 
 // stop carries out one call of Stop.

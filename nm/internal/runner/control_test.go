@@ -75,7 +75,7 @@ func TestOutOfMemory(t *testing.T) {
 			n := newNode(t, CgroupsRequired)
 			j := n.job(steps...)
 			j.Limits.MemoryMiB = 96
-			if exit := j.run(n.open()); exit.Outcome != OutOfMemory || exit.Succeeded() {
+			if exit := j.run(n.open()); exit.Outcome != OutOfMemory {
 				t.Errorf("ended as %+v, want out of memory", exit)
 			}
 		})

@@ -49,12 +49,9 @@ func Open(config Config) (*Runner, error) {
 	}
 	r.adoptOrphans()
 	for _, c := range r.all() {
-		r.workers.Go(func() {
-			if !isClosed(c.ended) {
-				r.watch(c, nil)
-			}
-			r.announce(c)
-		})
+		if !isClosed(c.ended) {
+			r.workers.Go(func() { r.watch(c, nil) })
+		}
 	}
 	return r, nil
 }
@@ -94,7 +91,6 @@ func lockFolder(config Config) (*Runner, error) {
 		log:        cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		lock:       lock,
 		bootID:     bootID,
-		exits:      make(chan Container),
 		containers: map[ids.Container]*container{},
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())

@@ -39,10 +39,10 @@ func TestContainersOutliveTheNodeManager(t *testing.T) {
 		check(t, early.shim().Wait(testtask.Context(t)))
 
 		r := n.open()
-		if list := r.List(); len(list) != 2 || list[0].Exit == nil || list[1].PID != late.await("starts").PID {
+		if list := r.List(); len(list) != 2 || list[0].Exit == nil || list[1].Started.IsZero() || r.containers[late.ID].task.Process.PID != late.await("starts").PID {
 			t.Fatalf("List = %+v, want one ended and one running", list)
 		}
-		early.expect(*(<-r.Exits()).Exit, Exited, 3, 1)
+		early.expect(*r.List()[0].Exit, Exited, 3, 1)
 		late.touch("end")
 		late.expect(late.run(r), Exited, 4, 1)
 	})

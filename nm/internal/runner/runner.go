@@ -26,7 +26,6 @@ type Runner struct {
 	bootID     string
 	tree       cgroup.Path // Holds the containers' cgroups. Nil if there is none.
 	unenforced string      // Why new containers get no cgroup. Empty if they do.
-	exits      chan Container
 
 	ctx     context.Context // Ends with Close.
 	cancel  context.CancelFunc
@@ -39,9 +38,8 @@ type Runner struct {
 // Enforced reports whether new containers are held to their limits, and if not, why.
 func (r *Runner) Enforced() (enforced bool, reason string) { return r.unenforced == "", r.unenforced }
 
-// Exits delivers each container once when it has ended, and again after each Open until it is
-// removed. Nothing stalls if nobody receives. The channel is never closed.
-func (r *Runner) Exits() <-chan Container { return r.exits }
+// CgroupVersion returns 1 or 2 while limits are Enforced.
+func (r *Runner) CgroupVersion() int { return r.tree.Version() }
 
 // List returns every container that was started and not yet removed, oldest first.
 func (r *Runner) List() []Container {
@@ -89,7 +87,7 @@ func (r *Runner) Signal(id ids.Container, sig syscall.Signal) error {
 }
 
 // Stop sends SIGTERM to all of the container's processes, and kills them after grace, or as soon as
-// the main one ends. It returns at once; Exits and Wait tell when they are gone. A repeated Stop can
+// the main one ends. It returns at once; Wait tells when they are gone. A repeated Stop can
 // only bring the deadline closer. The deadline does not survive Close.
 func (r *Runner) Stop(id ids.Container, grace time.Duration) error {
 	c, err := r.find(id)
@@ -146,7 +144,6 @@ func (r *Runner) Remove(id ids.Container) error {
 		return err
 	}
 	delete(r.containers, id)
-	close(c.removed)
 	return nil
 }
 

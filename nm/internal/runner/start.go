@@ -60,7 +60,6 @@ func (r *Runner) admit(spec Spec) (*container, error) {
 		} else {
 			r.watch(c, child)
 		}
-		r.announce(c)
 	})
 	return c, nil
 }

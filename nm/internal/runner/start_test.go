@@ -20,7 +20,7 @@ func TestAContainersWholeLife(t *testing.T) {
 			t.Errorf("Enforced = %v, %q", enforced, reason)
 		}
 		check(t, r.Start(j.Spec))
-		if list := r.List(); len(list) != 1 || list[0].Exit != nil || list[0].PID != j.await("starts").PID {
+		if list := r.List(); len(list) != 1 || list[0].Exit != nil || list[0].Started.IsZero() || r.containers[j.ID].task.Process.PID != j.await("starts").PID {
 			t.Errorf("List = %+v, want the running task", list)
 		}
 		if err := r.Remove(j.ID); !errors.Is(err, ErrRunning) {
@@ -28,7 +28,7 @@ func TestAContainersWholeLife(t *testing.T) {
 		}
 
 		j.touch("end")
-		exit := *(<-r.Exits()).Exit
+		exit := j.run(r)
 		j.expect(exit, Exited, 7, 1)
 		if exit.Started.IsZero() || exit.Ended.Before(exit.Started) || exit.Usage.MemoryBytes != nil {
 			t.Errorf("exit = %+v, want its times and no present memory", exit)

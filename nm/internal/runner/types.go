@@ -100,8 +100,6 @@ type Spec struct {
 type Container struct {
 	ID      ids.Container
 	Started time.Time // Zero until its task starts.
-	PID     int       // Of the running task, for people to read: signal it through the Runner.
-	ShimPID int       // Likewise.
 	Exit    *Exit     // Nil until it has ended.
 	// EarlierBoot says that the machine has restarted since the container began.
 	EarlierBoot bool

@@ -40,9 +40,6 @@ type Exit struct {
 	Usage   cgroup.Usage   `json:"usage"`
 }
 
-// Succeeded reports whether the task exited with code zero and nothing else went wrong.
-func (e Exit) Succeeded() bool { return e.Outcome == Exited && e.Code == 0 }
-
 // Failure returns the Exit of a container whose task left no status.
 func Failure(outcome Outcome, message string) Exit {
 	return Exit{Outcome: outcome, Code: CodeNone, Message: message, Ended: time.Now()}
