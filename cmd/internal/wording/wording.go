@@ -18,10 +18,7 @@ import (
 const Master = "master"
 
 // Name returns an enum value's name without its type's prefix, which is how YARN spells it.
-func Name(value protoreflect.Enum) string {
-	zero := string(value.Descriptor().Values().Get(0).Name())
-	return strings.TrimPrefix(fmt.Sprint(value), strings.TrimSuffix(zero, "UNSPECIFIED"))
-}
+func Name(value protoreflect.Enum) string { return pb.EnumName(value) }
 
 // Health names what a node's own checks found.
 func Health(h *pb.Health) string {
