@@ -180,30 +180,37 @@ func trackingPage(t *testing.T, c *rig.Cluster, b browser) {
 	}))
 	defer page.Close()
 
-	ctx := t.Context()
-	id := rig.Must(c.Admin.Submit(ctx, &pb.Submission{Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}}))
-	config := leader.Config{Addresses: []string{rig.Must(c.Process("rm-1")).GRPCAddress}, TLS: rig.Must(auth.Load(c.AdminDir())).ClientTLS(auth.RoleRM, "")}
-	asAdmin := leader.Dial(config)
-	defer asAdmin.Close()
-	config.Token = rig.Must(pb.NewClientServiceClient(asAdmin).GetMasterToken(ctx, &pb.GetMasterTokenRequest{ApplicationId: string(id)})).GetToken()
-	asMaster := leader.Dial(config)
-	defer asMaster.Close()
-	master := pb.NewMasterServiceClient(asMaster)
-	stream, err := master.Register(ctx, &pb.RegisterRequest{TrackingUrl: page.URL})
-	for err == nil {
-		_, err = stream.Recv()
-	}
-	if !errors.Is(err, io.EOF) {
-		t.Fatal(err)
+	// The master hands its token to the test, which plays its part.
+	note := filepath.Join(t.TempDir(), "token")
+	handOver := &pb.Command{Argv: []string{"sh", "-c", "printenv " + pb.EnvMasterToken + ` >"$0"; sleep 600`, note}}
+	id := rig.Must(c.Admin.Submit(t.Context(), &pb.Submission{Master: &pb.Submission_Command{Command: handOver}}))
+	config := leader.Config{Addresses: []string{rig.Must(c.Process("rm-1")).GRPCAddress}}
+	config.TLS = rig.Must(auth.AnonymousTLS(rig.Must(auth.Load(c.AdminDir())).CAPEM(), auth.RoleRM, ""))
+	rig.Eventually(t, "the master has started", func() (whole bool) {
+		text, _ := os.ReadFile(note)
+		config.Token, whole = strings.CutSuffix(string(text), "\n")
+		return whole
+	})
+	master := leader.Dial(config)
+	defer master.Close()
+	register := func(address string) {
+		tracking := strings.Replace(page.URL, "127.0.0.1", "unresolved.invalid", 1)
+		stream, err := pb.NewMasterServiceClient(master).Register(t.Context(), &pb.RegisterRequest{Address: address, TrackingUrl: tracking})
+		for err == nil {
+			_, err = stream.Recv()
+		}
+		if !errors.Is(err, io.EOF) {
+			t.Fatal(err)
+		}
 	}
 
+	register("")
 	b.reads("apps/"+string(id), "Its own page")
 	link := evaluate[string](b, "document.getElementById('tracking').href")
 	b.do(chromedp.Navigate(link))
 	b.shows("body", "none of its containers runs")
 
-	rig.Must(master.Commit(ctx, &pb.CommitRequest{RequestId: "ask", Revision: 1, Asks: []*pb.Ask{{Id: "one", Count: 1, Resources: &pb.Resources{MemoryMib: 128, Vcores: 1}}}}))
-	rig.Eventually(t, "it has a container", func() bool { return rig.Must(c.Admin.App(ctx, id)).GetLiveContainers() == 1 })
+	register("unresolved.invalid:1") // That is now the master's name for its machine, so its node is dialled.
 	b.do(chromedp.Navigate(link))
 	b.shows("h1", "/jobs has 0 cookies")
 	if host := evaluate[string](b, "location.host"); host != rig.Must(url.Parse(link)).Host || !strings.Contains(host, ".localhost:") {
