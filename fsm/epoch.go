@@ -69,14 +69,14 @@ func (s *State) dropMissingResults(c Container, r Rebirth) {
 	}
 	c.Results = proto.CloneOf(c.Results)
 	var problems []string
-	drop := func(part string, f **pb.StoredFile) {
+	drop := func(part pb.Part, f **pb.StoredFile) {
 		if *f != nil && !r.Has(ids.Digest((*f).GetDigest())) {
-			*f, problems = nil, append(problems, part+": missing since the cluster was "+r.How)
+			*f, problems = nil, append(problems, part.Problem("missing since the cluster was "+r.How))
 		}
 	}
-	drop("stdout", &c.Results.Stdout)
-	drop("stderr", &c.Results.Stderr)
-	drop("outputs", &c.Results.Outputs)
+	drop(pb.PartStdout, &c.Results.Stdout)
+	drop(pb.PartStderr, &c.Results.Stderr)
+	drop(pb.PartOutputs, &c.Results.Outputs)
 	if len(problems) > 0 {
 		c.Results.Problem = strings.TrimPrefix(c.Results.GetProblem()+"; "+strings.Join(problems, "; "), "; ")
 		s.putContainer(c)

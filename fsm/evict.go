@@ -36,12 +36,9 @@ func (s *State) evictResults(app *App) int {
 	containers := slices.Collect(s.Containers(app.ID))
 	for _, c := range containers {
 		var problems []string
-		for _, part := range []struct {
-			name string
-			file *pb.StoredFile
-		}{{"stdout", c.Results.GetStdout()}, {"stderr", c.Results.GetStderr()}, {"outputs", c.Results.GetOutputs()}} {
-			if part.file != nil {
-				problems = append(problems, part.name+": "+Evicted)
+		for _, part := range pb.Parts() {
+			if c.Results.File(part) != nil {
+				problems = append(problems, part.Problem(Evicted))
 			}
 		}
 		if len(problems) == 0 {

@@ -56,12 +56,10 @@ func (a *agent) store(t *transfer, do reconcile.Store) reconcile.Kept {
 	crashpoint.Reach("nm.finish.stored")
 
 	var problems []string
-	for _, part := range []struct {
-		name string
-		err  error
-	}{{"stdout", stdoutErr}, {"stderr", stderrErr}, {"outputs", outputsErr}} {
-		if part.err != nil {
-			problems = append(problems, fmt.Sprintf("%s: %v", part.name, part.err))
+	errs := map[plyardv1.Part]error{plyardv1.PartStdout: stdoutErr, plyardv1.PartStderr: stderrErr, plyardv1.PartOutputs: outputsErr}
+	for _, part := range plyardv1.Parts() {
+		if err := errs[part]; err != nil {
+			problems = append(problems, part.Problem(err.Error()))
 		}
 	}
 	results.Problem = limits.Diagnostics(strings.Join(problems, "; "))

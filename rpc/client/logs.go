@@ -236,12 +236,9 @@ func (r *logReader) onlyThisLog(ctx context.Context, id ids.Container, err error
 
 // knownEmpty is false for a log that may be absent because it was lost: the leader says which it is.
 func knownEmpty(c *plyardv1.Container, stream plyardv1.LogStream) bool {
-	stored := c.GetResults().GetStdout()
-	if stream == plyardv1.LogStream_LOG_STREAM_STDERR {
-		stored = c.GetResults().GetStderr()
-	}
-	mayBeLost := c.GetResults().GetProblem() != "" || c.GetEnding().GetCause() == plyardv1.Cause_CAUSE_NODE_LOST
-	return ended(c) && stored == nil && (c.GetEnding().GetNeverRan() || !mayBeLost)
+	results := c.GetResults()
+	mayBeLost := results == nil || results.Lacks(stream.Part())
+	return ended(c) && results.File(stream.Part()) == nil && (c.GetEnding().GetNeverRan() || !mayBeLost)
 }
 
 // deliver calls the sink, unless that has failed before.

@@ -126,12 +126,16 @@ func TestWithoutFollowLogsReturnsWhatThereIs(t *testing.T) {
 	c.change(master, func(k *plyardv1.Container) { k.Master = true })
 	c.print(master, stderr, "the master speaks")
 	c.lose(lost)
+	released := c.start(c.grant(), "released")
+	c.lose(released)
+	c.change(released, func(k *plyardv1.Container) { k.Ending.Cause = plyardv1.Cause_CAUSE_RELEASED })
 	c.update(func() { *c.logs[logKey{capped, stdout}] = storedLog{1000, "the tail"} })
 	cl := c.client()
 
 	var tasks, all transcript
 	check(cl.Logs(t.Context(), appID, client.LogOptions{}, tasks.add))
 	tasks.want(t, "lost", stdout, "[the log went with its node]$")
+	tasks.want(t, "released", stdout, "[the log went with its node]$")
 	tasks.want(t, "capped", stdout, "[1000 dropped]the tail$")
 	tasks.want(t, "", stderr, "")
 	check(cl.Logs(t.Context(), appID, client.LogOptions{Masters: true}, all.add))

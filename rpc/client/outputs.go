@@ -71,7 +71,7 @@ func (c *Client) FetchOutputsTo(ctx context.Context, app ids.App, place func(*pl
 				}
 				return report[i].Err
 			})
-		case best.GetResults().GetProblem() != "":
+		case best.GetResults().Lacks(plyardv1.PartOutputs):
 			entry.Problem = best.GetResults().GetProblem()
 		case best.GetEnding().GetCause() == plyardv1.Cause_CAUSE_OUTPUTS_FAILED:
 			entry.Problem = best.GetId() + " " + best.GetEnding().Describe()

@@ -63,6 +63,7 @@ func TestFetchOutputsTakesEachTasksBestRun(t *testing.T) {
 	c.start(c.grant(), "running")
 	taskless := c.run("", 0, tarOf("out", "no task"))
 	c.change(c.run("unstored", 0, nil), func(k *plyardv1.Container) { k.Results.Problem = "the store is full" })
+	c.change(c.run("lacks only a log", 0, nil), func(k *plyardv1.Container) { k.Results.Problem = "stdout: refused" })
 	cl := c.client()
 
 	for range 2 {

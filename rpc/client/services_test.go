@@ -176,7 +176,7 @@ func (r *replica) ReadLog(request *plyardv1.ReadLogRequest, stream plyardv1.File
 	return r.follow(stream.Context(), func() func() (bool, error) {
 		k, log := r.containers[r.indexOf(cursor.GetContainerId())], *r.logs[logKey{cursor.GetContainerId(), cursor.GetStream()}]
 		return func() (bool, error) {
-			if k.GetEnding().GetCause() == plyardv1.Cause_CAUSE_NODE_LOST {
+			if completed(k) && k.GetResults() == nil {
 				return true, status.Error(codes.DataLoss, "the log went with its node")
 			}
 			offset = max(offset, log.skipped)

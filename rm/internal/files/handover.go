@@ -56,7 +56,7 @@ func outputsFor(state *fsm.State, c *fsm.Container, sourceID string) (*pb.Stored
 		return nil, status.Errorf(codes.NotFound, "%s has no container %.80q", c.App, sourceID)
 	case source.Live():
 		return nil, status.Errorf(codes.NotFound, "%s has not ended, so its outputs are not stored yet", source.ID)
-	case source.Results.GetOutputs() == nil && (source.Results == nil || concerns(source.Results.GetProblem(), "outputs")):
+	case source.Results == nil || source.Results.Lacks(pb.PartOutputs):
 		return nil, status.Errorf(codes.NotFound, "the cluster does not have the outputs of %s: it %s", source.ID, source.Ending.Describe())
 	}
 	return source.Results.GetOutputs(), nil

@@ -27,8 +27,6 @@ const (
 	nodeRetry    = 100 * time.Millisecond
 )
 
-var logNames = map[pb.LogStream]string{pb.LogStream_LOG_STREAM_STDOUT: "stdout", pb.LogStream_LOG_STREAM_STDERR: "stderr"}
-
 // A logReader sends one log, from its node while the container lives and from the store after that.
 // Both count offsets alike, so it can change over at any byte.
 type logReader struct {
@@ -39,7 +37,7 @@ type logReader struct {
 
 func (f service) ReadLog(request *pb.ReadLogRequest, stream pb.FileService_ReadLogServer) error {
 	ctx, cursor := stream.Context(), request.GetCursor()
-	if logNames[cursor.GetStream()] == "" || cursor.GetOffset() < 0 {
+	if cursor.GetStream().Part() == "" || cursor.GetOffset() < 0 {
 		return status.Error(codes.InvalidArgument, "a log's cursor needs stdout or stderr, and an offset that is not negative")
 	}
 	c, err := term.Find(ctx, func(state *fsm.State) (*fsm.Container, error) {
@@ -122,18 +120,16 @@ func (r logReader) tail(ctx context.Context, name ids.Node) error {
 }
 
 func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
-	name, log := logNames[r.cursor.GetStream()], c.Results.GetStdout()
-	if r.cursor.GetStream() == pb.LogStream_LOG_STREAM_STDERR {
-		log = c.Results.GetStderr()
-	}
+	name := r.cursor.GetStream().Part()
+	log := c.Results.File(name)
 	switch problem := c.Results.GetProblem(); {
 	case log != nil:
 	case c.Results == nil && !c.Started.IsZero() && !c.Ending.GetNeverRan():
 		return status.Errorf(codes.DataLoss, "the logs of %s went with its node, %s", c.ID, c.Node)
-	case strings.Contains(problem, name+": "+fsm.Evicted):
+	case strings.Contains(problem, name.Problem(fsm.Evicted)):
 		return status.Errorf(codes.DataLoss, "the %s of %s was %s", name, c.ID, fsm.Evicted)
-	case concerns(problem, name):
-		return status.Errorf(codes.DataLoss, "the cluster does not have the %s of %s: %s", name, c.ID, strings.TrimPrefix(problem, name+": "))
+	case c.Results.Lacks(name):
+		return status.Errorf(codes.DataLoss, "the cluster does not have the %s of %s: %s", name, c.ID, strings.TrimPrefix(problem, name.Problem("")))
 	default:
 		return nil
 	}
@@ -150,16 +146,6 @@ func (r logReader) readStored(ctx context.Context, c *fsm.Container) error {
 		return storeError{codes.Unavailable, failure.cause}
 	}
 	return err
-}
-
-// concerns reports whether a problem with results may be about a log. A node names each part that it
-// could not store, and a problem that names none is about all.
-func concerns(problem, log string) bool {
-	part, _, _ := strings.Cut(problem, ": ")
-	if part == "stdout" || part == "stderr" || part == "outputs" {
-		return part == log || strings.Contains(problem, "; "+log+": ")
-	}
-	return problem != ""
 }
 
 func (r logReader) send(chunk *pb.LogChunk) error {

@@ -153,7 +153,7 @@ func (f service) ReadOutputs(request *pb.ReadOutputsRequest, stream pb.FileServi
 			return nil, err
 		case c.Live():
 			return nil, status.Errorf(codes.FailedPrecondition, "%s has not ended, so its outputs are not stored yet", c.ID)
-		case c.Results.GetOutputs() == nil && concerns(c.Results.GetProblem(), "outputs"):
+		case c.Results.Lacks(pb.PartOutputs):
 			return nil, status.Errorf(codes.NotFound, "the cluster does not have the outputs of %s: %s", c.ID, c.Results.GetProblem())
 		case c.Results.GetOutputs() == nil:
 			return nil, status.Errorf(codes.NotFound, "%s left no outputs", c.ID)
