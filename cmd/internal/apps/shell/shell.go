@@ -3,6 +3,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"maps"
 	"os"
 	"runtime/debug"
-	"slices"
 	"strconv"
 
 	"github.com/plyard/plyard/rpc/am"
@@ -21,6 +21,9 @@ import (
 
 // heapBytes makes the collector work harder well before the master's 128 MiB container is full.
 const heapBytes = 80 << 20
+
+// firstFailed is the checkpoint's key for the group whose task was the first to fail for good.
+const firstFailed = "first-failed"
 
 // Main runs the master in the container that a NodeManager started for it. It returns nil once it
 // has finished the application, even as a failure.
@@ -87,9 +90,13 @@ func (m *master) tasks(ask *plyardv1.Ask, first int) am.Tasks {
 func (m *master) Command(c am.Container) *plyardv1.Command { return m.groups[c.Ask].Command(c) }
 
 func (m *master) Handle(event *plyardv1.Event) {
-	if table := m.groups[ids.Ask(event.GetContainer().GetAskId())]; table != nil {
+	group := event.GetContainer().GetAskId()
+	if table := m.groups[ids.Ask(group)]; table != nil {
 		if result, ended := table.Handle(event); ended && result.Verdict != am.Succeeded {
 			m.log.Print(result.Story)
+			if result.Verdict == am.Failed && m.counts().Failed == 1 {
+				m.app.Put(firstFailed, []byte(group))
+			}
 		}
 	}
 	m.review()
@@ -108,9 +115,19 @@ func (m *master) review() {
 	n, all := m.counts(), int(m.job.GetTasks())
 	m.app.Progress(float64(n.Succeeded+n.Failed) / float64(max(all, 1)))
 	if n.Succeeded+n.Failed == all || m.job.GetFailFast() && n.Failed > 0 {
-		failed := slices.IndexFunc(m.tables, func(t *am.Table) bool { return t.Counts().Failed > 0 })
-		m.finish(m.tables[max(failed, 0)].Outcome())
+		m.finish(m.outcome())
 	}
+}
+
+// outcome is that of the group whose task failed first.
+func (m *master) outcome() *plyardv1.FinishRequest {
+	group, _ := m.app.Get(firstFailed)
+	table := cmp.Or(m.groups[ids.Ask(group)], m.tables[0])
+	outcome := table.Outcome()
+	if others := m.counts().Failed - table.Counts().Failed; others > 0 {
+		outcome.Diagnostics += fmt.Sprintf(" (and %d failed in other groups)", others)
+	}
+	return outcome
 }
 
 func (m *master) finish(outcome *plyardv1.FinishRequest) {

@@ -21,6 +21,7 @@ type scene struct {
 	core     *am.Core
 	attempt  ids.Attempt
 	events   uint64
+	group    string // of the containers that it tells of
 	log      strings.Builder
 	asks     []*pb.Ask
 	commands []*pb.Command
@@ -28,7 +29,7 @@ type scene struct {
 }
 
 func open(t *testing.T, submission *pb.Submission) *scene {
-	s := &scene{T: t, attempt: ids.NewApp(1, 1).Attempt(1)}
+	s := &scene{T: t, group: "tasks", attempt: ids.NewApp(1, 1).Attempt(1)}
 	var err error
 	s.core, err = am.NewCore(func(app *am.App) (am.Handler, error) { return begin(app, log.New(&s.log, "", 0)) },
 		&pb.RegisterResponse{Registration: &pb.Registration{AttemptId: string(s.attempt), Submission: submission}}, "nonce")
@@ -63,7 +64,7 @@ func (s *scene) tell(kind pb.EventKind, container uint64, ending *pb.Ending) {
 	s.settle()
 	s.events++
 	s.core.Events([]*pb.Event{{Sequence: s.events, Kind: kind, Container: &pb.Container{
-		Id: string(s.attempt.Container(container)), Node: "node-2", AskId: "tasks",
+		Id: string(s.attempt.Container(container)), Node: "node-2", AskId: s.group,
 		State: pb.ContainerState_CONTAINER_STATE_ALLOCATED, Ending: ending,
 	}}})
 	s.settle()
@@ -126,6 +127,17 @@ task 1 on node-2 exited with status 6; retry 1 of 1
 task 1 on node-2 exited with status 7
 the job failed: task 1 on node-2 exited with status 7
 `)
+}
+
+func TestTheFirstFailureDecidesWhicheverGroupItIsIn(t *testing.T) {
+	s := open(t, shellJob(&pb.ShellJob{Tasks: 2, Placement: "db(1):web(1)"}))
+	s.group = "web"
+	s.grant(2)
+	s.exit(2, 7)
+	s.group = "db"
+	s.grant(3)
+	s.exit(3, 3)
+	same(t, s.outcome, failure(7, "task 1 on node-2 exited with status 7 (and 1 failed in other groups)"))
 }
 
 func TestFailFastEndsTheJobAtTheFirstFailureForGood(t *testing.T) {
