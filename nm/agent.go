@@ -67,7 +67,7 @@ func (a *agent) recover() error {
 		found[id] = reconcile.Found{Record: record}
 		if record.Start != nil {
 			for _, file := range record.Start.Files {
-				a.cache.Hold(id, cacheItem(file))
+				a.cache.Hold(id, a.cacheItem(file))
 			}
 			a.warn(localize.Hold(a.cache, id, a.dir.Folder(id)), "cannot tell which local resources a container uses", "container", id)
 		}

@@ -35,12 +35,6 @@ func (a *agent) handOver(ctx context.Context, do reconcile.Prepare, folder datad
 	} else if err != nil {
 		return err
 	}
-	// A NodeManager that died here has left some of them.
-	for _, h := range do.Handovers {
-		if err := os.RemoveAll(filepath.Join(folder.Work(), h.GetFolder())); err != nil {
-			return err
-		}
-	}
 	unpacked := filepath.Join(folder.Temp(), "handover")
 	defer os.RemoveAll(unpacked)
 	for _, h := range do.Handovers {
@@ -52,7 +46,7 @@ func (a *agent) handOver(ctx context.Context, do reconcile.Prepare, folder datad
 		if outputs == nil {
 			continue
 		}
-		item := cacheItem(&plyardv1.File{Digest: outputs.GetDigest(), SizeBytes: outputs.GetSizeBytes(), Archive: true})
+		item := a.cacheItem(&plyardv1.File{Digest: outputs.GetDigest(), SizeBytes: outputs.GetSizeBytes(), Archive: true})
 		item.Private = true
 		err := a.place(ctx, do.ID, item, h.GetContainerId(), unpacked)
 		if err == nil {

@@ -76,9 +76,7 @@ func (a *agent) fillFolder(ctx context.Context, do reconcile.Prepare) error {
 		return fmt.Errorf("make its folder: %w", err)
 	}
 	for _, file := range do.Files {
-		item := cacheItem(file)
-		item.Private = a.config.RunAsSubmitter
-		if err := a.place(ctx, do.ID, item, "", filepath.Join(folder.Work(), file.GetName())); err != nil {
+		if err := a.place(ctx, do.ID, a.cacheItem(file), "", filepath.Join(folder.Work(), file.GetName())); err != nil {
 			return fmt.Errorf("the file %q: %w", file.GetName(), err)
 		}
 		crashpoint.Reach("nm.start.placed")
@@ -95,12 +93,13 @@ func (a *agent) fillFolder(ctx context.Context, do reconcile.Prepare) error {
 	return nil
 }
 
-func cacheItem(file *plyardv1.File) filecache.Item {
+func (a *agent) cacheItem(file *plyardv1.File) filecache.Item {
 	return filecache.Item{
 		Digest:     ids.Digest(file.GetDigest()),
 		Size:       file.GetSizeBytes(),
 		Archive:    file.GetArchive(),
 		Executable: file.GetExecutable(),
+		Private:    a.config.RunAsSubmitter,
 	}
 }
 

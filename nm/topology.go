@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"io"
-	"os/exec"
 	"strings"
 	"time"
 
+	"github.com/plyard/plyard/nm/internal/script"
 	"github.com/plyard/plyard/rpc/limits"
 	"github.com/plyard/plyard/rpc/validate"
 )
@@ -28,14 +28,13 @@ func (c *Config) findRack(ctx context.Context) {
 }
 
 // askRack calls a script as Hadoop does: with a host, for which it prints one word.
-func askRack(ctx context.Context, script, host string) (string, error) {
+func askRack(ctx context.Context, path, host string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, topologyPatience)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, script, host)
-	cmd.Env = append([]string{}, machineEnvironment()...) // Nil would hand on this process's own.
+	cmd := script.Command(ctx, path, []string{host}, machineEnvironment())
 	out, err := cmd.StdoutPipe()
 	if err == nil {
-		err = cmd.Start()
+		err = script.Start(cmd)
 	}
 	if err != nil {
 		return "", err

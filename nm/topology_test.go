@@ -27,3 +27,13 @@ func TestATopologyScriptNamesTheRackOrElseTheSettingStands(t *testing.T) {
 		}
 	}
 }
+
+func TestATopologyScriptWithWindowsLineEndsIsToldSo(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "topology")
+	if err := os.WriteFile(path, []byte("#!/bin/sh\r\necho /a\r\n"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := askRack(t.Context(), path, "worker-7"); err == nil || !strings.Contains(err.Error(), "CRLF") {
+		t.Errorf("got %v", err)
+	}
+}
