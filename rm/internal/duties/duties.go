@@ -44,9 +44,14 @@ func Run(ctx context.Context, t *term.Term, config Config) error {
 	return loops.Wait()
 }
 
-// decide commits a decision. One that the state has outrun is no failure: the next look corrects it.
+// decide commits a decision, unless the state has outrun it.
 func (l leader) decide(ctx context.Context, cmd *statev1.Command) error {
 	_, err := l.Propose(ctx, cmd)
+	return unlessOutrun(err)
+}
+
+// unlessOutrun drops the refusal of a decision that the state has outrun: the next look corrects it.
+func unlessOutrun(err error) error {
 	if refusal, ok := errors.AsType[*fsm.Refusal](err); ok && refusal.Kind != fsm.Stale {
 		return nil
 	}

@@ -52,8 +52,8 @@ func (l leader) warn(warning string) {
 }
 
 func (l leader) pronounce(ctx context.Context, verdict *statev1.Command) error {
-	if err := l.decide(ctx, verdict); err != nil {
-		return err
+	if _, err := l.Propose(ctx, verdict); err != nil {
+		return unlessOutrun(err)
 	}
 	switch op := verdict.GetOperation().(type) {
 	case *statev1.Command_LoseNode:
