@@ -65,9 +65,9 @@ func TestAClusterRunsOnIPv6AloneAndANodeMayMove(t *testing.T) {
 	for _, name := range []string{"rm-1", "rm-2", "rm-3", "node-1"} {
 		h, role := hosts[name], map[bool]string{true: "nm", false: "rm"}[name == "node-1"]
 		h.sh(`install plyard /usr/local/bin/; cp *.service /etc/systemd/system/; useradd --system plyard; mkdir -p /etc/plyard .config/plyard
-			printf 'join: ["[fd73::1]:7310"]\n%s' "$1" >/etc/plyard/plyard.yaml`, settings[name]).Succeeds()
+			printf 'data-dir: /var/lib/plyard-%s\njoin: ["[fd73::1]:7310"]\n%s' $2 "$1" >/etc/plyard/$2.yaml`, settings[name], role).Succeeds()
 		if name == "rm-1" {
-			admin("cluster", "init", "--config=/etc/plyard/plyard.yaml", "--data-dir=/var/lib/plyard-rm", "--out=.config/plyard/client.yaml").Succeeds()
+			admin("cluster", "init", "--config=/etc/plyard/rm.yaml", "--out=.config/plyard/client.yaml").Succeeds()
 		} else {
 			h.sh(`printf PLYARD_TOKEN=%s "$2" >/etc/plyard/$1.token`, role, admin("cluster", "token", "--role", role).Succeeds()).Succeeds()
 		}
