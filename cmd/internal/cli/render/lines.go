@@ -3,6 +3,7 @@ package render
 import (
 	"bytes"
 	"io"
+	"strings"
 	"sync"
 )
 
@@ -12,17 +13,18 @@ const LineBytes = 1 << 20
 // A Stream is one output that several writers share, such as the tasks of a job and the command's
 // own notices. Whenever the writer changes, the new one begins on a new line.
 type Stream struct {
-	mu   sync.Mutex
-	w    io.Writer
-	open *Lines // whose line is unfinished on w, if anyone's
-	raw  Lines  // stands for Raw's writer in open
+	mu       sync.Mutex
+	w        io.Writer
+	terminal bool
+	open     *Lines // whose line is unfinished on w, if anyone's
+	raw      Lines  // stands for Raw's writer in open
 }
 
 // NewStream returns a stream that writes to w.
-func NewStream(w io.Writer) *Stream { return &Stream{w: w} }
+func NewStream(w io.Writer) *Stream { return &Stream{w: w, terminal: IsTerminal(w)} }
 
 // IsTerminal reports whether the stream goes to a terminal.
-func (s *Stream) IsTerminal() bool { return IsTerminal(s.w) }
+func (s *Stream) IsTerminal() bool { return s.terminal }
 
 // Raw passes bytes on at once and unchanged.
 func (s *Stream) Raw(data []byte) error { return s.write(&s.raw, data) }
@@ -56,6 +58,9 @@ func (s *Stream) write(from *Lines, data []byte) error {
 		if s.open == nil {
 			out = append(out, from.prefix...)
 		}
+		if s.terminal && from != &s.raw {
+			line = escapeLine(line)
+		}
 		out, s.open = append(out, line...), nil
 	}
 	if data[len(data)-1] != '\n' {
@@ -65,7 +70,17 @@ func (s *Stream) write(from *Lines, data []byte) error {
 	return err
 }
 
-// Lines returns a new writer of whole lines, each of which begins with prefix.
+// escapeLine keeps one writer from painting over the others' lines. Tabs and the line's end stay.
+func escapeLine(line []byte) []byte {
+	text := strings.TrimRight(string(line), "\r\n")
+	cells := strings.Split(text, "\t")
+	for i, cell := range cells {
+		cells[i] = Escape(cell)
+	}
+	return append([]byte(strings.Join(cells, "\t")), bytes.TrimLeft(line[len(text):], "\r")...)
+}
+
+// Lines returns a new writer of whole lines, each of which begins with prefix. On a terminal they are escaped.
 func (s *Stream) Lines(prefix string) *Lines { return &Lines{stream: s, prefix: Escape(prefix)} }
 
 // Lines passes one writer's bytes to a Stream line by line. A line longer than LineBytes is passed

@@ -3,7 +3,9 @@
 package render
 
 import (
+	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"strconv"
@@ -16,10 +18,26 @@ import (
 
 // JSON writes one indented object.
 func JSON[T any](w io.Writer, result T) error {
-	encoder := json.NewEncoder(w)
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	if err := encoder.Encode(result); err != nil {
+		return err
+	}
+	out := bufio.NewWriter(w)
+	for _, r := range text.String() {
+		if r > '~' && steers(r) { // The encoder lets these stand, as JSON does.
+			fmt.Fprintf(out, `\u%04x`, r)
+		} else {
+			_, _ = out.WriteRune(r) // Flush reports it.
+		}
+	}
+	return out.Flush()
+}
+
+func steers(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control)
 }
 
 // Escape spells out, as Go does, whatever in s could end a line, steer a terminal or reorder the
@@ -28,7 +46,7 @@ func Escape(s string) string {
 	var out strings.Builder
 	for s != "" {
 		r, size := utf8.DecodeRuneInString(s)
-		if r == utf8.RuneError && size == 1 || unicode.In(r, unicode.Cc, unicode.Zl, unicode.Zp, unicode.Bidi_Control) {
+		if r == utf8.RuneError && size == 1 || steers(r) {
 			out.WriteString(strings.Trim(strconv.Quote(s[:size]), `"`))
 		} else {
 			out.WriteString(s[:size])
