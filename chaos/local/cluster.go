@@ -42,8 +42,9 @@ var ErrNoCluster = errors.New("there is no cluster")
 
 // A Cluster is a handle on a cluster's folder. It is safe for concurrent use, also with other handles.
 type Cluster struct {
-	dir    string
-	claims []io.Closer // On the ports of a cluster that this handle made.
+	dir     string
+	claims  []io.Closer // On the ports of a cluster that this handle made.
+	onDelay func(lacking error)
 }
 
 // Open returns the cluster in dir, whether or not any of it runs.

@@ -19,6 +19,7 @@ import (
 
 const (
 	readyPatience = 90 * time.Second
+	delayAfter    = 20 * time.Second
 	lookPatience  = 5 * time.Second // For one look at the cluster.
 	lookEvery     = 25 * time.Millisecond
 )
@@ -66,6 +67,7 @@ func (c *Cluster) await(ctx context.Context, target string, since time.Time) err
 
 	ctx, cancel := context.WithTimeoutCause(ctx, readyPatience, fmt.Errorf("not ready after %v", readyPatience))
 	defer cancel()
+	began, onDelay := time.Now(), c.onDelay
 	for lacking := errors.New("nothing has answered"); ; {
 		if i := slices.IndexFunc(w.members, func(p *member) bool { return !p.Last.running() }); i >= 0 {
 			return c.lastWords(w.members[i])
@@ -74,6 +76,10 @@ func (c *Cluster) await(ctx context.Context, target string, since time.Time) err
 			return nil
 		} else if ctx.Err() == nil {
 			lacking = err
+		}
+		if onDelay != nil && time.Since(began) > delayAfter {
+			onDelay(lacking)
+			onDelay = nil
 		}
 		if !wait.For(ctx, lookEvery) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), lacking)

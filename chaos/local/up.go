@@ -50,6 +50,8 @@ type Options struct {
 	// BeforeStart, if set, is called when the cluster's folder is whole and before any process is
 	// started. It may look at the cluster, and must not change it through the handle.
 	BeforeStart func(*Cluster) error
+	// OnDelay, if set, is told once what is lacking if the cluster is slow to become ready.
+	OnDelay func(lacking error)
 }
 
 // Check returns the first thing that is wrong with the counts.
@@ -81,7 +83,7 @@ func Up(ctx context.Context, o Options) (*Cluster, error) {
 		return nil, fmt.Errorf("make the cluster's folder: %w", err)
 	}
 
-	c := &Cluster{dir: dir}
+	c := &Cluster{dir: dir, onDelay: o.OnDelay}
 	var made bool
 	var started []*member
 	since := time.Now()

@@ -62,7 +62,7 @@ func TestAQueueGoesByItsPathOrItsLastPart(t *testing.T) {
 	places(t, clusterWith(t, "queues: {dev: {queues: {eng: , ml: , users: {on-demand: true}}}, prod: {queues: {ml: }}}"),
 		[3]string{"ana", "root.dev.eng", "root.dev.eng"}, [3]string{"ana", "dev.eng", "root.dev.eng"}, [3]string{"ana", " eng ", "root.dev.eng"},
 		[3]string{"ana", "ml", "any of root.dev.ml, root.prod.ml"}, [3]string{"ana", "dev", "holds other queues"},
-		[3]string{"ana", "enq", "the queues are root.dev.eng, "}, [3]string{"ana", "", "name a queue with --queue"},
+		[3]string{"ana", "enq", "the queues are root.dev.eng, "}, [3]string{"ana", "", "name a queue"},
 		[3]string{"ana", "users.ana", "root.dev.users.ana"}, [3]string{"ana", "users.a.b", "there is no queue"}, [3]string{"ana", "users.", "there is no queue"},
 	)
 }

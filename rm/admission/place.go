@@ -123,7 +123,7 @@ func named(state *fsm.State, name string) (line, error) {
 		return state.Lineage(path)
 	}
 	if name = strings.TrimSpace(name); name == "" {
-		return nil, refuse(fsm.NotFound, "name a queue with --queue: %v", missing)
+		return nil, refuse(fsm.NotFound, "name a queue: %v", missing)
 	}
 	path, err := resolve(state, name)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -157,8 +158,7 @@ func (g *Guard) admit(ctx context.Context, method string) (context.Context, erro
 		return nil, err
 	}
 	if allowed := g.policy[method]; !slices.Contains(allowed, id.Role) {
-		return nil, status.Errorf(codes.PermissionDenied, "role %s may not call %s, which is open to %s (the caller is %s)",
-			id.Role, method, spellRoles(allowed), id)
+		return nil, status.Errorf(codes.PermissionDenied, "%s may not call %s, which needs %s", id, path.Base(method), spellRoles(allowed))
 	}
 	return context.WithValue(ctx, callerKey{}, id), nil
 }
@@ -198,11 +198,11 @@ func (g *Guard) authenticate(ctx context.Context) (Identity, error) {
 
 func spellRoles(roles []Role) string {
 	if len(roles) == 0 {
-		return "no role"
+		return "a role that nobody has"
 	}
 	names := make([]string, len(roles))
 	for i, role := range roles {
 		names[i] = string(role)
 	}
-	return strings.Join(names, ", ")
+	return "the role " + strings.Join(names, " or ")
 }

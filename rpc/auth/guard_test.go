@@ -121,7 +121,7 @@ func TestGuardAdmitsOnlyTheListedRoles(t *testing.T) {
 		}
 		for _, id := range callers {
 			if id.Role != listed.Role {
-				s.wantRefused(t, call(s, id), codes.PermissionDenied, "role "+string(id.Role)+" may not call")
+				s.wantRefused(t, call(s, id), codes.PermissionDenied, id.String()+" may not call")
 			}
 		}
 	}

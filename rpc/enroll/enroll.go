@@ -53,7 +53,7 @@ func (d Daemon) Credentials(ctx context.Context) (*auth.Credentials, error) {
 	stored, err := auth.LoadAtAnyTime(d.Dir)
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && token == nil:
-		return nil, fmt.Errorf("there are no credentials in %s: pass --join, and a --token from plyard cluster token --role %s", d.Dir, d.Role)
+		return nil, fmt.Errorf("there are no credentials in %s: to join, pass a --token from plyard cluster token --role %s", d.Dir, d.Role)
 	case errors.Is(err, fs.ErrNotExist):
 		return d.enroll(ctx, token)
 	case err != nil:

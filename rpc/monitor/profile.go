@@ -6,6 +6,7 @@ import (
 	"io"
 	"runtime/pprof"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -15,6 +16,9 @@ import (
 	"github.com/plyard/plyard/rpc/wait"
 )
 
+// ProfileKinds are the profiles that a daemon gives.
+var ProfileKinds = []string{"cpu", "heap", "allocs", "goroutine"}
+
 const (
 	longestProfile = 5 * time.Minute
 	chunkBytes     = 256 << 10
@@ -23,13 +27,13 @@ const (
 // Profile profiles this process, and sends the result in parts.
 func Profile(ctx context.Context, request *pb.ProfileRequest, send func([]byte) error) (err error) {
 	var profile bytes.Buffer
-	switch kind := request.GetKind(); kind {
-	case "cpu":
+	switch kind := request.GetKind(); {
+	case kind == "cpu":
 		err = profileCPU(ctx, &profile, request.GetDuration().AsDuration())
-	case "heap", "allocs", "goroutine":
+	case slices.Contains(ProfileKinds, kind):
 		err = pprof.Lookup(kind).WriteTo(&profile, 0)
 	default:
-		err = status.Errorf(codes.InvalidArgument, "%.40q is no kind of profile: the kinds are cpu, heap, allocs and goroutine", kind)
+		err = status.Errorf(codes.InvalidArgument, "%.40q is no kind of profile: choose %s", kind, strings.Join(ProfileKinds, ", "))
 	}
 	if err != nil {
 		return err

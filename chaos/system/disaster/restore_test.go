@@ -168,7 +168,7 @@ func TestASaveOutlivesItsLeader(t *testing.T) {
 		})
 	})
 	rig.OK(t, c.Kill(leader))
-	if saved := rig.JSON[struct{ SizeBytes, MissingFiles int }](saving); saved.SizeBytes < outputBytes || saved.MissingFiles != 0 {
+	if saved := rig.JSON[struct{ SizeMiB, MissingFiles float64 }](saving); saved.SizeMiB*(1<<20) < outputBytes || saved.MissingFiles != 0 {
 		t.Errorf("the backup holds %+v", saved)
 	}
 	c.Plyard("snapshot", "inspect", filepath.Join(dir, "plyard.backup")).Succeeds()

@@ -76,7 +76,7 @@ func TestTwoHundredTasksEachRunOnceOnRoomForTwenty(t *testing.T) {
 	c := rig.Start(t, rig.With(local.Options{Nodes: 2}, local.Nodes, "vcores", "10"))
 	job := c.Job(200, "--memory", "64m")
 	job.AwaitStarts(20)
-	same(t, "the wait", waitOf(c, string(job.ID())), wait{Count: 180, Reason: "NO_ROOM"})
+	same(t, "the wait", waitOf(c, string(job.ID())), wait{Count: 180, Code: "NO_ROOM"})
 	same(t, "the starts while the first twenty run", len(job.Starts()), 20)
 	job.SucceedsOnce()
 	awaitEmpty(t, c)

@@ -11,9 +11,9 @@ import (
 )
 
 type wait struct {
-	AM     bool
-	Count  int
-	Reason string
+	AM    bool
+	Count int
+	Code  string
 }
 
 // waitOf returns the first thing that "app explain" says an application waits for, if there is any.
@@ -27,13 +27,13 @@ func TestAWaitingJobSaysWhy(t *testing.T) {
 	job := c.Job(5)
 	job.AwaitStarts(2)
 	id := string(job.ID())
-	same(t, "the wait", waitOf(c, id), wait{Count: 3, Reason: "NO_ROOM"})
+	same(t, "the wait", waitOf(c, id), wait{Count: 3, Code: "NO_ROOM"})
 	awaitOutput(t, job.Command, id+": It holds 3 containers and waits for 3 more")
 	job.SucceedsOnce()
 
 	c.Plyard("node", "drain", "node-1", "--wait").Succeeds()
 	id = printedID(c.Plyard("run", "--detach", "--", "true"))
-	same(t, "the wait", waitOf(c, id), wait{AM: true, Count: 1, Reason: "NO_NODES"})
+	same(t, "the wait", waitOf(c, id), wait{AM: true, Count: 1, Code: "NO_NODES"})
 	c.Plyard("node", "undrain", "node-1").Succeeds()
 	c.Plyard("app", "wait", id).Succeeds()
 }
@@ -48,7 +48,7 @@ func TestMastersHoldAtMostHalfOfTheQueue(t *testing.T) {
 	}
 	jobs[0].AwaitStarts(1)
 	jobs[1].AwaitStarts(1)
-	same(t, "the third master's wait", waitOf(c, allApps(c)[2].ID), wait{AM: true, Count: 1, Reason: "MASTER_SHARE"})
+	same(t, "the third master's wait", waitOf(c, allApps(c)[2].ID), wait{AM: true, Count: 1, Code: "MASTER_SHARE"})
 	same(t, "the memory granted", report[node](c, "node", "status", "node-1").Allocated.MemoryMiB, 2*(1024+64))
 
 	jobs[0].SucceedsOnce()

@@ -23,8 +23,8 @@ var elsewhere = []string{
 
 // outcomes are patterns that the output of a page's examples must match. Any other page's need only succeed.
 var outcomes = map[string][]string{
-	"README.md":          {`(?s)(\d+ \d+ README.md\n.*){6}`, `rm-\d +rm +stopped`},
-	"getting-started.md": {`task 2 on node-\d`, `(\d+ \d+ README.md\n){2}`, `rm-\d +rm +stopped`, `node-2 +nm +stopped`, `MASTER_REGISTERED +1`},
+	"README.md":          {`(?s)(\d+ \d+ README.md\n.*){6}`, `rm-\d +rm +STOPPED`},
+	"getting-started.md": {`task 2 on node-\d`, `(\d+ \d+ README.md\n){2}`, `rm-\d +rm +STOPPED`, `node-2 +nm +STOPPED`, `MASTER_REGISTERED +1`},
 	"attributes.md":      {`node-1 .*\nnode-2 .*\n$`},
 	"dag.md":             {`2000 lines`},
 	"mapreduce.md":       {`(?m)^the\t\d+$`, `(?m)^0\t\d+$`},

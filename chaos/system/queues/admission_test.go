@@ -35,7 +35,7 @@ queues:
 	same(t, "a repeat into a queue that it has filled", ana.submit(first...), id)
 	same(t, "the capped priority", status(c, id).Priority, 10)
 	rig.Eventually(t, "the queue holds a master and a task that is rounded up", func() bool { return queues(c)["root.dev"].Used.MemoryMib == 128+112 })
-	ana.run().Exits(1, "name a queue with --queue")
+	ana.run().Exits(1, "name a queue")
 	ana.run("--queue", "prod").Exits(1, "may not submit to queue root.prod")
 	ana.run("--queue", "closed").Exits(1, "is stopped")
 	bo.run("--queue", "small").Exits(1, "may have 1 applications", "max-apps")

@@ -49,7 +49,7 @@ func TestAQueueBorrowsToItsParentsMaximumAndGivesBackAsItsTasksEnd(t *testing.T)
 				eng = c.run(12/len(test.users)+1, c.as(fmt.Sprint("user", i), "staff"), "--queue", "eng", "--am-memory", test.master, "--memory", "3g")
 				c.awaitGiB(test.users[:i+1]...)
 			}
-			if w := eng.awaitWait("QUEUE_MAXIMUM"); w.Setting != test.setting || !strings.Contains(w.Message, "queue root.dev holds 30GiB") {
+			if w := eng.awaitWait("QUEUE_MAXIMUM"); w.Setting != test.setting || !strings.Contains(w.Reason, "queue root.dev holds 30GiB") {
 				t.Errorf("eng waits for %+v, want dev's maximum and %q", w, test.setting)
 			}
 			eng.awaitNotice(test.setting)
@@ -75,7 +75,7 @@ func TestUnderFIFOASmallJobWaitsBehindALargeOneAndSaysSo(t *testing.T) {
 	c.awaitGiB(4)
 	little := c.run(1)
 	behind := "in FIFO order it is behind " + string(large.id)
-	if w := little.awaitWait("NO_ROOM"); !strings.Contains(w.Message, behind) {
+	if w := little.awaitWait("NO_ROOM"); !strings.Contains(w.Reason, behind) {
 		t.Errorf("the small job waits for %+v, want %q", w, behind)
 	}
 	little.awaitNotice(behind)

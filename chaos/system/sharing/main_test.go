@@ -113,14 +113,14 @@ func (j *job) endTasks(n int) {
 	j.released += n
 }
 
-type wait struct{ Reason, Message, Setting string }
+type wait struct{ Code, Reason, Setting string }
 
 // awaitWait waits until "app explain" gives a reason.
 func (j *job) awaitWait(reason string) (w wait) {
 	j.c.t.Helper()
 	rig.Eventually(j.c.t, fmt.Sprintf("%s waits for %s", j.id, reason), func() bool {
 		w = append(rig.JSON[struct{ Waits []wait }](j.c.Plyard("app", "explain", string(j.id), "-o", "json")).Waits, wait{})[0]
-		return w.Reason == reason
+		return w.Code == reason
 	})
 	return w
 }

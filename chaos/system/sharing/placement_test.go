@@ -33,7 +33,7 @@ func TestAntiAffinityHoldsAfterTheMasterAndTheLeaderDie(t *testing.T) {
 	c.failOver()
 	rig.Eventually(t, "a second master is registered", func() bool { return len(j.report().GetAttempts()) == 2 })
 	j.Master()
-	if w := j.awaitWait("NO_MATCH"); !strings.Contains(w.Message, "ruled out by NOTIN,NODE,zk: 3") || len(j.Starts()) != 3 {
+	if w := j.awaitWait("NO_MATCH"); !strings.Contains(w.Reason, "ruled out by NOTIN,NODE,zk: 3") || len(j.Starts()) != 3 {
 		t.Fatalf("after the starts %v the last task waits for %+v", j.Starts(), w)
 	}
 	j.Release(first[1].Task, 0)
@@ -105,7 +105,7 @@ func TestLabelledNodesAreOnlyForTheQueuesThatMayUseThem(t *testing.T) {
 	}
 	ml.SucceedsOnce()
 	sales := c.run(4, "--queue", "sales")
-	if w := sales.awaitWait("NO_ROOM"); !strings.Contains(w.Message, "with the label GPU: 1") {
+	if w := sales.awaitWait("NO_ROOM"); !strings.Contains(w.Reason, "with the label GPU: 1") {
 		t.Errorf("sales waits for %+v", w)
 	}
 	c.Plyard("yarn", "rmadmin", "-replaceLabelsOnNode", "node-1=GPU").Succeeds()

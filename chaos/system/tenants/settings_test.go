@@ -16,5 +16,5 @@ func TestAMisspeltSettingIsNamedWithTheNearestKnownOne(t *testing.T) {
 	rig.Launch(t, dir, []string{"PLYARD_TOKNE=secret"}, rig.Binary, "nm").Exits(2, "unknown variable PLYARD_TOKNE: did you mean PLYARD_TOKEN?")
 	rig.Launch(t, dir, []string{"PLYARD_COLOUR=blue"}, rig.Binary, "rm", "--data-dir=rm").Exits(1, "no settings\" names=PLYARD_COLOUR", "there are no credentials")
 	plyard("app", "list", "--sinc", "1h").Exits(2, "did you mean --since?")
-	plyard("nm", "--config", write(t, dir, "nm.yaml", "rack: /a\r\nmemroy: 1g\r\n", 0o600)).Exits(1, `nm.yaml: line 2: unknown setting "memroy": did you mean "memory"?`)
+	plyard("nm", "--config", write(t, dir, "nm.yaml", "rack: /a\r\nmemroy: 1g\r\n", 0o600)).Exits(2, `nm.yaml: line 2: unknown setting "memroy": did you mean "memory"?`)
 }

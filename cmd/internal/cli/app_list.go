@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,11 +17,14 @@ func newAppListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List applications, oldest first",
-		Long: `Applications that have ended are left out, unless --all, --state, --since or
---until is given. The last two choose those that were live at any time between
-them. Each takes a duration ago, a date, or a date and time.`,
+		Long: `Applications that have ended are left out, unless --all, --state, --final-status,
+--since or --until is given. The last two choose those that were live at any time
+between them. Each takes a duration ago, a date, or a date and time.
+
+A job whose tasks failed has the state FINISHED, as in YARN, since its master ran to
+the end. --final-status finds it.`,
 		Example: `  plyard app list --all
-  plyard app list --user analyst --state failed,killed --since 12h`,
+  plyard app list --user analyst --final-status failed,killed --since 12h`,
 	}
 	var since, until momentFlag
 	filter, flags := &plyardv1.ListApplicationsRequest{}, cmd.Flags()
@@ -35,6 +39,16 @@ them. Each takes a duration ago, a date, or a date and time.`,
 		filter.States = append(filter.States, plyardv1.ApplicationState(state))
 		return nil
 	}}, "state", "list only those in one of these states, with commas between them")
+	var outcomes []plyardv1.FinalStatus
+	flags.Var(&listFlag{kind: "STATUS", separator: ",", add: func(name string) error {
+		outcome := plyardv1.FinalStatus_value["FINAL_STATUS_"+strings.ToUpper(name)]
+		if outcome == 0 {
+			return errors.New("choose among SUCCEEDED, FAILED and KILLED")
+		}
+		outcomes, filter.All = append(outcomes, plyardv1.FinalStatus(outcome)), true
+		return nil
+	}}, "final-status", "list only those that ended with one of these, with commas between them")
+	tags := flags.StringArray("tag", nil, "list only those with this `TAG`; may be repeated, for all of several")
 	flags.Var(&since, "since", "leave out those that ended before this")
 	flags.Var(&until, "until", "leave out those that were submitted after this")
 	return report(cmd, func(ctx context.Context, s session) (result, error) {
@@ -43,6 +57,10 @@ them. Each takes a duration ago, a date, or a date and time.`,
 		if err != nil {
 			return nil, err
 		}
+		apps = slices.DeleteFunc(apps, func(app *plyardv1.Application) bool {
+			return outcomes != nil && !slices.Contains(outcomes, app.GetFinalStatus()) ||
+				slices.ContainsFunc(*tags, func(tag string) bool { return !slices.Contains(app.GetTags(), tag) })
+		})
 		return appListView{viewsOf(apps, viewApp)}, nil
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/rpc/ids"
@@ -44,6 +45,14 @@ One above the cluster's max-priority is lowered to that.`,
 		Example: `  plyard app priority application_1700000000_0001 10
   plyard app priority application_1700000000_0001 --priority -5`,
 	}
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok {
+			if n, notNumber := strconv.Atoi(unknown.GetSpecifiedShortnames()); notNumber == nil {
+				return fmt.Errorf("write a negative priority as --priority -%d", n)
+			}
+		}
+		return explainFlagError(cmd, err)
+	})
 	var priority int64
 	reportOn(cmd, liveAppArgument, func(ctx context.Context, s session, id ids.App) (result, error) {
 		app, err := s.SetPriority(ctx, id, int32(priority))
@@ -66,7 +75,7 @@ One above the cluster's max-priority is lowered to that.`,
 // andValue gives a command of reportOn a second argument. It may also come as a flag, as it does
 // for "run", and as a negative number must.
 func andValue(cmd *cobra.Command, name string, offer choices, set func(string) error) *cobra.Command {
-	flag, first, completeFirst := cmd.Flags().String(name, "", "give the "+name+" as this `VALUE`, not as an argument"), cmd.Args, cmd.ValidArgsFunction
+	flag, first, completeFirst := cmd.Flags().String(name, "", "give the `"+strings.ToUpper(name)+"` as a flag, not as an argument"), cmd.Args, cmd.ValidArgsFunction
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		value := *flag
 		if len(args) > 1 && value == "" {

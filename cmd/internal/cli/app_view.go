@@ -222,8 +222,9 @@ type waitView struct {
 	AM    bool    `json:"am"`
 	Count uint64  `json:"count"`
 	sizeView
+	// Code is stable, and Reason a sentence.
+	Code    string            `json:"code"`
 	Reason  string            `json:"reason"`
-	Message string            `json:"message"`
 	Setting string            `json:"setting,omitempty"`
 	Nodes   map[string]uint32 `json:"nodes,omitempty"`
 }
@@ -238,13 +239,13 @@ func (e explanationView) text(page *render.Page) {
 		return
 	}
 	page.Line("")
-	page.Row("ASK", "COUNT", "SIZE", "REASON", "DETAIL")
+	page.Row("ASK", "COUNT", "SIZE", "CODE", "REASON")
 	for _, w := range e.Waits {
 		ask := string(w.Ask)
 		if w.AM {
 			ask = wording.Master
 		}
-		page.Row(ask, countText(w.Count), w.describe(), w.Reason, w.Message)
+		page.Row(ask, countText(w.Count), w.describe(), w.Code, w.Reason)
 	}
 }
 

@@ -101,7 +101,9 @@ func checkWritable(report string) error {
 func (s *drillSession) catchInterrupts() (ctx context.Context, finish func() syscall.Signal) {
 	ctx, cancel := context.WithCancel(s.cmd.Context())
 	caught, first := catchInterrupts(), make(chan syscall.Signal, 1)
-	signal.Notify(caught.asked, syscall.SIGHUP)
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup the drill goes on.
+		signal.Notify(caught.asked, syscall.SIGHUP)
+	}
 	go func() {
 		defer close(first)
 		select {

@@ -28,14 +28,17 @@ func newClusterStatusCommand() *cobra.Command {
 		Long: `Every replica is asked directly, so this works without a leader. The failure
 tolerance is how many more replicas may fail. The exit status is 0 with a quorum
 and 1 without one.`,
-		Example: "  plyard cluster status",
+		Example:     "  plyard cluster status",
+		Annotations: map[string]string{needsNoLeader: "true"},
 	}
 	return report(cmd, func(ctx context.Context, s session) (result, error) {
 		status, err := s.Status(ctx)
 		if err != nil {
 			return nil, err
 		}
-		if !status.HasQuorum {
+		if view := viewCluster(status); !view.answered() {
+			return view, fmt.Errorf("no replica answers: %w", status.Replicas[0].Err)
+		} else if !status.HasQuorum {
 			err = errors.New("the cluster has no leader with a quorum: most of its replicas must run and reach each other")
 		}
 		return viewCluster(status), err

@@ -24,7 +24,7 @@ func newClusterInitCommand() *cobra.Command {
 		Long: `Makes the cluster's certificate authority and its log in an empty data folder, and
 writes an admin's client configuration to --out. Then start "plyard rm" with the
 same settings. The other replicas join with a token. If it is killed, run it again.`,
-		Example: `  plyard cluster init --data-dir /var/lib/plyard/rm --advertise rm-1.example.com --out admin.yaml
+		Example: `  plyard cluster init --data-dir /var/lib/plyard-rm --advertise rm-1.example.com --out admin.yaml
   plyard cluster init --config /etc/plyard/rm.yaml --out admin.yaml`,
 	}
 	config := rm.Defaults()
@@ -53,7 +53,7 @@ same settings. The other replicas join with a token. If it is killed, run it aga
 type tokenView struct {
 	Token   string    `json:"token"`
 	Role    auth.Role `json:"role"`
-	Expires time.Time `json:"expires"`
+	Expires time.Time `json:"expiryTime"`
 }
 
 func (v tokenView) text(page *render.Page) { page.Line(v.Token) }

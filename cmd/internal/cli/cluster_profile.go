@@ -2,13 +2,17 @@ package cli
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/monitor"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -22,7 +26,7 @@ ask. "go tool pprof FILE" reads the result.`,
   plyard cluster profile --node node-7 --kind heap node.pprof`,
 		Args: takes("the profile's file"),
 	}
-	kind := cmd.Flags().String("kind", "cpu", "cpu, heap, allocs or goroutine")
+	kind := cmd.Flags().String("kind", "cpu", "take this `KIND` of profile: cpu, heap, allocs or goroutine")
 	replica := cmd.Flags().String("replica", "", "profile the replica of this `NAME`")
 	node := cmd.Flags().String("node", "", "profile the NodeManager of this `NAME`")
 	duration := spanFlag(10 * time.Second)
@@ -30,7 +34,12 @@ ask. "go tool pprof FILE" reads the result.`,
 	completeFlag(cmd, "replica", choices(replicaChoices).complete)
 	completeFlag(cmd, "node", choices(nodeChoices).complete)
 
+	completeFlag(cmd, "kind", cobra.FixedCompletions(monitor.ProfileKinds, cobra.ShellCompDirectiveNoFileComp))
+	out := addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !slices.Contains(monitor.ProfileKinds, *kind) {
+			return usage(fmt.Errorf("--kind %.40q: choose %s", *kind, strings.Join(monitor.ProfileKinds, ", ")))
+		}
 		if *replica != "" && *node != "" {
 			return usage(errors.New("give --replica or --node, not both"))
 		}
@@ -45,7 +54,10 @@ ask. "go tool pprof FILE" reads the result.`,
 			if err != nil {
 				return err
 			}
-			return os.WriteFile(args[0], profile, 0o600)
+			if err := os.WriteFile(args[0], profile, 0o600); err != nil {
+				return err
+			}
+			return out.print(cmd, doneView{args[0], "saved"})
 		})
 	}
 	return cmd

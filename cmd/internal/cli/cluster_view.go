@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
@@ -62,8 +63,21 @@ func viewReplica(r client.ReplicaStatus) replicaView {
 	return view
 }
 
+// answered is false if nothing is known of the cluster, which may be well and refuse only this caller.
+func (c clusterView) answered() bool {
+	return slices.ContainsFunc(c.Replicas, func(r replicaView) bool { return r.Term != nil })
+}
+
 func (c clusterView) text(page *render.Page) {
+	if !c.answered() {
+		page.Row("ADDRESS", "PROBLEM")
+		for _, r := range c.Replicas {
+			page.Row(r.Address, r.Problem)
+		}
+		return
+	}
 	page.Field("Leader", cmp.Or(string(c.Leader), "none"))
+	page.Field("Epoch", countText(c.Epoch))
 	page.Field("Term", countText(c.Term))
 	if c.ClusterVersion > 0 {
 		page.Field("Cluster version", c.versionText())

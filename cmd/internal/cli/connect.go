@@ -35,6 +35,9 @@ type session struct {
 	console
 }
 
+// needsNoLeader is the annotation of a command that has something to say of a cluster that is down.
+const needsNoLeader = "needs-no-leader"
+
 // connected runs work with the cluster that the command's settings name.
 func connected(cmd *cobra.Command, work func(session) error, opts ...client.Option) error {
 	s := session{console: newConsole(cmd)}
@@ -49,14 +52,22 @@ func connected(cmd *cobra.Command, work func(session) error, opts ...client.Opti
 			mention.Stop()
 		}
 	})
-	var err error
-	s.Client, err = client.Open(cmd.Flag(configFlag).Value.String(), append([]client.Option{onSearch}, opts...)...)
+	config, err := client.FindConfig(cmd.Flag(configFlag).Value.String())
+	if err != nil {
+		return err
+	}
+	s.Client, err = client.Open(config, append([]client.Option{onSearch}, opts...)...)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
 	if expiry, soon := s.Expiry(); soon && cmd.Name() != "renew" {
 		s.noticef(`your certificate expires at %s: run "plyard user renew"`, wording.Time(expiry))
+	}
+	if cmd.Annotations[needsNoLeader] == "" {
+		if err := checkDevRuns(config); err != nil {
+			return err
+		}
 	}
 	if err = work(s); err != nil {
 		_ = s.stderr.EndLine() // The error comes next, and a task may have left a line unfinished.

@@ -37,7 +37,7 @@ func (s settings) complete(file string) error {
 		return fmt.Errorf("read the settings: %w", err)
 	}
 	if err := s.readYAML(text); err != nil {
-		return fmt.Errorf("%s: %w", file, err)
+		return usage(fmt.Errorf("%s: %w", file, err))
 	}
 	return nil
 }

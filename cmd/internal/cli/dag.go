@@ -41,7 +41,7 @@ step. The manual's page on DAGs lists the keys of FILE.`,
 	}
 	l := addLaunchFlags(cmd)
 	cmd.Flag("output-dir").Usage = "download outputs to `DIR`/STEP (default: a folder named by the application's id)"
-	detach := cmd.Flags().Bool("detach", false, "print the application's id and leave it running")
+	detach := cmd.Flags().BoolP("detach", "d", false, "print the application's id and leave it running")
 	noCheck := cmd.Flags().Bool("no-check", false, "do not look for MapReduce steps' inputs and outputs from this machine, which may not see them")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if l.job, err = jobspec.ReadDAG(args[0]); err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -104,6 +106,9 @@ func newDevKillCommand() *cobra.Command {
 		if err := cluster.Kill(name); err != nil {
 			return err
 		}
+		if name != args[0] {
+			notify(cmd, name+" led, and was killed")
+		}
 		return printDev(cmd, out, cluster)
 	}
 	return cmd
@@ -183,4 +188,17 @@ func newDevDownCommand() *cobra.Command {
 		return err
 	}
 	return cmd
+}
+
+// checkDevRuns spares a client the wait for a leader if its configuration is that of a development
+// cluster in which no process runs.
+func checkDevRuns(config string) error {
+	cluster, err := local.Open(filepath.Dir(config))
+	if err != nil || !sameFile(config, cluster.ConfigPath()) {
+		return nil
+	}
+	if processes, err := cluster.Processes(); err != nil || slices.ContainsFunc(processes, func(p local.Process) bool { return p.Running }) {
+		return nil
+	}
+	return fmt.Errorf(`the development cluster in %s is stopped: start it with "plyard dev up"`, cluster.Dir())
 }

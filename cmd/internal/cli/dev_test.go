@@ -83,13 +83,15 @@ func TestADevelopmentClustersLife(t *testing.T) {
 		t.Errorf("the processes were %+v, and are %+v", before, after)
 	}
 
-	expect(t, 0, "", "dev", "kill", "leader")
+	expect(t, 0, "rm-1 led", "dev", "kill", "leader")
 	if after := devProcesses(t); after[0].Running || !after[1].Running {
 		t.Errorf("after the leader was killed the processes are %+v", after)
 	}
 
 	expect(t, 2, "--dir is empty", "dev", "down", "--purge", "--dir=")
 	expect(t, 0, "", "dev", "down")
+	expect(t, 1, `is stopped: start it with "plyard dev up"`, "app", "list")
+	expect(t, 1, "no replica answers", "cluster", "status")
 	if after := devProcesses(t); slices.ContainsFunc(after, func(p devProcessView) bool { return p.Running }) {
 		t.Errorf("after down the processes are %+v", after)
 	}

@@ -65,6 +65,7 @@ that --yarn-site gives to every node.`,
 		}
 		ctx, stop := untilInterrupted(cmd.Context())
 		defer stop()
+		o.OnDelay = func(lacking error) { notify(cmd, "still waiting: "+lacking.Error()) }
 		cluster, err := local.Up(ctx, o)
 		if err != nil {
 			return err

@@ -46,9 +46,9 @@ func printDev(cmd *cobra.Command, out *format, cluster *local.Cluster) error {
 func (v devView) text(page *render.Page) {
 	page.Row("NAME", "ROLE", "STATE", "PID", "GRPC", "METRICS")
 	for _, p := range v.Processes {
-		state, pid := "stopped", ""
+		state, pid := "STOPPED", ""
 		if p.Running {
-			state, pid = "running", strconv.Itoa(p.PID)
+			state, pid = "RUNNING", strconv.Itoa(p.PID)
 		}
 		page.Row(p.Name, p.Role, state, pid, p.GRPCAddress, p.MetricsURL)
 	}

@@ -5,15 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/nm/hadoop"
 	"github.com/plyard/plyard/nm/hadoop/launcher"
 	"github.com/plyard/plyard/rpc/plyardv1"
@@ -28,7 +31,7 @@ func newHadoopCommand() *cobra.Command {
 
 func newHadoopExecCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "exec [flags] -- COMMAND [ARG…]",
+		Use:   "exec [flags] -- COMMAND [ARG...]",
 		Short: "Run a Hadoop client against the cluster",
 		Long: `Runs the command with a yarn-site.xml that leads to the cluster and a token that
 lets it act as you, and returns its status. Your own files in HADOOP_CONF_DIR stay
@@ -71,18 +74,30 @@ variables for a shell. PLYARD_HADOOP_TOKEN is the same token, for the REST route
 		Args:              takes(),
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	equip := addHadoopFlags(cmd)
+	equip, out := addHadoopFlags(cmd), addFormatFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		_, env, err := equip()
+		if err != nil {
+			return err
+		}
+		view := variablesView{map[string]string{}}
 		for _, variable := range env {
 			name, value, _ := strings.Cut(variable, "=")
-			if _, err := fmt.Fprintf(cmd.OutOrStdout(), "export %s='%s'\n", name, strings.ReplaceAll(value, "'", `'\''`)); err != nil {
-				return err
-			}
+			view.Variables[name] = value
 		}
-		return err
+		return out.print(cmd, view)
 	}
 	return cmd
+}
+
+type variablesView struct {
+	Variables map[string]string `json:"variables"`
+}
+
+func (v variablesView) text(page *render.Page) {
+	for _, name := range slices.Sorted(maps.Keys(v.Variables)) {
+		page.Line(fmt.Sprintf("export %s='%s'", name, strings.ReplaceAll(v.Variables[name], "'", `'\''`)))
+	}
 }
 
 // addHadoopFlags returns a function that makes a folder with all that a client needs, and the variables that name it.

@@ -22,7 +22,7 @@ import (
 
 // A launch takes a job from the user's machine to the cluster and, if attached, sees it to its end.
 //
-// However it ends, it leaves no job behind that the user has not been told of.
+// Unless its process is killed or loses its terminal, it leaves no job behind that the user has not been told of.
 type launch struct {
 	job     *jobspec.Job
 	attach  bool

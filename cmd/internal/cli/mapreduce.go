@@ -75,7 +75,7 @@ func newMapReduceJob(cmd *cobra.Command, job *plyardv1.MapReduceJob) *cobra.Comm
 			return err
 		}
 		if f.upload {
-			if err := checkCreatable(job.GetOutput()); err != nil {
+			if err := checkOutputDir(job.GetOutput()); err != nil {
 				return err
 			}
 			remove, err := packInput(cmd.Context(), store, plan, l.job)

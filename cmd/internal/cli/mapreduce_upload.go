@@ -8,13 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce/input"
@@ -97,17 +94,6 @@ func fetchResult(ctx context.Context, s session, app *plyardv1.Application, dir 
 	}
 	s.noticef("the result is in %s", dir)
 	return fetchView{ID: ids.App(app.GetId()), Dir: dir, Outputs: []taskOutputsView{}}, nil
-}
-
-// checkCreatable refuses, before a job runs, an output that this account could not make.
-func checkCreatable(dir string) error {
-	err := unix.Access(dir, unix.W_OK|unix.X_OK)
-	if errors.Is(err, fs.ErrNotExist) {
-		return checkCreatable(filepath.Dir(dir))
-	} else if err != nil {
-		return fmt.Errorf("cannot make the output in %s: %w", dir, err)
-	}
-	return nil
 }
 
 // fetchParts fills dir as a job fills an output that the nodes see. Only the container of a

@@ -19,7 +19,7 @@ func newNMCommand() *cobra.Command {
 		Long: `A NodeManager runs the containers that the leader grants on its machine. It runs
 until SIGTERM or SIGINT; its containers run on, and its next start adopts them.
 Its first start needs --join and a --token, with which it gets its credentials.`,
-		Example: `  plyard nm --data-dir /var/lib/plyard/nm --join rm-1.example.com:7310 --token "$TOKEN" --resource gpu=2
+		Example: `  plyard nm --data-dir /var/lib/plyard-nm --join rm-1.example.com:7310 --token "$TOKEN" --resource gpu=2
   plyard nm --config /etc/plyard/nm.yaml`,
 	}
 	config := nm.Defaults()

@@ -75,7 +75,7 @@ func commaSeparated(text string) []string { return strings.Fields(strings.Replac
 // A changedView is the nodes of a change, as they were named.
 type changedView struct {
 	Nodes  []string `json:"nodes"`
-	Absent []string `json:"absent"`
+	Absent []string `json:"notJoined"`
 	what   string
 }
 

@@ -127,7 +127,7 @@ type labelView struct {
 	Name   string   `json:"name"`
 	Shared bool     `json:"shared"`
 	Nodes  []string `json:"nodes"`
-	Absent []string `json:"absent"`
+	Absent []string `json:"notJoined"`
 }
 
 type labelListView struct {

@@ -28,7 +28,7 @@ type nodeView struct {
 	Version         string            `json:"version"`
 	Connected       bool              `json:"connected"`
 	FoundLeaderBy   string            `json:"foundLeaderBy"`
-	LastHeard       time.Time         `json:"lastHeard,omitzero"`
+	LastHeard       time.Time         `json:"lastHeardTime,omitzero"`
 	DrainDeadline   time.Time         `json:"drainDeadline,omitzero"`
 	Capacity        sizeView          `json:"capacity"`
 	Allocated       sizeView          `json:"allocated"`
@@ -112,7 +112,7 @@ func (n nodeStatusView) text(page *render.Page) {
 
 	machine, containers := n.Usage, n.ContainerUsage
 	page.Line("")
-	page.Row("RESOURCE", "CAPACITY", "GRANTED", "CONTAINERS USE", "MACHINE USES")
+	page.Row("RESOURCE", "CAPACITY", "GRANTED", "USED BY CONTAINERS", "USED ON THE MACHINE")
 	page.Row("memory", resources.FormatMiB(n.Capacity.MemoryMiB), resources.FormatMiB(n.Allocated.MemoryMiB),
 		mibText(containers.MemoryMiB), mibText(machine.MemoryMiB))
 	page.Row("vcores", countText(n.Capacity.VCores), countText(n.Allocated.VCores),

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/rpc/client"
@@ -22,16 +24,20 @@ func addOutputDirFlag(cmd *cobra.Command, dir *string) {
 
 // checkOutputDir refuses, before a job runs, a place that its outputs could never go.
 func checkOutputDir(dir string) error {
-	switch info, err := os.Stat(dir); {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil
-	case err != nil:
-		return fmt.Errorf("cannot download outputs: %w", err)
-	case !info.IsDir():
-		return fmt.Errorf("cannot download outputs to %s: it is not a folder", dir)
-	default:
-		return nil
+	dir = filepath.Clean(dir)
+	info, err := os.Stat(dir)
+	switch parent := filepath.Dir(dir); {
+	case errors.Is(err, fs.ErrNotExist) && parent != dir:
+		return checkOutputDir(parent)
+	case err == nil && !info.IsDir():
+		err = errors.New("it is not a folder")
+	case err == nil:
+		err = unix.Access(dir, unix.W_OK|unix.X_OK)
 	}
+	if err != nil {
+		return fmt.Errorf("cannot download outputs to %s: %w", dir, err)
+	}
+	return nil
 }
 
 type fetchView struct {

@@ -126,7 +126,7 @@ func simulate(config *plyardv1.QueueConfig, nodes int, nodeSize resources.Resour
 		if err != nil {
 			return demandsView{}, fmt.Errorf("demand %d: %w", i+1, err)
 		}
-		views[i] = demandView{Queue: leaf.Path, User: d.who.User, Size: viewSize(state.Round(leaf, d.size).Proto()), Count: uint64(d.count.n)}
+		views[i] = demandView{Queue: leaf.Path, User: d.who.User, sizeView: viewSize(state.Round(leaf, d.size).Proto()), Count: uint64(d.count.n)}
 		submission := &plyardv1.Submission{Queue: d.queue, NodeLabel: new(""), Master: &plyardv1.Submission_Shell{Shell: &plyardv1.ShellJob{Resources: d.size.Proto()}}}
 		if _, _, err := admission.Submit(state, d.who, submission); err != nil {
 			views[i].Reason, views[i].Code = err.Error(), string(scheduler.Refused)

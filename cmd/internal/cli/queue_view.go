@@ -24,8 +24,8 @@ type queueView struct {
 	Maximum    sizeView  `json:"maximum"`
 	Used       sizeView  `json:"used"`
 	Demand     sizeView  `json:"demand"`
-	Apps       uint64    `json:"apps"`
-	Containers uint64    `json:"containers"`
+	Apps       uint64    `json:"liveApps"`
+	Containers uint64    `json:"liveContainers"`
 	// The amounts above are of the nodes without a label.
 	Partitions []partitionView `json:"partitions"`
 }
@@ -159,11 +159,11 @@ func (v exportView) text(page *render.Page) {
 }
 
 type demandView struct {
-	Queue   ids.Queue `json:"queue"`
-	User    ids.User  `json:"user"`
-	Size    sizeView  `json:"size"`
-	Count   uint64    `json:"count"`
-	Granted uint64    `json:"granted"`
+	Queue ids.Queue `json:"queue"`
+	User  ids.User  `json:"user"`
+	sizeView
+	Count   uint64 `json:"count"`
+	Granted uint64 `json:"granted"`
 	// Reason is a sentence, and Code the stable name that "app explain" gives it. Both are empty if
 	// everything was granted.
 	Reason  string `json:"reason"`
@@ -178,6 +178,6 @@ type demandsView struct {
 func (v demandsView) text(page *render.Page) {
 	page.Row("QUEUE", "USER", "EACH", "ASKED", "GRANTED", "WHY NO MORE")
 	for _, d := range v.Demands {
-		page.Row(string(d.Queue), string(d.User), d.Size.describe(), countText(d.Count), countText(d.Granted), d.Reason)
+		page.Row(string(d.Queue), string(d.User), d.describe(), countText(d.Count), countText(d.Granted), d.Reason)
 	}
 }

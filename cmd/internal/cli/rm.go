@@ -20,7 +20,7 @@ func newRMCommand() *cobra.Command {
 SIGTERM or SIGINT. The first replica's data folder comes from "plyard cluster init".
 Any other's first start needs --join and a --token. A replica that has been
 removed from its cluster stops, with the exit status 3.`,
-		Example: `  plyard rm --data-dir /var/lib/plyard/rm --join rm-1.example.com:7310 --token "$TOKEN"
+		Example: `  plyard rm --data-dir /var/lib/plyard-rm --join rm-1.example.com:7310 --token "$TOKEN"
   plyard rm --config /etc/plyard/rm.yaml`,
 	}
 	config := rm.Defaults()

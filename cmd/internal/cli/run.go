@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/cmd/internal/cli/jobspec"
+	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -56,6 +57,9 @@ that failed for good. Ctrl-C kills the job.`,
 		if l.job, err = f.job(argv); err != nil {
 			return usage(err)
 		}
+		if tasks := constraint.Tasks(l.job.Submission.GetShell()); cmd.Flag("tasks").Changed && tasks != f.tasks.n {
+			notify(cmd, fmt.Sprintf("the counts in --placement replace -n, so the job has %d tasks", tasks))
+		}
 		l.attach, l.printID = !*detach, *detach
 		return l.run(cmd)
 	}
@@ -75,7 +79,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	flags.Var(&f.vcores, "vcores", "each task's vcores")
 	flags.Var(&f.resources, "resource", "a named resource that each task needs, such as gpu=1, disk=10GiB or network=500Mbit; may be repeated")
 	flags.Var(&f.masterMemory, "am-memory", "the memory of the job's master (default: 128MiB)")
-	flags.StringVar(&f.queue, "queue", "", "run in the queue `NAME` (default: where the placement rules say, or root.default)")
+	flags.StringVar(&f.queue, "queue", "", "run in this `QUEUE` (default: where the placement rules say, or root.default)")
 	flags.StringVar(&f.name, "name", "", "the job's `NAME` in listings (default: the command's base name)")
 	flags.Int32Var(&f.priority, "priority", 0, "within a queue, a higher `N` goes first (default: the queue's)")
 	flags.StringArrayVar(&f.env, "env", nil, "set `NAME=VALUE` in each task's environment; may be repeated")
@@ -91,7 +95,7 @@ func addRunFlags(cmd *cobra.Command) *runFlags {
 	completeFlag(cmd, "prefer-node", nodeArgument.choices.complete)
 	flags.StringVar(&f.placement, "placement", "", "run only where `SPEC` allows, such as jdk=17 or 'zk(3),NOTIN,NODE,zk'; its counts replace -n")
 	flags.Var(&f.label, "label", "run on the nodes with this label, or with '' on those without one (default: the queue's)")
-	flags.Var(&f.masterLabel, "am-label", "the same for the job's master (default: the tasks')")
+	flags.Var(&f.masterLabel, "am-label", "run the job's master on the nodes with this label (default: the tasks')")
 	flags.BoolVar(&f.gang, "gang", false, "start all tasks together or none, and give each the others' hosts in PLYARD_GANG_HOSTS")
 	flags.StringArrayVar(&f.tags, "tag", nil, "give the job a `TAG`, which other jobs' placements can name; may be repeated")
 	return f

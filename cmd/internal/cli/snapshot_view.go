@@ -13,8 +13,8 @@ import (
 
 type backupView struct {
 	File           string    `json:"file"`
-	SizeBytes      int64     `json:"sizeBytes"`
-	Taken          time.Time `json:"taken"`
+	SizeMiB        float64   `json:"sizeMib"`
+	Taken          time.Time `json:"saveTime"`
 	Authority      string    `json:"authority"`
 	Epoch          uint64    `json:"epoch"`
 	Index          uint64    `json:"index"`
@@ -28,7 +28,7 @@ type backupView struct {
 
 func viewBackup(path string, b *backup.Backup) backupView {
 	view := backupView{
-		File: path, SizeBytes: b.SizeBytes, Taken: b.Taken, Authority: b.Authority,
+		File: path, SizeMiB: float64(b.SizeBytes) / (1 << 20), Taken: b.Taken, Authority: b.Authority,
 		Epoch: b.State.Epoch(), Index: b.State.Index(), ClusterVersion: b.State.Version(),
 		Files: len(b.Files), MissingFiles: len(b.State.ResultFiles()) - len(b.Files),
 	}
@@ -44,7 +44,7 @@ func viewBackup(path string, b *backup.Backup) backupView {
 }
 
 func (v backupView) text(page *render.Page) {
-	page.Field("File", fmt.Sprintf("%s (%s)", v.File, wording.Bytes(float64(v.SizeBytes))))
+	page.Field("File", fmt.Sprintf("%s (%s)", v.File, mibText(&v.SizeMiB)))
 	page.Field("Taken", wording.Time(v.Taken))
 	page.Field("Authority", v.Authority)
 	page.Field("Epoch", countText(v.Epoch))
@@ -59,7 +59,7 @@ type rebirthView struct {
 	Replica      ids.Replica `json:"replica"`
 	Address      string      `json:"address"`
 	Epoch        uint64      `json:"epoch"`
-	AsOf         time.Time   `json:"asOf"`
+	AsOf         time.Time   `json:"stateTime"`
 	FailedApps   []ids.App   `json:"failedApps"`
 	MissingFiles int         `json:"missingFiles"`
 	OldFiles     string      `json:"oldFiles,omitempty"`
@@ -73,7 +73,7 @@ func (v rebirthView) text(page *render.Page) {
 	page.Field("Replica", fmt.Sprintf("%s, at %s", v.Replica, v.Address))
 	page.Field("New epoch", countText(v.Epoch))
 	page.Field("State as of", wording.Time(v.AsOf))
-	page.Field("Live applications failed", countText(len(v.FailedApps)))
+	page.Field("Live applications that fail", countText(len(v.FailedApps)))
 	page.Field("Logs and outputs missing", countText(v.MissingFiles))
 	page.Field("The old epoch's files", v.OldFiles)
 }
@@ -86,5 +86,5 @@ type recoveryView struct {
 
 func (v recoveryView) text(page *render.Page) {
 	v.rebirthView.text(page)
-	page.Field("Log ended at", fmt.Sprintf("term %d, index %d", v.LastTerm, v.LastIndex))
+	page.Field("The log ends at", fmt.Sprintf("term %d, index %d", v.LastTerm, v.LastIndex))
 }

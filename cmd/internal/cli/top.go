@@ -27,8 +27,9 @@ func liveView() []client.Option {
 
 func newTopCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "top",
-		Short: "Watch the cluster in the terminal",
+		Use:         "top",
+		Annotations: map[string]string{needsNoLeader: "true"},
+		Short:       "Watch the cluster in the terminal",
 		Long: `Shows the replicas, the capacity and its use, the newest live applications and, to
 an admin, the latest events. It carries on through failovers and outages until
 you press q.

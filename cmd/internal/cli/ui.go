@@ -13,8 +13,9 @@ import (
 
 func newUICommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "ui",
-		Short: "Serve the cluster's web page on this machine",
+		Use:         "ui",
+		Annotations: map[string]string{needsNoLeader: "true"},
+		Short:       "Serve the cluster's web page on this machine",
 		Long: `Prints a URL, and serves the page there until it is interrupted. The page shows
 and does what your credentials allow, so it listens on 127.0.0.1 alone, and its
 URL holds a secret. From another machine, forward the port with ssh -L.`,

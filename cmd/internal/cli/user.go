@@ -37,7 +37,7 @@ saves it as ~/.config/plyard/client.yaml, or names it with --config.
 
 If every admin's file is lost, run this on a replica's machine with --as-replica.`,
 		Example: `  plyard user add ana --groups research,gpu --out ana.yaml
-  plyard user add ops --admin --replace --out ops.yaml --as-replica /var/lib/plyard/rm`,
+  plyard user add ops --admin --replace --out ops.yaml --as-replica /var/lib/plyard-rm`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var user client.NewUser
@@ -107,7 +107,7 @@ type writtenView struct {
 	Name    string    `json:"name"`
 	Role    auth.Role `json:"role"`
 	File    string    `json:"file"`
-	Expires time.Time `json:"expires"`
+	Expires time.Time `json:"expiryTime"`
 }
 
 func (v writtenView) text(page *render.Page) {
@@ -210,8 +210,8 @@ type userView struct {
 	Role    string    `json:"role"`
 	Groups  []string  `json:"groups"`
 	Revoked bool      `json:"revoked"`
-	Changed time.Time `json:"changed"`
-	Expires time.Time `json:"expires,omitzero"`
+	Changed time.Time `json:"changeTime"`
+	Expires time.Time `json:"expiryTime,omitzero"`
 }
 
 func (v userListView) text(page *render.Page) {

@@ -77,7 +77,7 @@ func TestClusterStatusWithoutAQuorumStillTellsOfEachReplica(t *testing.T) {
 	l := new(scriptedLeader).start(t)
 	l.server.Stop()
 	got := converse(t, l.config, "cluster", "status")
-	if got.Status != statusFailed || !strings.Contains(got.Stdout, l.address) || !strings.Contains(got.Stderr, "no leader with a quorum") {
+	if got.Status != statusFailed || !strings.Contains(got.Stdout, l.address) || !strings.Contains(got.Stderr, "no replica answers") {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -69,7 +69,7 @@ func (cmd command) allOptions() []option {
 		[]option{{name: "help", arity: some}, {name: "h"}, {name: "config", arity: one, value: "FILE"}},
 		needless("the client keeps no log", one, "loglevel"),
 		lacked("the cluster is the one that --config or PLYARD_CONFIG names", "D", "conf", "fs", "jt", "subClusterId", "clusterId"),
-		lacked(fmt.Sprintf("%q prints JSON", cmd.native+" -o json"), "o", "format"),
+		lacked(fmt.Sprintf("Plyard's own commands, such as %q, print JSON with -o json", cmd.native), "o", "format"),
 	)
 }
 

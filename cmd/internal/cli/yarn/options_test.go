@@ -67,7 +67,7 @@ func TestAWrongOrLackedOptionIsNamedWithTheNearestThing(t *testing.T) {
 		"application -list -kill a":                                       "-list and -kill cannot be given together",
 		"application -status":                                             "-status needs a value: -status ID",
 		"application -status a -appStates ALL":                            "-appStates goes with -list",
-		"application -list -o json":                                       `"plyard app -o json" prints JSON`,
+		"application -list -o json":                                       `such as "plyard app", print JSON with -o json`,
 		"application -appId a -updateLifetime 5":                          `-updateLifetime is not supported: a time limit is set at submission`,
 		"application -Dyarn.resourcemanager.address=a -list":              "-D is not supported: the cluster is the one that --config",
 		"nodeattributes -add a:b=c d:e=f":                                 `"d:e=f" belongs to no option: put quotes`,
