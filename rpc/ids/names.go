@@ -27,15 +27,16 @@ type Request string
 // A Digest is the SHA-256 of a file's bytes, in lower-case hex.
 type Digest string
 
+// Lengths are checked apart: a counted repeat is compiled as so many copies, at every start of a program.
 var (
-	namePattern   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._@-]{0,252}$`)
-	digestPattern = regexp.MustCompile(`^[0-9a-f]{64}$`)
+	namePattern   = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._@-]*$`)
+	digestPattern = regexp.MustCompile(`^[0-9a-f]*$`)
 )
 
 // ParseName checks the name of a node, replica or user. Such a name is safe in a path, a table
 // and a certificate.
 func ParseName[T Node | Replica | User](s string) (T, error) {
-	if !namePattern.MatchString(s) {
+	if len(s) > 253 || !namePattern.MatchString(s) {
 		return "", fmt.Errorf("%.80q is not a valid name: use up to 253 letters, digits and . _ @ -, and start with a letter, digit or _", s)
 	}
 	return T(s), nil
@@ -47,7 +48,7 @@ func NewDigest(sum []byte) Digest { return Digest(hex.EncodeToString(sum)) }
 // ParseDigest checks that s is a SHA-256 in hex.
 func ParseDigest(s string) (Digest, error) {
 	d := tidy(s)
-	if !digestPattern.MatchString(d) {
+	if len(d) != 64 || !digestPattern.MatchString(d) {
 		return "", fmt.Errorf("%.80q is not a SHA-256 digest, which is 64 hex digits", s)
 	}
 	return Digest(d), nil

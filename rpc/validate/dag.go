@@ -14,7 +14,11 @@ import (
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
-var stepName = regexp.MustCompile(fmt.Sprintf(`^[A-Za-z0-9][A-Za-z0-9_-]{0,%d}$`, limits.StepNameBytes-1))
+var stepName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*$`)
+
+func isStepName(name string) bool {
+	return len(name) <= limits.StepNameBytes && stepName.MatchString(name)
+}
 
 // A StepError is what is wrong with one step of a DAG.
 type StepError struct {
@@ -62,7 +66,7 @@ func dagJob(job *plyardv1.DagJob, staged []*plyardv1.File) error {
 
 func (g *graph) add(step *plyardv1.DagStep) error {
 	switch name := step.GetName(); {
-	case !stepName.MatchString(name):
+	case !isStepName(name):
 		return fmt.Errorf("that cannot name a step: use a letter or digit, then letters, digits, _ and -, up to %d in all", limits.StepNameBytes)
 	case g.steps[name] != nil:
 		return errors.New("there is another step of that name")
@@ -199,7 +203,7 @@ func steps(list []*plyardv1.Step) error {
 		return err
 	}
 	return each(list, func(step *plyardv1.Step) error {
-		if !stepName.MatchString(step.GetName()) || step.GetState() == plyardv1.StepState_STEP_STATE_UNSPECIFIED {
+		if !isStepName(step.GetName()) || step.GetState() == plyardv1.StepState_STEP_STATE_UNSPECIFIED {
 			return fmt.Errorf("step %.80q needs a state, and a name of up to %d letters, digits, _ and -", step.GetName(), limits.StepNameBytes)
 		}
 		return limits.Check("the bytes of a step's message", len(step.GetMessage()), limits.StepMessageBytes)

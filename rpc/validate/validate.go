@@ -19,7 +19,7 @@ import (
 	"github.com/plyard/plyard/rpc/plyardv1"
 )
 
-var resourceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._/-]{0,62}$`)
+var resourceName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._/-]*$`)
 
 // Resources checks the size of a container or the capacity of a node.
 func Resources(r *plyardv1.Resources) error {
@@ -44,7 +44,7 @@ func Resources(r *plyardv1.Resources) error {
 
 // ResourceName checks the name of a named resource.
 func ResourceName(name string) error {
-	if !resourceName.MatchString(name) || strings.EqualFold(name, "memory") || strings.EqualFold(name, "vcores") {
+	if len(name) > 63 || !resourceName.MatchString(name) || strings.EqualFold(name, "memory") || strings.EqualFold(name, "vcores") {
 		return fmt.Errorf("%.80q cannot name a resource: use a letter, then letters, digits and . _ / -, and neither memory nor vcores", name)
 	}
 	return nil
