@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net"
+	"path"
 	"strings"
 	"testing"
 	"time"
@@ -78,7 +79,7 @@ func (s *guardedServer) wantRefused(t *testing.T, results map[string]error, code
 	t.Helper()
 	for method, err := range results {
 		if wantError(t, err, code.String(), reason); code == codes.PermissionDenied {
-			wantError(t, err, method)
+			wantError(t, err, "may not call "+path.Base(method))
 		}
 	}
 	if len(s.callers) > 0 {
@@ -110,7 +111,7 @@ func TestGuardAdmitsOnlyTheListedRoles(t *testing.T) {
 
 	unlisted := serve(t, node, Policy{})
 	for _, listed := range callers {
-		unlisted.wantRefused(t, call(unlisted, listed), codes.PermissionDenied, "open to no role")
+		unlisted.wantRefused(t, call(unlisted, listed), codes.PermissionDenied, "needs a role that nobody has")
 
 		s := serve(t, node, Policy{unaryMethod: {listed.Role}, streamMethod: {listed.Role}})
 		for _, err := range call(s, listed) {
@@ -155,7 +156,7 @@ func TestGuardRefusesCallersWithoutProof(t *testing.T) {
 	s.wantRefused(t, s.call(withHeader, t, anonymous, good), codes.Unauthenticated, "one authorization header")
 
 	admin := issue(t, a, RoleAdmin, "admin").ClientTLS(RoleRM, "")
-	s.wantRefused(t, s.call(t.Context(), t, admin, a.Token(RoleTask, 1, firstAttempt)), codes.PermissionDenied, "role task")
+	s.wantRefused(t, s.call(t.Context(), t, admin, a.Token(RoleTask, 1, firstAttempt)), codes.PermissionDenied, "needs the role admin or master")
 }
 
 func TestGuardRefusesACertificateThatExpiredAfterItsHandshake(t *testing.T) {
