@@ -38,6 +38,19 @@ func Launch(t testing.TB, dir string, env []string, program string, args ...stri
 	t.Helper()
 	// The test's own context has ended by the time that its cluster is checked.
 	ctx, cancel := context.WithTimeout(context.Background(), 2*Patience)
+	t.Cleanup(cancel)
+	return launch(ctx, t, dir, env, program, args)
+}
+
+// Serve starts a program that may run for as long as the test does.
+func Serve(t testing.TB, program string, args ...string) *Command {
+	t.Helper()
+	return launch(context.Background(), t, "", nil, program, args)
+}
+
+func launch(ctx context.Context, t testing.TB, dir string, env []string, program string, args []string) *Command {
+	t.Helper()
+	ctx, cancel := context.WithCancel(ctx)
 	output := t.TempDir()
 	r := &Command{
 		t: t, cmd: exec.CommandContext(ctx, program, args...), done: make(chan struct{}),

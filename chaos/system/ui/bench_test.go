@@ -62,7 +62,7 @@ func populate(b *testing.B, n int) (*rig.Cluster, ids.App) {
 func BenchmarkPages(b *testing.B) {
 	few, smallApp := populate(b, 1_000)
 	many, largeApp := populate(b, 10_000)
-	small, large := serve(b, few, few.ConfigPath()), serve(b, many, many.ConfigPath())
+	small, large := serve(b, few.ConfigPath()), serve(b, many.ConfigPath())
 	measure := func(name, smallPath, largePath string) {
 		b.Run(name, func(b *testing.B) {
 			fetch := func(s site, path string) float64 {
@@ -89,4 +89,6 @@ func BenchmarkPages(b *testing.B) {
 		measure(page[0], page[1], page[1])
 	}
 	measure("app", "apps/"+string(smallApp), "apps/"+string(largeApp))
+	waiting := func(c *rig.Cluster) string { return "apps/" + detach(c, "--", "true") }
+	measure("app-that-waits", waiting(few), waiting(many))
 }

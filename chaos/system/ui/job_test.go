@@ -16,7 +16,6 @@ import (
 
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
-	"github.com/plyard/plyard/rpc/ids"
 )
 
 func TestAUserFindsAJobReadsWhyItWaitsFollowsItsLogThroughAFailoverAndKillsIt(t *testing.T) {
@@ -28,21 +27,21 @@ func TestAUserFindsAJobReadsWhyItWaitsFollowsItsLogThroughAFailoverAndKillsIt(t 
 	id := detach(c, "--config", analyst, "--name", "Nightly report", "--placement", "jdk=17", "--", "tail", "-n", "+1", "-f", feed.Name())
 	other := detach(c, "--name", "other", "--", "true")
 
-	b := browse(t, serve(t, c, analyst))
+	b := browse(t, serve(t, analyst))
 	b.shows("h1", "leads, and one replica may fail")
-	b.press("nav a[href=apps]")
+	b.follow("nav a[href=apps]")
 	b.shows("#list", id, other)
 	// KeyEvent would type the slash even if the page has taken the key for itself.
 	rig.Must(chromedp.Call(b.tab, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"}))
-	b.do(chromedp.KeyEvent("nightly\r"))
+	b.leave(func() { b.do(chromedp.KeyEvent("nightly\r")) })
 	b.lacks("#" + other)
-	b.press("#" + id + " a")
+	b.follow("#" + id + " a")
 	b.shows("#why", "jdk")
 
 	c.Plyard("node", "attr", "set", "node-1", "jdk=17").Succeeds()
 	b.lacks("#why")
-	task := rig.Must(c.Admin.Containers(t.Context(), ids.App(id), false))[1].GetId()
-	b.press("#" + task + " a[href$=stdout]")
+	task := taskOf(t, c, id)
+	b.follow("#" + task + " a[href$=stdout]")
 	b.await("document.querySelector('#log')")
 
 	var written string
@@ -61,7 +60,7 @@ func TestAUserFindsAJobReadsWhyItWaitsFollowsItsLogThroughAFailoverAndKillsIt(t 
 		t.Errorf("the download is %d %q", status, body)
 	}
 
-	intern := serve(t, c, configOf(t, c, "intern"))
+	intern := serve(t, configOf(t, c, "intern"))
 	keptOut := func() {
 		t.Helper()
 		for _, path := range []string{"/stdout", "/stdout?from=1", "/stdout/download"} {
@@ -80,16 +79,16 @@ func TestAUserFindsAJobReadsWhyItWaitsFollowsItsLogThroughAFailoverAndKillsIt(t 
 		t.Errorf("another user's kill gets %d:\n%s", status, body)
 	}
 
-	b.press("#title a[href^=apps]")
+	b.follow("#title a[href^=apps]")
 	b.press("#kill")
 	b.await("document.activeElement.name == 'reason'")
-	b.do(chromedp.KeyEvent("wrong input\r"))
+	b.leave(func() { b.do(chromedp.KeyEvent("wrong input\r")) })
 	b.shows("#title", "KILLED")
 	b.shows("#diagnostics", "analyst", "wrong input")
 	b.shows("#"+task, "APPLICATION_ENDED")
 	keptOut()
 
-	b.press("a.brand")
+	b.follow("a.brand")
 	b.shows("main", "no replica may fail", "unreachable")
 	rig.OK(t, c.Kill(c.Leader()))
 	b.shows("h1", "The cluster has no leader")

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -41,9 +42,9 @@ type site struct {
 	client *http.Client
 }
 
-func serve(t testing.TB, c *rig.Cluster, config string) site {
+func serve(t testing.TB, config string) site {
 	t.Helper()
-	s := site{Command: c.Plyard("ui", "--config", config), client: &http.Client{Jar: rig.Must(cookiejar.New(nil))}}
+	s := site{Command: rig.Serve(t, rig.Binary, "ui", "--config", config), client: &http.Client{Jar: rig.Must(cookiejar.New(nil))}}
 	rig.Eventually(t, "the URL is printed", func() bool { return s.Ended() || strings.HasSuffix(s.Stdout(), "\n") })
 	s.url = strings.TrimSpace(s.Stdout())
 	reply, err := s.client.Get(s.url)
@@ -55,8 +56,16 @@ func serve(t testing.TB, c *rig.Cluster, config string) site {
 	return s
 }
 
-// send makes a request with some headers, as name, value, name, value.
+// send makes a request with some headers, as name, value, name, value. It outlasts an election.
 func send(client *http.Client, method, address string, headers ...string) (status int, body string) {
+	for deadline := time.Now().Add(rig.Patience); ; {
+		if status, body = sendOnce(client, method, address, headers); status != http.StatusServiceUnavailable || time.Now().After(deadline) {
+			return status, body
+		}
+	}
+}
+
+func sendOnce(client *http.Client, method, address string, headers []string) (status int, body string) {
 	request := rig.Must(http.NewRequest(method, address, nil))
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
@@ -89,7 +98,8 @@ func browse(t *testing.T, s site) browser {
 	}
 	// chromedp turns the sandbox off for root, and for nobody else.
 	tab, quit := chromedp.NewContext(context.Background(), chromedp.WithAllocatorOptions(
-		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WindowSize(1280, 900), chromedp.WSURLReadTimeout(rig.Patience),
+		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WindowSize(1280, 900),
+		chromedp.Flag("allow-pre-commit-input", true), // Or a key is dropped until a new page's first frame.
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true)))
 	t.Cleanup(quit)
 	rig.OK(t, chromedp.Do(tab)) // The browser lives as long as the context of the first call.
@@ -120,6 +130,20 @@ func (b browser) press(selector string) {
 	b.t.Helper()
 	b.await(fmt.Sprintf("(e => document.readyState == 'complete' && (e.focus(), document.activeElement == e))(document.querySelector(%q))", selector))
 	b.do(chromedp.KeyEvent("\r"))
+}
+
+// leave presses something that leads to another document, and waits for that. Until then the old one
+// updates itself, and may already show what is expected of the next.
+func (b browser) leave(press func()) {
+	b.t.Helper()
+	b.await("window.left = true")
+	press()
+	b.await("!window.left && document.readyState == 'complete'")
+}
+
+func (b browser) follow(selector string) {
+	b.t.Helper()
+	b.leave(func() { b.press(selector) })
 }
 
 // evaluate returns the zero value for a script that fails, as any may while a page is loading.

@@ -32,8 +32,9 @@ const markup = "<img src=x id=injected>"
 func TestEveryPage(t *testing.T) {
 	t.Parallel()
 	options := rig.With(local.Options{Replicas: 1, Nodes: 2, OneHost: true}, local.Nodes, "log-size", "1MiB")
+	options = rig.With(options, "node-1", "rack", "/"+markup)
 	c := rig.Start(t, rig.With(options, local.Replicas, "master-timeout", "1h"))
-	b := browse(t, serve(t, c, c.ConfigPath()))
+	b := browse(t, serve(t, c.ConfigPath()))
 	b.do(chromedp.EmulateViewport(375, 700))
 	for _, part := range []struct {
 		name string
@@ -130,6 +131,8 @@ func hostileText(t *testing.T, c *rig.Cluster, b browser) {
 	b.reads("", markup)
 	b.reads("apps?q="+url.QueryEscape(markup), markup)
 	b.reads("queues", "default")
+	b.reads("nodes/node-1", markup) // Its rack. An attribute cannot hold such a text.
+	c.Plyard("node", "attr", "set", "node-1", "note=<b>").Exits(2, "note")
 	rig.Must(c.Admin.Kill(t.Context(), ids.App(id), hostile))
 	b.reads("apps/"+id, spelled)
 	b.reads("apps?state="+url.QueryEscape(markup), markup)
@@ -193,8 +196,8 @@ func trackingPage(t *testing.T, c *rig.Cluster, b browser) {
 	})
 	master := leader.Dial(config)
 	defer master.Close()
+	tracking := strings.Replace(page.URL, "127.0.0.1", "unresolved.invalid", 1)
 	register := func(address string) {
-		tracking := strings.Replace(page.URL, "127.0.0.1", "unresolved.invalid", 1)
 		stream, err := pb.NewMasterServiceClient(master).Register(t.Context(), &pb.RegisterRequest{Address: address, TrackingUrl: tracking})
 		for err == nil {
 			_, err = stream.Recv()
@@ -216,8 +219,13 @@ func trackingPage(t *testing.T, c *rig.Cluster, b browser) {
 	if host := evaluate[string](b, "location.host"); host != rig.Must(url.Parse(link)).Host || !strings.Contains(host, ".localhost:") {
 		t.Errorf("the page is on %s, and its link was %s", host, link)
 	}
-	b.await(fmt.Sprintf("fetch(%q, {credentials: 'include'}).then(() => window.read = 'yes', () => window.read = 'no')", b.base+"apps"))
-	b.await("window.read == 'no'")
+	b.leave(func() { b.await(fmt.Sprintf("(setTimeout(() => location.href = %q), true)", b.base+"apps")) })
+	b.shows("body", "does not come from the page itself")
+
+	tracking = page.URL
+	register("")
+	b.do(chromedp.Navigate(link))
+	b.shows("body", "has moved")
 	c.Plyard("app", "kill", string(id)).Succeeds()
 }
 
@@ -227,9 +235,9 @@ func drain(_ *testing.T, c *rig.Cluster, b browser) {
 	b.lacks("[id='node:node-1']")
 	b.reads("nodes/node-2", "zone", "north")
 	b.press("#drain")
-	b.press("#confirmed")
+	b.follow("#confirmed")
 	b.shows("#title", "DECOMMISSION")
-	b.press("#undrain button")
+	b.follow("#undrain button")
 	b.shows("#title", "RUNNING")
 }
 
@@ -270,6 +278,11 @@ func outage(t *testing.T, c *rig.Cluster, b browser) {
 	b.lacks("#list")
 	if shown := top.Exits(1).Stdout(); !strings.Contains(shown, "cannot be reached") || strings.Contains(shown, "CAPACITY") {
 		t.Errorf("top shows:\n%s", shown)
+	}
+	origin, _, _ := strings.Cut(b.url, "/?")
+	if status, body := sendOnce(b.client, http.MethodPost, b.base+"nodes/node-1/undrain", []string{"Origin", origin}); status != http.StatusServiceUnavailable ||
+		!strings.Contains(body, "may or may not have been done") || !strings.Contains(body, `nodes/node-1"`) {
+		t.Errorf("a form gets %d:\n%s", status, body)
 	}
 	c.Revive()
 	b.shows("#list", "node-1")

@@ -37,18 +37,23 @@ func newSecrets() secrets {
 
 func same(given, secret string) bool { return hmac.Equal([]byte(given), []byte(secret)) }
 
-// trackingHost names the origin of an application's own page. The name is its key, and opens nothing else.
-func (s secrets) trackingHost(app ids.App) string {
+func (s secrets) key(to string) string {
 	mac := hmac.New(sha256.New, []byte(s.token))
-	mac.Write([]byte(app))
-	return hex.EncodeToString(mac.Sum(nil)[:12]) + "." + strings.ReplaceAll(string(app), "_", "-") + trackingDomain
+	mac.Write([]byte(to))
+	return hex.EncodeToString(mac.Sum(nil)[:12])
 }
 
-// trackedApp returns the application whose trackingHost this is.
+// trackingHost names the origin of an application's own page. The name is its key, and opens nothing else.
+// It changes with the target, or a script of the first that a master registers could read the next.
+func (s secrets) trackingHost(app ids.App, target *url.URL) string {
+	return s.key(string(app)) + s.key(target.Scheme+"://"+target.Host) + "." + strings.ReplaceAll(string(app), "_", "-") + trackingDomain
+}
+
+// trackedApp returns the application of which this is, or once was, a trackingHost.
 func (s secrets) trackedApp(host string) (ids.App, bool) {
-	_, name, _ := strings.Cut(strings.TrimSuffix(host, trackingDomain), ".")
+	keys, name, _ := strings.Cut(strings.TrimSuffix(host, trackingDomain), ".")
 	app, err := ids.ParseApp(strings.ReplaceAll(name, "-", "_"))
-	return app, err == nil && same(host, s.trackingHost(app))
+	return app, err == nil && same(keys[:len(keys)/2], s.key(string(app)))
 }
 
 // ServeHTTP lets a request through to a page or to an application's own page, or refuses it.

@@ -67,11 +67,17 @@ func (s *Server) act(do func(context.Context, *http.Request) (next string, err e
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), overview.Deadline)
 		defer cancel()
-		if next, err := do(ctx, r); err != nil {
-			s.write(w, r, s.failure(r, err))
-		} else {
+		next, err := do(ctx, r)
+		if err == nil {
 			http.Redirect(w, r, s.secrets.base+next, http.StatusSeeOther)
+			return
 		}
+		refusal := errorPage(err)
+		if refusal.status == http.StatusServiceUnavailable {
+			refusal.Body = "No leader has answered, so this may or may not have been done. Reload to see."
+		}
+		r.URL.Path, r.URL.RawPath = "/"+next, "" // A reload shows what the form was about.
+		s.write(w, r, refusal)
 	}
 }
 
@@ -100,12 +106,16 @@ func refuse(w http.ResponseWriter, err error) {
 }
 
 func (s *Server) failure(r *http.Request, err error) page {
-	code := httpStatus(err)
-	if code == http.StatusServiceUnavailable {
+	if httpStatus(err) == http.StatusServiceUnavailable {
 		if cluster, ended := s.client.Status(r.Context()); ended == nil {
 			return outage(&overview.Snapshot{Cluster: cluster, Err: err})
 		}
 	}
+	return errorPage(err)
+}
+
+func errorPage(err error) page {
+	code := httpStatus(err)
 	return page{template: "error", Title: http.StatusText(code), Body: status.Convert(err).Message(), status: code}
 }
 
@@ -120,7 +130,7 @@ func (s *Server) write(w http.ResponseWriter, r *http.Request, p page) {
 	f := frame{
 		page: p, Base: s.secrets.base, Who: s.client.Identity(),
 		Here: s.secrets.base + link(strings.TrimPrefix(r.URL.EscapedPath(), "/"), query),
-		Live: r.Method == http.MethodGet && (p.status == 0 || p.status == http.StatusServiceUnavailable),
+		Live: r.Method == http.MethodGet && (p.status == 0 || p.status >= http.StatusInternalServerError),
 	}
 	var html bytes.Buffer
 	if err := s.templates[p.template].Execute(&html, f); err != nil {

@@ -42,7 +42,7 @@ func (s *Server) trackingLink(r *http.Request, app *pb.Application) string {
 	if err != nil {
 		return ""
 	}
-	host := strings.Replace(r.Host, Host, s.secrets.trackingHost(ids.App(app.GetId())), 1)
+	host := strings.Replace(r.Host, Host, s.secrets.trackingHost(ids.App(app.GetId()), target), 1)
 	return (&url.URL{Scheme: "http", Host: host, Path: cmp.Or(target.Path, "/"), RawQuery: target.RawQuery, Fragment: target.Fragment}).String()
 }
 
@@ -87,6 +87,9 @@ func (s *Server) locate(ctx context.Context, id ids.App) (target *url.URL, host 
 // track passes a request on to an application's own page.
 func (s *Server) track(w http.ResponseWriter, r *http.Request, app ids.App) {
 	target, host, err := s.locate(r.Context(), app)
+	if err == nil && !same((&url.URL{Host: r.Host}).Hostname(), s.secrets.trackingHost(app, target)) {
+		err = status.Errorf(codes.PermissionDenied, "the page of %s has moved: open it again from the application's page", app)
+	}
 	if err != nil {
 		refuse(w, err)
 		return
@@ -100,7 +103,7 @@ func (s *Server) track(w http.ResponseWriter, r *http.Request, app ids.App) {
 			out.URL.Scheme, out.Host = target.Scheme, target.Host
 			out.URL.Host = net.JoinHostPort(host, cmp.Or(target.Port(), map[string]string{"http": "80", "https": "443"}[target.Scheme]))
 			out.URL.Path, out.URL.RawPath = strings.TrimPrefix(out.URL.Path, prefix), strings.TrimPrefix(out.URL.RawPath, prefix)
-			for _, name := range []string{"Cookie", "Authorization", "Referer", "Origin"} {
+			for _, name := range []string{"Cookie", "Authorization", "Referer", "Origin", "Connection", "Upgrade"} {
 				out.Header.Del(name)
 			}
 		},

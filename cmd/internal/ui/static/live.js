@@ -72,7 +72,7 @@ async function update() {
     document.title = page.title;
     patch(main, next);
     if (log() !== shown) showEnd();
-    reply.status === 503 ? show("Retrying", "bad") : show("Live", "good");
+    reply.status >= 500 ? show("Retrying", "bad") : show("Live", "good");
   } catch {
     show("Stopped", "bad");
   } finally {
