@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/plyard/plyard/chaos/system/rig"
@@ -61,9 +60,8 @@ func pages(t *testing.T) (all []page) {
 }
 
 func (p page) follow(t *testing.T, r *reader) {
-	if !strings.Contains(p.script, "plyard dev up") {
-		r.types(t, "plyard dev up").Succeeds()
-	}
+	r.types(t, "plyard dev up").Succeeds()
+	r.claimPorts(t)
 	shell := r.types(t, p.script)
 	if shell.Status() != 0 {
 		t.Fatalf("an example failed:\n%s", shell.Stderr())

@@ -3,6 +3,7 @@
 package manual_test
 
 import (
+	"net"
 	"os"
 	"path/filepath"
 	"testing"
@@ -23,7 +24,7 @@ func newReader(t *testing.T, archive string) *reader {
 	home := rig.Must(os.MkdirTemp("", "reader-")) //nolint:usetesting // See above.
 	r := &reader{home: home, folder: filepath.Join(home, "release")}
 	t.Cleanup(func() {
-		if cluster, err := local.Open(filepath.Join(home, ".local", "state", "plyard", "dev")); err == nil {
+		if cluster, err := r.cluster(); err == nil {
 			r.types(t, "plyard dev down --purge").Succeeds()
 			for pid, line := range cluster.Residents() {
 				t.Errorf("process %d outlives the cluster: %s", pid, line)
@@ -47,4 +48,18 @@ func (r *reader) types(t *testing.T, script string) *rig.Command {
 		shell = append([]string{"setpriv", "--reuid=" + nobody, "--regid=" + nobody, "--clear-groups"}, shell...)
 	}
 	return rig.Launch(t, r.folder, nil, shell[0], shell[1:]...)
+}
+
+func (r *reader) cluster() (*local.Cluster, error) {
+	return local.Open(filepath.Join(r.home, ".local", "state", "plyard", "dev"))
+}
+
+// claimPorts keeps the clusters of other tests off the ports of a process that a page kills, as package local would.
+func (r *reader) claimPorts(t *testing.T) {
+	for _, p := range rig.Must(rig.Must(r.cluster()).Processes()) {
+		_, port, _ := net.SplitHostPort(p.GRPCAddress)
+		if claim, err := net.ListenPacket("udp", "127.0.0.1:"+port); err == nil {
+			t.Cleanup(func() { claim.Close() })
+		}
+	}
 }

@@ -105,6 +105,7 @@ func TestLabelledNodesAreOnlyForTheQueuesThatMayUseThem(t *testing.T) {
 	}
 	ml.SucceedsOnce()
 	sales := c.run(4, "--queue", "sales")
+	sales.AwaitStarts(3)
 	if w := sales.awaitWait("NO_ROOM"); !strings.Contains(w.Reason, "with the label GPU: 1") {
 		t.Errorf("sales waits for %+v", w)
 	}
