@@ -9,7 +9,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=""
-RUN CGO_ENABLED=0 go build \
+RUN CGO_ENABLED=0 go build -trimpath \
     -ldflags "-s -X github.com/plyard/plyard/cmd/internal/cli.version=${VERSION}" \
     -o /plyard ./cmd/plyard
 

@@ -63,13 +63,12 @@ compose) exec docker-compose --progress quiet -f compose.yaml -f "$ENGINE/networ
 esac
 `
 	// Base images are made of this machine's programs.
-	baseImages = `checkout=$(cd ../.. && pwd -P); cd "$ENGINE"
+	baseImages = `cd "$ENGINE"
 mkdir -p base/bin base/etc base/root base/tmp
 cp "$(command -v busybox)" base/bin/; chroot base /bin/busybox --install -s /bin
 printf 'root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n' >base/etc/passwd
 image() { name=$1; shift; tar -C base -c . | podman import --quiet "$@" - "$name"; }
 image runtime -c 'ENV PATH=/usr/local/bin:/bin'
-mkdir -p "base$checkout"; ln -s "$checkout" base/src # Go's cache knows packages by their folders.
 image builder -c "ENV PATH=$GOROOT/bin:/bin" -c "ENV GOMODCACHE=$GOMODCACHE" -c "ENV GOCACHE=$GOCACHE" -c 'ENV GOPROXY=off'
 cp "$(command -v prometheus)" base/bin/; cp --parents $(ldd base/bin/prometheus | grep -o '/[^ ]*') base/
 image "docker.io/$1" -c 'ENTRYPOINT ["/bin/prometheus", "--config.file=/etc/prometheus/prometheus.yml", "--storage.tsdb.path=/prometheus"]'`
@@ -113,6 +112,10 @@ func newEngine(t *testing.T) engine {
 	})
 
 	rig.Launch(t, "", nil, "go", "mod", "download").Succeeds()
+	// Not under the rig's patience: with an empty cache this compiles everything that the image's build will need.
+	compile := exec.Command("go", "build", "-trimpath", "github.com/plyard/plyard/cmd/internal/cli", "github.com/plyard/plyard/nm/reexec")
+	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
+	rig.OK(t, compile.Run())
 	e.sh(baseImages, strings.TrimSpace(e.sh("docker compose config --images prometheus | grep prometheus").Succeeds())).Succeeds()
 	return e
 }

@@ -39,7 +39,7 @@ func TestOnlyAnAdminProfilesADaemon(t *testing.T) {
 	rig.OK(t, c.WriteUserConfig(user, "tester"))
 	profile("--config", user).Exits(1, "admin")
 	profile("--config", user, "--node", "node-1").Exits(1, "admin")
-	profile("--kind", "disk").Exits(1, "cpu, heap")
+	profile("--kind", "disk").Exits(2, "cpu, heap")
 	profile("--duration", "1h").Exits(1, "5m0s")
 	profile("--replica", "rm-9").Exits(1, "no replica")
 	profile("--node", "node-9").Exits(1, "no node")
