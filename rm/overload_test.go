@@ -69,7 +69,8 @@ func TestALeaderThatIsBehindPutsOffSubmissionsAndThenAcceptsEachOnce(t *testing.
 		})
 	}
 	eventually(t, "the metric counts refusals", func() bool {
-		response := must(http.Get(fmt.Sprintf("http://%s/metrics", address(leader.MetricsPort))))
+		response, err := http.Get(fmt.Sprintf("http://%s/metrics", address(leader.MetricsPort)))
+		ok(t, err)
 		defer http.DefaultClient.CloseIdleConnections()
 		defer response.Body.Close()
 		return regexp.MustCompile(`(?m)^plyard_rm_overload_refusals_total [1-9]`).Match(must(io.ReadAll(response.Body)))

@@ -54,7 +54,7 @@ type report struct {
 // measure runs a benchmark, and checks that it leaves no file and no process.
 func measure(t *testing.T, env []string, args ...string) (r report) {
 	t.Helper()
-	temp := rig.Must(os.MkdirTemp("", "bench")) // Short, since a socket's path begins with it.
+	temp := rig.Must(os.MkdirTemp("", "bench")) //nolint:usetesting // Short, since a socket's path begins with it.
 	defer os.RemoveAll(temp)
 	var notices bytes.Buffer
 	bench := exec.CommandContext(t.Context(), rig.Binary, slices.Concat([]string{"bench"}, args, []string{"-o", "json"})...)

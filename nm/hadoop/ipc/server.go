@@ -17,8 +17,9 @@ const (
 	FrameBytes          = 1 << 20
 	handshakeFrameBytes = 8 << 10
 
-	// Connections bounds those that are open with one token, and UserConnections with all of one person's.
-	Connections     = 128
+	// Connections bounds those that are open with one token.
+	Connections = 128
+	// UserConnections bounds those that are open with all of one person's.
 	UserConnections = 512
 
 	handshakePatience = 30 * time.Second

@@ -33,7 +33,7 @@ type Usage struct {
 	DiskWrittenBytes *uint64        `json:"diskWrittenBytes,omitempty"`
 }
 
-// Self, given to Add, is a caller that is locked to its thread and about to exec. Its other threads,
+// Self stands in Add for a caller that is locked to its thread and about to exec. Its other threads,
 // which the exec ends, may be left outside.
 const Self = 0
 
