@@ -132,7 +132,7 @@ func hostileText(t *testing.T, c *rig.Cluster, b browser) {
 	b.reads("apps?q="+url.QueryEscape(markup), markup)
 	b.reads("queues", "default")
 	b.reads("nodes/node-1", markup) // Its rack. An attribute cannot hold such a text.
-	c.Plyard("node", "attr", "set", "node-1", "note=<b>").Exits(2, "note")
+	c.Plyard("node", "attr", "set", "node-1", "note=<b>").Exits(2, "cannot be the value")
 	rig.Must(c.Admin.Kill(t.Context(), ids.App(id), hostile))
 	b.reads("apps/"+id, spelled)
 	b.reads("apps?state="+url.QueryEscape(markup), markup)
