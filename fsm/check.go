@@ -77,7 +77,10 @@ func (c *checker) checkDerived() {
 	for key, ask := range c.openAsks.all() {
 		c.require(ask == c.Ask(key.owner, key.item.id), "open ask %q of %s is out of date", key.item.id, key.owner)
 	}
-	same("containers by node", sameRows(c.liveOnNode, fresh.liveOnNode))
+	same("containers by node", slices.Equal(slices.Collect(keys(c.liveOnNode.all())), slices.Collect(keys(fresh.liveOnNode.all()))))
+	for key, container := range c.liveOnNode.all() {
+		c.require(container == c.Container(key.item), "%s is out of date among those of its node", key.item)
+	}
 	same("shuffles by node", sameRows(c.shuffles, fresh.shuffles))
 	same("rooms held for masters", sameRows(c.heldOnNode, fresh.heldOnNode))
 	same("containers by application", sameRows(c.liveInApp, fresh.liveInApp) && sameRows(c.endedInApp, fresh.endedInApp))

@@ -43,10 +43,9 @@ const (
 
 // replace stores a record, or deletes it if it is nil, and keeps derive's tables in step.
 func replace[K, V any](t table[K, *V], key K, record *V, derive func(*V, sign)) {
-	if old := t.get(key); old != nil {
+	if old := t.swap(record != nil, key, record); old != nil {
 		derive(old, out)
 	}
-	t.setIf(record != nil, key, record)
 	if record != nil {
 		derive(record, in)
 	}
@@ -92,6 +91,10 @@ func (s *State) replaceApp(id ids.App, a *App) {
 		s.deriveLiveApp(a, in)
 	}
 	s.deriveShuffles(id, old, a)
+	if wasLive && isLive && old.filedLike(a) {
+		s.apps.set(id, a)
+		return
+	}
 	replace(s.apps, id, a, func(a *App, sign sign) {
 		if a.request != "" {
 			s.submissions.setIf(sign == in, pairOf(a.User, a.request), id)
@@ -111,6 +114,12 @@ func (s *State) replaceApp(id ids.App, a *App) {
 		}
 		s.fileApp(a, sign)
 	})
+}
+
+// filedLike reports whether two records of a live application have the same part in the derived tables.
+func (a *App) filedLike(b *App) bool {
+	return a.queue == b.queue && a.priority == b.priority && a.BackoffUntil == b.BackoffUntil && a.HeldNode == "" && b.HeldNode == "" &&
+		!a.NeedsMaster() && !b.NeedsMaster()
 }
 
 func (s *State) deriveLiveApp(a *App, sign sign) {
@@ -147,14 +156,17 @@ func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
 	s.changes.Apps = append(s.changes.Apps, app)
 	s.touch(app, "")
 	s.changes.Asks = append(s.changes.Asks, AskKey{app, id})
+	var change tally
 	replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
-		s.addTally(app, tally{asks: 1, pending: int64(a.Pending())}, sign)
-		s.openAsks.setIf(sign == in && a.Pending() > 0, pairOf(app, rank(a.Spec.GetPriority(), id)), a)
+		change = change.plus(tally{asks: 1, pending: int64(a.Pending())}, sign)
 		if a.Pending() > 0 {
+			s.openAsks.setIf(sign == in, pairOf(app, rank(a.Spec.GetPriority(), id)), a)
 			s.wantLabel(a.NodeLabel, sign)
 		}
 	})
-	s.fileApp(s.App(app), in)
+	if now := s.addTally(app, change, in).pending; now == 0 || now == change.pending {
+		s.fileApp(s.App(app), in)
+	}
 }
 
 func (s *State) putContainer(c Container) {
@@ -165,13 +177,24 @@ func (s *State) putContainer(c Container) {
 
 func (s *State) replaceContainer(app *App, id ids.Container, c *Container) {
 	s.changes.Apps = append(s.changes.Apps, app.ID)
-	replace(s.containers, id, c, func(c *Container, sign sign) {
-		if c.Live() {
+	derive := func(c *Container, sign sign) {
+		switch {
+		case c == nil:
+		case c.Live():
 			s.deriveLiveContainer(app, c, sign)
-		} else {
+		default:
 			s.deriveEndedContainer(c, sign)
 		}
-	})
+	}
+	if old := s.containers.swap(c != nil, id, c); old != nil && c != nil && old.Live() && c.Live() && old.Holds().Equal(c.Holds()) {
+		// It was assigned, started or asked to stop, and keeps its room.
+		s.touch(app.ID, c.Node, c.Tags...)
+		s.liveOnNode.set(pairOf(c.Node, id), c)
+		s.unstarted.setIf(c.awaitsStart(), id, none{})
+	} else {
+		derive(old, out)
+		derive(c, in)
+	}
 	if app.State.Ended() {
 		s.fileApp(app, in)
 	}
@@ -188,11 +211,15 @@ func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 	addLoad(s.appLoads, app.ID, load, sign)
 	s.derivePartition(c, load, sign)
 	s.deriveTags(app, c, sign)
-	s.liveOnNode.setIf(sign == in, pairOf(c.Node, c.ID), none{})
+	s.liveOnNode.setIf(sign == in, pairOf(c.Node, c.ID), c)
 	s.liveInApp.setIf(sign == in, pairOf(c.App, c.ID), none{})
-	if c.Started.IsZero() && c.Stop == pb.Cause_CAUSE_UNSPECIFIED {
+	if c.awaitsStart() {
 		s.unstarted.setIf(sign == in, c.ID, none{})
 	}
+}
+
+func (c *Container) awaitsStart() bool {
+	return c.Started.IsZero() && c.Stop == pb.Cause_CAUSE_UNSPECIFIED
 }
 
 func (s *State) deriveEndedContainer(c *Container, sign sign) {
@@ -241,7 +268,9 @@ func (s *State) addQueueLoad(leaf ids.Queue, part Load, sign sign) {
 	for path := range leaf.Lineage() {
 		addLoad(s.queueLoads, path, part, sign)
 	}
-	s.vacate(leaf)
+	if sign == out {
+		s.vacate(leaf)
+	}
 }
 
 func addCount[K any](counts table[K, int64], key K, sign sign) {
@@ -262,10 +291,15 @@ func (l Load) plus(part Load, sign sign) Load {
 	return Load{add(l.Allocated, part.Allocated), add(l.Masters, part.Masters), l.Containers + int64(sign)*part.Containers}
 }
 
-func (s *State) addTally(app ids.App, part tally, sign sign) {
-	sum, n := s.tallies.get(app), int64(sign)
-	sum = tally{sum.asks + n*part.asks, sum.pending + n*part.pending, sum.ended + n*part.ended, sum.checkpointBytes + n*part.checkpointBytes, sum.resultBytes + n*part.resultBytes}
+func (s *State) addTally(app ids.App, part tally, sign sign) (sum tally) {
+	sum = s.tallies.get(app).plus(part, sign)
 	s.tallies.setIf(sum != tally{}, app, sum)
+	return sum
+}
+
+func (t tally) plus(part tally, sign sign) tally {
+	n := int64(sign)
+	return tally{t.asks + n*part.asks, t.pending + n*part.pending, t.ended + n*part.ended, t.checkpointBytes + n*part.checkpointBytes, t.resultBytes + n*part.resultBytes}
 }
 
 func (s *State) referToFile(digest ids.Digest, sizeBytes int64, sign sign) {

@@ -140,7 +140,7 @@ func (s *State) LiveContainers(app ids.App) iter.Seq[*Container] {
 
 // ContainersOn ranges over a node's live containers.
 func (s *State) ContainersOn(node ids.Node) iter.Seq[*Container] {
-	return lookUp(s.containers, keys(under(s.liveOnNode, node)))
+	return values(under(s.liveOnNode, node))
 }
 
 // Unstarted ranges over the grants that have neither started nor been asked to stop.

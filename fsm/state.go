@@ -89,7 +89,7 @@ type derived struct {
 	submissions table[pair[ids.User, ids.Request], ids.App]
 	openAsks    table[pair[ids.App, ranked[ids.Ask]], *Ask]
 
-	liveOnNode table[pair[ids.Node, ids.Container], none]
+	liveOnNode table[pair[ids.Node, ids.Container], *Container]
 	heldOnNode table[pair[ids.Node, ids.App], none]
 	shuffles   table[pair[ids.Node, ids.App], none]
 	liveInApp  table[pair[ids.App, ids.Container], none]
@@ -126,10 +126,10 @@ func New() *State {
 	byApp, byContainer, byTime := ids.App.Compare, ids.Container.Compare, cmp.Compare[time.Duration]
 	return &State{
 		stored: stored{
-			replicas:   newTable[ids.Replica, *pb.Replica](cmp.Compare),
-			queues:     newTable[ids.Queue, *Queue](cmp.Compare),
-			nodes:      newTable[ids.Node, *Node](cmp.Compare),
-			listings:   newTable[ids.Digest, uint64](cmp.Compare),
+			replicas:   newTable[ids.Replica, *pb.Replica](byText),
+			queues:     newTable[ids.Queue, *Queue](byText),
+			nodes:      newTable[ids.Node, *Node](byText),
+			listings:   newTable[ids.Digest, uint64](byText),
 			leases:     newTable[pair[ids.Digest, Caller], *lease](byOrderedPair),
 			apps:       newTable[ids.App, *App](byApp),
 			asks:       newTable[pair[ids.App, ids.Ask], *Ask](byOrderedPair),
@@ -138,51 +138,51 @@ func New() *State {
 			checkpoint: newTable[pair[ids.App, string], []byte](byOrderedPair),
 			history:    newTable[pair[ids.App, uint64], *pb.HistoryEntry](byOrderedPair),
 			requests:   newTable[pair[Caller, ids.Request], uint64](byOrderedPair),
-			identities: newTable[Caller, *pb.Identity](cmp.Compare),
+			identities: newTable[Caller, *pb.Identity](byText),
 			journal:    newTable[uint64, *pb.ClusterEvent](cmp.Compare),
 
 			stagedQueues: newTable[uint32, *statev1.StageQueues](cmp.Compare),
 			reservations: newTable[uint64, *Reservation](cmp.Compare),
 
-			labels:  newTable[ids.Label, *pb.NodeLabel](cmp.Compare),
-			awaited: newTable[string, *pb.Traits](cmp.Compare),
+			labels:  newTable[ids.Label, *pb.NodeLabel](byText),
+			awaited: newTable[string, *pb.Traits](byText),
 		},
 		derived: derived{
-			nodeLoads:  newTable[ids.Node, Load](cmp.Compare),
-			queueLoads: newTable[ids.Queue, Load](cmp.Compare),
-			appLoads:   newTable[ids.App, Load](cmp.Compare),
-			tallies:    newTable[ids.App, tally](cmp.Compare),
-			files:      newTable[ids.Digest, file](cmp.Compare),
+			nodeLoads:  newTable[ids.Node, Load](byText),
+			queueLoads: newTable[ids.Queue, Load](byText),
+			appLoads:   newTable[ids.App, Load](byText),
+			tallies:    newTable[ids.App, tally](byText),
+			files:      newTable[ids.Digest, file](byText),
 
 			staged:      newTable[pair[Caller, ids.Digest], int64](byOrderedPair),
-			stagedBytes: newTable[Caller, int64](cmp.Compare),
+			stagedBytes: newTable[Caller, int64](byText),
 
 			children:  newTable[pair[ids.Queue, ids.Queue], none](byOrderedPair),
-			queueApps: newTable[ids.Queue, int64](cmp.Compare),
+			queueApps: newTable[ids.Queue, int64](byText),
 			userApps:  newTable[pair[ids.Queue, ids.User], int64](byOrderedPair),
 
 			liveApps:    newTable[ids.App, none](byApp),
-			waitingApps: newTable[pair[ids.Queue, ranked[ids.App]], none](byPair(cmp.Compare[ids.Queue], byRank(byApp))),
+			waitingApps: newTable[pair[ids.Queue, ranked[ids.App]], none](byPair(byText[ids.Queue], byRank(byApp))),
 			settledApps: newTable[pair[time.Duration, ids.App], int64](byPair(byTime, byApp)),
 			submissions: newTable[pair[ids.User, ids.Request], ids.App](byOrderedPair),
-			openAsks:    newTable[pair[ids.App, ranked[ids.Ask]], *Ask](byPair(cmp.Compare[ids.App], byRank(cmp.Compare[ids.Ask]))),
+			openAsks:    newTable[pair[ids.App, ranked[ids.Ask]], *Ask](byPair(byText[ids.App], byRank(byText[ids.Ask]))),
 
-			liveOnNode: newTable[pair[ids.Node, ids.Container], none](byPair(cmp.Compare[ids.Node], byContainer)),
+			liveOnNode: newTable[pair[ids.Node, ids.Container], *Container](byPair(byText[ids.Node], byContainer)),
 			heldOnNode: newTable[pair[ids.Node, ids.App], none](byOrderedPair),
 			shuffles:   newTable[pair[ids.Node, ids.App], none](byOrderedPair),
-			liveInApp:  newTable[pair[ids.App, ids.Container], none](byPair(cmp.Compare[ids.App], byContainer)),
-			endedInApp: newTable[pair[ids.App, pair[time.Duration, ids.Container]], none](byPair(cmp.Compare[ids.App], byPair(byTime, byContainer))),
+			liveInApp:  newTable[pair[ids.App, ids.Container], none](byPair(byText[ids.App], byContainer)),
+			endedInApp: newTable[pair[ids.App, pair[time.Duration, ids.Container]], none](byPair(byText[ids.App], byPair(byTime, byContainer))),
 			unstarted:  newTable[ids.Container, none](byContainer),
 
 			timers:        newTable[timer, none](timer.compare),
 			requestsByAge: newTable[uint64, pair[Caller, ids.Request]](cmp.Compare),
 
-			warned: newTable[ids.Container, int64](cmp.Compare),
+			warned: newTable[ids.Container, int64](byText),
 
 			labelLoads:   newTable[pair[ids.App, ids.Label], Load](byOrderedPair),
-			wantedLabels: newTable[ids.Label, int64](cmp.Compare),
-			guests:       newTable[pair[ids.Label, ids.Container], none](byPair(cmp.Compare[ids.Label], byContainer)),
-			tagged:       newTable[pair[Census, string], int64](byPair(Census.compare, cmp.Compare[string])),
+			wantedLabels: newTable[ids.Label, int64](byText),
+			guests:       newTable[pair[ids.Label, ids.Container], none](byPair(byText[ids.Label], byContainer)),
+			tagged:       newTable[pair[Census, string], int64](byPair(Census.compare, byText[string])),
 		},
 	}
 }

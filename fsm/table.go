@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"iter"
+	"strings"
 
 	"github.com/tidwall/btree"
 )
@@ -78,6 +79,16 @@ func (t table[K, V]) setIf(present bool, key K, value V) {
 	}
 }
 
+// swap is setIf, and returns the value that the key had.
+func (t table[K, V]) swap(present bool, key K, value V) V {
+	write := t.tree.Delete
+	if present {
+		write = t.tree.Set
+	}
+	old, _ := write(row[K, V]{key, value})
+	return old.value
+}
+
 func (t table[K, V]) first() (K, V, bool) {
 	r, ok := t.tree.Min()
 	return r.key, r.value, ok
@@ -120,8 +131,14 @@ func byPair[A, B any](owners func(a, b A) int, items func(a, b B) int) func(a, b
 	}
 }
 
-func byOrderedPair[A, B cmp.Ordered](a, b pair[A, B]) int {
-	return cmp.Or(cmp.Compare(a.owner, b.owner), cmp.Compare(a.item, b.item))
+// byText is quicker than cmp.Compare, which reads both strings twice.
+func byText[S ~string](a, b S) int { return strings.Compare(string(a), string(b)) }
+
+func byOrderedPair[A ~string, B cmp.Ordered](a, b pair[A, B]) int {
+	if c := byText(a.owner, b.owner); c != 0 {
+		return c
+	}
+	return cmp.Compare(a.item, b.item)
 }
 
 // under ranges over one owner's rows. The zero item must sort first.

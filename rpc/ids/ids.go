@@ -134,11 +134,26 @@ func numbers(id, kind string, count int) (fields [4]uint64, ok bool) {
 // compareNumbered orders ids field by field. Fields are padded to a least width only, so a longer
 // one is the greater number.
 func compareNumbered(a, b string) int {
-	i := 0
-	for i < len(a) && i < len(b) && a[i] == b[i] {
+	// The state's trees spend most of their time here, on ids that differ only near their ends.
+	i, both := 0, min(len(a), len(b))
+	for i+8 <= both && a[i:i+8] == b[i:i+8] {
+		i += 8
+	}
+	for i < both && a[i] == b[i] {
 		i++
 	}
-	restA, _, _ := strings.Cut(a[i:], "_")
-	restB, _, _ := strings.Cut(b[i:], "_")
-	return cmp.Or(cmp.Compare(len(restA), len(restB)), strings.Compare(a[i:], b[i:]))
+	end := i
+	for end < both && a[end] != '_' && b[end] != '_' {
+		end++
+	}
+	switch goesOnA, goesOnB := end < len(a) && a[end] != '_', end < len(b) && b[end] != '_'; {
+	case goesOnA:
+		return +1
+	case goesOnB:
+		return -1
+	case i < both:
+		return cmp.Compare(a[i], b[i])
+	default:
+		return cmp.Compare(len(a), len(b))
+	}
 }
