@@ -9,7 +9,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/runner"
-	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 	"github.com/plyard/plyard/nm/reconcile"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
@@ -134,7 +134,7 @@ func endingOf(exit *runner.Exit) *plyardv1.Ending {
 		return nil
 	}
 	ending := &plyardv1.Ending{Signal: int32(exit.Signal), Message: limits.Diagnostics(exit.Message), PeakMemoryBytes: signed(exit.Usage.PeakMemoryBytes)}
-	if exit.Code != shim.CodeNone {
+	if exit.Code != starter.CodeNone {
 		ending.ExitCode = new(int32(exit.Code))
 	}
 	switch exit.Outcome {
@@ -143,7 +143,7 @@ func endingOf(exit *runner.Exit) *plyardv1.Ending {
 	case runner.OutOfMemory:
 		ending.Cause = plyardv1.Cause_CAUSE_OUT_OF_MEMORY
 	case runner.CouldNotStart:
-		if exit.Code == shim.CodeSetupFailed {
+		if exit.Code == starter.CodeSetupFailed {
 			return reconcile.NeverRan(plyardv1.Cause_CAUSE_NODE_FAULT, exit.Message)
 		}
 		ending.Cause, ending.NeverRan = plyardv1.Cause_CAUSE_START_FAILED, true

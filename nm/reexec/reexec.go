@@ -1,9 +1,8 @@
 // Package reexec makes the program that imports it a shim, if it was started as "PROGRAM shim ...".
 // It is not API.
 //
-// Each container starts the program twice in that way. The shim therefore takes over while packages
-// are still being initialised, and spares the time and the memory of those that it does not use, such
-// as gRPC. That holds only for as long as this package imports next to nothing.
+// Each container has one. The shim therefore takes over while packages are still being initialised, and
+// spares the time and the memory of those that come after its own imports, such as gRPC.
 package reexec
 
 import (

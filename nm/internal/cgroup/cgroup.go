@@ -33,14 +33,8 @@ type Usage struct {
 	DiskWrittenBytes *uint64        `json:"diskWrittenBytes,omitempty"`
 }
 
-// Self stands in Add for a caller that is locked to its thread and about to exec. Its other threads,
-// which the exec ends, may be left outside.
-const Self = 0
-
 // A Group is the processes of one container.
 type Group interface {
-	// Add moves a process in. Whatever it starts afterwards is a member too.
-	Add(pid int) error
 	// Members lists the processes that have not ended.
 	Members() ([]proc.ID, error)
 	// Resize changes the memory and CPU limits. After ErrMemoryInUse nothing has changed.

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -45,7 +46,9 @@ func newBox(t *testing.T, limits Limits, steps ...string) box {
 	b.Group, err = b.path.Create(limits)
 	check(t, err)
 	_, b.task = testtask.Start(t, b.dir, append([]string{"await added"}, steps...)...)
-	check(t, b.Add(b.task.PID))
+	for _, hierarchy := range b.path.hierarchies() {
+		check(t, write(b.path.dir(hierarchy), "cgroup.procs", strconv.Itoa(b.task.PID)))
+	}
 	b.touch(t, "added")
 	return b
 }

@@ -28,5 +28,8 @@ func (Path) Create(Limits) (Group, error) { return nil, errNoCgroups }
 // Open fails on macOS.
 func (Path) Open() (Group, error) { return nil, errNoCgroups }
 
+// Entrances finds none on macOS.
+func (Path) Entrances() []string { return nil }
+
 // Destroy fails on macOS.
 func (Path) Destroy(context.Context) error { return errNoCgroups }

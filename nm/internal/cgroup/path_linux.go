@@ -89,6 +89,20 @@ func (p Path) Open() (Group, error) {
 	return openV1(p), nil
 }
 
+// Entrances returns the files by which a thread that is about to exec joins the group at p: it writes 0 to each.
+// On v1 it moves alone. For a whole process the kernel first waits for every core, which takes longer than
+// all the rest of a start.
+func (p Path) Entrances() (files []string) {
+	list := "tasks"
+	if p.isV2() {
+		list = "cgroup.procs"
+	}
+	for _, hierarchy := range p.hierarchies() {
+		files = append(files, filepath.Join(p.dir(hierarchy), list))
+	}
+	return files
+}
+
 // Destroy kills whatever is in the group at p, and removes it.
 func (p Path) Destroy(ctx context.Context) error {
 	g, err := p.Open()

@@ -102,7 +102,6 @@ func (s *session) Kill(ctx context.Context) error {
 	return killMembers(ctx, s, func() {})
 }
 
-func (*session) Add(int) error       { return nil }
 func (*session) Resize(Limits) error { return nil }
 func (*session) OutOfMemory() bool   { return false }
 func (*session) Remove() error       { return nil }

@@ -95,21 +95,6 @@ func createV1(p Path, limits Limits) (Group, error) {
 	return g, g.Resize(limits)
 }
 
-// Add moves Self as one thread. For a whole process the kernel first waits for every core, which takes
-// longer than all the rest of a start.
-func (g v1) Add(pid int) error {
-	list := "cgroup.procs"
-	if pid == Self {
-		list = "tasks"
-	}
-	for _, hierarchy := range g.path.hierarchies() {
-		if err := write(g.path.dir(hierarchy), list, strconv.Itoa(pid)); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func (g v1) Members() ([]proc.ID, error) {
 	return identify(func() ([]int, error) {
 		if !exists(g.path.dir("pids"), ".") {

@@ -1,9 +1,7 @@
 package cgroup
 
 import (
-	"cmp"
 	"context"
-	"os"
 	"time"
 
 	"github.com/containerd/cgroups/v3/cgroup2"
@@ -47,8 +45,6 @@ func createV2(p Path, limits Limits) (Group, error) {
 	}
 	return g, g.Resize(limits)
 }
-
-func (g v2) Add(pid int) error { return g.manager.AddProc(uint64(cmp.Or(pid, os.Getpid()))) }
 
 func (g v2) Members() ([]proc.ID, error) {
 	return identify(func() ([]int, error) {

@@ -1,28 +1,18 @@
 // Package record reads and writes the small files in which a node remembers its containers. Each
-// is JSON with a format version and a checksum, and appears whole or not at all. It is not API.
+// is in an envelope, and appears whole or not at all. It is not API.
 package record
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"os"
 
+	"github.com/plyard/plyard/nm/internal/record/envelope"
 	"github.com/plyard/plyard/rpc/durable"
 )
 
-const version = 1
-
-// ErrUnreadable says that a file is there, but is damaged. A newer format is another error, because
-// the way out of damage would throw a sound file away.
-var ErrUnreadable = errors.New("cannot be understood")
-
-type envelope struct {
-	Version int             `json:"version"`
-	CRC32   uint32          `json:"crc32"`
-	Data    json.RawMessage `json:"data"`
-}
+// ErrUnreadable says that a file is there, but is damaged.
+var ErrUnreadable = envelope.ErrUnreadable
 
 // Read returns the record at path, or nil if there is no such file.
 func Read[T any](path string) (*T, error) {
@@ -32,15 +22,11 @@ func Read[T any](path string) (*T, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	var e envelope
-	var value T
-	switch err := json.Unmarshal(text, &e); {
-	case err == nil && e.Version > version:
-		return nil, fmt.Errorf("%s has format %d, and this Plyard reads format %d: run the newer Plyard that wrote it", path, e.Version, version)
-	case err != nil, e.Version != version, e.CRC32 != crc32.ChecksumIEEE(e.Data), json.Unmarshal(e.Data, &value) != nil:
-		return nil, fmt.Errorf("%s %w: it is cut short or damaged", path, ErrUnreadable)
+	value, err := envelope.Open[T](text)
+	if err != nil {
+		return nil, fmt.Errorf("%s %w", path, err)
 	}
-	return &value, nil
+	return value, nil
 }
 
 // Write puts the record at path, durably, in place of any other.
@@ -54,13 +40,9 @@ func Create[T any](path string, value T) error {
 }
 
 func publish[T any](path string, value T, write func(string, []byte, os.FileMode) error) error {
-	data, err := json.Marshal(value)
+	text, err := envelope.Seal(value)
 	if err != nil {
 		return err
 	}
-	text, err := json.Marshal(envelope{version, crc32.ChecksumIEEE(data), data})
-	if err != nil {
-		return err
-	}
-	return write(path, append(text, '\n'), 0o600)
+	return write(path, text, 0o600)
 }

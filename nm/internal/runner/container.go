@@ -13,6 +13,7 @@ import (
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -33,7 +34,7 @@ type container struct {
 
 	started chan struct{} // Stays open if no task is ever seen.
 	claim   shim.Claim
-	task    shim.Task
+	task    starter.Task
 	group   cgroup.Group
 
 	ended chan struct{}

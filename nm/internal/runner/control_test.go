@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/nm/internal/cgroup/testtask"
-	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
 func catch(sig syscall.Signal) string { return fmt.Sprint("catch ", int(sig)) }
@@ -32,7 +32,7 @@ func TestStopAsksFirst(t *testing.T) {
 		child := j.await("child")
 		check(t, r.Stop(j.ID, time.Hour))
 		exit := j.wait(r)
-		if j.expect(exit, Signalled, shim.CodeNone, 1); exit.Signal != syscall.SIGTERM {
+		if j.expect(exit, Signalled, starter.CodeNone, 1); exit.Signal != syscall.SIGTERM {
 			t.Errorf("ended by %v, want SIGTERM", exit.Signal)
 		}
 		testtask.Eventually(t, "the child's end", child.Ended)
@@ -123,7 +123,7 @@ func TestAFrozenShimHoldsNoEndingBack(t *testing.T) {
 			j.touch("end")
 		}
 		check(t, r.Stop(stopped.ID, time.Hour))
-		stopped.expect(stopped.wait(r), Signalled, shim.CodeNone, 1)
+		stopped.expect(stopped.wait(r), Signalled, starter.CodeNone, 1)
 		ending.expect(ending.wait(r), Exited, 7, 1)
 		adopted.expect(adopted.wait(r), Exited, 7, 1)
 	})

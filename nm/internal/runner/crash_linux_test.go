@@ -10,6 +10,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
 // arm makes one process die at each point, and checks in the end that one did.
@@ -62,9 +63,9 @@ func TestADeathAtAnyStepDoublesNothing(t *testing.T) {
 				case Exited:
 					j.expect(exit, want, 7, 1)
 				case NeverRan:
-					j.expect(exit, want, shim.CodeNone, 0)
+					j.expect(exit, want, starter.CodeNone, 0)
 				default:
-					j.expect(exit, want, shim.CodeNone, 1)
+					j.expect(exit, want, starter.CodeNone, 1)
 				}
 			})
 		})

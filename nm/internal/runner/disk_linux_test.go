@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/plyard/plyard/nm/internal/cgroup/testtask"
-	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
 func TestAFullDiskRefusesNewWorkAndLosesNoExit(t *testing.T) {
@@ -36,7 +36,7 @@ func TestAFullDiskRefusesNewWorkAndLosesNoExit(t *testing.T) {
 	r := n.open()
 	accepted.expect(accepted.wait(r), Exited, 7, 1)
 	exit := refused.run(r)
-	if refused.expect(exit, NeverRan, shim.CodeNone, 0); !strings.Contains(exit.Message, "no space left") {
+	if refused.expect(exit, NeverRan, starter.CodeNone, 0); !strings.Contains(exit.Message, "no space left") {
 		t.Errorf("the message is %q, want the cause in it", exit.Message)
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/plyard/plyard/nm/internal/cgroup/testtask"
 	"github.com/plyard/plyard/nm/internal/record"
 	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
 // abandon starts jobs from a NodeManager process, and kills that once they run.
@@ -63,8 +64,8 @@ func TestWithoutShimAndNodeManagerTheStatusIsLost(t *testing.T) {
 		late.await("finished")
 
 		exits := m.exits()
-		early.expect(exits[early.ID], StatusLost, shim.CodeNone, 1)
-		late.expect(exits[late.ID], StatusLost, shim.CodeNone, 1)
+		early.expect(exits[early.ID], StatusLost, starter.CodeNone, 1)
+		late.expect(exits[late.ID], StatusLost, starter.CodeNone, 1)
 	})
 }
 
@@ -84,11 +85,11 @@ func TestAStrangerWithARecordedPidIsLeftAlone(t *testing.T) {
 		recorded := proc.ID{PID: stranger.PID, Start: stranger.Start - tc.earlier}
 		check(t, os.MkdirAll(string(j.folder), 0o700))
 		check(t, record.Write(string(j.folder)+"/claim.json", shim.Claim{BootID: tc.boot, Shim: recorded, Command: shim.Digest(j.Argv)}))
-		check(t, record.Write(string(j.folder)+"/task.json", shim.Task{Process: recorded}))
+		check(t, record.Write(string(j.folder)+"/task.json", starter.Task{Process: recorded}))
 
 		r := n.open()
 		check(t, r.Stop(j.ID, 0))
-		j.expect(j.run(r), outcome, shim.CodeNone, 0)
+		j.expect(j.run(r), outcome, starter.CodeNone, 0)
 
 		j.touch("end")
 		j.await("unharmed")
@@ -186,7 +187,7 @@ func TestPurgeEndsEverything(t *testing.T) {
 				t.Errorf("process %d is left", p.PID)
 			}
 		}
-		plain.expect(plain.wait(n.open()), Signalled, shim.CodeNone, 1)
+		plain.expect(plain.wait(n.open()), Signalled, starter.CodeNone, 1)
 	})
 }
 
@@ -209,7 +210,7 @@ func TestFormat1Opens(t *testing.T) {
 	if len(list) != 2 || !cmp.Equal(list[0].Exit, &want) || list[1].Exit.Outcome != Rebooted {
 		t.Errorf("List = %+v, want an exit with code 7 and a reboot", list)
 	}
-	if task, err := n.job().folder.Task(); err != nil || *task != (shim.Task{Process: proc.ID{PID: 101, Start: 5001}, Started: started}) {
+	if task, err := n.job().folder.Task(); err != nil || *task != (starter.Task{Process: proc.ID{PID: 101, Start: 5001}, Started: started}) {
 		t.Errorf("Task = %+v, %v", task, err)
 	}
 }

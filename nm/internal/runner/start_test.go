@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/plyard/plyard/nm/internal/cgroup/testtask"
-	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
 func TestAContainersWholeLife(t *testing.T) {
@@ -131,7 +131,7 @@ func TestAShimThatCannotRunIsTheNodesFault(t *testing.T) {
 	n.config.ShimCommand = append(n.config.ShimCommand, "stray")
 	j := n.job()
 	exit := j.run(n.open())
-	if j.expect(exit, NeverRan, shim.CodeNone, 0); !strings.Contains(exit.Message, "not by hand") {
+	if j.expect(exit, NeverRan, starter.CodeNone, 0); !strings.Contains(exit.Message, "not by hand") {
 		t.Errorf("the message is %q, want the shim's complaint in it", exit.Message)
 	}
 }

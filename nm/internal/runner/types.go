@@ -11,6 +11,7 @@ import (
 
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/shim"
+	"github.com/plyard/plyard/nm/internal/starter"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -22,7 +23,7 @@ type (
 	// Usage is what a container consumes. What cannot be measured is nil.
 	Usage = cgroup.Usage
 	// An Account is who a task runs as.
-	Account = shim.Account
+	Account = starter.Account
 )
 
 // The outcomes, which package shim describes. The last three are faults of the platform.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/nm/internal/cgroup"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
 // An Outcome is the way in which a container ended.
@@ -21,14 +22,6 @@ const (
 	Rebooted      Outcome = "rebooted"        // The machine went down under it.
 )
 
-// Exit codes that are not the task's own.
-const (
-	CodeNone          = -1  // The task did not exit by itself, or its code is unknown.
-	CodeSetupFailed   = 125 // Its work folder, log files or account could not be used.
-	CodeNotExecutable = 126
-	CodeNotFound      = 127
-)
-
 // An Exit is how a container ended. By then none of its processes is left.
 type Exit struct {
 	Outcome Outcome        `json:"outcome"`
@@ -42,5 +35,15 @@ type Exit struct {
 
 // Failure returns the Exit of a container whose task left no status.
 func Failure(outcome Outcome, message string) Exit {
-	return Exit{Outcome: outcome, Code: CodeNone, Message: message, Ended: time.Now()}
+	return Exit{Outcome: outcome, Code: starter.CodeNone, Message: message, Ended: time.Now()}
+}
+
+// unstarted returns the Exit of a container whose command has not run.
+func unstarted(f starter.Failure) Exit {
+	if f.Code == starter.CodeNone {
+		return Failure(NeverRan, f.Message)
+	}
+	exit := Failure(CouldNotStart, f.Message)
+	exit.Code = f.Code
+	return exit
 }

@@ -5,13 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/nm/internal/starter"
 	"github.com/plyard/plyard/rpc/limits"
 )
 
@@ -37,12 +37,6 @@ type Claim struct {
 	Command string      `json:"command"` // The Digest of argv.
 }
 
-// A Task names the container's main process. It is written last before the command runs.
-type Task struct {
-	Process proc.ID   `json:"process"`
-	Started time.Time `json:"started"`
-}
-
 // Group returns the processes of the container whose main process is task.
 func (c Claim) Group(task proc.ID) (cgroup.Group, error) {
 	if c.Cgroup == nil {
@@ -57,7 +51,7 @@ func (f Folder) path(name string) string { return filepath.Join(string(f), name)
 func (f Folder) Claim() (*Claim, error) { return record.Read[Claim](f.path(claimFile)) }
 
 // Task reads the record of the main process.
-func (f Folder) Task() (*Task, error) { return record.Read[Task](f.path(taskFile)) }
+func (f Folder) Task() (*starter.Task, error) { return record.Read[starter.Task](f.path(taskFile)) }
 
 // Exit reads the exit record.
 func (f Folder) Exit() (*Exit, error) { return record.Read[Exit](f.path(exitFile)) }

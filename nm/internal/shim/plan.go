@@ -3,6 +3,7 @@ package shim
 import (
 	"crypto/sha256"
 	"encoding/gob"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -15,26 +16,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/nm/internal/cgroup"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
-// The descriptors that the shim and the starter inherit.
-const (
-	lockFD = 3 + iota
-	planFD
-	failureFD // The starter's pipe to the shim.
-)
-
-// The one argument of Main.
-const (
-	roleShim    = "watch"
-	roleStarter = "start"
-)
-
-// An Account is who a task runs as.
-type Account struct {
-	UID, GID uint32
-	Groups   []uint32
-}
+// role is the one argument of Main.
+const role = "watch"
 
 // A Plan is all that a shim is told. Its paths are absolute.
 type Plan struct {
@@ -44,7 +30,7 @@ type Plan struct {
 	Argv, Env      []string
 	WorkDir        string
 	Stdout, Stderr string
-	RunAs          *Account
+	RunAs          *starter.Account
 }
 
 // Digest stands for a command line in a Claim.
@@ -75,11 +61,11 @@ func Launch(plan Plan) (*os.Process, error) {
 	if err := os.Remove(file.Name()); err != nil {
 		return nil, err
 	}
-	if err := gob.NewEncoder(file).Encode(plan); err != nil {
+	if err := writePlan(file, plan); err != nil {
 		return nil, err
 	}
 
-	cmd := plan.command(roleShim, lock, file)
+	cmd := command(slices.Concat(plan.Command, []string{role}), lock, file)
 	cmd.Stderr = log
 	if err := cmd.Start(); err != nil {
 		return nil, err
@@ -87,18 +73,27 @@ func Launch(plan Plan) (*os.Process, error) {
 	return cmd.Process, nil
 }
 
-func (p Plan) command(role string, inherited ...*os.File) *exec.Cmd {
-	cmd := exec.Command(p.Command[0], slices.Concat(p.Command[1:], []string{role})...)
+func command(argv []string, inherited ...*os.File) *exec.Cmd {
+	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir = "/"
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // A node runs hundreds of these, and each mostly waits.
 	cmd.ExtraFiles = inherited
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	return cmd
 }
 
+// writePlan puts the starter's part first.
+func writePlan(file *os.File, p Plan) error {
+	first := starter.Plan{Entrances: p.Cgroup.Entrances(), Record: p.Folder.path(taskFile), Argv: p.Argv, Env: p.Env, WorkDir: p.WorkDir, RunAs: p.RunAs}
+	p.Env = nil
+	encoder := gob.NewEncoder(file)
+	return errors.Join(encoder.Encode(first), encoder.Encode(p))
+}
+
 // readPlan leaves the file's offset alone, which the shim and the starter share.
-func readPlan(file *os.File) (Plan, error) {
-	var plan Plan
-	if err := gob.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64)).Decode(&plan); err != nil {
+func readPlan(file *os.File) (plan Plan, err error) {
+	decoder := gob.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64))
+	if err := errors.Join(decoder.Decode(nil), decoder.Decode(&plan)); err != nil {
 		return Plan{}, fmt.Errorf("read the plan: %w", err)
 	}
 	return plan, nil

@@ -17,19 +17,16 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/nm/internal/starter"
 	"github.com/plyard/plyard/rpc/durable"
 )
 
 // Main is the whole life of a shim process. It takes the arguments that follow Plan.Command, and
 // returns the process's exit status.
 func Main(args []string) int {
-	if len(args) != 1 || (args[0] != roleShim && args[0] != roleStarter) {
+	if len(args) != 1 || args[0] != role {
 		fmt.Fprintln(os.Stderr, "plyard: the shim is run by a NodeManager, not by hand")
 		return 2
-	}
-	runtime.GOMAXPROCS(1) // A node runs hundreds of shims, and each mostly waits.
-	if args[0] == roleStarter {
-		return runStarter()
 	}
 	if err := runShim(); err != nil {
 		fmt.Fprintln(os.Stderr, err)
@@ -49,7 +46,7 @@ func runShim() error {
 		return err
 	}
 	// The lock's file stays reachable to the end, or the garbage collector would close it.
-	lock, planFile := os.NewFile(lockFD, "lock"), os.NewFile(planFD, "plan")
+	lock, planFile := os.NewFile(starter.LockFD, "lock"), os.NewFile(starter.PlanFD, "plan")
 	defer lock.Close()
 	plan, err := readPlan(planFile)
 	if err != nil {
@@ -65,7 +62,7 @@ func runShim() error {
 
 	stdout, stderr, err := openLogs(plan)
 	if err != nil {
-		return plan.Folder.WriteExit(cannotStart(CodeSetupFailed, "open the task's log: %v", err))
+		return plan.Folder.WriteExit(unstarted(starter.Failure{Code: starter.CodeSetupFailed, Message: "open the task's log: " + err.Error()}))
 	}
 	task, failure, err := startTask(plan, stdout, stderr, lock, planFile)
 	if err != nil {
@@ -104,7 +101,7 @@ func closeStrayFiles() error {
 	for _, name := range names {
 		fd, _ := strconv.Atoi(name)
 		// Whatever Go opened in this process is marked to close on exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > planFD && flags&unix.FD_CLOEXEC == 0 {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > starter.PlanFD && flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}
 	}
@@ -150,13 +147,13 @@ func openLogs(plan Plan) (stdout, stderr *os.File, err error) {
 }
 
 // startTask returns when the starter has become the task, or has given up with a failure, or has died.
-func startTask(plan Plan, stdout, stderr, lock, planFile *os.File) (task proc.ID, failure *Exit, err error) {
+func startTask(plan Plan, stdout, stderr, lock, planFile *os.File) (task proc.ID, failure *starter.Failure, err error) {
 	report, reportEnd, err := os.Pipe()
 	if err != nil {
 		return proc.ID{}, nil, err
 	}
 	defer report.Close()
-	cmd := plan.command(roleStarter, lock, planFile, reportEnd)
+	cmd := command([]string{plan.Command[0], starter.Command}, lock, planFile, reportEnd)
 	cmd.Stdout, cmd.Stderr = stdout, stderr
 	if err := errors.Join(cmd.Start(), reportEnd.Close(), planFile.Close(), stdout.Close(), stderr.Close()); err != nil {
 		return proc.ID{}, nil, err
@@ -186,7 +183,7 @@ func reapOrphans(task proc.ID) (stop func()) {
 }
 
 // watch waits for the end of the process that was started, whether or not it became the task.
-func watch(folder Folder, claim Claim, process proc.ID, failure *Exit) (Exit, error) {
+func watch(folder Folder, claim Claim, process proc.ID, failure *starter.Failure) (Exit, error) {
 	recorded, err := folder.Task()
 	if err != nil {
 		return Exit{}, err
@@ -195,7 +192,7 @@ func watch(folder Folder, claim Claim, process proc.ID, failure *Exit) (Exit, er
 	if err != nil {
 		return Exit{}, err
 	}
-	task := Task{Process: process}
+	task := starter.Task{Process: process}
 	if recorded != nil {
 		task = *recorded
 	}
@@ -204,7 +201,7 @@ func watch(folder Folder, claim Claim, process proc.ID, failure *Exit) (Exit, er
 	case err != nil, exit.Outcome == OutOfMemory:
 		return exit, err
 	case failure != nil:
-		return *failure, nil
+		return unstarted(*failure), nil
 	case recorded == nil:
 		return Failure(NeverRan, "its process died before the command could run"), nil
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
+	"github.com/plyard/plyard/nm/internal/starter"
 )
 
 // oomInterval is how long a container may go on after the kernel killed one of its lesser processes.
@@ -19,7 +20,7 @@ const oomInterval = 250 * time.Millisecond
 
 // Supervise waits for the task to end, kills whatever it leaves, and says how it ended. Only its
 // parent learns the status. The task stays a zombie, to be reaped once the Exit is recorded.
-func Supervise(ctx context.Context, task Task, group cgroup.Group) (Exit, error) {
+func Supervise(ctx context.Context, task starter.Task, group cgroup.Group) (Exit, error) {
 	if err := awaitEndOrOOM(ctx, task.Process, group); err != nil {
 		return Exit{}, err
 	}
@@ -64,10 +65,10 @@ func judge(status proc.Status, known, outOfMemory bool) Exit {
 	exit := Exit{Outcome: Exited, Code: status.Code}
 	switch {
 	case !known:
-		exit = Exit{Outcome: StatusLost, Code: CodeNone,
+		exit = Exit{Outcome: StatusLost, Code: starter.CodeNone,
 			Message: "its exit status is lost, because its shim died and no NodeManager was there to inherit it"}
 	case status.Signal != 0:
-		exit = Exit{Outcome: Signalled, Code: CodeNone, Signal: status.Signal,
+		exit = Exit{Outcome: Signalled, Code: starter.CodeNone, Signal: status.Signal,
 			Message: fmt.Sprintf("ended by signal %d (%v)", status.Signal, status.Signal)}
 	}
 	if outOfMemory {

@@ -97,7 +97,7 @@ func reap(pid int) int {
 // Until waits for a condition that the kernel announces to nobody. It looks often at first, since
 // most hold within milliseconds.
 func Until(ctx context.Context, holds func() bool) error {
-	for pause := time.Millisecond; !holds(); pause = min(pause+pause/8, 100*time.Millisecond) {
+	for pause := time.Millisecond; !holds(); pause = min(pause+pause/5, 100*time.Millisecond) {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()

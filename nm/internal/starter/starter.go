@@ -1,46 +1,61 @@
-package shim
+// Package starter is the process that enters a container and becomes its task. It is not API.
+//
+// A program that imports it is a starter if its one argument is Command. Every task waits for that, so the
+// starter takes over while packages are still being initialised. Go takes them in the order of their paths, as far
+// as their imports allow. The dear ones follow google.golang.org/protobuf, so this one must import nothing that
+// comes after that, such as path/filepath.
+package starter
 
 import (
+	"encoding/gob"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
+	"math"
 	"os"
-	"path/filepath"
+	"path"
 	"runtime"
 	"strings"
 	"syscall"
 	"time"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/nm/internal/cgroup"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
-	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/nm/internal/record/envelope"
 )
 
 // defaultPath serves a task whose environment has no PATH.
 const defaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// runStarter turns this process into the task, and returns only if it cannot. It needs nothing more
+func init() {
+	if len(os.Args) == 2 && os.Args[1] == Command {
+		os.Exit(run())
+	}
+}
+
+// run turns this process into the task, and returns only if it cannot. It needs nothing more
 // from the shim, so a shim's death does not stop a start that has come this far.
-func runStarter() int {
+func run() int {
 	runtime.LockOSThread() // This thread enters the cgroup.
-	for _, fd := range []int{lockFD, planFD, failureFD} {
+	for _, fd := range []int{LockFD, PlanFD, FailureFD} {
 		syscall.CloseOnExec(fd)
 	}
 	failure := becomeTask()
-	if json.NewEncoder(os.NewFile(failureFD, "failure")).Encode(failure) != nil {
+	if json.NewEncoder(os.NewFile(FailureFD, "failure")).Encode(failure) != nil {
 		fmt.Fprintln(os.Stderr, "plyard:", failure.Message) // Without a shim, only the log can say why.
 	}
 	return failure.Code
 }
 
-func becomeTask() Exit {
-	plan, err := readPlan(os.NewFile(planFD, "plan"))
+func becomeTask() Failure {
+	var plan Plan
+	err := gob.NewDecoder(io.NewSectionReader(os.NewFile(PlanFD, "plan"), 0, math.MaxInt64)).Decode(&plan)
 	if err == nil {
 		err = enterContainer(plan)
 	}
 	if err != nil {
-		return Failure(NeverRan, "the node could not prepare its process: "+err.Error())
+		return Failure{CodeNone, "the node could not prepare its process: " + err.Error()}
 	}
 	if plan.RunAs != nil {
 		if err := plan.RunAs.assume(); err != nil {
@@ -59,30 +74,53 @@ func enterContainer(plan Plan) error {
 		return err
 	}
 	crashpoint.Reach("starter.start.forked")
-	if plan.Cgroup != nil {
-		group, err := plan.Cgroup.Open()
-		if err == nil {
-			err = group.Add(cgroup.Self)
+	for _, entrance := range plan.Entrances {
+		if err := os.WriteFile(entrance, []byte("0"), 0); err != nil {
+			return fmt.Errorf("enter its cgroup: %w", err)
 		}
-		if err != nil {
-			return fmt.Errorf("enter cgroup %s: %w", plan.Cgroup, err)
-		}
+	}
+	if len(plan.Entrances) > 0 {
 		if err := shedOOMProtection(); err != nil {
 			return err
 		}
 	}
 	crashpoint.Reach("starter.start.confined")
-	return record.Create(plan.Folder.path(taskFile), Task{Process: self.ID, Started: time.Now()})
+	return recordTask(plan.Record, Task{Process: self.ID, Started: time.Now()})
+}
+
+// recordTask does what record.Create would, whose imports come too late.
+func recordTask(file string, task Task) error {
+	text, err := envelope.Seal(task)
+	if err != nil {
+		return err
+	}
+	pending, err := os.CreateTemp(path.Dir(file), ".task")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(pending.Name())
+	_, err = pending.Write(text)
+	if err = errors.Join(err, pending.Sync(), pending.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(pending.Name(), file); err != nil {
+		return err
+	}
+	folder, err := os.Open(path.Dir(file))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // shedOOMProtection keeps a task from inheriting the NodeManager's shelter from the OOM killer.
 func shedOOMProtection() error {
-	const path = "/proc/self/oom_score_adj"
-	score, err := os.ReadFile(path)
+	const file = "/proc/self/oom_score_adj"
+	score, err := os.ReadFile(file)
 	if err != nil || !strings.HasPrefix(string(score), "-") {
 		return err
 	}
-	return os.WriteFile(path, []byte("0"), 0)
+	return os.WriteFile(file, []byte("0"), 0)
 }
 
 func (a Account) assume() error {
@@ -100,16 +138,16 @@ func (a Account) assume() error {
 }
 
 // execute searches as execvp does, but in the task's PATH, and never falls back on a shell.
-func execute(argv, env []string) Exit {
+func execute(argv, env []string) Failure {
 	name := argv[0]
 	candidates := []string{name}
 	failure := cannotStart(CodeNotFound, "%.200q: no such file", name)
 	if !strings.Contains(name, "/") {
-		path := searchPath(env)
-		failure = cannotStart(CodeNotFound, "%.200q: command not found in PATH %.500q", name, path)
+		dirs := searchPath(env)
+		failure = cannotStart(CodeNotFound, "%.200q: command not found in PATH %.500q", name, dirs)
 		candidates = nil
-		for dir := range strings.SplitSeq(path, ":") {
-			candidates = append(candidates, filepath.Join(dir, name))
+		for dir := range strings.SplitSeq(dirs, ":") {
+			candidates = append(candidates, path.Join(dir, name))
 		}
 	}
 	for _, file := range candidates {
@@ -130,14 +168,14 @@ func execute(argv, env []string) Exit {
 
 func searchPath(env []string) string {
 	for _, entry := range env {
-		if path, ok := strings.CutPrefix(entry, "PATH="); ok {
-			return path
+		if dirs, ok := strings.CutPrefix(entry, "PATH="); ok {
+			return dirs
 		}
 	}
 	return defaultPath
 }
 
-func notExecutable(file string, err error) Exit {
+func notExecutable(file string, err error) Failure {
 	advice := ""
 	switch {
 	case errors.Is(err, syscall.ENOENT):
@@ -151,8 +189,6 @@ func notExecutable(file string, err error) Exit {
 	return cannotStart(CodeNotExecutable, "%.200q cannot be run: %v%s", file, err, advice)
 }
 
-func cannotStart(code int, format string, args ...any) Exit {
-	exit := Failure(CouldNotStart, fmt.Sprintf(format, args...))
-	exit.Code = code
-	return exit
+func cannotStart(code int, format string, args ...any) Failure {
+	return Failure{code, fmt.Sprintf(format, args...)}
 }
