@@ -16,6 +16,9 @@ const (
 	maxCachedBytes = 16 << 10
 )
 
+// droppedAtOnce keeps a transaction of a compaction about as short as one that appends.
+const droppedAtOnce = 1024
+
 // A logStore is raft's LogStore. Its entries never have a gap, and never contradict the snapshot.
 type logStore struct {
 	db   *raftboltdb.BoltStore
@@ -113,11 +116,11 @@ func (s *logStore) write(e span, entries []*raft.Log) error {
 
 // DeleteRange drops either a head that the snapshot covers or a tail that a new leader overrules.
 func (s *logStore) DeleteRange(from, to uint64) error {
+	if to <= s.covered.Load() {
+		return s.dropInSlices(to)
+	}
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	if to <= s.covered.Load() {
-		return s.dropThrough(to)
-	}
 	// Later appends overwrite the tail.
 	return s.write(span{s.extent().first, from - 1}, nil)
 }
@@ -132,6 +135,21 @@ func (s *logStore) adopt(index, term uint64) error {
 		return nil
 	}
 	return s.dropThrough(index)
+}
+
+// dropInSlices lets appends in between.
+func (s *logStore) dropInSlices(index uint64) (err error) {
+	for through := uint64(0); through < index && err == nil; {
+		s.writing.Lock()
+		if e := s.extent(); e.first+droppedAtOnce < e.last {
+			through = min(e.first+droppedAtOnce, index)
+		} else {
+			through = index
+		}
+		err = s.dropThrough(through)
+		s.writing.Unlock()
+	}
+	return err
 }
 
 func (s *logStore) dropThrough(index uint64) error {

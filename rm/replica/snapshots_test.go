@@ -33,6 +33,22 @@ func TestTheLogIsCompactedByCountAndALaggardGetsTheSnapshot(t *testing.T) {
 	c.agree()
 }
 
+func TestALongLogIsCompactedInSlicesDownToItsTrail(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1, calm, func(c *Config) { c.TrailingEntries = 10 })
+	n := c.nodes[0]
+	c.write(3 * droppedAtOnce)
+	must(t, n.Snapshot())
+	lowest, err := n.logs.db.FirstIndex()
+	must(t, err)
+	if e := n.logs.extent(); e.last-e.first != 9 || lowest != e.first {
+		t.Fatalf("the log holds %+v, and its file begins at %d", e, lowest)
+	}
+	n.stop()
+	n.start()
+	c.agree()
+}
+
 func TestLargeEntriesAreCompactedByBytesAndTheFileShrinks(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, brisk, func(c *Config) { c.SnapshotBytes = 1 << 20 })
