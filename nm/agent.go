@@ -39,7 +39,10 @@ type agent struct {
 
 // contact is the span for which the current stream has given all of the node's grants. Without
 // such a stream it is zero.
-type contact struct{ since, last time.Time }
+type contact struct {
+	since, last time.Time
+	wanted      bool // A call waits to hear from the leader, so a heartbeat is due.
+}
 
 func newAgent(ctx context.Context, m *machine, conn *leader.Conn) *agent {
 	return &agent{

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
@@ -75,6 +76,7 @@ type cluster struct {
 	downloads   []int64 // The offset of each.
 	refusals    int
 
+	pace           *durationpb.Duration
 	refuseNode     error
 	silent         bool // The stream of the next hello says nothing.
 	storeFull      bool
@@ -237,7 +239,7 @@ func (c *cluster) Connect(stream pb.NodeService_ConnectServer) error {
 func (c *cluster) news(sent map[ids.Container]*pb.Grant) *pb.ConnectResponse {
 	news := &pb.ConnectResponse{
 		Leadership: &pb.Leadership{Epoch: epoch, Term: c.term}, Index: c.index, Whole: true,
-		Replicas: []*pb.Replica{{Address: c.address}},
+		Replicas: []*pb.Replica{{Address: c.address}}, HeartbeatInterval: c.pace,
 	}
 	for id, grant := range c.grants {
 		if sent[id] != grant {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -20,9 +21,7 @@ import (
 )
 
 const (
-	heartbeatEvery = time.Second
-	silentAfter    = 5 * time.Second // The leader answers every heartbeat.
-	refusedPause   = time.Second
+	refusedPause = time.Second
 	// verdictPatience is how long the first hello waits for the health checks.
 	verdictPatience   = time.Second
 	reportsPerMessage = 128
@@ -68,7 +67,7 @@ func (l *link) complain(err error) {
 func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error {
 	var speaker sync.WaitGroup
 	defer speaker.Wait()
-	ctx, dog := newWatchdog(ctx, silentAfter)
+	ctx, dog := newWatchdog(ctx, plyardv1.SilentAfter(plyardv1.UsualPace))
 	defer dog.stop()
 	stream, err := plyardv1.NewNodeServiceClient(cc).Connect(ctx)
 	if err != nil {
@@ -81,13 +80,17 @@ func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error 
 		highest := l.node.Leadership()
 		hello.Health, hello.Leadership = l.currentHealth(), plyardv1.LeadershipOf(highest)
 	})
-	speaker.Go(func() { l.speak(ctx, stream, hello) })
+	var latest atomic.Pointer[plyardv1.ConnectResponse]
+	speaker.Go(func() { l.speak(ctx, stream, hello, func() time.Duration { return latest.Load().Pace() }) })
 
 	heard := false
 	for err == nil {
 		var message *plyardv1.ConnectResponse
 		if message, err = stream.Recv(); err == nil {
+			latest.Store(message)
+			dog.patience = plyardv1.SilentAfter(message.Pace()) // The leader answers every heartbeat.
 			dog.feed()
+			l.leader.PaceAndSpread(message.Pace())
 			err = l.hear(message)
 		}
 		if err == nil && !heard {
@@ -166,9 +169,9 @@ func (l *link) fence(leadership ids.Leadership) {
 }
 
 // speak sends the hello, and then reports, heartbeats and changed traits. If it fails, Recv says why.
-func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello) {
-	tick := time.NewTicker(heartbeatEvery)
-	defer tick.Stop()
+func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello, pace func() time.Duration) {
+	beats := time.NewTimer(pace())
+	defer beats.Stop()
 	var told *plyardv1.Traits
 	a.look(func() { told = a.traits })
 	due, err := true, stream.Send(&plyardv1.ConnectRequest{Hello: hello, Traits: told})
@@ -179,9 +182,9 @@ func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectCl
 			if a.traits != told {
 				told, message.Traits = a.traits, a.traits
 			}
-			if beat := a.node.Heartbeat(a.currentHealth(), due); beat != nil {
+			if beat := a.node.Heartbeat(a.currentHealth(), due || a.contact.wanted); beat != nil {
 				beat.Usage, beat.Containers = a.sample.node, a.sample.containers
-				due, message.Heartbeat = false, beat
+				due, a.contact.wanted, message.Heartbeat = false, false, beat
 			}
 		})
 		if message.Heartbeat != nil || message.Traits != nil || len(message.Reports) > 0 {
@@ -193,8 +196,9 @@ func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectCl
 		}
 		select {
 		case <-changed:
-		case <-tick.C:
+		case <-beats.C:
 			due = true
+			beats.Reset(pace())
 		case <-ctx.Done():
 			return
 		}

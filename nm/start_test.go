@@ -9,8 +9,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
@@ -119,6 +121,14 @@ func TestAStartWaitsForItsGrantButNotForEver(t *testing.T) {
 	id := n.grant()
 	check(t, <-early)
 	n.ended(id, "exited with status 3")
+	expectCode(t, n.start(app.Attempt(1).Container(99), n.script("")), codes.NotFound)
+}
+
+func TestAtASlowPaceAStartWithoutAGrantIsStillRefused(t *testing.T) {
+	n := newNode(t)
+	n.pace = durationpb.New(time.Hour)
+	n.up()
+	n.until("it keeps the pace", func() bool { return len(n.heartbeats) > 1 })
 	expectCode(t, n.start(app.Attempt(1).Container(99), n.script("")), codes.NotFound)
 }
 

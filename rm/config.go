@@ -102,7 +102,7 @@ func Defaults() Config {
 	}
 }
 
-// shortestTimeout is two heartbeats, which nodes and masters send each second.
+// shortestTimeout is two heartbeats, which nodes and masters of a small cluster send each second.
 const shortestTimeout = 2 * time.Second
 
 // shortestLifetime leaves time to renew, given that certificates count whole seconds.

@@ -16,7 +16,9 @@ import (
 
 	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/service"
+	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rpc/enroll"
+	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -61,13 +63,16 @@ func (m *manager) serve(ctx context.Context) error {
 func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
 	throttle := gate.NewThrottle(m.config.UserRate)
 	server := grpc.NewServer(
-		grpc.Creds(credentials.NewTLS(m.credentials.ServerTLS())),
+		grpc.Creds(turnstile.Before(credentials.NewTLS(m.credentials.ServerTLS()))),
 		grpc.InTapHandle(m.guard.Tap),
 		grpc.ChainUnaryInterceptor(m.guard.Unary, m.gate.Unary, throttle.Unary),
 		grpc.ChainStreamInterceptor(m.guard.Stream, m.gate.Stream, throttle.Stream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: enroll.ConnectionAge(m.config.DaemonCertLifetime)}),
 		grpc.WaitForHandlers(true),
+		grpc.ReadBufferSize(0), // TLS has one, and a leader has a connection for each node.
+		grpc.StaticStreamWindowSize(limits.WindowBytes),
+		grpc.StaticConnWindowSize(limits.WindowBytes),
 	)
 	service.Register(server, service.Parts{
 		Log: m.log, Machine: m.machine, Files: m.files, Intake: &m.intake, Dialer: m.dialer,

@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -16,6 +17,9 @@ import (
 
 // spareFiles is how many open files a process needs beside one for each node.
 const spareFiles = 1000
+
+// fleetGCPercent spends memory to leave more of the machine's time to the replicas.
+const fleetGCPercent = 200
 
 // slot is the size of every container that a fleet asks for.
 var slot = slots(1)
@@ -43,6 +47,7 @@ func (p plot) run(ctx context.Context, setup Setup, benchmark func(context.Conte
 	} else if need := uint64(p.nodes + spareFiles); files.Cur < need {
 		return nil, fmt.Errorf("%d nodes need %d open files, and the limit is %d: raise it with ulimit -n", p.nodes, need, files.Cur)
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(fleetGCPercent))
 	options := local.Options{NoNodes: true, Extra: map[string]local.Extra{local.Replicas: {Settings: p.settings}}}
 	return setup.run(ctx, options, func(b *testbed, r *Report) (err error) {
 		config := fleet.Config{Issue: b.cluster.Issue, Conduct: p.conduct}

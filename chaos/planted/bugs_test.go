@@ -88,7 +88,7 @@ var simulatedBugs = []bug{
 	{
 		name: "a-frozen-leader-blames-the-others", like: "Nomad GH-3890",
 		file: "rm/liveness/liveness.go",
-		old:  `passed = min(passed, 2*StepEvery)`,
+		old:  `passed = min(passed, 2*j.Every())`,
 		new:  ``,
 		by:   simulation("promise"),
 	},

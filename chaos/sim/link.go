@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/fsm/statev1"
-	"github.com/plyard/plyard/rm/steps"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -36,7 +35,7 @@ func (a *agent) followLeader() {
 	a.w.every(a.process, heartbeatEvery, func() {
 		// Gossip tells of a newer leader well before the old one's silence would.
 		outdated := a.w.newest != nil && a.w.newest.replica != a.seeker.known && a.w.chance(0.3)
-		if a.stream != nil && (outdated || a.w.now-a.lastWord >= steps.SilentAfter) {
+		if a.stream != nil && (outdated || a.w.now-a.lastWord >= pb.SilentAfter(heartbeatEvery)) {
 			a.hangUp(errNoAnswer)
 		}
 		a.beatDue = true

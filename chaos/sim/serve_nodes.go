@@ -161,7 +161,7 @@ func (s *nodeStream) push() {
 
 func (l *leader) dropSilentNodes() {
 	for _, s := range slices.Backward(l.nodes) {
-		if s.registered && l.w.now-s.lastHeard >= steps.SilentAfter {
+		if s.registered && l.w.now-s.lastHeard >= pb.SilentAfter(heartbeatEvery) {
 			s.close(errNoAnswer)
 		}
 	}

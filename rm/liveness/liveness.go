@@ -14,7 +14,7 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// StepEvery is how often a Judge expects to be asked.
+// StepEvery is how often a Judge expects to be asked, at the usual pace.
 const StepEvery = 250 * time.Millisecond
 
 // expiriesPerStep keeps one command well within a log entry.
@@ -41,6 +41,8 @@ type Judge struct {
 	masters  stopwatches[phase]
 	grants   stopwatches[ids.Container]
 	brake    brake
+	members  int // the nodes and masters that owe heartbeats
+	slack    time.Duration
 }
 
 // A phase is a state of an attempt. Each is timed afresh, since each has a timeout of its own.
@@ -56,7 +58,9 @@ func New(timeouts Timeouts) *Judge { return &Judge{timeouts: timeouts} }
 // each again until the state shows it.
 func (j *Judge) Step(state *fsm.State, heard Heard, passed time.Duration) []*statev1.Command {
 	// A leader that was frozen or starved could not hear anyone. That time is held against nobody.
-	passed = min(passed, 2*StepEvery)
+	passed = min(passed, 2*j.Every())
+	j.keepSlack(passed)
+	j.members = 0
 	verdicts := j.judgeNodes(state, heard, passed)
 	verdicts = append(verdicts, j.judgeMasters(state, heard, passed)...)
 	return append(verdicts, j.judgeGrants(state, passed)...)
@@ -65,7 +69,7 @@ func (j *Judge) Step(state *fsm.State, heard Heard, passed time.Duration) []*sta
 // quiet reports whether a node has missed enough heartbeats to be in doubt. That is so well before
 // any timeout runs out.
 func (j *Judge) quiet(node ids.Node) bool {
-	return j.nodes.read(node) >= max(min(j.timeouts.Node, j.timeouts.Master)/2, 1500*time.Millisecond)
+	return j.nodes.read(node) >= max((min(j.timeouts.Node, j.timeouts.Master)+j.slack)/2, 1500*time.Millisecond)
 }
 
 func (j *Judge) judgeMasters(state *fsm.State, heard Heard, passed time.Duration) (verdicts []*statev1.Command) {
@@ -80,7 +84,8 @@ func (j *Judge) judgeMasters(state *fsm.State, heard Heard, passed time.Duration
 		default:
 			continue
 		}
-		timeout = cmp.Or(app.Submission.GetMasterTimeout().AsDuration(), timeout)
+		j.members++
+		timeout = cmp.Or(app.Submission.GetMasterTimeout().AsDuration(), timeout) + j.slack
 		// Where the silence may be the network's, and ending the attempt would cost running tasks,
 		// the verdict on the node decides. The master is not timed meanwhile, so it has a whole timeout
 		// in which to follow its node back.
@@ -92,7 +97,7 @@ func (j *Judge) judgeMasters(state *fsm.State, heard Heard, passed time.Duration
 		if j.masters.advance(phase{attempt.ID, attempt.State}, heard.FromMaster(attempt.ID), passed) < timeout {
 			continue
 		}
-		expire := &statev1.ExpireMaster{Attempt: string(attempt.ID), Diagnostics: fmt.Sprintf(complaint, timeout), NodeSilent: nodeSilent}
+		expire := &statev1.ExpireMaster{Attempt: string(attempt.ID), Diagnostics: fmt.Sprintf(complaint, timeout.Round(time.Millisecond)), NodeSilent: nodeSilent}
 		if nodeSilent {
 			expire.Diagnostics += fmt.Sprintf(", and its node %s is silent too", attempt.Node)
 		}
@@ -105,7 +110,7 @@ func (j *Judge) judgeGrants(state *fsm.State, passed time.Duration) []*statev1.C
 	defer j.grants.sweep()
 	expire := &statev1.ExpireGrants{}
 	for id := range state.Unstarted() {
-		if j.grants.advance(id, 0, passed) >= j.timeouts.Grant && len(expire.Containers) < expiriesPerStep {
+		if j.grants.advance(id, 0, passed) >= j.timeouts.Grant+j.slack && len(expire.Containers) < expiriesPerStep {
 			expire.Containers = append(expire.Containers, string(id))
 		}
 	}

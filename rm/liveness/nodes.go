@@ -52,7 +52,8 @@ func (j *Judge) judgeNodes(state *fsm.State, heard Heard, passed time.Duration) 
 		if n.Lost {
 			continue
 		}
-		overdue := j.nodes.advance(n.Name, heard.FromNode(n.Name), passed) >= j.timeouts.Node
+		j.members++
+		overdue := j.nodes.advance(n.Name, heard.FromNode(n.Name), passed) >= j.timeouts.Node+j.slack
 		// A drained machine is expected to be switched off, and has nothing to lose.
 		if state.NodeState(n) == pb.NodeState_NODE_STATE_DECOMMISSIONED {
 			if overdue {
@@ -68,7 +69,7 @@ func (j *Judge) judgeNodes(state *fsm.State, heard Heard, passed time.Duration) 
 			due = append(due, n.Name)
 		}
 	}
-	j.brake.update(state, nodes, silent, passed, j.timeouts.Node)
+	j.brake.update(state, nodes, silent, passed, j.timeouts.Node+j.slack)
 	for _, name := range slices.Concat(retired, j.brake.release(due, brakeTimeouts*j.timeouts.Node)) {
 		lose := &statev1.LoseNode{Node: string(name), Silence: durationpb.New(j.nodes.read(name))}
 		verdicts = append(verdicts, &statev1.Command{Operation: &statev1.Command_LoseNode{LoseNode: lose}})

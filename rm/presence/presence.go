@@ -6,9 +6,11 @@ package presence
 import (
 	"maps"
 	"sync"
+	"time"
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
 // A Book holds one term's notes. It is safe for concurrent use.
@@ -18,6 +20,7 @@ type Book struct {
 	masters  map[ids.Attempt]master
 	suspects map[ids.Node]bool
 	warning  string
+	pace     time.Duration
 	measured measure // the sum over the nodes' sessions
 
 	changed chan struct{}
@@ -30,7 +33,7 @@ type master struct {
 
 // New returns an empty book.
 func New() *Book {
-	return &Book{nodes: map[ids.Node]*node{}, masters: map[ids.Attempt]master{}, changed: make(chan struct{}, 1)}
+	return &Book{nodes: map[ids.Node]*node{}, masters: map[ids.Attempt]master{}, pace: pb.UsualPace, changed: make(chan struct{}, 1)}
 }
 
 // HearMaster notes a sign of life from a master. progress may be nil.
@@ -82,4 +85,18 @@ func (b *Book) Warning() string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.warning
+}
+
+// SetPace records how often nodes and masters are to send heartbeats.
+func (b *Book) SetPace(every time.Duration) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.pace = every
+}
+
+// Pace returns what SetPace last recorded.
+func (b *Book) Pace() time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.pace
 }

@@ -37,12 +37,21 @@ type grantVersion struct {
 
 // Tell returns the messages that make the node's list equal to a state's. If an answer is due there
 // is at least one. An error ends the stream.
-func (l *GrantList) Tell(state *fsm.State, due bool) (messages []*pb.ConnectResponse, err error) {
+func (l *GrantList) Tell(state *fsm.State, due bool) ([]*pb.ConnectResponse, error) {
+	changed, gone := l.update(state)
+	return l.tell(state, due, changed, gone)
+}
+
+// Answer is Tell for a heartbeat, if the node's grants are known to be as it was last told.
+func (l *GrantList) Answer(state *fsm.State) ([]*pb.ConnectResponse, error) {
+	return l.tell(state, true, nil, nil)
+}
+
+func (l *GrantList) tell(state *fsm.State, due bool, changed []*fsm.Container, gone []string) (messages []*pb.ConnectResponse, err error) {
 	if node := state.Node(l.Node); node == nil || node.Lost {
 		return nil, errWrittenOff
 	}
-	changed, gone, replicas := l.update(state)
-	shuffles := l.updateShuffles(state)
+	replicas, shuffles := l.updateReplicas(state), l.updateShuffles(state)
 	if !due && len(changed)+len(gone)+len(replicas) == 0 && shuffles == nil {
 		return nil, nil
 	}
@@ -61,12 +70,16 @@ func (l *GrantList) Tell(state *fsm.State, due bool) (messages []*pb.ConnectResp
 	return messages, nil
 }
 
-// update returns what the node must be told to know a state. replicas is nil if they are unchanged.
-func (l *GrantList) update(state *fsm.State) (changed []*fsm.Container, gone []string, replicas []*pb.Replica) {
+// update returns what the node must be told to know its grants in a state.
+func (l *GrantList) update(state *fsm.State) (changed []*fsm.Container, gone []string) {
 	grants := make(map[ids.Container]grantVersion, len(l.grants))
+	var app *fsm.App
 	for c := range state.ContainersOn(l.Node) {
-		grants[c.ID] = grantVersion{state.App(c.App).Attempt().ID, c.ResizeVersion, !c.ResizingTo.IsZero(), !c.Started.IsZero(), c.Stop}
-		if grants[c.ID] != l.grants[c.ID] {
+		if app == nil || app.ID != c.App {
+			app = state.App(c.App)
+		}
+		version := grantVersion{app.Attempt().ID, c.ResizeVersion, !c.ResizingTo.IsZero(), !c.Started.IsZero(), c.Stop}
+		if grants[c.ID] = version; version != l.grants[c.ID] {
 			changed = append(changed, c)
 		}
 		delete(l.grants, c.ID)
@@ -76,10 +89,17 @@ func (l *GrantList) update(state *fsm.State) (changed []*fsm.Container, gone []s
 	}
 	slices.Sort(gone)
 	l.grants = grants
-	if now := slices.Collect(state.Replicas()); !slices.Equal(now, l.replicas) {
-		l.replicas, replicas = now, now
+	return changed, gone
+}
+
+// updateReplicas returns nil if the node knows them already.
+func (l *GrantList) updateReplicas(state *fsm.State) []*pb.Replica {
+	now := slices.Collect(state.Replicas())
+	if slices.Equal(now, l.replicas) {
+		return nil
 	}
-	return changed, gone, replicas
+	l.replicas = now
+	return now
 }
 
 // updateShuffles returns nil if the node knows them already.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -18,10 +17,6 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/validate"
 )
-
-// SilentAfter ends the stream of a node that has frozen or been cut off, so that nothing more is
-// placed there. Whether it is lost is for package liveness to say.
-const SilentAfter = 5 * time.Second
 
 // CheckHello refuses a stream's first message if it is malformed, or if its node has obeyed a newer leader.
 func CheckHello(ours ids.Leadership, hello *pb.Hello) error {

@@ -15,7 +15,6 @@ import (
 )
 
 const (
-	heartbeatInterval = time.Second
 	// locateInterval spaces out registrations that only look for a node's address.
 	locateInterval = 3 * time.Second
 )
@@ -169,7 +168,7 @@ func (l *loop) locate() {
 // heartbeat is silent while a turn blocks. A master whose handler hangs is then replaced like one
 // whose process does, instead of holding its application for ever.
 func (l *loop) heartbeat() {
-	ticker := time.NewTicker(heartbeatInterval)
+	ticker := time.NewTicker(plyardv1.UsualPace)
 	defer ticker.Stop()
 	var last, told uint64
 	for {
@@ -194,6 +193,8 @@ func (l *loop) heartbeat() {
 		}
 		if err == nil {
 			l.headroom.Store(reply.GetHeadroom())
+			l.leader.Pace(reply.Pace())
+			ticker.Reset(reply.Pace())
 		}
 	}
 }

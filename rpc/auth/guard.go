@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
@@ -35,6 +37,7 @@ type Guard struct {
 
 	policy   Policy
 	tokenKey ed25519.PublicKey
+	verified *lru.Cache[[sha256.Size]byte, Identity] // by the token's digest
 
 	mu       sync.Mutex
 	handling map[context.Context]context.CancelCauseFunc
@@ -44,7 +47,11 @@ type Guard struct {
 // NewGuard returns the guard of a server that uses server.ServerTLS. The policy must not change
 // afterwards. Install both of its interceptors, and [Guard.Tap].
 func NewGuard(policy Policy, server *Credentials) *Guard {
-	return &Guard{policy: policy, tokenKey: server.daemon.token, handling: map[context.Context]context.CancelCauseFunc{}, open: map[use]int{}}
+	verified, _ := lru.New[[sha256.Size]byte, Identity](verifiedTokens) // The size is positive.
+	return &Guard{
+		policy: policy, tokenKey: server.daemon.token, verified: verified,
+		handling: map[context.Context]context.CancelCauseFunc{}, open: map[use]int{},
+	}
 }
 
 // Unary is a [grpc.UnaryServerInterceptor].
@@ -183,7 +190,7 @@ func (g *Guard) authenticate(ctx context.Context) (Identity, error) {
 		if token = strings.TrimSpace(token); strings.HasPrefix(token, joinTokenVersion) {
 			return verifyJoinToken(g.tokenKey, token, time.Now())
 		}
-		return verifyToken(g.tokenKey, token)
+		return g.bearerOf(token)
 	}
 	if len(link.State.VerifiedChains) == 0 {
 		return Identity{}, errors.New("the caller has no role: present a certificate of this cluster, or a token")

@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -34,6 +35,21 @@ var (
 func (a *Authority) Token(role Role, epoch uint64, attempt ids.Attempt) string {
 	claim := fmt.Sprintf("%s.%s.%d.%s", tokenVersion, role, epoch, attempt)
 	return claim + "." + base64.RawURLEncoding.EncodeToString(ed25519.Sign(a.tokenKey, []byte(claim)))
+}
+
+// verifiedTokens is how many tokens a Guard remembers. A signature takes longer to check than a heartbeat to answer.
+const verifiedTokens = 1 << 15
+
+func (g *Guard) bearerOf(token string) (Identity, error) {
+	digest := sha256.Sum256([]byte(token))
+	if id, known := g.verified.Get(digest); known {
+		return id, nil
+	}
+	id, err := verifyToken(g.tokenKey, token)
+	if err == nil {
+		g.verified.Add(digest, id)
+	}
+	return id, err
 }
 
 func verifyToken(key ed25519.PublicKey, token string) (Identity, error) {

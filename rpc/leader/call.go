@@ -124,9 +124,13 @@ func (c *Conn) await(ctx context.Context, reached time.Time, failure error) (*te
 		c.mu.Lock()
 		t, news := c.current, c.news
 		usable := t != nil && !t.failed
+		var held time.Duration
+		if usable && t.heard.IsZero() {
+			held = c.crowd.hold(time.Now())
+		}
 		c.mu.Unlock()
 
-		var giveUp <-chan time.Time
+		var lookAgain <-chan time.Time
 		left := c.config.GiveUpAfter - time.Since(reached)
 		switch {
 		case ctx.Err() != nil:
@@ -135,17 +139,19 @@ func (c *Conn) await(ctx context.Context, reached time.Time, failure error) (*te
 			return nil, errClosed
 		case c.config.GiveUpAfter > 0 && left <= 0:
 			return nil, c.noLeader(codes.Unavailable, nil, failure)
+		case held > 0:
+			lookAgain = time.After(held)
 		case usable:
 			return t, nil
 		case c.config.GiveUpAfter > 0:
-			giveUp = time.After(left)
+			lookAgain = time.After(left)
 		}
 		select {
 		case <-news.arrived:
 			if news.refusal != nil {
 				return nil, news.refusal
 			}
-		case <-giveUp:
+		case <-lookAgain:
 		case <-ctx.Done():
 		case <-c.open.Done():
 		}

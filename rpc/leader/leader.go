@@ -35,7 +35,7 @@ type Config struct {
 	// Token is a master's token.
 	Token string
 	// Patience is how long a leader may owe an answer before the other replicas are asked who
-	// leads. The default is 250 ms.
+	// leads. The default is 250 ms. [Conn.Pace] lengthens it.
 	Patience time.Duration
 	// GiveUpAfter fails a call that has reached no leader for this long, with UNAVAILABLE and what
 	// each address answered. Zero means never.
@@ -67,6 +67,7 @@ type Conn struct {
 	answers  map[string]answer // by address, in the latest search
 	calls    int               // in flight or waiting; with none, nobody is asked anything
 	news     *news
+	crowd    crowd
 }
 
 var _ grpc.ClientConnInterface = (*Conn)(nil)

@@ -16,13 +16,14 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/limits"
 )
 
 const (
 	connectTimeout = 5 * time.Second
-	pingAfter      = 10 * time.Second // the least that gRPC allows
+	pingAfter      = 15 * time.Second // longer than the heartbeats of a large cluster are apart
 	pingTimeout    = 10 * time.Second
-	idleTimeout    = time.Minute // followers need not hold a connection of everyone who once asked
+	idleTimeout    = 10 * time.Second // followers need not hold a connection of everyone who once asked
 )
 
 // A pool holds one gRPC connection for each address.
@@ -40,6 +41,9 @@ func newPool(config Config) *pool {
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout, PermitWithoutStream: true}),
 		grpc.WithIdleTimeout(idleTimeout),
 		grpc.WithNoProxy(),
+		grpc.WithReadBufferSize(0), // TLS has one.
+		grpc.WithStaticStreamWindowSize(limits.WindowBytes),
+		grpc.WithStaticConnWindowSize(limits.WindowBytes),
 	}
 	if config.Token != "" {
 		options = append(options, grpc.WithPerRPCCredentials(auth.TokenCredentials(config.Token)))

@@ -8,7 +8,7 @@ import (
 
 const (
 	// quietFor is how long a leader that owes nothing may be silent before it is asked for a sign
-	// of life. Daemons and masters hear from it each second, so they never have to ask.
+	// of life. Daemons and masters hear from it with each heartbeat, so they never have to ask.
 	quietFor = 1250 * time.Millisecond
 
 	// hearsayPatiences is how many times Patience a search believes gossip against every replica.
@@ -29,6 +29,7 @@ type watcher struct {
 
 	searchBegan time.Time // zero between searches
 	nextRound   time.Time
+	askedInHold time.Time // the end of the latest hold in which the old leader was asked
 
 	discovering   bool
 	discoveries   chan []string
@@ -76,8 +77,16 @@ func (w *watcher) step(now time.Time) time.Duration {
 	c := w.conn
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	t := c.current
-	if c.calls > 0 && (t == nil || t.failed || !t.owed.IsZero() && now.Sub(t.owed) >= c.config.Patience) {
+	t, patience, quiet := c.current, c.crowd.patience(c.config.Patience), c.crowd.stretch(quietFor)
+	if c.calls > 0 && (t == nil || t.failed || !t.owed.IsZero() && now.Sub(t.owed) >= patience) {
+		if held := c.crowd.hold(now); held > 0 {
+			// If the leader still leads, its timeouts run on, and its answer ends the wait.
+			if t != nil && !t.heard.IsZero() && !w.askedInHold.Equal(c.crowd.heldUntil) {
+				w.askedInHold = c.crowd.heldUntil
+				w.ask(t.address)
+			}
+			return held
+		}
 		return w.search(now)
 	}
 	w.searchBegan = time.Time{}
@@ -85,13 +94,15 @@ func (w *watcher) step(now time.Time) time.Duration {
 	case c.calls == 0:
 		return untilNudged
 	case !t.owed.IsZero():
-		return c.config.Patience - now.Sub(t.owed)
-	case now.Sub(t.heard) < quietFor:
-		return quietFor - now.Sub(t.heard)
+		return patience - now.Sub(t.owed)
+	case now.Sub(t.heard) < quiet:
+		return quiet - now.Sub(t.heard)
+	case c.crowd.hold(now) > 0:
+		return c.crowd.hold(now)
 	default:
 		t.expect(now)
 		w.ask(t.address)
-		return c.config.Patience
+		return patience
 	}
 }
 
@@ -120,7 +131,7 @@ func (w *watcher) search(now time.Time) time.Duration {
 		c.follow(t.address, t.leadership, t.foundBy)
 		c.current.failed = true
 	}
-	w.nextRound = now.Add(pause(age))
+	w.nextRound = now.Add(c.crowd.stretch(pause(age)))
 	return w.nextRound.Sub(now)
 }
 

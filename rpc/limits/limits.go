@@ -90,6 +90,10 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%d is past the limit on %s, which is %d", e.Got, e.Name, e.Limit)
 }
 
+// WindowBytes is how much a connection to a replica carries before the other end has read it. A fixed
+// window spares each heartbeat gRPC's probe for a better one.
+const WindowBytes = 2 << 20
+
 // Check returns an *Error if got is past the named limit.
 func Check[N int | int64 | uint32](name string, got N, limit int64) error {
 	if int64(got) > limit {

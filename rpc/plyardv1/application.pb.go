@@ -322,6 +322,7 @@ type Submission struct {
 	// An id from ClientService.MintApplicationId. If it is empty, the application gets a new one.
 	Id string `protobuf:"bytes,30,opt,name=id,proto3" json:"id,omitempty"`
 	// How long its master may be silent, before or after it registers, in place of the cluster's timeouts.
+	// A large cluster adds to it, as to those.
 	MasterTimeout *durationpb.Duration `protobuf:"bytes,31,opt,name=master_timeout,json=masterTimeout,proto3" json:"master_timeout,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

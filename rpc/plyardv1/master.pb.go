@@ -9,6 +9,7 @@ package plyardv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -832,12 +833,14 @@ func (x *HeartbeatRequest) GetProgress() float64 {
 type HeartbeatResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// How much more the application could hold now: the least that its user's limit, its queues'
-	// maxima and the cluster's free room leave.
+	// maxima and the cluster's free room leave. In a large cluster it may be a second old.
 	Headroom *Resources `protobuf:"bytes,1,opt,name=headroom,proto3" json:"headroom,omitempty"`
 	// The sequence number of the application's latest event.
-	LastEvent     uint64 `protobuf:"varint,2,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	LastEvent uint64 `protobuf:"varint,2,opt,name=last_event,json=lastEvent,proto3" json:"last_event,omitempty"`
+	// How long to wait between heartbeats. It is a second if this is absent or shorter.
+	HeartbeatInterval *durationpb.Duration `protobuf:"bytes,3,opt,name=heartbeat_interval,json=heartbeatInterval,proto3" json:"heartbeat_interval,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *HeartbeatResponse) Reset() {
@@ -882,6 +885,13 @@ func (x *HeartbeatResponse) GetLastEvent() uint64 {
 		return x.LastEvent
 	}
 	return 0
+}
+
+func (x *HeartbeatResponse) GetHeartbeatInterval() *durationpb.Duration {
+	if x != nil {
+		return x.HeartbeatInterval
+	}
+	return nil
 }
 
 type FinishRequest struct {
@@ -994,7 +1004,7 @@ var File_plyard_v1_master_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_master_proto_rawDesc = "" +
 	"\n" +
-	"\x16plyard/v1/master.proto\x12\tplyard.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"\xb3\x03\n" +
+	"\x16plyard/v1/master.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1bplyard/v1/application.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\"\xb3\x03\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x122\n" +
 	"\tresources\x18\x02 \x01(\v2\x14.plyard.v1.ResourcesR\tresources\x12\x14\n" +
@@ -1075,11 +1085,12 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\x0eCommitResponse\"@\n" +
 	"\x10HeartbeatRequest\x12\x1f\n" +
 	"\bprogress\x18\x01 \x01(\x01H\x00R\bprogress\x88\x01\x01B\v\n" +
-	"\t_progress\"d\n" +
+	"\t_progress\"\xae\x01\n" +
 	"\x11HeartbeatResponse\x120\n" +
 	"\bheadroom\x18\x01 \x01(\v2\x14.plyard.v1.ResourcesR\bheadroom\x12\x1d\n" +
 	"\n" +
-	"last_event\x18\x02 \x01(\x04R\tlastEvent\"\x9d\x02\n" +
+	"last_event\x18\x02 \x01(\x04R\tlastEvent\x12H\n" +
+	"\x12heartbeat_interval\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"\x9d\x02\n" +
 	"\rFinishRequest\x129\n" +
 	"\ffinal_status\x18\x01 \x01(\x0e2\x16.plyard.v1.FinalStatusR\vfinalStatus\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12 \n" +
@@ -1144,7 +1155,8 @@ var file_plyard_v1_master_proto_goTypes = []any{
 	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
 	(*Submission)(nil),            // 22: plyard.v1.Submission
 	(*Step)(nil),                  // 23: plyard.v1.Step
-	(FinalStatus)(0),              // 24: plyard.v1.FinalStatus
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(FinalStatus)(0),              // 25: plyard.v1.FinalStatus
 }
 var file_plyard_v1_master_proto_depIdxs = []int32{
 	19, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
@@ -1164,23 +1176,24 @@ var file_plyard_v1_master_proto_depIdxs = []int32{
 	17, // 14: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
 	23, // 15: plyard.v1.CommitRequest.steps:type_name -> plyard.v1.Step
 	19, // 16: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
-	24, // 17: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
-	18, // 18: plyard.v1.FinishRequest.counters:type_name -> plyard.v1.FinishRequest.CountersEntry
-	3,  // 19: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
-	6,  // 20: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
-	8,  // 21: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
-	10, // 22: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
-	12, // 23: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
-	4,  // 24: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
-	7,  // 25: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
-	9,  // 26: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
-	11, // 27: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
-	13, // 28: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
-	24, // [24:29] is the sub-list for method output_type
-	19, // [19:24] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	24, // 17: plyard.v1.HeartbeatResponse.heartbeat_interval:type_name -> google.protobuf.Duration
+	25, // 18: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
+	18, // 19: plyard.v1.FinishRequest.counters:type_name -> plyard.v1.FinishRequest.CountersEntry
+	3,  // 20: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
+	6,  // 21: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
+	8,  // 22: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
+	10, // 23: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
+	12, // 24: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
+	4,  // 25: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
+	7,  // 26: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
+	9,  // 27: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
+	11, // 28: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
+	13, // 29: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
+	25, // [25:30] is the sub-list for method output_type
+	20, // [20:25] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_master_proto_init() }

@@ -45,7 +45,7 @@ type MasterServiceClient interface {
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// Commits an acknowledgement with all that follows from it, or nothing.
 	Commit(ctx context.Context, in *CommitRequest, opts ...grpc.CallOption) (*CommitResponse, error)
-	// Shows that the master lives. It is due each second, from registering on.
+	// Shows that the master lives. It is due each second, or as its reply asks, from registering on.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
 	// Ends the application and frees what it holds. Repeating it succeeds.
 	Finish(ctx context.Context, in *FinishRequest, opts ...grpc.CallOption) (*FinishResponse, error)
@@ -146,7 +146,7 @@ type MasterServiceServer interface {
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// Commits an acknowledgement with all that follows from it, or nothing.
 	Commit(context.Context, *CommitRequest) (*CommitResponse, error)
-	// Shows that the master lives. It is due each second, from registering on.
+	// Shows that the master lives. It is due each second, or as its reply asks, from registering on.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
 	// Ends the application and frees what it holds. Repeating it succeeds.
 	Finish(context.Context, *FinishRequest) (*FinishResponse, error)

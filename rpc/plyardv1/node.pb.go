@@ -9,6 +9,7 @@ package plyardv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -25,7 +26,7 @@ type ConnectRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In the first message only.
 	Hello *Hello `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`
-	// Each second.
+	// Each second, or as the leader asks.
 	Heartbeat *NodeHeartbeat `protobuf:"bytes,2,opt,name=heartbeat,proto3" json:"heartbeat,omitempty"`
 	// Containers that are further along than their grants say. Each is sent at once, and again on
 	// every new stream, until its grant shows it or is gone.
@@ -336,9 +337,11 @@ type ConnectResponse struct {
 	// Sent first, and when it changes.
 	Replicas []*Replica `protobuf:"bytes,6,rep,name=replicas,proto3" json:"replicas,omitempty"`
 	// Sent first, and when it changes.
-	Shuffles      *Shuffles `protobuf:"bytes,20,opt,name=shuffles,proto3" json:"shuffles,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Shuffles *Shuffles `protobuf:"bytes,20,opt,name=shuffles,proto3" json:"shuffles,omitempty"`
+	// How long to wait between heartbeats. It is a second if this is absent or shorter.
+	HeartbeatInterval *durationpb.Duration `protobuf:"bytes,7,opt,name=heartbeat_interval,json=heartbeatInterval,proto3" json:"heartbeat_interval,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ConnectResponse) Reset() {
@@ -416,6 +419,13 @@ func (x *ConnectResponse) GetReplicas() []*Replica {
 func (x *ConnectResponse) GetShuffles() *Shuffles {
 	if x != nil {
 		return x.Shuffles
+	}
+	return nil
+}
+
+func (x *ConnectResponse) GetHeartbeatInterval() *durationpb.Duration {
+	if x != nil {
+		return x.HeartbeatInterval
 	}
 	return nil
 }
@@ -1253,7 +1263,7 @@ var File_plyard_v1_node_proto protoreflect.FileDescriptor
 
 const file_plyard_v1_node_proto_rawDesc = "" +
 	"\n" +
-	"\x14plyard/v1/node.proto\x12\tplyard.v1\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"\xd1\x01\n" +
+	"\x14plyard/v1/node.proto\x12\tplyard.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1bplyard/v1/application.proto\x1a\x17plyard/v1/cluster.proto\x1a\x19plyard/v1/container.proto\x1a\x19plyard/v1/resources.proto\x1a\x16plyard/v1/traits.proto\"\xd1\x01\n" +
 	"\x0eConnectRequest\x12&\n" +
 	"\x05hello\x18\x01 \x01(\v2\x10.plyard.v1.HelloR\x05hello\x126\n" +
 	"\theartbeat\x18\x02 \x01(\v2\x18.plyard.v1.NodeHeartbeatR\theartbeat\x124\n" +
@@ -1282,7 +1292,7 @@ const file_plyard_v1_node_proto_rawDesc = "" +
 	"\x06ending\x18\x03 \x01(\v2\x11.plyard.v1.EndingR\x06ending\x12,\n" +
 	"\aresults\x18\x04 \x01(\v2\x12.plyard.v1.ResultsR\aresults\x12%\n" +
 	"\x0eresize_version\x18\x05 \x01(\x04R\rresizeVersion\x12!\n" +
-	"\fresize_error\x18\x06 \x01(\tR\vresizeError\"\x93\x02\n" +
+	"\fresize_error\x18\x06 \x01(\tR\vresizeError\"\xdd\x02\n" +
 	"\x0fConnectResponse\x125\n" +
 	"\n" +
 	"leadership\x18\x01 \x01(\v2\x15.plyard.v1.LeadershipR\n" +
@@ -1292,7 +1302,8 @@ const file_plyard_v1_node_proto_rawDesc = "" +
 	"\x06grants\x18\x04 \x03(\v2\x10.plyard.v1.GrantR\x06grants\x12\x12\n" +
 	"\x04gone\x18\x05 \x03(\tR\x04gone\x12.\n" +
 	"\breplicas\x18\x06 \x03(\v2\x12.plyard.v1.ReplicaR\breplicas\x12/\n" +
-	"\bshuffles\x18\x14 \x01(\v2\x13.plyard.v1.ShufflesR\bshuffles\"3\n" +
+	"\bshuffles\x18\x14 \x01(\v2\x13.plyard.v1.ShufflesR\bshuffles\x12H\n" +
+	"\x12heartbeat_interval\x18\a \x01(\v2\x19.google.protobuf.DurationR\x11heartbeatInterval\"3\n" +
 	"\bShuffles\x12'\n" +
 	"\x0fapplication_ids\x18\x01 \x03(\tR\x0eapplicationIds\"\xac\x03\n" +
 	"\x05Grant\x12!\n" +
@@ -1397,13 +1408,14 @@ var file_plyard_v1_node_proto_goTypes = []any{
 	(*Ending)(nil),                 // 27: plyard.v1.Ending
 	(*Results)(nil),                // 28: plyard.v1.Results
 	(*Replica)(nil),                // 29: plyard.v1.Replica
-	(*Resources)(nil),              // 30: plyard.v1.Resources
-	(Cause)(0),                     // 31: plyard.v1.Cause
-	(*File)(nil),                   // 32: plyard.v1.File
-	(*Command)(nil),                // 33: plyard.v1.Command
-	(*Attempt)(nil),                // 34: plyard.v1.Attempt
-	(*LogCursor)(nil),              // 35: plyard.v1.LogCursor
-	(*LogChunk)(nil),               // 36: plyard.v1.LogChunk
+	(*durationpb.Duration)(nil),    // 30: google.protobuf.Duration
+	(*Resources)(nil),              // 31: plyard.v1.Resources
+	(Cause)(0),                     // 32: plyard.v1.Cause
+	(*File)(nil),                   // 33: plyard.v1.File
+	(*Command)(nil),                // 34: plyard.v1.Command
+	(*Attempt)(nil),                // 35: plyard.v1.Attempt
+	(*LogCursor)(nil),              // 36: plyard.v1.LogCursor
+	(*LogChunk)(nil),               // 37: plyard.v1.LogChunk
 }
 var file_plyard_v1_node_proto_depIdxs = []int32{
 	1,  // 0: plyard.v1.ConnectRequest.hello:type_name -> plyard.v1.Hello
@@ -1422,36 +1434,37 @@ var file_plyard_v1_node_proto_depIdxs = []int32{
 	6,  // 13: plyard.v1.ConnectResponse.grants:type_name -> plyard.v1.Grant
 	29, // 14: plyard.v1.ConnectResponse.replicas:type_name -> plyard.v1.Replica
 	5,  // 15: plyard.v1.ConnectResponse.shuffles:type_name -> plyard.v1.Shuffles
-	30, // 16: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
-	31, // 17: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
-	32, // 18: plyard.v1.Grant.files:type_name -> plyard.v1.File
-	33, // 19: plyard.v1.Grant.command:type_name -> plyard.v1.Command
-	34, // 20: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
-	33, // 21: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
-	35, // 22: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
-	36, // 23: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
-	26, // 24: plyard.v1.NodeHeartbeat.ContainersEntry.value:type_name -> plyard.v1.Usage
-	0,  // 25: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
-	7,  // 26: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
-	9,  // 27: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
-	11, // 28: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
-	13, // 29: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
-	15, // 30: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
-	17, // 31: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
-	19, // 32: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
-	4,  // 33: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
-	8,  // 34: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
-	10, // 35: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
-	12, // 36: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
-	14, // 37: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
-	16, // 38: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
-	18, // 39: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
-	20, // 40: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
-	33, // [33:41] is the sub-list for method output_type
-	25, // [25:33] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	30, // 16: plyard.v1.ConnectResponse.heartbeat_interval:type_name -> google.protobuf.Duration
+	31, // 17: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
+	32, // 18: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
+	33, // 19: plyard.v1.Grant.files:type_name -> plyard.v1.File
+	34, // 20: plyard.v1.Grant.command:type_name -> plyard.v1.Command
+	35, // 21: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
+	34, // 22: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
+	36, // 23: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
+	37, // 24: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
+	26, // 25: plyard.v1.NodeHeartbeat.ContainersEntry.value:type_name -> plyard.v1.Usage
+	0,  // 26: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
+	7,  // 27: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
+	9,  // 28: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
+	11, // 29: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
+	13, // 30: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
+	15, // 31: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
+	17, // 32: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
+	19, // 33: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
+	4,  // 34: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
+	8,  // 35: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
+	10, // 36: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
+	12, // 37: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
+	14, // 38: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
+	16, // 39: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
+	18, // 40: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
+	20, // 41: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
+	34, // [34:42] is the sub-list for method output_type
+	26, // [26:34] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_node_proto_init() }

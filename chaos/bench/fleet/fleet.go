@@ -3,6 +3,7 @@
 package fleet
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -10,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
@@ -20,13 +20,10 @@ import (
 )
 
 const (
-	heartbeatEvery = time.Second
 	// rumourEvery is how often the fleet looks for a new leader on its nodes' behalf.
 	rumourEvery = 100 * time.Millisecond
 	// AtOnce is how many calls [Each] makes at a time, so that they share the leader's writes to its disk.
 	AtOnce = 64
-	// window is fixed, which spares a connection gRPC's probes for a better one.
-	window = 1 << 20
 )
 
 // A Conduct says what becomes of the containers that a fleet is granted.
@@ -57,6 +54,7 @@ type Fleet struct {
 	workers sync.WaitGroup
 
 	held, expired atomic.Int64
+	joining       chan struct{} // has a value for each node that is on its way to the leader
 
 	mu      sync.Mutex
 	nodes   []*node
@@ -78,7 +76,7 @@ func New(ctx context.Context, config Config) (*Fleet, context.Context, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &Fleet{config: config, admin: admin}
+	f := &Fleet{config: config, admin: admin, joining: make(chan struct{}, joinAtOnce)}
 	f.life, f.fail = context.WithCancelCause(ctx)
 	scout := f.dial(config.Admin, config.Replicas)
 	f.workers.Go(func() {
@@ -123,7 +121,7 @@ func (f *Fleet) Census() Census {
 	return c
 }
 
-// gossip does for the nodes what their gossip would: it tells them of each new leader.
+// gossip does for the nodes what their gossip would: it hears of each new leader.
 func (f *Fleet) gossip(cluster pb.ClusterServiceClient) {
 	for rounds := time.Tick(rumourEvery); ; {
 		if found, err := cluster.FindLeader(f.life, &pb.FindLeaderRequest{}); err == nil && found.GetLeaderAddress() != "" {
@@ -143,18 +141,17 @@ func (f *Fleet) spread(news rumour) {
 	if f.rumour.leadership.Before(news.leadership) {
 		f.rumour = news
 		f.leaders++
-		for _, n := range f.nodes {
-			n.conn.Hint(news.address, news.leadership)
-		}
 	}
 }
 
-// dial leaves out gRPC's buffer for reading, since TLS has one and a fleet has thousands of connections.
+func (f *Fleet) leaderAddress() string {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return cmp.Or(f.rumour.address, f.config.Replicas[0])
+}
+
 func (f *Fleet) dial(as *auth.Credentials, replicas []string) *leader.Conn {
-	return leader.Dial(leader.Config{
-		Addresses: replicas, TLS: as.ClientTLS(auth.RoleRM, ""),
-		DialOptions: []grpc.DialOption{grpc.WithReadBufferSize(0), grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window)},
-	})
+	return leader.Dial(leader.Config{Addresses: replicas, TLS: as.ClientTLS(auth.RoleRM, "")})
 }
 
 // Each calls do with the numbers from 0 to n-1, until one fails.

@@ -35,6 +35,7 @@ var errFinished = errors.New("the master has finished")
 type Master struct {
 	fleet *Fleet
 	app   ids.App
+	conn  *leader.Conn
 	rm    pb.MasterServiceClient
 	token grpc.CallOption
 	life  context.Context
@@ -67,7 +68,7 @@ func (f *Fleet) AddMaster(ctx context.Context, queue string) (*Master, error) {
 		return nil, err
 	}
 	m := &Master{
-		fleet: f, app: app, rm: pb.NewMasterServiceClient(conn), token: grpc.PerRPCCredentials(auth.TokenCredentials(issued.GetToken())),
+		fleet: f, app: app, conn: conn, rm: pb.NewMasterServiceClient(conn), token: grpc.PerRPCCredentials(auth.TokenCredentials(issued.GetToken())),
 		news: make(chan struct{}, 1), changed: make(chan struct{}),
 	}
 	if err := conn.Do(ctx, m.register); err != nil {
@@ -154,10 +155,14 @@ func (m *Master) remind() {
 }
 
 func (m *Master) attend() (err error) {
-	for beats := time.Tick(heartbeatEvery); err == nil; {
+	beats := time.NewTicker(pb.UsualPace)
+	for err == nil {
 		select {
-		case <-beats:
-			_, err = m.rm.Heartbeat(m.life, &pb.HeartbeatRequest{}, m.token)
+		case <-beats.C:
+			var reply *pb.HeartbeatResponse
+			reply, err = m.rm.Heartbeat(m.life, &pb.HeartbeatRequest{}, m.token)
+			beats.Reset(reply.Pace())
+			m.conn.Pace(reply.Pace())
 		case <-m.news:
 			err = m.commit(m.life, &pb.CommitRequest{})
 		case <-m.life.Done():

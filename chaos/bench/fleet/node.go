@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	mathrand "math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,12 +19,14 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/leader"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
 	nodesPerRack = 40
-	// silentAfter is when a NodeManager gives up a stream on which the leader says nothing.
-	silentAfter = 5 * time.Second
+	// joinAtOnce bounds the handshakes under way. One process does for all the machines, and would
+	// otherwise be late for each.
+	joinAtOnce = 16
 )
 
 // usage is what every machine and every running container is said to use.
@@ -56,9 +59,8 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 		Name: name, InstanceId: rand.Text(), Host: host, Address: host + ":7320", Rack: fmt.Sprintf("/rack-%d", number/nodesPerRack+1),
 		Capacity: capacity, Enforcement: "none",
 	}}
+	n.conn = f.dial(credentials, nil)
 	f.mu.Lock()
-	n.conn = f.dial(credentials, f.config.Replicas)
-	n.conn.Hint(f.rumour.address, f.rumour.leadership)
 	f.nodes = append(f.nodes, n)
 	f.mu.Unlock()
 	f.workers.Go(n.run)
@@ -70,17 +72,19 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 	}
 }
 
+// run goes to whomever the fleet has last heard of, after the wait that a NodeManager would keep.
 func (n *node) run() {
 	defer n.conn.Close()
-	held := 0
-	for n.fleet.life.Err() == nil {
-		err := n.conn.Do(n.fleet.life, func(ctx context.Context, cc grpc.ClientConnInterface) error {
-			c := &conversation{node: n, grants: map[string]phase{}, counted: &held}
-			return c.run(ctx, cc)
-		})
+	f, held, pace := n.fleet, 0, pb.UsualPace
+	for pause := time.Duration(0); wait.For(f.life, pause); pause = mathrand.N(pb.ReturnWithin(pace) + rumourEvery) {
+		f.joining <- struct{}{}
+		c := &conversation{node: n, grants: map[string]phase{}, counted: &held, pace: pace, arrived: sync.OnceFunc(func() { <-f.joining })}
+		err := c.run(f.life, n.conn.Replica(f.leaderAddress()))
+		c.arrived()
+		pace = c.pace
 		// A node that was written off is refused, and registers again.
-		if status.Code(err) != codes.FailedPrecondition {
-			n.fleet.failed("node "+n.info.GetName(), err)
+		if code := status.Code(err); code != codes.Unavailable && code != codes.FailedPrecondition {
+			f.failed("node "+n.info.GetName(), err)
 		}
 	}
 }
@@ -98,11 +102,13 @@ const (
 type conversation struct {
 	*node
 	counted *int // its part of the fleet's count of grants
+	arrived func()
 
 	mu     sync.Mutex // Recv aside, whoever holds it may use the stream.
 	stream pb.NodeService_ConnectClient
 	grants map[string]phase
 	heard  time.Time
+	pace   time.Duration
 	beat   *pb.ConnectRequest // nil if the running containers have changed since the last
 }
 
@@ -115,8 +121,7 @@ func (c *conversation) run(ctx context.Context, cc grpc.ClientConnInterface) (er
 	if c.stream, err = pb.NewNodeServiceClient(cc).Connect(ctx); err != nil {
 		return err
 	}
-	_, foundBy := c.conn.Leader()
-	c.send(&pb.ConnectRequest{Hello: &pb.Hello{Info: c.info, FoundLeaderBy: foundBy}})
+	c.send(&pb.ConnectRequest{Hello: &pb.Hello{Info: c.info, FoundLeaderBy: "gossip"}})
 	for {
 		message, err := c.stream.Recv()
 		if errors.Is(err, io.EOF) || err != nil && ctx.Err() != nil {
@@ -126,6 +131,7 @@ func (c *conversation) run(ctx context.Context, cc grpc.ClientConnInterface) (er
 		}
 		c.hear(message)
 		if message.GetWhole() && c.following.Swap(message.GetLeadership().GetTerm()) == 0 {
+			c.arrived()
 			c.joined()
 			beating.Go(func() {
 				defer hangUp()
@@ -141,7 +147,7 @@ func (c *conversation) send(message *pb.ConnectRequest) { _ = c.stream.Send(mess
 func (c *conversation) hear(message *pb.ConnectResponse) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.heard = time.Now()
+	c.heard, c.pace = time.Now(), message.Pace()
 	var reports []*pb.ContainerReport
 	for _, grant := range message.GetGrants() {
 		id := grant.GetContainerId()
@@ -183,16 +189,12 @@ func (c Conduct) react(grant *pb.Grant) (phase, *pb.ContainerReport) {
 
 // keepBeating returns when the stream has ended, or the leader has fallen silent.
 func (c *conversation) keepBeating(ctx context.Context) {
-	for beats := time.Tick(heartbeatEvery); c.heartbeat(); {
-		select {
-		case <-beats:
-		case <-ctx.Done():
-			return
-		}
+	for pace, lives := c.heartbeat(); lives && wait.For(ctx, pace); {
+		pace, lives = c.heartbeat()
 	}
 }
 
-func (c *conversation) heartbeat() (leaderLives bool) {
+func (c *conversation) heartbeat() (pace time.Duration, leaderLives bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.beat == nil {
@@ -209,5 +211,5 @@ func (c *conversation) heartbeat() (leaderLives bool) {
 		c.beat.ProtoReflect().SetUnknown(encoded)
 	}
 	c.send(c.beat)
-	return time.Since(c.heard) < silentAfter
+	return c.pace, time.Since(c.heard) < pb.SilentAfter(c.pace)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/liveness"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // verdictsAtOnce lets a rack's worth of verdicts share a few writes to the disk.
@@ -16,18 +17,12 @@ const verdictsAtOnce = 64
 // judge commits the verdicts on whoever has been silent for too long.
 func (l leader) judge(ctx context.Context) error {
 	judge := liveness.New(l.Timeouts)
-	steps := time.NewTicker(liveness.StepEvery)
-	defer steps.Stop()
-	for last := l.Now().Clock; ; {
-		select {
-		case <-steps.C:
-		case <-ctx.Done():
-			return ctx.Err()
-		}
+	for last := l.Now().Clock; ctx.Err() == nil; wait.For(ctx, judge.Every()) {
 		state, now := l.State(), l.Now().Clock
 		verdicts := judge.Step(state, l.Heard, now-last)
 		last = now
 		l.warn(judge.Warning())
+		l.Heard.SetPace(judge.Pace())
 		l.Heard.Forget(state)
 
 		var commits errgroup.Group
@@ -39,6 +34,7 @@ func (l leader) judge(ctx context.Context) error {
 			return err
 		}
 	}
+	return ctx.Err()
 }
 
 func (l leader) warn(warning string) {

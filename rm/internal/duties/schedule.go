@@ -8,10 +8,17 @@ import (
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rm/steps"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // batchSize keeps a grant within a log entry even with the longest names.
 const batchSize = 800
+
+const (
+	cheapLook    = 2 * time.Millisecond
+	restsPerLook = 4
+	longestRest  = 100 * time.Millisecond
+)
 
 // schedule makes a pass whenever the state or a node's readiness has changed, or a wait is over.
 func (l leader) schedule(ctx context.Context) error {
@@ -20,13 +27,19 @@ func (l leader) schedule(ctx context.Context) error {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		idle, err := l.grantAll(ctx, planner)
+		began := time.Now()
+		idle, granted, err := l.grantAll(ctx, planner)
 		if err != nil {
 			return err
 		}
+		took := time.Since(began)
 		round := planner.Preempt(l.State(), idle, l.Now().Clock)
 		if err := l.preempt(ctx, round); err != nil {
 			return err
+		}
+		// A look that finds nothing can still be dear: each node that joins moves every application's share.
+		if !granted && took > cheapLook {
+			wait.For(ctx, min(restsPerLook*took, longestRest))
 		}
 		if alarm.Stop(); round.Wake != 0 {
 			alarm.Reset(round.Wake - l.Now().Clock)
@@ -43,7 +56,7 @@ func (l leader) schedule(ctx context.Context) error {
 
 // grantAll commits batches until one is not full. While a full one commits, the next is planned on
 // a copy of the state that already has it.
-func (l leader) grantAll(ctx context.Context, planner *steps.Planner) (idle scheduler.Plan, err error) {
+func (l leader) grantAll(ctx context.Context, planner *steps.Planner) (idle scheduler.Plan, granted bool, err error) {
 	state := l.State()
 	plan := planner.Plan(state, l.Now().Clock)
 	for ; plan.Command() != nil; state = l.State() {
@@ -52,11 +65,12 @@ func (l leader) grantAll(ctx context.Context, planner *steps.Planner) (idle sche
 		go func(cmd *statev1.Command) { committed <- l.decide(ctx, cmd) }(plan.Command())
 		plan = planner.PlanAfter(state, l.Stamp(plan.Command()), l.Now().Clock)
 		if err := <-committed; err != nil {
-			return plan, err
+			return plan, granted, err
 		}
+		granted = true
 		crashpoint.Reach("rm.grant.committed")
 	}
-	return plan, nil
+	return plan, granted, nil
 }
 
 func (l leader) preempt(ctx context.Context, round scheduler.Plan) error {

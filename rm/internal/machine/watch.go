@@ -77,6 +77,18 @@ func (m *Machine) TakeContainers(w *Watch) (*fsm.State, []ids.Container) {
 	return state, slices.SortedFunc(maps.Keys(changed), ids.Container.Compare)
 }
 
+// Take returns the latest state, and whether w had a change pending. None up to that state is left in it.
+func (m *Machine) Take(w *Watch) (_ *fsm.State, changed bool) {
+	m.watches.mu.Lock()
+	defer m.watches.mu.Unlock()
+	select {
+	case <-w.C:
+		changed = true
+	default:
+	}
+	return m.State(), changed
+}
+
 // Close ends the watch.
 func (w *Watch) Close() {
 	w.watches.mu.Lock()

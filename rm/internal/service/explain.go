@@ -31,8 +31,8 @@ func (c *clients) ExplainApplication(ctx context.Context, request *pb.ExplainApp
 	return &pb.ExplainApplicationResponse{Summary: summarise(state, app, waits, in.Now), Waits: waits}, nil
 }
 
-// A sharedMemo serves the calls of one service that ask the scheduler a question. Masters have one
-// and the loop that grants another, so that no client can hold up a heartbeat or a grant.
+// A sharedMemo serves the clients' questions to the scheduler. The loop that grants has another, so that no
+// client can hold up a grant.
 type sharedMemo struct {
 	mu   sync.Mutex
 	memo scheduler.Memo

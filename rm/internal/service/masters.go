@@ -5,24 +5,25 @@ import (
 	"errors"
 	"sync"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
-	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/auth"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 	"github.com/plyard/plyard/rpc/validate"
 )
 
 type masters struct {
 	pb.UnimplementedMasterServiceServer
 	Parts
-	memo  sharedMemo
-	turns sync.Map // ids.Attempt to a channel that is closed when its proposal is done
+	headrooms headrooms
+	turns     sync.Map // ids.Attempt to a channel that is closed when its proposal is done
 }
 
 // callersApp returns the application of the calling master, if its attempt is the live one.
@@ -100,6 +101,7 @@ func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterSe
 		if err := changes.Wait(ctx); err != nil {
 			return err
 		}
+		turnstile.Pass()
 	}
 }
 
@@ -140,8 +142,9 @@ func (m *masters) Heartbeat(ctx context.Context, request *pb.HeartbeatRequest) (
 	}
 	t := term.Of(ctx)
 	t.Heard.HearMaster(app.Attempt().ID, request.Progress)
-	headroom := withMemo(&m.memo, func(memo *scheduler.Memo) resources.Resources { return scheduler.Headroom(t.State(), memo, app.ID) })
-	return &pb.HeartbeatResponse{Headroom: headroom.Proto(), LastEvent: app.LastEvent}, nil
+	pace := t.Heard.Pace()
+	headroom := m.headrooms.of(t.State(), app.ID, (pace-pb.UsualPace)/10)
+	return &pb.HeartbeatResponse{Headroom: headroom.Proto(), LastEvent: app.LastEvent, HeartbeatInterval: durationpb.New(pace)}, nil
 }
 
 // Finish leaves the check of the attempt to the state, which knows a repeat when it sees one.

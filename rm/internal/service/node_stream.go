@@ -6,11 +6,13 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/term"
+	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rm/presence"
 	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/auth"
@@ -18,20 +20,17 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-const (
-	inboxLength = 16
-	// vouchEvery is the pace of a node's heartbeats.
-	vouchEvery = time.Second
-)
+const inboxLength = 16
 
 var (
 	errReconnected = status.Error(codes.Unavailable, "the node has opened another stream")
-	errSilent      = status.Errorf(codes.Unavailable, "the node sent nothing for %s", steps.SilentAfter)
+	errSilent      = status.Error(codes.Unavailable, "the node has fallen silent")
 )
 
 type nodes struct {
 	pb.UnimplementedNodeServiceServer
 	Parts
+	signer signer
 }
 
 // A nodeStream is one NodeManager's stream. Three loops serve it, so that a slow commit delays no
@@ -78,7 +77,7 @@ func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 		defer close(recorded)
 		end(s.record(ctx))
 	}()
-	end(s.push(ctx))
+	end(s.push(ctx, n.signer))
 	<-recorded
 	return context.Cause(ctx)
 }
@@ -111,16 +110,23 @@ func (s *nodeStream) register(ctx context.Context, hello *pb.Hello, traits *pb.T
 }
 
 // push keeps the node's list of grants equal to the state's.
-func (s *nodeStream) push(ctx context.Context) error {
+func (s *nodeStream) push(ctx context.Context, signer signer) error {
 	changes := s.term.WatchNode(s.name)
 	defer changes.Close()
-	told := steps.GrantList{Node: s.name, Leadership: s.term.Leadership(), Token: s.Authority.Token}
-	for due := true; ; {
-		messages, err := told.Tell(s.term.State(), due)
+	told := steps.GrantList{Node: s.name, Leadership: s.term.Leadership(), Token: signer.token}
+	for due, changed := true, true; ; {
+		var messages []*pb.ConnectResponse
+		var err error
+		if state, changedSince := s.term.Take(changes); changed || changedSince {
+			messages, err = told.Tell(state, due)
+		} else {
+			messages, err = told.Answer(state)
+		}
 		if err != nil {
 			return err
 		}
 		for _, message := range messages {
+			message.HeartbeatInterval = durationpb.New(s.term.Heard.Pace())
 			if err := s.stream.Send(message); err != nil {
 				return err
 			}
@@ -130,9 +136,10 @@ func (s *nodeStream) push(ctx context.Context) error {
 		}
 		select {
 		case <-changes.C:
-			due = false
+			due, changed = false, true
+			turnstile.Pass()
 		case <-s.answerDue:
-			due = true
+			due, changed = true, false
 		case <-ctx.Done():
 			return ctx.Err()
 		}
@@ -140,10 +147,10 @@ func (s *nodeStream) push(ctx context.Context) error {
 }
 
 func (s *nodeStream) listen(ctx context.Context, onSilence func()) error {
-	silence := time.AfterFunc(steps.SilentAfter, onSilence)
+	silence := time.AfterFunc(pb.SilentAfter(s.term.Heard.Pace()), onSilence)
 	defer silence.Stop()
 	hear := func(answer bool) {
-		silence.Reset(steps.SilentAfter)
+		silence.Reset(pb.SilentAfter(s.term.Heard.Pace()))
 		s.session.Hear()
 		if answer {
 			select {
@@ -172,7 +179,7 @@ func (s *nodeStream) enqueue(ctx context.Context, message *pb.ConnectRequest, vo
 		return nil
 	default:
 	}
-	for beats := time.Tick(vouchEvery); ; vouch() {
+	for beats := time.Tick(pb.UsualPace); ; vouch() {
 		select {
 		case s.inbox <- message:
 			return nil

@@ -49,7 +49,7 @@ func Register(server grpc.ServiceRegistrar, parts Parts) {
 	pb.RegisterAdminServiceServer(server, &admins{Parts: parts})
 	pb.RegisterIdentityServiceServer(server, &identities{Parts: parts})
 	pb.RegisterMasterServiceServer(server, &masters{Parts: parts})
-	pb.RegisterNodeServiceServer(server, &nodes{Parts: parts})
+	pb.RegisterNodeServiceServer(server, &nodes{Parts: parts, signer: newSigner(parts.Authority)})
 	pb.RegisterPeerServiceServer(server, &peers{Parts: parts})
 }
 

@@ -1,0 +1,52 @@
+package leader
+
+import (
+	"math/rand/v2"
+	"time"
+
+	"github.com/plyard/plyard/rpc/plyardv1"
+)
+
+// A crowd is how a Conn spares a leader that has thousands of callers. Conn.mu guards it.
+type crowd struct {
+	pace      time.Duration // how often the caller hears from the leader anyway
+	spread    time.Duration // the longest hold
+	heldUntil time.Time     // zero until an outage
+}
+
+// Pace says that the caller has just heard from the leader, and will every so often. A slower pace
+// than the usual one marks a large cluster: the Conn then asks the leader for signs of life as much
+// more seldom, and bears its silence as much longer.
+func (c *Conn) Pace(every time.Duration) { c.join(crowd{pace: every}) }
+
+// PaceAndSpread is [Conn.Pace] for a caller that is in no hurry after a failover. In a large cluster
+// the Conn then stays away for a random time, so that thousands do not shake hands with the new leader at once.
+func (c *Conn) PaceAndSpread(every time.Duration) {
+	c.join(crowd{pace: every, spread: plyardv1.ReturnWithin(every)})
+}
+
+func (c *Conn) join(as crowd) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if time.Now().Before(c.crowd.heldUntil) {
+		c.nudge()
+	}
+	c.crowd = as
+}
+
+// stretch lengthens a wait that suits the usual pace.
+func (c *crowd) stretch(d time.Duration) time.Duration {
+	return time.Duration(float64(d) * max(c.pace.Seconds()/plyardv1.UsualPace.Seconds(), 1))
+}
+
+// patience lengthens the usual one. A search connects to every replica, which is the last thing that a
+// leader needs who is slow because of the crowd.
+func (c *crowd) patience(usual time.Duration) time.Duration { return max(c.stretch(usual), c.spread/2) }
+
+// hold returns how much longer to stay away from the replicas. The first call in an outage draws that time.
+func (c *crowd) hold(now time.Time) time.Duration {
+	if c.spread > 0 && c.heldUntil.IsZero() {
+		c.heldUntil = now.Add(rand.N(c.spread))
+	}
+	return max(c.heldUntil.Sub(now), 0)
+}
