@@ -55,7 +55,7 @@ and the next grant after a leader's SIGKILL, beside an idle etcd's next write. I
 also reports nodes that were lost though they ran, elections that no death called
 for, and the replicas' memory.
 
-The whole size takes some minutes, two free cores and 6 GiB of memory.`,
+The whole size takes some minutes, two free cores and 8 GiB of memory.`,
 		Example: `  plyard bench scale
   plyard bench scale --nodes 1000 --containers 20000 --apps 1000 -o json`,
 	}).trials(5).besideEtcd()
