@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/nm/internal/shim"
 	"github.com/plyard/plyard/nm/internal/starter"
 )
 
