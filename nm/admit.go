@@ -78,7 +78,9 @@ func (a *agent) outwaitGrant(ctx context.Context, check func() error) error {
 	patience, cancel := context.WithTimeout(ctx, leaderPatience)
 	defer cancel()
 	// In a large cluster the leader would not be heard again for a while.
-	defer time.AfterFunc(grantPatience, func() { a.step(func() { a.contact.wanted = true }) }).Stop()
+	for after := grantPatience; after < leaderPatience; after += grantPatience {
+		defer time.AfterFunc(after, func() { a.step(func() { a.contact.wanted = true }) }).Stop()
+	}
 	var err error
 	if a.await(patience, func() bool {
 		err = check()

@@ -29,6 +29,7 @@ type agent struct {
 	node      *reconcile.Node
 	transfers map[ids.Container]*transfer
 	contact   contact
+	pace      time.Duration    // Of its heartbeats, as a leader last gave it.
 	replicas  []string         // Their gRPC addresses, as a leader last gave them.
 	health    *plyardv1.Health // Nil until the checks have answered.
 	sample    sample
@@ -51,6 +52,7 @@ func newAgent(ctx context.Context, m *machine, conn *leader.Conn) *agent {
 		leader:    conn,
 		ctx:       ctx,
 		changed:   make(chan struct{}),
+		pace:      plyardv1.UsualPace,
 		transfers: map[ids.Container]*transfer{},
 	}
 }

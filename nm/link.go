@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -67,7 +66,7 @@ func (l *link) complain(err error) {
 func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error {
 	var speaker sync.WaitGroup
 	defer speaker.Wait()
-	ctx, dog := newWatchdog(ctx, plyardv1.SilentAfter(plyardv1.UsualPace))
+	ctx, dog := newWatchdog(ctx, plyardv1.SilentAfter(l.currentPace()))
 	defer dog.stop()
 	stream, err := plyardv1.NewNodeServiceClient(cc).Connect(ctx)
 	if err != nil {
@@ -80,14 +79,12 @@ func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error 
 		highest := l.node.Leadership()
 		hello.Health, hello.Leadership = l.currentHealth(), plyardv1.LeadershipOf(highest)
 	})
-	var latest atomic.Pointer[plyardv1.ConnectResponse]
-	speaker.Go(func() { l.speak(ctx, stream, hello, func() time.Duration { return latest.Load().Pace() }) })
+	speaker.Go(func() { l.speak(ctx, stream, hello) })
 
 	heard := false
 	for err == nil {
 		var message *plyardv1.ConnectResponse
 		if message, err = stream.Recv(); err == nil {
-			latest.Store(message)
 			dog.patience = plyardv1.SilentAfter(message.Pace()) // The leader answers every heartbeat.
 			dog.feed()
 			l.leader.PaceAndSpread(message.Pace())
@@ -129,6 +126,7 @@ func (l *link) hear(message *plyardv1.ConnectResponse) error {
 		if obeyed = l.node.Hear(message); !obeyed {
 			return
 		}
+		l.pace = message.Pace()
 		if len(addresses) > 0 {
 			l.replicas = addresses
 		}
@@ -169,8 +167,8 @@ func (l *link) fence(leadership ids.Leadership) {
 }
 
 // speak sends the hello, and then reports, heartbeats and changed traits. If it fails, Recv says why.
-func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello, pace func() time.Duration) {
-	beats := time.NewTimer(pace())
+func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello) {
+	beats := time.NewTimer(a.currentPace())
 	defer beats.Stop()
 	var told *plyardv1.Traits
 	a.look(func() { told = a.traits })
@@ -198,11 +196,16 @@ func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectCl
 		case <-changed:
 		case <-beats.C:
 			due = true
-			beats.Reset(pace())
+			beats.Reset(a.currentPace())
 		case <-ctx.Done():
 			return
 		}
 	}
+}
+
+func (a *agent) currentPace() (pace time.Duration) {
+	a.look(func() { pace = a.pace })
+	return pace
 }
 
 func (m *machine) info() *plyardv1.NodeInfo {

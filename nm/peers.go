@@ -67,7 +67,7 @@ func (a *agent) reportSearches() {
 			complaint = ""
 			continue
 		}
-		ctx, cancel := context.WithTimeout(a.ctx, searchPatience)
+		ctx, cancel := context.WithTimeout(a.ctx, searchPatience+plyardv1.ReturnWithin(a.currentPace()))
 		_, err := plyardv1.NewClusterServiceClient(a.leader).FindLeader(ctx, &plyardv1.FindLeaderRequest{})
 		cancel()
 		if s := status.Convert(err); s.Code() == codes.DeadlineExceeded && s.Message() != complaint {

@@ -50,3 +50,10 @@ func (c *crowd) hold(now time.Time) time.Duration {
 	}
 	return max(c.heldUntil.Sub(now), 0)
 }
+
+// renew has a hold that is over drawn again. After a long outage, all would hear of its end at one moment.
+func (c *crowd) renew(now time.Time) {
+	if now.After(c.heldUntil) {
+		c.heldUntil = time.Time{}
+	}
+}

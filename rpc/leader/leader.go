@@ -98,6 +98,7 @@ func (c *Conn) Hint(address string, l ids.Leadership) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if address != "" && (c.current == nil || c.current.leadership.Before(l)) {
+		c.crowd.renew(time.Now())
 		c.follow(address, l, byGossip)
 	}
 }

@@ -12,6 +12,9 @@ import (
 	"github.com/plyard/plyard/rpc/limits"
 )
 
+// defaultHold outlasts the node timeout of the largest cluster.
+const defaultHold = 65 * time.Second
+
 // longestHold stays within the time that a benchmark gives each of its stages.
 const longestHold = 9 * time.Minute
 
@@ -64,7 +67,7 @@ The whole size takes some minutes, two free cores and 8 GiB of memory.`,
 	b.Flags().Var(between(&o.Nodes, 10, limits.Nodes), "nodes", "simulate this many nodes")
 	b.Flags().Var(number(&o.Containers, 10), "containers", "keep this many containers running")
 	b.Flags().Var(between(&o.Apps, 10, limits.LiveApps-2), "apps", "share them among this many applications")
-	b.Flags().DurationVar(&o.Hold, "hold", defaults.NodeTimeout+5*time.Second, "leave the whole cluster to itself for this long")
+	b.Flags().DurationVar(&o.Hold, "hold", defaultHold, "leave the whole cluster to itself for this long")
 	b.Flags().Var(number(&o.SnapshotEvery, 500), "snapshot-every", "have the replicas take a snapshot after this many log entries")
 	b.check = func() error {
 		if o.Containers < o.Apps {

@@ -93,7 +93,7 @@ func writePlan(file *os.File, p Plan) error {
 // readPlan leaves the file's offset alone, which the shim and the starter share.
 func readPlan(file *os.File) (plan Plan, err error) {
 	decoder := gob.NewDecoder(io.NewSectionReader(file, 0, math.MaxInt64))
-	if err := errors.Join(decoder.Decode(nil), decoder.Decode(&plan)); err != nil {
+	if err := errors.Join(decoder.Decode(&starter.Plan{}), decoder.Decode(&plan)); err != nil {
 		return Plan{}, fmt.Errorf("read the plan: %w", err)
 	}
 	return plan, nil
