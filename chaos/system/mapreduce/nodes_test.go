@@ -107,6 +107,15 @@ func TestADrainWaitsForMapOutput(t *testing.T) {
 	same(t, "the node", stateOf(t, c, "node-2"), pb.NodeState_NODE_STATE_DECOMMISSIONED)
 }
 
+func TestADrainGivesUpMapOutputAtItsDeadline(t *testing.T) {
+	c := startUneven(t)
+	j := leaveOutputs(t, c)
+	c.Plyard("node", "drain", "node-2", "--timeout", "1s", "--wait").Succeeds()
+	same(t, "the node", stateOf(t, c, "node-2"), pb.NodeState_NODE_STATE_DECOMMISSIONED)
+	j.release("m0")
+	j.succeeds()
+}
+
 func TestMapsRunOnTheNodesThatHoldTheirInput(t *testing.T) {
 	c := start(t, local.Options{Replicas: 1, Nodes: 3, Racks: 2})
 	holders := []string{"node-3", "node-3", "node-3", "node-3", "node-3", "node-1", "node-2", "node-2"}
