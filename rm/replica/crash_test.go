@@ -23,7 +23,7 @@ func TestADeathAtAnyStepLosesNothing(t *testing.T) {
 	}
 	test := t.Name()
 	for _, point := range []string{
-		"rm.folder.prepared", "rm.folder.named", "rm.log.copied",
+		"rm.folder.prepared", "rm.folder.named", "rm.log.copied", "rm.log.shortened",
 		"rm.snapshot.written", "rm.snapshot.published", "rm.snapshot.restored",
 	} {
 		t.Run(point, func(t *testing.T) {
@@ -47,8 +47,8 @@ func TestADeathAtAnyStepLosesNothing(t *testing.T) {
 func passEveryPoint(t *testing.T, dir string) {
 	c := newCluster(t, 0, calm, func(c *Config) { c.TrailingEntries = 2 })
 	n := c.startAlone(dir)
-	for range 2 {
-		c.write(10)
+	for _, entries := range []int{droppedAtOnce + 10, 10} { // The first compaction takes two slices.
+		c.write(entries)
 		fmt.Println(c.acked)
 		must(t, n.Snapshot())
 	}

@@ -8,6 +8,8 @@ import (
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+
+	"github.com/plyard/plyard/chaos/crashpoint"
 )
 
 // Recent entries are read once for each follower. Leaving out large ones bounds the cache's bytes.
@@ -160,5 +162,6 @@ func (s *logStore) dropThrough(index uint64) error {
 	if err := s.write(span{index + 1, max(e.last, index)}, nil); err != nil {
 		return err
 	}
+	crashpoint.Reach("rm.log.shortened")
 	return s.disk.insist(s.path, func() error { return s.db.DeleteRange(0, index) })
 }
