@@ -12,7 +12,6 @@ import (
 
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
-	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -26,8 +25,8 @@ func outputsOn(c *rig.Cluster, node string) []string {
 	return rig.Must(filepath.Glob(filepath.Join(c.DataDir(node), "shuffle", "*", "[^.]*")))
 }
 
-func stateOf(t *testing.T, c *rig.Cluster, node ids.Node) pb.NodeState {
-	return rig.Must(c.Admin.Node(t.Context(), node)).GetState()
+func stateOfNode2(t *testing.T, c *rig.Cluster) pb.NodeState {
+	return rig.Must(c.Admin.Node(t.Context(), "node-2")).GetState()
 }
 
 // placed returns a job whose maps have started on their inputs' nodes, of which the held ones still run.
@@ -99,19 +98,19 @@ func TestADrainWaitsForMapOutput(t *testing.T) {
 	c := startUneven(t)
 	j := leaveOutputs(t, c)
 	drain := c.Plyard("node", "drain", "node-2", "--wait")
-	j.await("the drain has begun", func() bool { return stateOf(t, c, "node-2") != pb.NodeState_NODE_STATE_RUNNING })
-	same(t, "the node", stateOf(t, c, "node-2"), pb.NodeState_NODE_STATE_DECOMMISSIONING)
+	j.await("the drain has begun", func() bool { return stateOfNode2(t, c) != pb.NodeState_NODE_STATE_RUNNING })
+	same(t, "the node", stateOfNode2(t, c), pb.NodeState_NODE_STATE_DECOMMISSIONING)
 	j.release("m0")
 	j.succeeds()
 	drain.Succeeds()
-	same(t, "the node", stateOf(t, c, "node-2"), pb.NodeState_NODE_STATE_DECOMMISSIONED)
+	same(t, "the node", stateOfNode2(t, c), pb.NodeState_NODE_STATE_DECOMMISSIONED)
 }
 
 func TestADrainGivesUpMapOutputAtItsDeadline(t *testing.T) {
 	c := startUneven(t)
 	j := leaveOutputs(t, c)
 	c.Plyard("node", "drain", "node-2", "--timeout", "1s", "--wait").Succeeds()
-	same(t, "the node", stateOf(t, c, "node-2"), pb.NodeState_NODE_STATE_DECOMMISSIONED)
+	same(t, "the node", stateOfNode2(t, c), pb.NodeState_NODE_STATE_DECOMMISSIONED)
 	j.release("m0")
 	j.succeeds()
 }
