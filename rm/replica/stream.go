@@ -54,11 +54,11 @@ func (s *stream) Dial(to raft.ServerAddress, timeout time.Duration) (net.Conn, e
 	id, address, _ := strings.Cut(string(to), "@")
 	ctx, cancel := context.WithTimeout(s.ctx, timeout)
 	defer cancel()
-	secured, err := (&tls.Dialer{Config: s.tls}).DialContext(ctx, "tcp", address)
+	plain, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}
-	c := s.track(secured.(*tls.Conn))
+	c := s.track(tls.Client(plain, s.tls))
 	peer, err := c.greet(timeout)
 	if err == nil && peer != ID(id) {
 		err = fmt.Errorf("replica %s is not at %s: %w, %s", id, address, errWrongReplica, peer)
@@ -98,6 +98,7 @@ func (s *stream) disconnect() {
 	clear(s.open)
 }
 
+// track comes before the handshake, or a certificate that passes just before a disconnect would outlast it.
 func (s *stream) track(secured *tls.Conn) *conn {
 	c := &conn{secured, s}
 	s.mu.Lock()

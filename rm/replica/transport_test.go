@@ -1,6 +1,7 @@
 package replica
 
 import (
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"testing"
@@ -8,15 +9,28 @@ import (
 	"github.com/hashicorp/raft"
 )
 
+func listen(t *testing.T) net.Listener {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	t.Cleanup(func() { listener.Close() })
+	return listener
+}
+
+// Its peer's certificate has passed by the rules of before, so it must not stay.
+func TestAReconnectEndsAConnectionThatIsStillBeingMade(t *testing.T) {
+	c := newCluster(t, 1, calm)
+	peer := c.nodes[0]
+	cfg := Config{Listener: listen(t), TLS: c.tls.Clone()}
+	s := newStream(cfg, mintID())
+	defer s.Close()
+	cfg.TLS.VerifyConnection = func(tls.ConnectionState) error { s.disconnect(); return nil }
+	_, err := s.Dial(route(raft.ServerID(peer.ID()), raft.ServerAddress(peer.config.Advertise)), patience)
+	wantError(t, err, net.ErrClosed)
+}
+
 func TestElectionsDoNotPileHandshakesOnASlowPeer(t *testing.T) {
-	listen := func() net.Listener {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		must(t, err)
-		t.Cleanup(func() { listener.Close() })
-		return listener
-	}
-	slow := listen() // It accepts nobody, so a handshake waits.
-	cfg := Config{Listener: listen(), TLS: newTLS(t), ElectionTimeout: MinElectionTimeout, Logger: slog.New(slog.DiscardHandler)}
+	slow := listen(t) // It accepts nobody, so a handshake waits.
+	cfg := Config{Listener: listen(t), TLS: newTLS(t), ElectionTimeout: MinElectionTimeout, Logger: slog.New(slog.DiscardHandler)}
 	tr := newTransport(cfg, mintID(), nil, newRaftLog(cfg))
 
 	const elections = 20
