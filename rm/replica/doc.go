@@ -38,6 +38,9 @@
 // the leader's port refuses connections, the survivors stand at once, one after another
 // (failover.go). They do so through TimeoutNow, which checks no sender: hence mutual TLS.
 //
+// A voter that missed a promotion refuses the new voter, whose log may be the only one that can win. If
+// the leader dies then, nobody is elected. So a candidate whose log is ahead is taken for a voter (inbox.go).
+//
 // Replication to a replica that was down backs off for up to ten seconds. A failed call is held
 // until the replica answers a heartbeat, so the back-off never builds up (transport.go).
 //

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -36,6 +37,10 @@ func (r *Replica[R]) relay(ctx context.Context) {
 				r.answer(rpc, &raft.InstallSnapshotResponse{Term: req.Term, Success: true}, nil)
 				continue
 			}
+		case *raft.RequestPreVoteRequest:
+			r.vouchFor(&req.RPCHeader, req.LastLogTerm, req.LastLogIndex)
+		case *raft.RequestVoteRequest:
+			r.vouchFor(&req.RPCHeader, req.LastLogTerm, req.LastLogIndex)
 		}
 		select {
 		case r.transport.inbox <- rpc:
@@ -57,6 +62,23 @@ func (r *Replica[R]) answer(rpc raft.RPC, resp *raft.InstallSnapshotResponse, er
 		}
 		rpc.Respond(resp, err)
 	})
+}
+
+// vouchFor lets a candidate pass for a voter if its log is ahead, and so may hold a promotion that this
+// replica has missed. Raft would refuse it, though it may be the only one that can win. Raft uses the id
+// for that test alone: it records a vote by the candidate's address.
+func (r *Replica[R]) vouchFor(candidate *raft.RPCHeader, lastTerm, lastIndex uint64) {
+	known := voters(r.Members(), "")
+	if len(known) == 0 || slices.Contains(known, ID(candidate.ID)) {
+		return
+	}
+	var own raft.Log
+	if saved := r.snapshots.newest.Load(); r.logs.GetLog(r.logs.extent().last, &own) != nil && saved != nil {
+		own.Term, own.Index = saved.Term, saved.Index
+	}
+	if lastTerm > own.Term || lastTerm == own.Term && lastIndex > own.Index {
+		candidate.ID = []byte(known[0])
+	}
 }
 
 // fitToLog adjusts a leader's request to a log that starts at first.

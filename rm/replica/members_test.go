@@ -3,8 +3,10 @@ package replica
 import (
 	"context"
 	"crypto/tls"
+	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -34,6 +36,34 @@ func TestAReplicaThatLostItsDataIsNotTakenForItsPredecessor(t *testing.T) {
 	c.join(wiped)
 	c.agree()
 	wiped.crash()
+}
+
+// The newest voter's log is the longest that is left, so no other can win.
+func TestVotersThatMissedAPromotionElectTheNewVoter(t *testing.T) {
+	for _, before := range []int{2, 4} {
+		t.Run(fmt.Sprint(before), func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, before, calm)
+			leader, informed, others := c.nodes[0], c.nodes[:before/2], c.nodes[before/2:before]
+			for _, ignorant := range others[1:] {
+				ignorant.crash()
+			}
+			newest := c.newNode()
+			newest.start()
+			must(t, leader.AddNonvoter(c.ctx, newest.ID(), newest.config.Advertise))
+			others[0].crash()
+			must(t, leader.Promote(c.ctx, newest.ID()))
+			for _, n := range slices.Concat(informed, []*node{newest}) {
+				n.crash()
+			}
+			for _, n := range slices.Concat(others, []*node{newest}) {
+				brisk(&n.config)
+				n.start()
+			}
+			c.write(1)
+			c.agree()
+		})
+	}
 }
 
 func TestMembershipChangesThatWouldHurtAreRefused(t *testing.T) {
