@@ -74,7 +74,7 @@ func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
 	if app.HeldNode == node.Name {
 		room = room.Add(app.MasterSize())
 	}
-	if !app.NeedsMaster() || node.Label != app.MasterLabel || !s.Counted(app.MasterSize()).FitsIn(room) {
+	if !app.NeedsMaster() || !s.allowsMaster(&app, node) || !s.Counted(app.MasterSize()).FitsIn(room) {
 		return
 	}
 	c := s.newContainer(&app, node, app.MasterSize())

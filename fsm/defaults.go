@@ -30,7 +30,8 @@ func DefaultScheduling(policy pb.Policy) *pb.Scheduling {
 			WaitBeforeKill: durationpb.New(15 * time.Second), Interval: durationpb.New(time.Second),
 			MaxPerRound: 0.1, DeadZone: 0.1, TerminationFactor: 1, UtilizationThreshold: 0.8,
 		},
-		Locality: &pb.Locality{Interval: durationpb.New(time.Second), RackResets: true},
+		Locality:        &pb.Locality{Interval: durationpb.New(time.Second), RackResets: true},
+		DeadlockTimeout: durationpb.New(10 * time.Minute),
 	}
 }
 

@@ -78,8 +78,8 @@ func (s *State) reservedOn(node ids.Node) (kept resources.Resources) {
 func (s *State) warnOfPreemption(c *Container, r *Reservation) {
 	app := *s.App(c.App)
 	s.tell(&app, c, event{kind: pb.EventKind_EVENT_KIND_PREEMPTING, deadline: r.Deadline})
-	s.note(&app, HistoryPreempting, c.ID, fmt.Sprintf("%s on %s is to be preempted in %s for queue %s",
-		c.describe(), c.Node, r.Deadline.Clock-s.now.Clock, s.App(r.App).Queue()))
+	s.note(&app, HistoryPreempting, c.ID, fmt.Sprintf("%s on %s is to be preempted in %s for %s of queue %s",
+		c.describe(), c.Node, r.Deadline.Clock-s.now.Clock, r.App, s.App(r.App).Queue()))
 	s.putApp(app)
 }
 

@@ -114,6 +114,11 @@ func (s *State) Allows(ask *Ask, n *Node) bool {
 		(ask.Where == nil || ask.Where.Holds(s.Site(ask.App, n)))
 }
 
+func (s *State) allowsMaster(app *App, n *Node) bool {
+	where, _ := constraint.Parse(app.Submission.GetMasterConstraint()) // Admission has read it.
+	return n.Label == app.MasterLabel && (where == nil || where.Holds(s.Site(app.ID, n)))
+}
+
 // ConstraintOf joins an ask's own constraint with those that were registered for its tags.
 func ConstraintOf(ask *pb.Ask, registered map[string]string) (constraint.Expr, error) {
 	texts := []string{ask.GetConstraint()}

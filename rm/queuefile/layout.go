@@ -100,6 +100,7 @@ func (l layout) ofScheduling(s *pb.Scheduling) []field {
 		{"enforce-acls", bind(&s.EnforceAcls, asBool), nil},
 		{"max-priority", bind(&s.MaxPriority, optional(asPriority)), nil},
 		{"masters-pass", bind(&s.MastersPass, asBool), nil},
+		{"deadlock-timeout", bind(&s.DeadlockTimeout, orNone(positive(asTime))), nil},
 		{"labels-from", bind(&s.LabelsFromNodes, asLabelSource), nil},
 		{"shared-max-apps", bind(&s.MaxApps, optional(asCount)), capacityOnly},
 		{"max-running-apps-per-user", bind(&s.MaxRunningAppsPerUser, optional(asCount)), notFIFO},

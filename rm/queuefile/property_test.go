@@ -26,7 +26,7 @@ var (
 	}
 	ourTop = vocabulary{
 		"policy": "capacity|fair|fifo", "min-container": "{memory: N}|{}", "container-step": "{vcores: N}", "enforce-acls": "off", "max-priority": "N", "shared-max-apps": "N",
-		"max-running-apps-of": "{W: N}", "preemption": "true|{dead-zone: N, max-per-round: F, balance-wait-before-kill: Ns}", "locality": "{node-delay: N, rack-threshold: F, node-wait: Nms}",
+		"max-running-apps-of": "{W: N}", "deadlock-timeout": "none|Nm", "preemption": "true|{dead-zone: N, max-per-round: F, balance-wait-before-kill: Ns}", "locality": "{node-delay: N, rack-threshold: F, node-wait: Nms}",
 		"placement": `[{user: W, queue: "%user", create: true}, {group: W}]`,
 	}
 	capacityQueue = vocabulary{

@@ -119,6 +119,17 @@ func TestAMasterGetsOnlyANodeThatMeetsItsConstraintAndHoldsUpNobody(t *testing.T
 	c.wantPlaced("1 on n2")
 }
 
+func TestAMasterIsNotGrantedOnANodeThatHasChangedSinceThePass(t *testing.T) {
+	c, choosy := gbNodes(t, 1, 4), job(1024, 4)
+	choosy.MasterConstraint = "jdk=17"
+	c.Attribute("n1", "jdk", "17")
+	app := c.Submit(choosy)
+	plan := c.plan("")
+	c.Attribute("n1", "jdk", "8")
+	c.Do(plan.Command())
+	c.wantHeld([]ids.App{app}, 0)
+}
+
 func TestAnAskNeverGetsANodeThatItAvoids(t *testing.T) {
 	c := gbNodes(t, 2, 2)
 	app := c.asking("default", &pb.Ask{Id: "a", Count: 3, Resources: gb(1).Proto(), AvoidNodes: []string{"n1"}, PreferredNodes: []string{"n1"}})

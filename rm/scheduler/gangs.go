@@ -11,7 +11,7 @@ import (
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-// A gang is granted whole or not at all, so only its master holds room while it waits (standoff.go).
+// A gang is granted whole or not at all, so it holds no room while it waits; its application may (standoff.go).
 // Lest small containers take each bit of room as it frees up, one gang at a time in each partition has
 // its room kept (hold.go).
 

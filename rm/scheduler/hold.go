@@ -19,7 +19,13 @@ func (p *pass) hold(d *demand, claims []*fsm.Reservation) []*node {
 	if d.letGo {
 		return nil
 	}
-	nodes, o := p.openFor(d), outlook{pass: p, d: d, since: p.lastingSince(d), masters: true}
+	victims := map[ids.Container]bool{}
+	for _, claim := range claims {
+		for _, c := range p.liveVictims(claim) {
+			victims[c.ID] = false
+		}
+	}
+	nodes, o := p.openFor(d), outlook{pass: p, d: d, since: p.lastingSince(d), masters: true, fates: victims}
 	if o.withinLimits() {
 		if seats := o.nearestSeats(nodes, claims); seats != nil {
 			if d.app.ID == p.Explain {
@@ -33,12 +39,7 @@ func (p *pass) hold(d *demand, claims []*fsm.Reservation) []*node {
 		}
 	}
 	o = p.withoutMasters(d)
-	o.fates = map[ids.Container]bool{}
-	for _, claim := range claims {
-		for _, victim := range claim.Victims {
-			o.fates[victim] = false
-		}
-	}
+	o.fates = victims
 	if !o.withinLimits() {
 		return nil
 	}
@@ -96,7 +97,7 @@ type outlook struct {
 	since time.Duration
 	// masters says that those of other applications stay too.
 	masters bool
-	// fates says of some containers whether they stay, whatever their age. It is not for use with masters.
+	// fates says of some containers whether they stay, whatever their age.
 	fates map[ids.Container]bool
 }
 
@@ -107,15 +108,21 @@ func (o outlook) stays(c *fsm.Container) bool {
 	return c.Stop == pb.Cause_CAUSE_UNSPECIFIED && (c.Granted.Clock <= o.since || c.Master && (o.masters || c.App == o.d.app.ID))
 }
 
+// onlyMasters reports whether all masters stay and nothing else does, which needs no reading of containers.
+func (o outlook) onlyMasters() bool { return o.masters && o.since < 0 && len(o.fates) == 0 }
+
 func (o outlook) room(n *node) resources.Resources {
 	room := n.capacity
 	if o.masters {
-		if room = n.forTasks.Sub(n.kept); o.since < 0 {
+		if room = n.forTasks.Sub(n.kept); o.onlyMasters() {
 			return room
 		}
 	}
 	for c := range o.State.ContainersOn(n.name) {
-		if o.stays(c) && (!c.Master || !o.masters) {
+		switch stays, known := o.fates[c.ID]; {
+		case c.Master && o.masters && known && !stays:
+			room = room.Add(c.Holds())
+		case o.stays(c) && (!c.Master || !o.masters):
 			room = room.Sub(c.Holds())
 		}
 	}
@@ -178,7 +185,7 @@ func (p *pass) shunned(d *demand) func(*node) bool {
 
 // staying returns what stays of some applications in the partition.
 func (o outlook) staying(now *usage, counts func(*app) bool) (held resources.Resources) {
-	if o.masters && o.since < 0 {
+	if o.onlyMasters() {
 		return now.masters
 	}
 	for _, a := range o.apps {

@@ -11,8 +11,8 @@
 //
 // Each node label has a pass of its own (partitions.go). Constraints narrow the search for a node
 // (constraints.go, pools.go), and a gang is one grant of many containers (gangs.go, hold.go).
-// Those that wait for the same few nodes are passed over together (lines.go). Masters that wait for
-// each other's room are parted (standoff.go).
+// Those that wait for the same few nodes are passed over together (lines.go). Applications that wait
+// for each other's room are parted (standoff.go, deadlock.go).
 package scheduler
 
 import (

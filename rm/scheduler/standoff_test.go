@@ -44,7 +44,7 @@ func TestWhoMakesWayInAStandoff(t *testing.T) {
 		taken    []int
 	}{
 		"not one that has no second attempt": {[2]uint32{2, 1}, [2]*pb.Ask{gang(7), gang(7)}, 0, []int{1, 0}},
-		"nobody, if neither has":             {[2]uint32{1, 1}, [2]*pb.Ask{gang(7), gang(7)}, 0, []int{0, 0}},
+		"nobody yet, if neither has":         {[2]uint32{1, 1}, [2]*pb.Ask{gang(7), gang(7)}, 0, []int{0, 0}},
 		"nobody, if one gang can run":        {[2]uint32{2, 2}, [2]*pb.Ask{gang(7), gang(6)}, 0, []int{0, 0}},
 		"nobody, if that would not help":     {[2]uint32{2, 2}, [2]*pb.Ask{gang(8), gang(8)}, 0, []int{0, 0}},
 		"one whose ask no node meets":        {[2]uint32{2, 2}, [2]*pb.Ask{nowhere, gang(7)}, 0, []int{1, 0}},
@@ -75,6 +75,20 @@ func TestAMasterInTheWayOfItsOwnGangMoves(t *testing.T) {
 	c.Register(app)
 	c.settle()
 	c.wantSpread(app, spread{"n1": 2})
+}
+
+func TestAMasterMovesTogetherWithAnotherThatIsInTheSameWay(t *testing.T) {
+	c := gbNodes(t, 1, 4)
+	c.AddNode("n2", gb(1))
+	c.AddNode("n3", gb(1))
+	pair := gang(2)
+	pair.Resources = gb(2).Proto()
+	first := c.ownMaster("n1", 2, pair)
+	c.ownMaster("n1", 2, pair)
+	c.lead(2 * time.Minute)
+	c.Register(first)
+	c.settle()
+	c.wantSpread(first, spread{"n1": 2})
 }
 
 // Each gang is the largest that fits alone, or nearly: on the nodes with its label, under its queue's

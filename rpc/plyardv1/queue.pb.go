@@ -387,6 +387,9 @@ type Scheduling struct {
 	MastersPass bool `protobuf:"varint,14,opt,name=masters_pass,json=mastersPass,proto3" json:"masters_pass,omitempty"`
 	// Each node reports its own label. Otherwise an admin assigns them.
 	LabelsFromNodes bool `protobuf:"varint,15,opt,name=labels_from_nodes,json=labelsFromNodes,proto3" json:"labels_from_nodes,omitempty"`
+	// How long gangs wait for the room of each other's running tasks, or of masters that have a single
+	// attempt, before some are preempted. Absent, they wait for ever.
+	DeadlockTimeout *durationpb.Duration `protobuf:"bytes,16,opt,name=deadlock_timeout,json=deadlockTimeout,proto3" json:"deadlock_timeout,omitempty"`
 	unknownFields   protoimpl.UnknownFields
 	sizeCache       protoimpl.SizeCache
 }
@@ -524,6 +527,13 @@ func (x *Scheduling) GetLabelsFromNodes() bool {
 		return x.LabelsFromNodes
 	}
 	return false
+}
+
+func (x *Scheduling) GetDeadlockTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.DeadlockTimeout
+	}
+	return nil
 }
 
 // A queue's settings.
@@ -1859,7 +1869,7 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\n" +
 	"scheduling\x18\x01 \x01(\v2\x15.plyard.v1.SchedulingR\n" +
 	"scheduling\x12(\n" +
-	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\x8a\a\n" +
+	"\x06queues\x18\x02 \x03(\v2\x10.plyard.v1.QueueR\x06queues\"\xd0\a\n" +
 	"\n" +
 	"Scheduling\x12)\n" +
 	"\x06policy\x18\x01 \x01(\x0e2\x11.plyard.v1.PolicyR\x06policy\x125\n" +
@@ -1881,7 +1891,8 @@ const file_plyard_v1_queue_proto_rawDesc = "" +
 	"\blocality\x18\f \x01(\v2\x13.plyard.v1.LocalityR\blocality\x12,\n" +
 	"\adialect\x18\r \x01(\x0e2\x12.plyard.v1.DialectR\adialect\x12!\n" +
 	"\fmasters_pass\x18\x0e \x01(\bR\vmastersPass\x12*\n" +
-	"\x11labels_from_nodes\x18\x0f \x01(\bR\x0flabelsFromNodes\x1aC\n" +
+	"\x11labels_from_nodes\x18\x0f \x01(\bR\x0flabelsFromNodes\x12D\n" +
+	"\x10deadlock_timeout\x18\x10 \x01(\v2\x19.google.protobuf.DurationR\x0fdeadlockTimeout\x1aC\n" +
 	"\x15MaxRunningAppsOfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01B\x0f\n" +
@@ -2113,53 +2124,54 @@ var file_plyard_v1_queue_proto_depIdxs = []int32{
 	16, // 8: plyard.v1.Scheduling.preemption:type_name -> plyard.v1.Preemption
 	17, // 9: plyard.v1.Scheduling.locality:type_name -> plyard.v1.Locality
 	0,  // 10: plyard.v1.Scheduling.dialect:type_name -> plyard.v1.Dialect
-	10, // 11: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
-	10, // 12: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
-	25, // 13: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
-	3,  // 14: plyard.v1.Queue.ordering:type_name -> plyard.v1.Ordering
-	21, // 15: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
-	22, // 16: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
-	12, // 17: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
-	12, // 18: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
-	13, // 19: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
-	26, // 20: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
-	26, // 21: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
-	26, // 22: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
-	26, // 23: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
-	14, // 24: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
-	8,  // 25: plyard.v1.Queue.labels:type_name -> plyard.v1.LabelList
-	23, // 26: plyard.v1.Queue.label_shares:type_name -> plyard.v1.Queue.LabelSharesEntry
-	10, // 27: plyard.v1.LabelShare.guarantee:type_name -> plyard.v1.Share
-	10, // 28: plyard.v1.LabelShare.maximum:type_name -> plyard.v1.Share
-	24, // 29: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
-	11, // 30: plyard.v1.Share.others:type_name -> plyard.v1.Amount
-	12, // 31: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
-	7,  // 32: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
-	7,  // 33: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
-	26, // 34: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
-	26, // 35: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
-	26, // 36: plyard.v1.Preemption.balance_wait_before_kill:type_name -> google.protobuf.Duration
-	26, // 37: plyard.v1.Locality.interval:type_name -> google.protobuf.Duration
-	26, // 38: plyard.v1.Locality.node_wait:type_name -> google.protobuf.Duration
-	26, // 39: plyard.v1.Locality.rack_wait:type_name -> google.protobuf.Duration
-	4,  // 40: plyard.v1.QueueReport.state:type_name -> plyard.v1.QueueState
-	25, // 41: plyard.v1.QueueReport.guarantee:type_name -> plyard.v1.Resources
-	25, // 42: plyard.v1.QueueReport.fair_share:type_name -> plyard.v1.Resources
-	25, // 43: plyard.v1.QueueReport.maximum:type_name -> plyard.v1.Resources
-	25, // 44: plyard.v1.QueueReport.used:type_name -> plyard.v1.Resources
-	25, // 45: plyard.v1.QueueReport.pending:type_name -> plyard.v1.Resources
-	19, // 46: plyard.v1.QueueReport.partitions:type_name -> plyard.v1.PartitionReport
-	25, // 47: plyard.v1.PartitionReport.guarantee:type_name -> plyard.v1.Resources
-	25, // 48: plyard.v1.PartitionReport.maximum:type_name -> plyard.v1.Resources
-	25, // 49: plyard.v1.PartitionReport.used:type_name -> plyard.v1.Resources
-	25, // 50: plyard.v1.PartitionReport.pending:type_name -> plyard.v1.Resources
-	9,  // 51: plyard.v1.Queue.LabelSharesEntry.value:type_name -> plyard.v1.LabelShare
-	11, // 52: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	26, // 11: plyard.v1.Scheduling.deadlock_timeout:type_name -> google.protobuf.Duration
+	10, // 12: plyard.v1.Queue.guarantee:type_name -> plyard.v1.Share
+	10, // 13: plyard.v1.Queue.maximum:type_name -> plyard.v1.Share
+	25, // 14: plyard.v1.Queue.minimum:type_name -> plyard.v1.Resources
+	3,  // 15: plyard.v1.Queue.ordering:type_name -> plyard.v1.Ordering
+	21, // 16: plyard.v1.Queue.user_weights:type_name -> plyard.v1.Queue.UserWeightsEntry
+	22, // 17: plyard.v1.Queue.max_container:type_name -> plyard.v1.Queue.MaxContainerEntry
+	12, // 18: plyard.v1.Queue.submit_acl:type_name -> plyard.v1.Acl
+	12, // 19: plyard.v1.Queue.administer_acl:type_name -> plyard.v1.Acl
+	13, // 20: plyard.v1.Queue.priority_acls:type_name -> plyard.v1.PriorityAcl
+	26, // 21: plyard.v1.Queue.default_lifetime:type_name -> google.protobuf.Duration
+	26, // 22: plyard.v1.Queue.max_lifetime:type_name -> google.protobuf.Duration
+	26, // 23: plyard.v1.Queue.minimum_timeout:type_name -> google.protobuf.Duration
+	26, // 24: plyard.v1.Queue.fair_share_timeout:type_name -> google.protobuf.Duration
+	14, // 25: plyard.v1.Queue.on_demand:type_name -> plyard.v1.OnDemand
+	8,  // 26: plyard.v1.Queue.labels:type_name -> plyard.v1.LabelList
+	23, // 27: plyard.v1.Queue.label_shares:type_name -> plyard.v1.Queue.LabelSharesEntry
+	10, // 28: plyard.v1.LabelShare.guarantee:type_name -> plyard.v1.Share
+	10, // 29: plyard.v1.LabelShare.maximum:type_name -> plyard.v1.Share
+	24, // 30: plyard.v1.Share.resources:type_name -> plyard.v1.Share.ResourcesEntry
+	11, // 31: plyard.v1.Share.others:type_name -> plyard.v1.Amount
+	12, // 32: plyard.v1.PriorityAcl.who:type_name -> plyard.v1.Acl
+	7,  // 33: plyard.v1.OnDemand.leaf:type_name -> plyard.v1.Queue
+	7,  // 34: plyard.v1.OnDemand.parent:type_name -> plyard.v1.Queue
+	26, // 35: plyard.v1.Preemption.wait_before_kill:type_name -> google.protobuf.Duration
+	26, // 36: plyard.v1.Preemption.interval:type_name -> google.protobuf.Duration
+	26, // 37: plyard.v1.Preemption.balance_wait_before_kill:type_name -> google.protobuf.Duration
+	26, // 38: plyard.v1.Locality.interval:type_name -> google.protobuf.Duration
+	26, // 39: plyard.v1.Locality.node_wait:type_name -> google.protobuf.Duration
+	26, // 40: plyard.v1.Locality.rack_wait:type_name -> google.protobuf.Duration
+	4,  // 41: plyard.v1.QueueReport.state:type_name -> plyard.v1.QueueState
+	25, // 42: plyard.v1.QueueReport.guarantee:type_name -> plyard.v1.Resources
+	25, // 43: plyard.v1.QueueReport.fair_share:type_name -> plyard.v1.Resources
+	25, // 44: plyard.v1.QueueReport.maximum:type_name -> plyard.v1.Resources
+	25, // 45: plyard.v1.QueueReport.used:type_name -> plyard.v1.Resources
+	25, // 46: plyard.v1.QueueReport.pending:type_name -> plyard.v1.Resources
+	19, // 47: plyard.v1.QueueReport.partitions:type_name -> plyard.v1.PartitionReport
+	25, // 48: plyard.v1.PartitionReport.guarantee:type_name -> plyard.v1.Resources
+	25, // 49: plyard.v1.PartitionReport.maximum:type_name -> plyard.v1.Resources
+	25, // 50: plyard.v1.PartitionReport.used:type_name -> plyard.v1.Resources
+	25, // 51: plyard.v1.PartitionReport.pending:type_name -> plyard.v1.Resources
+	9,  // 52: plyard.v1.Queue.LabelSharesEntry.value:type_name -> plyard.v1.LabelShare
+	11, // 53: plyard.v1.Share.ResourcesEntry.value:type_name -> plyard.v1.Amount
+	54, // [54:54] is the sub-list for method output_type
+	54, // [54:54] is the sub-list for method input_type
+	54, // [54:54] is the sub-list for extension type_name
+	54, // [54:54] is the sub-list for extension extendee
+	0,  // [0:54] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_queue_proto_init() }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -19,8 +20,8 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	if len(os.Args) == 3 && os.Args[1] == gangMasterRole {
-		runGangMaster(os.Args[2])
+	if len(os.Args) == 4 && os.Args[1] == gangMasterRole {
+		runGangMaster(os.Args[2], rig.Must(strconv.Atoi(os.Args[3])))
 		return
 	}
 	rig.Main(m)

@@ -61,7 +61,8 @@ func TestTwoGangsThatEachNeedMostOfTheClusterBothFinish(t *testing.T) {
 
 	c.Plyard("run", "--gang", "-n", "9", "--memory", "1g", "--", "true").Exits(1, "could never fit", "would hold 8 beside its master")
 
-	c.endStandoff()
+	c.endStandoff(0)
+	c.endStandoff(2)
 }
 
 func TestAGangsTasksAreToldEachOthersHosts(t *testing.T) {

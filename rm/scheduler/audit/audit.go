@@ -100,7 +100,7 @@ func unjust(state *fsm.State, r *statev1.Reserve, victim *fsm.Container) string 
 	switch {
 	case victim == nil || !victim.Live() || string(victim.Node) != r.GetNode():
 		return "it holds no room on " + r.GetNode()
-	case r.GetAsk() != "" && onlyWaits(state, victim):
+	case r.GetAsk() != "" && onlyWaits(state, victim), deadlocked(state, ids.App(r.GetApp()), victim):
 		return ""
 	case !settings.GetEnabled() || settings.GetObserveOnly():
 		return "preemption is off"
@@ -123,6 +123,17 @@ func unjust(state *fsm.State, r *statev1.Reserve, victim *fsm.Container) string 
 func onlyWaits(state *fsm.State, c *fsm.Container) bool {
 	return c.Master && state.AppLoad(c.App).Containers == 1 && len(slices.Collect(state.OpenAsks(c.App))) > 0 &&
 		state.App(c.App).Submission.GetMaxAttempts() != 1
+}
+
+// deadlocked reports whether a container may be taken for another application because both have waited
+// for a gang for the whole timeout, and it is a master or has run for as long.
+func deadlocked(state *fsm.State, claimant ids.App, c *fsm.Container) bool {
+	timeout := state.Scheduling().GetDeadlockTimeout()
+	since := state.Now().Clock - timeout.AsDuration()
+	waits := func(app ids.App) bool {
+		return slices.ContainsFunc(slices.Collect(state.OpenAsks(app)), func(a *fsm.Ask) bool { return a.Spec.GetGang() && a.WaitingSince <= since })
+	}
+	return timeout != nil && claimant != c.App && waits(claimant) && waits(c.App) && (c.Master || c.Granted.Clock <= since)
 }
 
 // A wish is a container that an application waits for.
