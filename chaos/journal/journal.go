@@ -66,7 +66,7 @@ func (j *Journal) Schedule(in scheduler.Input) scheduler.Plan {
 			known.Ready = append(known.Ready, n.Name)
 		}
 	}
-	in.Ready = known.ready
+	in.Ready, in.ReadyLog = known.ready, nil
 	plan := scheduler.Configured{}.Schedule(in)
 	if plan.Command() == nil && in.Explain == "" {
 		j.write(record{Index: in.State.Index(), Rest: known})

@@ -49,7 +49,7 @@ func newLeader(r *replica, term uint64) *leader {
 		w: w, replica: r, process: r.process, term: term, heard: presence.New(), judge: liveness.New(w.timeouts),
 		lastQuorum: w.now, lease: w.between(300*time.Millisecond, 10*time.Second),
 	}
-	l.planner = &steps.Planner{Scheduler: w.scheduler, Ready: l.heard.Ready, Limit: w.batchSize}
+	l.planner = &steps.Planner{Scheduler: w.scheduler, Ready: l.heard.Ready, ReadyLog: l.heard, Limit: w.batchSize}
 	l.wakePlanner, l.wakeClock = w.waker(l.process, l.schedule), w.waker(l.process, l.keepTime)
 	w.note(l.process, "is elected for term %d", term)
 	barrier := uint64(len(w.log))

@@ -44,10 +44,13 @@ func (b *Book) Connect(hello *pb.Hello, interrupt func()) (*Session, error) {
 		}
 		n.session.interrupt()
 		n.session.count(measure{})
+		b.turned(ids.Node(info.GetName()))
 	}
 	n.session = &Session{book: b, node: n, hello: hello, interrupt: interrupt}
 	return n.session, nil
 }
+
+func (s *Session) name() ids.Node { return ids.Node(s.hello.GetInfo().GetName()) }
 
 // Hear notes a sign of life.
 func (s *Session) Hear() {
@@ -64,8 +67,8 @@ func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
 	defer s.book.mu.Unlock()
 	s.count(measured)
 	wasReady := s.ready()
-	if s.heartbeat = heartbeat; s.ready() && !wasReady {
-		s.book.signal()
+	if s.heartbeat = heartbeat; s.ready() != wasReady {
+		s.book.turned(s.name())
 	}
 }
 
@@ -82,35 +85,7 @@ func (s *Session) Close() {
 	if s.node.session == s {
 		s.count(measure{})
 		s.node.session = nil
-		s.book.signal()
-	}
-}
-
-// Suspect replaces the list of nodes that gossip holds as gone.
-func (b *Book) Suspect(nodes []ids.Node) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.suspects = map[ids.Node]bool{}
-	for _, name := range nodes {
-		b.suspects[name] = true
-	}
-	b.signal()
-}
-
-// Ready reports whether containers may be placed on a node, as far as the leader's contact goes.
-func (b *Book) Ready(name ids.Node) bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.node(name).session.ready() && !b.suspects[name]
-}
-
-// Changed returns a channel, for one receiver, that has a value when Ready may have changed.
-func (b *Book) Changed() <-chan struct{} { return b.changed }
-
-func (b *Book) signal() {
-	select {
-	case b.changed <- struct{}{}:
-	default:
+		s.book.turned(s.name())
 	}
 }
 

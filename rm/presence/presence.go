@@ -23,7 +23,9 @@ type Book struct {
 	pace     time.Duration
 	measured measure // the sum over the nodes' sessions
 
-	changed chan struct{}
+	changed   chan struct{}
+	turns     []ids.Node // the latest whose readiness has changed
+	forgotten uint64     // how many came before those
 }
 
 type master struct {

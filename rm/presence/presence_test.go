@@ -1,6 +1,7 @@
 package presence_test
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -50,6 +51,41 @@ func TestNodeIsReadyOnlyWithAHeartbeatNoStraysAndNoSuspicion(t *testing.T) {
 		if b.Ready("n1") != step.ready || woke != step.wakes {
 			t.Fatalf("after %s: ready is %t and the scheduler woke %t, want %t and %t", step.name, b.Ready("n1"), woke, step.ready, step.wakes)
 		}
+	}
+}
+
+func TestWhoeverFollowsTheTurnsKnowsWhichNodesAreReady(t *testing.T) {
+	b, random := presence.New(), rand.New(rand.NewPCG(1, 2))
+	names, sessions := []ids.Node{"n1", "n2", "n3"}, map[ids.Node]*presence.Session{}
+	believed, mark, behind := map[ids.Node]bool{}, uint64(0), 0
+	for round := range 500 {
+		for range 1 + round%100/99*10_000 {
+			switch name := names[random.IntN(len(names))]; {
+			case sessions[name] == nil || random.IntN(5) == 0:
+				sessions[name] = connect(t, b, string(name), func() {})
+			case random.IntN(5) == 0:
+				sessions[name].Close()
+			case random.IntN(5) == 0:
+				b.Suspect(names[:random.IntN(2)])
+			default:
+				sessions[name].Beat(&pb.NodeHeartbeat{Strays: random.Uint32N(3) / 2})
+			}
+		}
+		turned, next, known := b.ReadySince(mark)
+		if mark = next; !known {
+			turned, behind = names, behind+1
+		}
+		for _, name := range turned {
+			believed[name] = b.Ready(name)
+		}
+		for _, name := range names {
+			if believed[name] != b.Ready(name) {
+				t.Fatalf("round %d: %s has turned unnoticed", round, name)
+			}
+		}
+	}
+	if behind != 5 {
+		t.Errorf("it fell behind %d times, want only in the 5 long rounds", behind)
 	}
 }
 

@@ -77,6 +77,7 @@ func (d *demand) askID() ids.Ask {
 
 // readApp replaces what is known of an application.
 func (m *Memo) readApp(id ids.App) {
+	m.inquiry.doubtApp(id)
 	old := m.apps[id]
 	a := m.newApp(id, old)
 	if old != nil {

@@ -2,6 +2,7 @@ package scheduler_test
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ type cluster struct {
 	*fsmtest.Cluster
 	away  map[ids.Node]bool // out of the leader's reach
 	limit int
+	// wasAway is as ReadySince last found it.
+	wasAway map[ids.Node]bool
+	turns   []ids.Node
 
 	memo      scheduler.Memo
 	preemptor scheduler.Preemptor
@@ -47,8 +51,18 @@ func (c *cluster) ask(app ids.App, sizeMiB int64, count uint64) {
 
 func (c *cluster) ready(node ids.Node) bool { return !c.away[node] }
 
+func (c *cluster) ReadySince(mark uint64) (nodes []ids.Node, next uint64, known bool) {
+	for _, name := range slices.AppendSeq(slices.Collect(maps.Keys(c.away)), maps.Keys(c.wasAway)) {
+		if c.away[name] != c.wasAway[name] {
+			c.turns = append(c.turns, name)
+		}
+	}
+	c.wasAway = maps.Clone(c.away)
+	return c.turns[mark:], uint64(len(c.turns)), true
+}
+
 func (c *cluster) input() scheduler.Input {
-	return scheduler.Input{State: c.State, Ready: c.ready, Limit: c.limit, Memo: &c.memo}
+	return scheduler.Input{State: c.State, Ready: c.ready, ReadyLog: c, Limit: c.limit, Memo: &c.memo}
 }
 
 func (c *cluster) plan(explain ids.App) scheduler.Plan {

@@ -101,7 +101,7 @@ func (p *pass) fittingFor(d *demand, s space, few int) (found []*node) {
 	slices.SortFunc(found, func(a, b *node) int { return a.spread.rank.compare(&b.spread.rank) })
 	kept := found[:0]
 	for _, n := range found {
-		if len(kept) < few && allowed(n) && p.takesWork(n) {
+		if len(kept) < few && allowed(n) && n.takesWork() {
 			kept = append(kept, n)
 		}
 	}

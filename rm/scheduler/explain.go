@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -30,7 +29,7 @@ func (b *batch) explain(whole *app, labels []ids.Label) (waits []*pb.Wait) {
 
 // explainHere asks of each demand that a pass has left what the pass itself asks before it grants.
 func (p *pass) explainHere(a *app) (waits []*pb.Wait) {
-	// Counting the nodes takes long, and an application may have thousands of asks of one kind.
+	// An application may have thousands of asks of one kind.
 	byNodes := map[string]*pb.Wait{}
 	for i := range a.demands {
 		d := &a.demands[i]
@@ -50,7 +49,7 @@ func (p *pass) explainHere(a *app) (waits []*pb.Wait) {
 			add(d.count, p.describeGang(d, nil, false))
 		case n != nil:
 		case refused.reason == NoRoom || p.firstFor(d, whenEmpty) == nil: // Then lifting a limit would not help.
-			kind := fmt.Sprint(d.size, d.key, d.spec().GetAvoidNodes())
+			kind := d.kind()
 			if byNodes[kind] == nil {
 				byNodes[kind] = p.describeNodes(d)
 			}
@@ -163,16 +162,7 @@ func (p *pass) behind(a *app) string {
 	if a.user.leaf.Spec.GetOrdering() != pb.Ordering_ORDERING_FIFO {
 		return ""
 	}
-	var ahead *app
-	for _, other := range p.apps {
-		if other.user.leaf != a.user.leaf || other.live == 0 || !p.goesBefore(other, a) {
-			continue
-		}
-		if ahead == nil || cmp.Or(cmp.Compare(p.measure(other.demand()), p.measure(ahead.demand())), ahead.ID.Compare(other.ID)) > 0 {
-			ahead = other
-		}
-	}
-	switch {
+	switch ahead := p.hungriestBefore(a); {
 	case ahead == nil:
 		return ""
 	case ahead.pending.IsZero():

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/constraint"
@@ -16,37 +17,15 @@ import (
 // describeNodes counts the nodes by why each was refused. One that fails several clauses of a
 // constraint counts under each.
 func (p *pass) describeNodes(d *demand) *pb.Wait {
-	refused, usable := map[string]uint32{}, p.usableBy(d)
-	var working, matching int
+	count := p.census(d)
+	refused, working, matching := maps.Clone(count.refused), count.working, count.matching
+	usable := sync.OnceValue(func() func(*node) bool { return p.usableBy(d) })
 	var reserved *node
-	for record := range p.State.Nodes() {
-		if !record.Open() {
-			refused[strings.ToLower(pb.EnumName(p.State.NodeState(record)))]++
-			continue
-		}
-		if !p.Ready(record.Name) {
-			refused["out of touch"]++
-			continue
-		}
-		working++
-		if causes := p.mismatches(d, record); len(causes) > 0 {
-			for _, cause := range causes {
-				refused[cause]++
-			}
-			continue
-		}
-		matching++
-		switch n := p.nodes.byName[record.Name]; {
-		case !d.needs.FitsIn(n.capacity):
-			refused["too little "+lacking(d.needs, n.capacity)+" in all"]++
-		case !d.needs.FitsIn(n.free.Add(n.kept)):
-			refused["too little "+lacking(d.needs, n.free.Add(n.kept))+" free"]++
-		case d.master() && (usable == nil || !usable(n)):
+	for _, n := range count.roomy {
+		if d.master() && (usable() == nil || !usable()(n)) {
 			refused["needed by a task"]++
-		default:
-			if refused["reserved"]++; reserved == nil && n.keptFor != d.app.ID && n.keptFor != "" {
-				reserved = n
-			}
+		} else if refused["reserved"]++; n.keptFor != d.app.ID && n.keptFor != "" && (reserved == nil || n.name < reserved.name) {
+			reserved = n
 		}
 	}
 	which := fmt.Sprintf("none of the %d nodes that take work", working)
@@ -68,6 +47,30 @@ func (p *pass) describeNodes(d *demand) *pb.Wait {
 	}
 	w.Nodes = refused
 	return w
+}
+
+// judge says why a node, which may be nil, has no container of a demand.
+func (p *pass) judge(d *demand, record *fsm.Node) finding {
+	if record == nil {
+		return finding{}
+	}
+	if !record.Open() {
+		state := p.State.NodeState(record)
+		return finding{causes: []string{strings.ToLower(pb.EnumName(state))}, fleeting: state == pb.NodeState_NODE_STATE_DECOMMISSIONING}
+	}
+	n := p.nodes.byName[record.Name]
+	if n != nil && !n.inTouch || n == nil && !p.Ready(record.Name) {
+		return finding{causes: []string{"out of touch"}}
+	}
+	f := finding{working: true, causes: p.mismatches(d, record)}
+	switch f.matching = len(f.causes) == 0; {
+	case !f.matching:
+	case !d.needs.FitsIn(n.capacity):
+		f.causes = []string{"too little " + lacking(d.needs, n.capacity) + " in all"}
+	case !d.needs.FitsIn(n.free.Add(n.kept)):
+		f.causes = []string{"too little " + lacking(d.needs, n.free.Add(n.kept)) + " free"}
+	}
+	return f
 }
 
 // mismatches says why a node is not for a demand, whatever its room.
@@ -102,7 +105,7 @@ func (p *pass) describeGang(d *demand, claims []*fsm.Reservation, held bool) *pb
 	if refused := p.limitOn(d); refused.reason != "" {
 		return p.describe(d, refused)
 	}
-	free := len(p.seat(d, slices.DeleteFunc(nodes, func(n *node) bool { return !p.takesWork(n) }), now.of))
+	free := len(p.seat(d, slices.DeleteFunc(nodes, func(n *node) bool { return !n.takesWork() }), now.of))
 	w := because(Gang, "its gang of %d starts only as a whole, and there is room for %d", d.count, free)
 	ruledOut := map[string]uint32{}
 	for _, n := range p.nodes.all() {

@@ -81,7 +81,7 @@ func (p *pass) fitsWhole(d *demand, nodes []*node, room func(*node) resources.Re
 func (p *pass) seatNow(d *demand) []*node {
 	var preferred []*node
 	for _, name := range d.spec().GetPreferredNodes() {
-		if n := p.nodes.byName[ids.Node(name)]; p.takesWork(n) {
+		if n := p.nodes.byName[ids.Node(name)]; n.takesWork() {
 			preferred = append(preferred, n)
 		}
 	}

@@ -29,7 +29,7 @@ func (p *pass) nodeForTask(d *demand) (*node, refusal) {
 	var named, inRack *node
 	allowed := p.allowedFor(d)
 	for _, name := range d.ask.Spec.GetPreferredNodes() {
-		if n := p.nodes.byName[ids.Node(name)]; p.takesWork(n) && d.needs.FitsIn(n.free) && (named == nil || n.dealt < named.dealt) && allowed(n) {
+		if n := p.nodes.byName[ids.Node(name)]; n.takesWork() && d.needs.FitsIn(n.free) && (named == nil || n.dealt < named.dealt) && allowed(n) {
 			named = n
 		}
 	}

@@ -168,6 +168,9 @@ func (p *pass) homes(t task) []*node {
 			if t.size.FitsIn(n.forTasks) && suits(n) {
 				homes = append(homes, n)
 			}
+			if len(homes) == 2 {
+				break
+			}
 		}
 	}
 	return homes

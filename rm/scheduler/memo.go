@@ -29,6 +29,10 @@ type Memo struct {
 	staleApps   []*app
 	staleQueues []*queue
 
+	readyLog  ReadyLog
+	readyMark uint64
+	inquiry   inquiry
+
 	nodes      cluster
 	memoryOnly bool
 
@@ -86,6 +90,7 @@ func (m *Memo) catchUp(p policy, state *fsm.State) {
 	for _, name := range touched.Nodes {
 		reshaped = m.nodes.read(state, name) || reshaped
 	}
+	m.inquiry.doubtNodes(touched.Nodes)
 	if reshaped {
 		touched.Tags = append(touched.Tags, anyNodeChange)
 	}
@@ -98,7 +103,35 @@ func (m *Memo) catchUp(p policy, state *fsm.State) {
 	m.staleNodes, m.staleApps, m.staleQueues = m.staleNodes[:0], m.staleApps[:0], m.staleQueues[:0]
 }
 
+// hear learns which nodes are in touch. It comes before a pass has changed any.
+func (m *Memo) hear(ready func(ids.Node) bool, log ReadyLog) {
+	var changed []ids.Node
+	known := false
+	if log != nil {
+		changed, m.readyMark, known = log.ReadySince(m.readyMark)
+	}
+	ask := func(name ids.Node) {
+		if n := m.nodes.byName[name]; n != nil && n.inTouch != ready(name) {
+			n.inTouch = !n.inTouch
+			m.nodes.read(m.state, name)
+		}
+	}
+	if known && log == m.readyLog {
+		changed = slices.AppendSeq(slices.Clip(changed), maps.Keys(m.nodes.unheard))
+		m.inquiry.doubtNodes(changed)
+	} else {
+		changed, m.inquiry.censuses = slices.Collect(maps.Keys(m.nodes.byName)), nil
+	}
+	for _, name := range changed {
+		ask(name)
+	}
+	if m.readyLog = log; len(m.nodes.unheard) > 0 {
+		m.nodes.unheard = map[ids.Node]bool{} // A map that is merely emptied stays slow to range over.
+	}
+}
+
 func (m *Memo) readAllApps() {
+	m.inquiry.appetites = nil
 	for record := range m.state.LiveApps() {
 		m.readApp(record.ID)
 	}

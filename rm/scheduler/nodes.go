@@ -18,6 +18,7 @@ type node struct {
 	record   *fsm.Node
 	rack     string
 	open     bool // as far as the state knows, it takes work
+	inTouch  bool // as the leader last said
 	capacity resources.Resources
 	free     resources.Resources
 	// forTasks is what masters leave of the capacity. Tasks end by themselves and masters only after
@@ -31,6 +32,9 @@ type node struct {
 	spread, inRack, packed slot[*node, offer]
 	seats                  []*seat
 }
+
+// takesWork is false of nil.
+func (n *node) takesWork() bool { return n != nil && n.open && n.inTouch }
 
 // inPass is what a node forgets when it is read again.
 type inPass struct {
@@ -55,6 +59,7 @@ type cluster struct {
 	sorted   []*node // by name; nil until it is needed
 	byName   map[ids.Node]*node
 	absent   map[ids.Node]*node  // those that take no work now, and may again
+	unheard  map[ids.Node]bool   // those of which the leader has not been asked yet
 	capacity resources.Resources // of the open ones
 	free     resources.Resources // of the same, as the state has it
 	open     int
@@ -70,7 +75,7 @@ type cluster struct {
 }
 
 func newCluster(label ids.Label) cluster {
-	return cluster{label: label, byName: map[ids.Node]*node{}, absent: map[ids.Node]*node{}, racks: map[string]*nodeIndex{}}
+	return cluster{label: label, byName: map[ids.Node]*node{}, absent: map[ids.Node]*node{}, unheard: map[ids.Node]bool{}, racks: map[string]*nodeIndex{}}
 }
 
 // read replaces what is known of a node, and reports whether it may now meet other constraints.
@@ -89,16 +94,17 @@ func (c *cluster) read(state *fsm.State, name ids.Node) (reshaped bool) {
 		c.dropPools()
 	}
 	if n == nil {
-		n = &node{name: name}
+		n, c.unheard[name] = &node{name: name}, true
 	} else if n.open {
 		c.capacity, c.free, c.open = c.capacity.Sub(n.capacity), c.free.Sub(n.counted), c.open-1
 	}
-	if record == nil || !record.Open() || record.Info.GetRack() != n.rack {
+	if record == nil || !record.Open() || !n.inTouch || record.Info.GetRack() != n.rack {
 		c.setAside(n)
 	}
 	if record == nil {
 		delete(c.byName, name)
 		delete(c.absent, name)
+		delete(c.unheard, name)
 		return true
 	}
 	load := state.NodeLoad(name)
@@ -107,6 +113,8 @@ func (c *cluster) read(state *fsm.State, name ids.Node) (reshaped bool) {
 	if c.byName[name] = n; n.open {
 		n.counted = n.free.Max(resources.Resources{})
 		c.capacity, c.free, c.open = c.capacity.Add(n.capacity), c.free.Add(n.counted), c.open+1
+	}
+	if n.takesWork() {
 		delete(c.absent, name)
 		c.file(n)
 	}
@@ -150,7 +158,7 @@ func (c *cluster) rack(name string) *nodeIndex {
 
 func (c *cluster) catchUp() {
 	for _, n := range c.lagging {
-		if n.lagging = false; c.byName[n.name] != n || c.absent[n.name] != nil {
+		if n.lagging = false; c.byName[n.name] != n || !n.takesWork() {
 			continue
 		}
 		if c.racks[n.rack] == nil {

@@ -65,6 +65,7 @@ func busyLabels(state *fsm.State) []ids.Label {
 func (b *batch) passIn(label ids.Label) *pass {
 	if b.passes[label] == nil {
 		b.passes[label] = &pass{batch: b, Memo: b.memo.partition(label)}
+		b.passes[label].hear(b.Ready, b.ReadyLog)
 	}
 	return b.passes[label]
 }

@@ -200,7 +200,7 @@ func (c *cluster) indexFor(r rule) *nodeIndex {
 		return &c.spread
 	}
 	for _, s := range p.lagging {
-		if s.lagging = false; c.absent[s.node.name] != nil {
+		if s.lagging = false; !s.node.takesWork() {
 			p.index.remove(&s.slot)
 		} else {
 			p.index.put(&s.slot, s.node, s.node.spread.rank, s.node.spread.own)

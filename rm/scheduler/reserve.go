@@ -114,9 +114,9 @@ func (p *pass) honourPlain(plain []*fsm.Reservation) {
 		case d == nil || !n.open || p.limitOn(d).reason != "":
 			p.plan.Releases = append(p.plan.Releases, r.ID)
 		case p.redeem(r, d, n):
-		case d.master() && p.takesWork(n) && !p.full() && !p.mayUse(d, n):
+		case d.master() && n.takesWork() && !p.full() && !p.mayUse(d, n):
 			p.honourMaster(r, d)
-		case !p.takesWork(n) || p.full() || d.reservation == nil && d.needs.FitsIn(n.forTasks) && p.mayUse(d, n):
+		case !n.takesWork() || p.full() || d.reservation == nil && d.needs.FitsIn(n.forTasks) && p.mayUse(d, n):
 			p.change(d.app, func() { d.reservation = r })
 			p.keep(d, n)
 		default:
@@ -138,7 +138,7 @@ func (p *pass) honourMaster(r *fsm.Reservation, d *demand) {
 }
 
 func (p *pass) redeem(r *fsm.Reservation, d *demand, n *node) bool {
-	ready := !p.full() && d.needs.FitsIn(n.free) && p.takesWork(n) && p.limitOn(d).reason == "" && p.mayUse(d, n)
+	ready := !p.full() && d.needs.FitsIn(n.free) && n.takesWork() && p.limitOn(d).reason == "" && p.mayUse(d, n)
 	if ready {
 		p.place(d, n, r.ID)
 	}
@@ -227,7 +227,8 @@ func (p *pass) nearest(d *demand, test func(*node) bool) (best *node) {
 	mayBeNearer := func(o *offer) bool {
 		return need.fitsIn(o.forTasks) && max(lacks(need.memory, o.free.memory), lacks(need.vcores, o.free.vcores), lacks(need.named, o.free.named)) < least
 	}
-	p.search(p.nodes.indexFor(d.rule), mayBeNearer, func(n *node) bool {
+	p.nodes.indexFor(d.rule).scan(mayBeNearer, func(at *slot[*node, offer]) bool {
+		n := at.item
 		if lacking := shortfall(d.needs, n.free); lacking < least && n.keptFor == "" && d.needs.FitsIn(n.forTasks) && usable(n) && test(n) {
 			best, least = n, lacking
 		}

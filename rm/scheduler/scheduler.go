@@ -7,7 +7,8 @@
 // All policies share one pass. It walks down the tree of queues to the application whose turn it is
 // (order.go), asks whether a limit forbids its next container (limits.go), and finds a node for it
 // (pass.go, masters.go, locality.go) or reserves one (reserve.go). A policy supplies the order and
-// the numbers (policy.go). What the pass searches is kept sorted in a Memo.
+// the numbers (policy.go). What the pass searches is kept sorted in a Memo, and so is
+// what explanations count (inquiry.go).
 //
 // Each node label has a pass of its own (partitions.go). Constraints narrow the search for a node
 // (constraints.go, pools.go), and a gang is one grant of many containers (gangs.go, hold.go).
@@ -41,6 +42,8 @@ type Input struct {
 	State *fsm.State
 	// Ready reports whether the leader is in touch with a node, which the state does not record.
 	Ready func(ids.Node) bool
+	// ReadyLog, if set, saves a pass with a Memo from asking Ready of every node.
+	ReadyLog ReadyLog
 	// Now is the cluster's clock. The state's own reading stands in for an earlier one.
 	Now time.Duration
 	// Limit ends the pass at this many placements.
@@ -49,6 +52,13 @@ type Input struct {
 	Explain ids.App
 	// Memo, if set, saves the pass from reading the whole state. It never changes the plan.
 	Memo *Memo
+}
+
+// A ReadyLog knows for which nodes the answer of [Input.Ready] has changed. It must be comparable.
+type ReadyLog interface {
+	// ReadySince returns at least the nodes that have changed since it returned a mark, and the next mark.
+	// known is false if it cannot tell.
+	ReadySince(mark uint64) (nodes []ids.Node, next uint64, known bool)
 }
 
 // A Plan is the outcome of a pass.

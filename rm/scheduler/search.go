@@ -7,38 +7,8 @@ func (p *pass) changed(n *node) {
 	if !n.stale {
 		n.stale, p.staleNodes = true, append(p.staleNodes, n)
 	}
-	if p.nodes.absent[n.name] == nil {
+	if n.takesWork() {
 		p.nodes.file(n)
-	}
-}
-
-// takesWork asks the leader about a node only when a pass has a use for it, and one that is out of
-// touch leaves the indexes until the next pass.
-func (p *pass) takesWork(n *node) bool {
-	if n == nil || p.nodes.absent[n.name] != nil {
-		return false
-	}
-	if !p.Ready(n.name) {
-		p.nodes.setAside(n)
-		p.changed(n)
-		return false
-	}
-	return true
-}
-
-// search visits, until visit returns false, the nodes of an index that take work and may meet a need.
-func (p *pass) search(x *nodeIndex, may func(*offer) bool, visit func(*node) bool) {
-	var silent []*node
-	x.scan(may, func(s *slot[*node, offer]) bool {
-		if !p.Ready(s.item.name) {
-			silent = append(silent, s.item)
-			return true
-		}
-		return visit(s.item)
-	})
-	for _, n := range silent {
-		p.nodes.setAside(n)
-		p.changed(n)
 	}
 }
 
@@ -58,8 +28,8 @@ var (
 // nil, pass that test too.
 func (p *pass) fitting(x *nodeIndex, size resources.Resources, s space, few int, usable func(*node) bool) (found []*node) {
 	need := boundOf(size)
-	p.search(x, func(o *offer) bool { return need.fitsIn(s.in(o)) }, func(n *node) bool {
-		if size.FitsIn(s.of(n)) && (usable == nil || usable(n)) {
+	x.scan(func(o *offer) bool { return need.fitsIn(s.in(o)) }, func(at *slot[*node, offer]) bool {
+		if n := at.item; size.FitsIn(s.of(n)) && (usable == nil || usable(n)) {
 			found = append(found, n)
 		}
 		return len(found) < few

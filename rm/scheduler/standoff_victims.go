@@ -136,7 +136,7 @@ func (s *standoff) victimsOnOneNode(w placed, others []*fsm.Container) []*fsm.Co
 	}
 	for _, youngest := range slices.Backward(others) {
 		n, there := w.nodes.byName[youngest.Node], onNode[youngest.Node]
-		if delete(onNode, n.name); len(there) == 0 || !w.takesWork(n) || !allowed(n) {
+		if delete(onNode, n.name); len(there) == 0 || !n.takesWork() || !allowed(n) {
 			continue
 		}
 		o := outlook{pass: w.pass, d: w.d, since: s.Now, fates: map[ids.Container]bool{}}

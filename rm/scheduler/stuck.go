@@ -17,7 +17,7 @@ const stuckAfter = time.Minute
 func (p *pass) moveStuck(plain []*fsm.Reservation) {
 	for _, r := range plain {
 		d, from := p.demandFor(r), p.nodes.byName[r.Node]
-		if d == nil || d.reservation != r || p.full() || !p.takesWork(from) {
+		if d == nil || d.reservation != r || p.full() || !from.takesWork() {
 			continue
 		}
 		if since := p.lastingSince(d); since < 0 || p.fitsBesideLasting(d, from, since) || p.firstFor(d, now) != nil {

@@ -178,7 +178,7 @@ func (h *hunt) claim(c claimant, d *demand) bool {
 		if h.leaving[first.ID] || tried[s] || !d.needs.FitsIn(s.node.capacity) || !h.mayLose(first, c, d) {
 			continue
 		}
-		if tried[s] = true; h.takesWork(s.node) && usable(s.node) {
+		if tried[s] = true; s.node.takesWork() && usable(s.node) {
 			if victims := h.clear(c, d, s.node, s.masters); len(victims) > 0 {
 				h.record(c, d, s.node, victims)
 				return true

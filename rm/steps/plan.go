@@ -14,6 +14,7 @@ import (
 type Planner struct {
 	Scheduler scheduler.Scheduler
 	Ready     func(ids.Node) bool
+	ReadyLog  scheduler.ReadyLog
 	// Limit is the most placements in one command.
 	Limit int
 
@@ -22,7 +23,7 @@ type Planner struct {
 }
 
 func (p *Planner) input(state *fsm.State, now time.Duration) scheduler.Input {
-	return scheduler.Input{State: state, Ready: p.Ready, Now: now, Limit: p.Limit, Memo: &p.memo}
+	return scheduler.Input{State: state, Ready: p.Ready, ReadyLog: p.ReadyLog, Now: now, Limit: p.Limit, Memo: &p.memo}
 }
 
 // Plan returns the next batch of grants.

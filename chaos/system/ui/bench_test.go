@@ -7,48 +7,32 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 	"time"
-
-	"google.golang.org/grpc"
 
 	"github.com/plyard/plyard/chaos/bench/fleet"
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/chaos/system/rig"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/leader"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// join returns once a node has registered.
-func join(ctx context.Context, cc grpc.ClientConnInterface, name string) error {
-	stream, err := pb.NewNodeServiceClient(cc).Connect(ctx)
-	if err != nil {
-		return err
-	}
-	_ = stream.Send(&pb.ConnectRequest{Hello: &pb.Hello{Info: &pb.NodeInfo{ // Recv says why it failed.
-		Name: name, InstanceId: name, Host: name + ".invalid", Address: name + ".invalid:7320", Rack: "/rack-1",
-		Capacity: &pb.Resources{MemoryMib: 64 << 10, Vcores: 16}, Enforcement: "none",
-	}}})
-	for {
-		if reply, err := stream.Recv(); err != nil || reply.GetWhole() {
-			return err
-		}
-	}
-}
-
 // populate starts a cluster with so many nodes and as many live applications, and names one of those.
-// The nodes fall silent once they have joined, so that their heartbeats are not measured with the page.
+// One more holds a container on each node, and leaves no room.
 func populate(b *testing.B, n int) (*rig.Cluster, ids.App) {
 	c := rig.Start(b, rig.With(local.Options{Replicas: 1, NoNodes: true}, local.Replicas, "node-timeout", "1h", "master-timeout", "1h", "register-timeout", "1h"))
-	replica := rig.Must(c.Process("rm-1")).GRPCAddress
-	rig.OK(b, fleet.Each(b.Context(), n, func(ctx context.Context, i int) error {
-		name := fmt.Sprintf("simulated-%05d", i+1)
-		conn := leader.Dial(leader.Config{Addresses: []string{replica}, TLS: rig.Must(c.Issue(auth.Identity{Role: auth.RoleNM, Name: name})).ClientTLS(auth.RoleRM, "")})
-		defer conn.Close()
-		return conn.Do(ctx, func(ctx context.Context, cc grpc.ClientConnInterface) error { return join(ctx, cc, name) })
-	}))
+	members, _, err := fleet.New(b.Context(), fleet.Config{
+		Replicas: []string{rig.Must(c.Process("rm-1")).GRPCAddress}, Admin: rig.Must(auth.Load(c.AdminDir())), Issue: c.Issue, Conduct: fleet.Run,
+	})
+	rig.OK(b, err)
+	b.Cleanup(members.Close)
+	capacity := &pb.Resources{MemoryMib: 64 << 10, Vcores: 16}
+	rig.OK(b, members.AddNodes(b.Context(), n, capacity))
+	hog := rig.Must(members.AddMaster(b.Context(), "default"))
+	rig.OK(b, hog.Ask(b.Context(), 1, n, capacity))
+	rig.OK(b, hog.Await(b.Context(), fleet.Tally{Granted: n}))
 	apps := make([]ids.App, n)
 	rig.OK(b, fleet.Each(b.Context(), n, func(ctx context.Context, i int) (err error) {
 		apps[i], err = c.Admin.Submit(ctx, &pb.Submission{Name: fmt.Sprint("job-", i), Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}})
@@ -89,6 +73,12 @@ func BenchmarkPages(b *testing.B) {
 		measure(page[0], page[1], page[1])
 	}
 	measure("app", "apps/"+string(smallApp), "apps/"+string(largeApp))
-	waiting := func(c *rig.Cluster) string { return "apps/" + detach(c, "--", "true") }
-	measure("app-that-waits", waiting(few), waiting(many))
+	waiting := func(c *rig.Cluster, s site) string {
+		path := "apps/" + detach(c, "--", "true")
+		if _, body := s.get(path); !strings.Contains(body, "too little memory free") {
+			b.Fatal(body)
+		}
+		return path
+	}
+	measure("app-that-waits", waiting(few, small), waiting(many, large))
 }

@@ -22,7 +22,7 @@ const (
 
 // schedule makes a pass whenever the state or a node's readiness has changed, or a wait is over.
 func (l leader) schedule(ctx context.Context) error {
-	planner, changes := &steps.Planner{Scheduler: l.Scheduler, Ready: l.Heard.Ready, Limit: batchSize}, l.WatchAll()
+	planner, changes := &steps.Planner{Scheduler: l.Scheduler, Ready: l.Heard.Ready, ReadyLog: l.Heard, Limit: batchSize}, l.WatchAll()
 	defer changes.Close()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()

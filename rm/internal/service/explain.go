@@ -23,7 +23,7 @@ func (c *clients) ExplainApplication(ctx context.Context, request *pb.ExplainApp
 		return nil, err
 	}
 	t := term.Of(ctx)
-	in := scheduler.Input{State: state, Ready: t.Heard.Ready, Now: t.Now().Clock, Limit: explainedPlacements, Explain: app.ID}
+	in := scheduler.Input{State: state, Ready: t.Heard.Ready, ReadyLog: t.Heard, Now: t.Now().Clock, Limit: explainedPlacements, Explain: app.ID}
 	waits := withMemo(&c.memo, func(memo *scheduler.Memo) []*pb.Wait {
 		in.Memo = memo
 		return c.Scheduler.Schedule(in).Waits
