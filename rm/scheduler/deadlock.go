@@ -20,7 +20,7 @@ func (b *batch) forDeadlock() []remedy {
 	if timeout == nil {
 		return nil
 	}
-	s := newStandoff(b, max(timeout.AsDuration(), 0))
+	s := newStandoff(b, max(timeout.AsDuration(), 0), 0)
 	for w := range b.demands {
 		switch due := w.d.waitingSince() + s.lasting; {
 		case !w.d.gang || w.d.unmet:
@@ -68,20 +68,16 @@ func (s *standoff) entangled() (gangs []placed) {
 			return s.outlook(w, fates).fits(rooms)
 		}
 		gangs, before = nil, len(s.held)
-		stays := map[ids.App]bool{}
+		circling := map[ids.App]bool{}
 		for app := range held {
 			for _, w := range s.waits[app] {
 				if mayFit(w) && fitsAlone(w) {
-					gangs, stays[app] = append(gangs, w), true
+					gangs, circling[app] = append(gangs, w), true
 				}
 			}
 		}
-		s.held = slices.DeleteFunc(s.held, func(c *fsm.Container) bool {
-			if !stays[c.App] {
-				delete(s.stuck, c.ID)
-			}
-			return !stays[c.App]
-		})
+		// What the others hold is stuck all the same, but may not be taken.
+		s.held = slices.DeleteFunc(s.held, func(c *fsm.Container) bool { return !circling[c.App] })
 	}
 	return gangs
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -67,6 +68,57 @@ func TestWhoGivesWayInADeadlock(t *testing.T) {
 			c.lead(time.Minute)
 			c.wantHeld(apps, test.held...)
 		})
+	}
+}
+
+func TestAllWhoAreInAGangsWayAreClaimedAtOnce(t *testing.T) {
+	c := gbNodes(t, 2, 701)
+	apps := c.rivals(rival{2, 700, 500}, rival{2, 700, 500})
+	c.Wait(10 * time.Minute)
+	c.lead(20 * time.Second)
+	c.wantHeld(apps, 1201, 201)
+}
+
+func TestNobodyFailsWhileAnyOfManyGangsCanBeHelpedOtherwise(t *testing.T) {
+	const many = 20
+	c := gbNodes(t, 1, 2*many+1)
+	rivals := slices.Repeat([]rival{{1, 1, 2*many - 1}}, many)
+	rivals[many-1].workers = 2
+	apps := c.rivals(rivals...)
+	c.Wait(10 * time.Minute)
+	c.lead(30 * time.Second)
+	if live := len(slices.Collect(c.LiveApps())); live != many || c.AppLoad(apps[many-1]).Containers != 4 {
+		t.Errorf("%d applications live, and the last holds %v", live, c.AppLoad(apps[many-1]))
+	}
+}
+
+func TestAGangThatWaitsForAServiceLosesNothingHoweverShortTheTimeout(t *testing.T) {
+	d := own(pb.Policy_POLICY_FIFO)
+	d.DeadlockTimeout = durationpb.New(20 * time.Second)
+	c := gbNodes(t, 1, 10).configure(d, tree{"default": {}})
+	c.holding("default", "u", gb(1), 2, 0)
+	apps := c.rivals(rival{1, 0, 4}, rival{1, 3, 5})
+	c.lead(2 * time.Minute)
+	c.wantHeld(apps, 1, 4)
+}
+
+func TestAGangIsNotJudgedByAnotherThatAvoidsANode(t *testing.T) {
+	for range 20 { // The order in which they are looked at varies.
+		c := gbNodes(t, 1, 8)
+		c.AddNode("n2", size(2<<10, 2))
+		apps := c.rivals(rival{2, 0, 0}, rival{2, 0, 0})
+		choosy := gang(4)
+		choosy.AvoidNodes = []string{"n2"}
+		c.Commit(apps[1], servers(4))
+		c.Grant(slices.Repeat([]*statev1.Placement{{App: string(apps[1]), Ask: "servers", Node: "n1"}}, 4)...)
+		c.Commit(apps[0], choosy)
+		c.Commit(apps[1], gang(4))
+		c.Wait(10*time.Minute - time.Second)
+		c.holding("default", "u", gb(1), 1, 0) // It is young, and will end.
+		c.Wait(time.Second)
+		if plan := c.preemptor.Step(c.input()); len(plan.Reservations) > 0 {
+			t.Fatalf("got the claims %v, though the second gang only waits for a task to end", plan.Reservations)
+		}
 	}
 }
 

@@ -2,9 +2,7 @@ package scheduler
 
 import (
 	"fmt"
-	"slices"
 
-	"github.com/plyard/plyard/rpc/constraint"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -56,7 +54,7 @@ func (p *pass) census(d *demand) *census {
 			c.doubts[record.Name] = true
 		}
 		// A container's tags bear on other nodes than its own, so a census that minds them is not kept.
-		if len(slices.Collect(constraint.Counts(d.where))) == 0 {
+		if !d.countsTags() {
 			if p.inquiry.censuses == nil || len(p.inquiry.censuses) == keptCensuses {
 				p.inquiry.censuses = map[string]*census{}
 			}

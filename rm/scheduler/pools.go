@@ -21,6 +21,8 @@ func ruleOf(app *fsm.App, ask *fsm.Ask) rule {
 	return rule{ask.Where, ask.Spec.GetConstraint()}
 }
 
+func (r rule) countsTags() bool { return len(slices.Collect(constraint.Counts(r.where))) > 0 }
+
 func masterRule(app *fsm.App) rule {
 	text := app.Submission.GetMasterConstraint()
 	where, _ := constraint.Parse(text) // Admission has read it.

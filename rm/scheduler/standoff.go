@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -26,12 +27,12 @@ type standoff struct {
 	stuck map[ids.Container]bool
 	held  []*fsm.Container // those that are, the one to spare first
 	waits map[ids.App][]placed
-	// lasting is the age from which any other container counts as staying.
-	lasting time.Duration
+	// Any other container counts as staying from the age of lasting, for a demand that has waited for patience.
+	lasting, patience time.Duration
 }
 
-func newStandoff(b *batch, lasting time.Duration) *standoff {
-	return &standoff{batch: b, stuck: map[ids.Container]bool{}, waits: map[ids.App][]placed{}, lasting: lasting}
+func newStandoff(b *batch, lasting, patience time.Duration) *standoff {
+	return &standoff{batch: b, stuck: map[ids.Container]bool{}, waits: map[ids.App][]placed{}, lasting: lasting, patience: patience}
 }
 
 // A placed demand is one with the pass over its partition.
@@ -48,9 +49,8 @@ const (
 
 // A lookout looks for standoffs now and then, so that no grant pays for that.
 type lookout struct {
-	next time.Duration
-	// tried is where the last look left off, or those asks would keep the rest from being tried.
-	tried int
+	next           time.Duration
+	idle, deadlock sweep
 }
 
 func (l *lookout) step(in Input) Plan {
@@ -60,18 +60,40 @@ func (l *lookout) step(in Input) Plan {
 	}
 	l.next = now + standoffInterval
 	b := newBatch(policyOf(in.State), in)
-	remedies := slices.Concat(b.forIdleMasters(), b.forDeadlock())
-	if len(remedies) == 0 {
+	idle, deadlock := b.forIdleMasters(), b.forDeadlock()
+	if len(deadlock) != l.deadlock.among {
+		l.deadlock = sweep{among: len(deadlock)} // A newcomer may have a remedy that fails nobody.
+	}
+	if len(idle)+len(deadlock) == 0 {
 		return Plan{Wake: b.plan.Wake}
 	}
-	for range min(len(remedies), triesPerLook) {
-		if claims := remedies[l.tried%len(remedies)].claims(); len(claims) > 0 {
-			l.tried = 0
-			return Plan{Reservations: claims, Wake: l.next}
-		}
-		l.tried = (l.tried + 1) % len(remedies)
+	claims := l.idle.try(idle)
+	if len(claims) == 0 {
+		claims = l.deadlock.try(deadlock)
 	}
-	return Plan{Wake: l.next}
+	return Plan{Reservations: claims, Wake: l.next}
+}
+
+// A sweep tries remedies in their order, a few at each look, or those that cannot work would keep the
+// rest from being tried.
+type sweep struct {
+	tried, among int
+	// partial says that one could not be tried, which might have spared an application.
+	partial bool
+}
+
+func (s *sweep) try(remedies []remedy) (claims []*statev1.Reserve) {
+	for end := min(s.tried+triesPerLook, len(remedies)); s.tried < end && len(claims) == 0; s.tried++ {
+		if r := remedies[s.tried]; !r.placed.mayClaim() {
+			s.partial = true
+		} else if !r.dire || !s.partial {
+			claims = r.claims()
+		}
+	}
+	if len(claims) > 0 || s.tried >= len(remedies) {
+		s.tried, s.partial = 0, false
+	}
+	return claims
 }
 
 // demands ranges over all that running masters ask for, and the gangs that their successors will find asked.
@@ -95,7 +117,7 @@ func (w placed) attended() bool { return w.asking[w.d.app] }
 
 // forIdleMasters returns a remedy for each demand that masters which only wait may be keeping out.
 func (b *batch) forIdleMasters() []remedy {
-	s := newStandoff(b, stuckAfter/2)
+	s := newStandoff(b, stuckAfter/2, stuckAfter)
 	var claimants []placed
 	for w := range b.demands {
 		if !w.attended() {
@@ -177,9 +199,12 @@ func (s *standoff) prospects(fates map[ids.Container]bool) func(placed) bool {
 	served, rooms := map[shape]bool{}, map[time.Duration]roomCache{-1: {}, s.Now - s.lasting: {}}
 	return func(w placed) bool {
 		o := s.outlook(w, fates)
+		if len(w.d.tags())+len(w.d.spec().GetAvoidNodes()) > 0 || w.d.countsTags() {
+			return o.fits(rooms[o.since]) // No other has quite its shape.
+		}
 		count, _ := w.d.atOnce()
 		key := shape{w.d.app.user, w.d.size.String(), w.d.key, count, o.since}
-		if _, known := served[key]; !known || len(w.d.tags())+len(w.d.spec().GetAvoidNodes()) > 0 {
+		if _, known := served[key]; !known {
 			served[key] = o.fits(rooms[o.since])
 		}
 		return served[key]
@@ -188,7 +213,7 @@ func (s *standoff) prospects(fates map[ids.Container]bool) func(placed) bool {
 
 func (s *standoff) outlook(w placed, fates map[ids.Container]bool) outlook {
 	o := outlook{pass: w.pass, d: w.d, since: -1, fates: fates}
-	if s.Now-w.d.waitingSince() >= min(stuckAfter, 2*s.lasting) {
+	if s.Now-w.d.waitingSince() >= s.patience {
 		o.since = s.Now - s.lasting
 	}
 	return o

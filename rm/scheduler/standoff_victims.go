@@ -9,7 +9,11 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
 )
+
+// mostVictims keeps the claims within a log entry, even with the longest names.
+const mostVictims = 4000
 
 // A remedy is one way to end a standoff: to make room for one of its demands.
 type remedy struct {
@@ -25,28 +29,36 @@ func (r remedy) claims() (claims []*statev1.Reserve) {
 	others := slices.DeleteFunc(slices.Clone(s.held), func(c *fsm.Container) bool {
 		return c.App == w.d.app.ID || w.nodes.byName[c.Node] == nil || !r.dire && s.vital(c)
 	})
-	if len(s.held) == 0 || !w.mayClaim() {
+	if len(s.held) == 0 {
 		return nil
 	}
 	find := s.victimsOnOneNode
 	if w.d.gang {
 		find = s.victimsForGang
 	}
-	for _, c := range find(w, others) {
-		i := slices.IndexFunc(claims, func(r *statev1.Reserve) bool { return r.GetNode() == string(c.Node) })
-		if i < 0 {
+	victims, onNode := find(w, others), map[ids.Node]*statev1.Reserve{}
+	for _, c := range victims {
+		if onNode[c.Node] == nil {
 			grace := proto.CloneOf(w.settings.GetPreemption().GetWaitBeforeKill())
-			i, claims = len(claims), append(claims, &statev1.Reserve{App: string(w.d.app.ID), Ask: string(w.d.askID()), Node: string(c.Node), Grace: grace})
+			onNode[c.Node] = &statev1.Reserve{App: string(w.d.app.ID), Ask: string(w.d.askID()), Node: string(c.Node), Grace: grace}
+			claims = append(claims, onNode[c.Node])
 		}
-		claims[i].Victims = append(claims[i].Victims, string(c.ID))
+		onNode[c.Node].Victims = append(onNode[c.Node].Victims, string(c.ID))
+	}
+	// Some of them would be of no use, and be given up again.
+	if len(victims) > mostVictims || len(claims)+len(slices.Collect(s.State.Reservations())) > limits.Reservations {
+		return nil
 	}
 	return claims
 }
 
-// vital reports whether a container's application would fail without it.
+// vital reports whether a container's application would fail without it, or lose all its tasks.
 func (s *standoff) vital(c *fsm.Container) bool {
 	submission := s.State.App(c.App).Submission
-	return c.Master && submission.GetMaxAttempts() == 1 || !c.Master && submission.GetShell().GetAtMostOnce()
+	if !c.Master {
+		return submission.GetShell().GetAtMostOnce()
+	}
+	return submission.GetMaxAttempts() == 1 || submission.GetDiscardContainers() && s.State.AppLoad(c.App).Containers > 1
 }
 
 // mayClaim is false while victims are going for a demand, and for a gang while they have for another:
@@ -109,7 +121,7 @@ func (s *standoff) victimsForGang(w placed, others []*fsm.Container) []*fsm.Cont
 			victims = append([]*fsm.Container{own}, fewest(others, set, enough)...)
 		}
 	}
-	return victims[:min(len(victims), claimsPerRound)]
+	return victims
 }
 
 // misplaced reports whether a master is in the way of its own gang, and its successor would not be. That
