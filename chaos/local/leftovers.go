@@ -36,7 +36,7 @@ func (c *Cluster) Leftovers() (left []string) {
 }
 
 // Residents returns the command lines of the processes that name the cluster's folder or work in it,
-// by pid: daemons, shims, masters and tasks.
+// by pid: daemons, shims, masters and tasks. A spare shim is left out, as a part of its NodeManager.
 func (c *Cluster) Residents() map[int]string {
 	found := map[int]string{}
 	all, _ := process.Processes() // It fails only where the launcher cannot work at all.
@@ -44,7 +44,7 @@ func (c *Cluster) Residents() map[int]string {
 		line, _ := p.Cmdline() // All are empty for a process that has ended.
 		cwd, _ := p.Cwd()
 		stderr, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/2", p.Pid)) // A shim has no other tie to the folder.
-		if strings.Contains(line+cwd+stderr, c.dir+"/") {
+		if strings.Contains(line+cwd+stderr, c.dir+"/") && !strings.Contains(stderr, "/runner/spares/") {
 			found[int(p.Pid)] = line
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/nm/internal/shim"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -22,6 +23,7 @@ const (
 	lockFile      = "lock"
 	treeFile      = "cgroups.json"
 	containersDir = "containers"
+	sparesDir     = "spares"
 )
 
 // killPatience bounds the wait for processes that SIGKILL does not end, as on a dead network mount.
@@ -48,6 +50,7 @@ func Open(config Config) (*Runner, error) {
 		return nil, errors.Join(err, r.lock.Unlock())
 	}
 	r.adoptOrphans()
+	r.workers.Go(r.keepSpare)
 	for _, c := range r.all() {
 		if !isClosed(c.ended) {
 			r.workers.Go(func() { r.watch(c, nil) })
@@ -92,6 +95,7 @@ func lockFolder(config Config) (*Runner, error) {
 		lock:       lock,
 		bootID:     bootID,
 		containers: map[ids.Container]*container{},
+		spares:     make(chan *shim.Spare),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r, nil

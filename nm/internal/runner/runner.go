@@ -15,6 +15,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/plyard/plyard/nm/internal/cgroup"
+	"github.com/plyard/plyard/nm/internal/shim"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -26,6 +27,7 @@ type Runner struct {
 	bootID     string
 	tree       cgroup.Path // Holds the containers' cgroups. Nil if there is none.
 	unenforced string      // Why new containers get no cgroup. Empty if they do.
+	spares     chan *shim.Spare
 
 	ctx     context.Context // Ends with Close.
 	cancel  context.CancelFunc

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -56,6 +55,7 @@ func (r *Runner) admit(spec Spec) (*container, error) {
 	r.workers.Go(func() {
 		child, err := r.launch(c, spec)
 		if err != nil {
+			_ = os.Mkdir(string(c.folder), 0o700) // If that fails too, so does the record, which is logged.
 			r.finish(c, r.record(c, shim.Failure(NeverRan, "the node could not start its shim: "+err.Error())))
 		} else {
 			r.watch(c, child)
@@ -66,7 +66,6 @@ func (r *Runner) admit(spec Spec) (*container, error) {
 
 func (r *Runner) launch(c *container, spec Spec) (*os.Process, error) {
 	plan := shim.Plan{
-		Command: r.config.ShimCommand,
 		Folder:  c.folder,
 		Argv:    spec.Argv,
 		Env:     spec.environment(),
@@ -75,9 +74,6 @@ func (r *Runner) launch(c *container, spec Spec) (*os.Process, error) {
 		Stderr:  spec.Stderr,
 		RunAs:   spec.RunAs,
 	}
-	if err := os.Mkdir(string(c.folder), 0o700); err != nil && !errors.Is(err, os.ErrExist) {
-		return nil, err
-	}
 	if r.unenforced == "" {
 		plan.Cgroup = r.tree.Child(string(c.id))
 		if _, err := plan.Cgroup.Create(r.cgroupLimits(spec.Limits)); err != nil {
@@ -85,7 +81,11 @@ func (r *Runner) launch(c *container, spec Spec) (*os.Process, error) {
 		}
 	}
 	crashpoint.Reach("nm.start.prepared")
-	child, err := shim.Launch(plan)
+	spare, err := r.takeSpare()
+	if err != nil {
+		return nil, err
+	}
+	child, err := spare.Launch(plan)
 	crashpoint.Reach("nm.start.launched")
 	return child, err
 }

@@ -4,8 +4,9 @@
 //
 // A start goes through three processes, any of which may be killed at any moment:
 //
-//  1. The NodeManager locks the folder and starts the shim, which inherits the lock.
-//  2. The shim writes the Claim, and starts the starter, which inherits the lock too.
+//  1. The NodeManager locks a new folder and starts the shim, which starts the starter. Both inherit the
+//     lock, and wait. This may be long before there is a container for them.
+//  2. The NodeManager writes the plan and gives the folder the container's name. The shim writes the Claim.
 //  3. The starter enters the cgroup, writes the Task, and becomes the task by exec, which drops its
 //     share of the lock.
 //  4. When the task ends the shim kills what it left, writes the Exit, and only then reaps it.

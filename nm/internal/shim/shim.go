@@ -2,9 +2,9 @@ package shim
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -48,7 +48,12 @@ func runShim() error {
 	// The lock's file stays reachable to the end, or the garbage collector would close it.
 	lock, planFile := os.NewFile(starter.LockFD, "lock"), os.NewFile(starter.PlanFD, "plan")
 	defer lock.Close()
-	plan, err := readPlan(planFile)
+	understudy, err := newUnderstudy(lock, planFile)
+	if err != nil {
+		return fmt.Errorf("start the task's process: %w", err)
+	}
+	defer understudy.dismiss()
+	plan, err := awaitPlan(lock, planFile)
 	if err != nil {
 		return err
 	}
@@ -60,11 +65,7 @@ func runShim() error {
 	}
 	crashpoint.Reach("shim.start.claimed")
 
-	stdout, stderr, err := openLogs(plan)
-	if err != nil {
-		return plan.Folder.WriteExit(unstarted(starter.Failure{Code: starter.CodeSetupFailed, Message: "open the task's log: " + err.Error()}))
-	}
-	task, failure, err := startTask(plan, stdout, stderr, lock, planFile)
+	task, failure, err := understudy.start()
 	if err != nil {
 		return fmt.Errorf("start the task: %w", err)
 	}
@@ -101,11 +102,30 @@ func closeStrayFiles() error {
 	for _, name := range names {
 		fd, _ := strconv.Atoi(name)
 		// Whatever Go opened in this process is marked to close on exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > starter.PlanFD && flags&unix.FD_CLOEXEC == 0 {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > starter.CueFD && flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}
 	}
 	return err
+}
+
+// awaitPlan returns once the NodeManager has launched this shim, or fails once it is clear that it never will.
+func awaitPlan(lock, planFile *os.File) (Plan, error) {
+	cue := os.NewFile(starter.CueFD, "cue")
+	defer cue.Close()
+	if _, err := io.Copy(io.Discard, cue); err != nil {
+		return Plan{}, err
+	}
+	plan, err := readPlan(planFile)
+	if err != nil {
+		return Plan{}, err
+	}
+	own, ownErr := lock.Stat()
+	planned, err := os.Stat(string(plan.Folder))
+	if err := errors.Join(ownErr, err); err != nil || !os.SameFile(own, planned) {
+		return Plan{}, errors.Join(fmt.Errorf("it was never given the folder %s", plan.Folder), err)
+	}
+	return plan, nil
 }
 
 func claimStart(plan Plan) (Claim, error) {
@@ -125,43 +145,6 @@ func claimStart(plan Plan) (Claim, error) {
 		return Claim{}, err
 	}
 	return claim, durable.Sync(filepath.Dir(string(plan.Folder)))
-}
-
-func openLogs(plan Plan) (stdout, stderr *os.File, err error) {
-	open := func(path string) (*os.File, error) {
-		// Another task of the same account may have put a link there for a root shim to follow.
-		// The group gets no access, since different users' accounts may share one.
-		f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
-		if err != nil || plan.RunAs == nil {
-			return f, err
-		}
-		if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() {
-			return f, err
-		}
-		return f, f.Chown(int(plan.RunAs.UID), int(plan.RunAs.GID)) // So that it can open /dev/stdout.
-	}
-	if stdout, err = open(plan.Stdout); err == nil {
-		stderr, err = open(plan.Stderr)
-	}
-	return stdout, stderr, err
-}
-
-// startTask returns when the starter has become the task, or has given up with a failure, or has died.
-func startTask(plan Plan, stdout, stderr, lock, planFile *os.File) (task proc.ID, failure *starter.Failure, err error) {
-	report, reportEnd, err := os.Pipe()
-	if err != nil {
-		return proc.ID{}, nil, err
-	}
-	defer report.Close()
-	cmd := command([]string{plan.Command[0], starter.Command}, lock, planFile, reportEnd)
-	cmd.Stdout, cmd.Stderr = stdout, stderr
-	if err := errors.Join(cmd.Start(), reportEnd.Close(), planFile.Close(), stdout.Close(), stderr.Close()); err != nil {
-		return proc.ID{}, nil, err
-	}
-	crashpoint.Reach("shim.start.forked")
-	info, err := proc.Lookup(cmd.Process.Pid)
-	_ = json.NewDecoder(report).Decode(&failure) // An exec closes the pipe with nothing said.
-	return info.ID, failure, err
 }
 
 // reapOrphans frees the task's orphans as they end, since a zombie counts against the process limit.

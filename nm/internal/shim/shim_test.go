@@ -1,11 +1,15 @@
 package shim
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
+	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/cgroup/testtask"
 )
 
@@ -19,36 +23,72 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestASecondShimRunsNothing(t *testing.T) {
+func newPlan(t *testing.T, steps ...string) Plan {
 	dir := t.TempDir()
-	argv := testtask.Argv("note starts", "await end", "exit 7")
-	plan := Plan{
-		Command: []string{argv[0], "shim"}, Folder: Folder(t.TempDir()), Argv: argv, WorkDir: dir,
+	return Plan{
+		Folder: Folder(filepath.Join(t.TempDir(), "container")), Argv: testtask.Argv(steps...), WorkDir: dir,
 		Stdout: filepath.Join(dir, "stdout"), Stderr: filepath.Join(dir, "stderr"),
 	}
-	first, err := Launch(plan)
+}
+
+func newSpare(t *testing.T) *Spare {
+	s, err := NewSpare([]string{testtask.Argv()[0], "shim"}, t.TempDir())
 	testtask.Check(t, err)
-	if _, err := Launch(plan); err == nil || !plan.Folder.Busy() {
+	return s
+}
+
+func wantOneRun(t *testing.T, plan Plan, shim *os.Process) {
+	t.Helper()
+	_, err := shim.Wait()
+	testtask.Check(t, err)
+	starts := testtask.Notes(filepath.Join(plan.WorkDir, "starts"))
+	if exit, err := plan.Folder.Exit(); err != nil || exit == nil || exit.Code != 7 || len(starts) != 1 {
+		t.Errorf("the record says %+v, %v after %d starts, want code 7 after one", exit, err, len(starts))
+	}
+}
+
+func TestASecondShimRunsNothing(t *testing.T) {
+	plan := newPlan(t, "note starts", "await end", "exit 7")
+	first, err := newSpare(t).Launch(plan)
+	testtask.Check(t, err)
+	if _, err := newSpare(t).Launch(plan); err == nil || !plan.Folder.Busy() {
 		t.Error("a second shim was launched beside the first")
 	}
-	testtask.Check(t, os.WriteFile(filepath.Join(dir, "end"), nil, 0o600))
-	_, err = first.Wait()
-	testtask.Check(t, err)
+	testtask.Check(t, os.WriteFile(filepath.Join(plan.WorkDir, "end"), nil, 0o600))
+	wantOneRun(t, plan, first)
+	if _, err := newSpare(t).Launch(plan); err == nil {
+		t.Error("a second shim was launched after the first")
+	}
+}
 
-	second, err := Launch(plan)
-	testtask.Check(t, err)
-	state, err := second.Wait()
-	testtask.Check(t, err)
+// Its maker's death looks to a spare like the closing of its cue.
+func TestASpareWhoseMakerDiesGoesAheadOnlyIfItHasTheFolder(t *testing.T) {
+	plan, s := newPlan(t, "note starts", "exit 7"), newSpare(t)
+	testtask.Check(t, errors.Join(writePlan(s.plan, plan), s.cue.Close()))
+	if state, err := s.process.Wait(); err != nil || state.Success() || s.folder.Busy() || !strings.Contains(s.folder.Complaint(), "never given") {
+		t.Errorf("it ended with %v, %v and said %q", state, err, s.folder.Complaint())
+	}
 
-	if complaint := plan.Folder.Complaint(); state.Success() || !strings.Contains(complaint, "claim the start") {
-		t.Errorf("the second shim ended with %v and said %q", state, complaint)
-	}
-	if starts := testtask.Notes(filepath.Join(dir, "starts")); len(starts) != 1 {
-		t.Errorf("the task started %d times", len(starts))
-	}
-	if exit, err := plan.Folder.Exit(); err != nil || exit.Code != 7 {
-		t.Errorf("the record says %+v, %v, want the first run's code 7", exit, err)
-	}
+	s = newSpare(t)
+	testtask.Check(t, errors.Join(writePlan(s.plan, plan), os.Rename(string(s.folder), string(plan.Folder)), s.cue.Close()))
+	wantOneRun(t, plan, s.process)
+}
+
+func TestAShimReplacesAStarterThatDiedWhileItWaited(t *testing.T) {
+	plan, s := newPlan(t, "note starts", "exit 7"), newSpare(t)
+	var waiting proc.ID
+	testtask.Check(t, proc.Until(t.Context(), func() bool {
+		all, _ := proc.All()
+		i := slices.IndexFunc(all, func(p proc.Info) bool { return p.Parent == s.id.PID && p.Session == p.PID })
+		if i >= 0 {
+			waiting = all[i].ID
+		}
+		return i >= 0
+	}))
+	testtask.Check(t, errors.Join(waiting.Signal(syscall.SIGKILL), waiting.Wait(t.Context())))
+	shim, err := s.Launch(plan)
+	testtask.Check(t, err)
+	wantOneRun(t, plan, shim)
 }
 
 func TestMainRefusesToBeRunByHand(t *testing.T) {

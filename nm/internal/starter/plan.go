@@ -13,16 +13,18 @@ const Command = "task-starter"
 const (
 	LockFD    = 3 + iota // Of the container's folder. The exec drops it.
 	PlanFD               // A file that begins with a Plan, as gob.
+	CueFD                // A pipe that brings one byte when the plan is to be carried out, or ends if it never is.
 	FailureFD            // A pipe that takes a Failure, as JSON. The exec closes it with nothing said.
 )
 
 // A Plan is all that a starter is told. Its paths are absolute.
 type Plan struct {
-	Entrances []string // Of its cgroup.
-	Record    string   // Where the Task goes.
-	Argv, Env []string
-	WorkDir   string
-	RunAs     *Account
+	Entrances      []string // Of its cgroup.
+	Record         string   // Where the Task goes.
+	Argv, Env      []string
+	WorkDir        string
+	Stdout, Stderr string
+	RunAs          *Account
 }
 
 // An Account is who a task runs as.

@@ -7,6 +7,7 @@
 package starter
 
 import (
+	"cmp"
 	"encoding/gob"
 	"encoding/json"
 	"errors"
@@ -19,6 +20,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
@@ -34,12 +37,15 @@ func init() {
 	}
 }
 
-// run turns this process into the task, and returns only if it cannot. It needs nothing more
-// from the shim, so a shim's death does not stop a start that has come this far.
+// run turns this process into the task, and returns only if it cannot. After its cue it needs nothing
+// more from the shim, so a shim's death does not stop a start that has come this far.
 func run() int {
 	runtime.LockOSThread() // This thread enters the cgroup.
-	for _, fd := range []int{LockFD, PlanFD, FailureFD} {
+	for _, fd := range []int{LockFD, PlanFD, CueFD, FailureFD} {
 		syscall.CloseOnExec(fd)
+	}
+	if _, err := os.NewFile(CueFD, "cue").Read(make([]byte, 1)); err != nil {
+		return CodeNone
 	}
 	failure := becomeTask()
 	if json.NewEncoder(os.NewFile(FailureFD, "failure")).Encode(failure) != nil {
@@ -52,6 +58,9 @@ func becomeTask() Failure {
 	var plan Plan
 	err := gob.NewDecoder(io.NewSectionReader(os.NewFile(PlanFD, "plan"), 0, math.MaxInt64)).Decode(&plan)
 	if err == nil {
+		if err := cmp.Or(openLog(plan.Stdout, syscall.Stdout, plan.RunAs), openLog(plan.Stderr, syscall.Stderr, plan.RunAs)); err != nil {
+			return cannotStart(CodeSetupFailed, "open the task's log: %v", err)
+		}
 		err = enterContainer(plan)
 	}
 	if err != nil {
@@ -66,6 +75,24 @@ func becomeTask() Failure {
 		return cannotStart(CodeSetupFailed, "enter the work folder: %v", err)
 	}
 	return execute(plan.Argv, plan.Env)
+}
+
+func openLog(file string, as int, owner *Account) error {
+	// Another task of the same account may have put a link there for root to follow.
+	// The group gets no access, since different users' accounts may share one.
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_APPEND|syscall.O_NOFOLLOW, 0o600)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err == nil && owner != nil && info.Mode().IsRegular() {
+		err = f.Chown(int(owner.UID), int(owner.GID)) // So that it can open /dev/stdout.
+	}
+	if err != nil {
+		return err
+	}
+	return unix.Dup2(int(f.Fd()), as)
 }
 
 func enterContainer(plan Plan) error {
