@@ -27,6 +27,10 @@ func (r *Replica[R]) Confirm(ctx context.Context) error {
 	return r.applier.advanced.await(ctx, func() bool { return r.applier.reached(index) })
 }
 
+// Announce tells the followers what is committed now, which they would otherwise hear with the next
+// entry or after some tens of milliseconds.
+func (r *Replica[R]) Announce() { r.startRound() }
+
 // startRound opens a round and has heartbeats sent without waiting for their timer.
 func (r *Replica[R]) startRound() uint64 {
 	round := r.transport.followers.newRound()

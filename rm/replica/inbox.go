@@ -84,8 +84,10 @@ func (r *Replica[R]) vouchFor(candidate *raft.RPCHeader, lastTerm, lastIndex uin
 // fitToLog adjusts a leader's request to a log that starts at first.
 func fitToLog(req *raft.AppendEntriesRequest, first uint64) {
 	// Raft commits up to the end of the follower's log, though only the part that this request
-	// reaches is known to match the leader's.
-	req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
+	// reaches is known to match the leader's. For a heartbeat, the leader has seen to that.
+	if !isHeartbeat(req) {
+		req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
+	}
 
 	// What the snapshot holds is committed, and so equal on every leader. Raft would look for it
 	// in the log, refuse the request and be sent the same snapshot over and over.

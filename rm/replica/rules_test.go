@@ -25,7 +25,7 @@ func TestARequestFittedToTheLogLosesOnlyWhatTheSnapshotHolds(t *testing.T) {
 			t.Fatalf("%d entries are left, want the last %d", len(req.Entries), wanted)
 		case previous >= first && req.PrevLogEntry != previous:
 			t.Fatal("an entry that the log must hold goes unchecked")
-		case req.LeaderCommitIndex > previous+count:
+		case previous+count > 0 && req.LeaderCommitIndex > previous+count:
 			t.Fatal("it commits entries that the request does not vouch for")
 		}
 	})

@@ -61,8 +61,10 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 	if t.muted.Load() == req.Term {
 		return errMuted
 	}
-	heartbeat := req.PrevLogEntry == 0 && len(req.Entries) == 0
-	if !heartbeat {
+	heartbeat := isHeartbeat(req)
+	if heartbeat {
+		req.LeaderCommitIndex = t.announceable(ID(id), req.Term)
+	} else {
 		// Raft reads the request afterwards to learn what was sent, so it can be cut in place.
 		req.Entries = capBytes(req.Entries, maxBatchBytes)
 		// Until a leader has committed in its own term, its commit index may be behind its
@@ -82,6 +84,19 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 		t.followers.record(ID(id), req.Term, round, req.PrevLogEntry+uint64(len(req.Entries)))
 	}
 	return nil
+}
+
+func isHeartbeat(req *raft.AppendEntriesRequest) bool {
+	return req.PrevLogEntry == 0 && len(req.Entries) == 0
+}
+
+// announceable returns the commit index if a follower is known to hold the leader's log that far, or 0.
+func (t *transport) announceable(id ID, term uint64) uint64 {
+	<-t.started
+	if committed := t.raft.CommitIndex(); t.followers.get(id, term).match >= committed && t.logs.hasEntry(committed, term) {
+		return committed
+	}
+	return 0
 }
 
 // capBytes returns as many entries as fit in limit, and at least one if there is one.

@@ -46,3 +46,17 @@ func TestElectionsDoNotPileHandshakesOnASlowPeer(t *testing.T) {
 	must(t, tr.Close())
 	wantError(t, receive(t, outcomes), nil)
 }
+
+func TestAHeartbeatAnnouncesACommitOnlyToAFollowerThatHoldsIt(t *testing.T) {
+	c := newCluster(t, 3, calm)
+	leader, current, behind := c.nodes[0], c.nodes[1], c.nodes[2]
+	behind.crash()
+	c.write(2)
+	status := leader.Status()
+	if got := leader.transport.announceable(current.ID(), status.Term); got != status.CommitIndex {
+		t.Errorf("a follower that made the quorum is told of %d, want %d", got, status.CommitIndex)
+	}
+	if got := leader.transport.announceable(behind.ID(), status.Term); got != 0 {
+		t.Errorf("a follower that is behind is told of %d", got)
+	}
+}

@@ -26,6 +26,7 @@ func (s replicated) Secure(ctx context.Context, digest ids.Digest) error {
 	}
 	members, quorum := s.members()
 	request := &pb.HoldFileRequest{Digest: string(digest), Index: s.Machine.State().Index()}
+	s.Log.Announce() // They wait for that index.
 	return s.askQuorum(ctx, members, quorum, own, "too few replicas could store file "+string(digest), func(ctx context.Context, peer pb.PeerFileServiceClient) error {
 		_, err := peer.HoldFile(ctx, request)
 		return err
