@@ -24,6 +24,9 @@ type LogOptions struct {
 	Follow bool
 	// Masters includes the logs of the application's masters.
 	Masters bool
+	// SkipMasterExit ends a following without Masters as soon as the application and its tasks have ended.
+	// The last report may then show a master that is still on its way out.
+	SkipMasterExit bool
 	// NoTasks leaves out those of all other containers.
 	NoTasks bool
 	// OnChange, if set, is told of the application and its containers, masters too, and then of each
@@ -67,7 +70,10 @@ func (c *Client) Logs(ctx context.Context, app ids.App, options LogOptions, sink
 			over := first && app.GetState().Ended() && !slices.ContainsFunc(changed, func(c *plyardv1.Container) bool { return !ended(c) })
 			first = false
 			if options.Follow && !over {
-				return r.start(ctx, begun)
+				if err := r.start(ctx, begun); err != nil || !r.onlyMastersLeft(app) {
+					return err
+				}
+				return errEnough
 			}
 			for _, container := range begun {
 				if err := r.read(ctx, container); err != nil {
@@ -87,6 +93,7 @@ type logReader struct {
 	group   *errgroup.Group
 	slots   chan struct{}                      // one is held for each ended container that is being read
 	seen    map[string]plyardv1.ContainerState // by id; only the watch uses it
+	masters uint64                             // that are live, by the same
 
 	speaking sync.Mutex // held while the caller's functions run
 	sink     func(LogChunk) error
@@ -106,6 +113,11 @@ func (r *logReader) note(app *plyardv1.Application, changed []*plyardv1.Containe
 			continue
 		}
 		r.seen[c.GetId()] = max(before, c.GetState())
+		if isNew := before == plyardv1.ContainerState_CONTAINER_STATE_UNSPECIFIED; c.GetMaster() && isNew && !ended(c) {
+			r.masters++
+		} else if c.GetMaster() && !isNew && ended(c) {
+			r.masters--
+		}
 		news = append(news, c)
 		const running = plyardv1.ContainerState_CONTAINER_STATE_RUNNING
 		if before < running && c.GetState() >= running && (c.GetMaster() && r.options.Masters || !c.GetMaster() && !r.options.NoTasks) {
@@ -118,6 +130,10 @@ func (r *logReader) note(app *plyardv1.Application, changed []*plyardv1.Containe
 		r.options.OnChange(app, news)
 	}
 	return slices.Concat(byTask(begun)...)
+}
+
+func (r *logReader) onlyMastersLeft(app *plyardv1.Application) bool {
+	return r.options.SkipMasterExit && !r.options.Masters && app.GetState().Ended() && app.GetLiveContainers() == r.masters
 }
 
 // start has each container read as soon as its task's earlier ones are.

@@ -79,6 +79,8 @@ func (l *launch) watch(ctx context.Context, id ids.App, latest *atomic.Pointer[p
 	options := client.LogOptions{
 		Follow:  true,
 		Masters: shell == nil && l.job.Submission.GetDag() == nil,
+		// A report has totals, which are final only after that.
+		SkipMasterExit: *l.format != formatJSON,
 		OnChange: func(app *plyardv1.Application, changed []*plyardv1.Container) {
 			latest.Store(app)
 			for _, line := range story.tell(app, changed) {
