@@ -87,7 +87,7 @@ func (l *link) converse(ctx context.Context, cc grpc.ClientConnInterface) error 
 		if message, err = stream.Recv(); err == nil {
 			dog.patience = plyardv1.SilentAfter(message.Pace()) // The leader answers every heartbeat.
 			dog.feed()
-			l.leader.PaceAndSpread(message.Pace())
+			l.leader.Pace(message.Pace())
 			err = l.hear(message)
 		}
 		if err == nil && !heard {

@@ -74,6 +74,7 @@ func (s *storm) masters() []int {
 // children returns the processes that the running NodeManagers are the parents of.
 func (s *storm) children() (shims, others []int) {
 	var managers []int32
+	atWork := s.Residents() // A spare shim is not among them.
 	for _, name := range daemons(s.Cluster, "node") {
 		managers = append(managers, int32(rig.Must(s.Process(name)).PID))
 	}
@@ -81,10 +82,10 @@ func (s *storm) children() (shims, others []int) {
 		if parent, _ := p.Ppid(); !slices.Contains(managers, parent) {
 			continue
 		}
-		if line, _ := p.Cmdline(); strings.HasSuffix(line, " shim watch") {
-			shims = append(shims, int(p.Pid))
-		} else {
+		if line, _ := p.Cmdline(); !strings.HasSuffix(line, " shim watch") {
 			others = append(others, int(p.Pid))
+		} else if atWork[int(p.Pid)] != "" {
+			shims = append(shims, int(p.Pid))
 		}
 	}
 	return shims, others

@@ -24,10 +24,7 @@ func (r *Runner) recover() error {
 	if err := r.loadContainers(); err != nil {
 		return err
 	}
-	spares := filepath.Join(r.config.Dir, sparesDir) // Their shims have ended with the last NodeManager.
-	if err := errors.Join(os.RemoveAll(spares), os.Mkdir(spares, 0o700)); err != nil {
-		return err
-	}
+	_ = os.RemoveAll(filepath.Join(r.config.Dir, sparesDir)) // Their shims have ended with the last NodeManager.
 	return r.prepareTree()
 }
 

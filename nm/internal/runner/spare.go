@@ -1,7 +1,9 @@
 package runner
 
 import (
+	"context"
 	"path/filepath"
+	"sync"
 	"time"
 
 	"github.com/plyard/plyard/nm/internal/shim"
@@ -14,16 +16,26 @@ const sparePause = 100 * time.Millisecond
 // keepSpare has one shim waiting, so that a container on a quiet node need not wait for one to start.
 func (r *Runner) keepSpare() {
 	for wait.For(r.ctx, sparePause) {
-		spare, err := r.newSpare()
-		if err != nil {
-			wait.For(r.ctx, retryPause) // A start makes its own meanwhile, and reports what goes wrong.
-			continue
+		// Without a spare, a start makes its own, and reports what goes wrong.
+		if spare, err := r.newSpare(); err != nil || !r.offer(spare) {
+			wait.For(r.ctx, retryPause)
 		}
-		select {
-		case r.spares <- spare:
-		case <-r.ctx.Done():
-			spare.Dismiss()
-		}
+	}
+}
+
+// offer reports whether a spare was taken before it died or the Runner closed.
+func (r *Runner) offer(spare *shim.Spare) (taken bool) {
+	var watcher sync.WaitGroup
+	defer watcher.Wait()
+	lives, end := context.WithCancel(r.ctx)
+	defer end()
+	watcher.Go(func() { _ = spare.Wait(lives); end() })
+	select {
+	case r.spares <- spare:
+		return true
+	case <-lives.Done():
+		spare.Dismiss()
+		return false
 	}
 }
 

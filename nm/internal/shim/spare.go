@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"context"
 	"errors"
 	"os"
 	"os/exec"
@@ -27,6 +28,9 @@ type Spare struct {
 
 // NewSpare starts a shim in a session of its own, with a new folder in dir. command runs Main.
 func NewSpare(command []string, dir string) (_ *Spare, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
 	folder, err := os.MkdirTemp(dir, "")
 	if err != nil {
 		return nil, err
@@ -79,6 +83,9 @@ func spawn(argv []string, stderr *os.File, inherited ...*os.File) (*os.Process, 
 // Dead reports whether its process has ended.
 func (s *Spare) Dead() bool { return s.id.Ended() }
 
+// Wait returns when its process has ended, or ctx has.
+func (s *Spare) Wait(ctx context.Context) error { return s.id.Wait(ctx) }
+
 // Launch uses the spare up. Its folder becomes the plan's, which must not exist, and is Busy from now on.
 // That renaming decides: after it the shim goes ahead, even if this process dies.
 func (s *Spare) Launch(plan Plan) (*os.Process, error) {
@@ -90,16 +97,22 @@ func (s *Spare) Launch(plan Plan) (*os.Process, error) {
 		s.Dismiss()
 		return nil, err
 	}
-	_ = errors.Join(s.plan.Close(), s.cue.Close()) // Both are closed, whatever is returned.
+	s.release()
 	return s.process, nil
 }
 
 // Dismiss ends the shim and removes its folder, as far as it can.
 func (s *Spare) Dismiss() {
-	_ = errors.Join(s.plan.Close(), s.cue.Close()) // Either may be nil.
-	if s.process != nil {
-		_ = s.process.Signal(syscall.SIGCONT) // It may be frozen.
+	if s.release(); s.process != nil {
 		_, _ = s.process.Wait()
 	}
 	_ = os.RemoveAll(string(s.folder))
+}
+
+// release ends the shim's wait, even if it has been frozen meanwhile.
+func (s *Spare) release() {
+	_ = errors.Join(s.plan.Close(), s.cue.Close()) // Either may be nil.
+	if s.process != nil {
+		_ = s.process.Signal(syscall.SIGCONT) // It may have ended.
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"syscall"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
@@ -42,7 +43,8 @@ func (u *understudy) start() (task proc.ID, failure *starter.Failure, err error)
 			return proc.ID{}, nil, err
 		}
 	}
-	_, _ = u.cue.Write([]byte{0}) // If it has just died, its records will show that.
+	_, _ = u.cue.Write([]byte{0})         // If it has just died, its records will show that.
+	_ = u.process.Signal(syscall.SIGCONT) // It may have been frozen while it waited.
 	u.process = nil
 	crashpoint.Reach("shim.start.forked")
 	_ = json.NewDecoder(u.report).Decode(&failure) // An exec closes the pipe with nothing said.
