@@ -42,13 +42,14 @@ const (
 )
 
 // replace stores a record, or deletes it if it is nil, and keeps derive's tables in step.
-func replace[K, V any](t table[K, *V], key K, record *V, derive func(*V, sign)) {
-	if old := t.swap(record != nil, key, record); old != nil {
+func replace[K, V any](t table[K, *V], key K, record *V, derive func(*V, sign)) (old *V) {
+	if old = t.swap(record != nil, key, record); old != nil {
 		derive(old, out)
 	}
 	if record != nil {
 		derive(record, in)
 	}
+	return old
 }
 
 func (s *State) replaceNode(name ids.Node, n *Node) {
@@ -155,15 +156,15 @@ func (s *State) putAsk(a Ask) { s.replaceAsk(a.App, a.ID, &a) }
 func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
 	s.changes.Apps = append(s.changes.Apps, app)
 	s.touch(app, "")
-	s.changes.Asks = append(s.changes.Asks, AskKey{app, id})
 	var change tally
-	replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
+	old := replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
 		change = change.plus(tally{asks: 1, pending: int64(a.Pending())}, sign)
 		if a.Pending() > 0 {
 			s.openAsks.setIf(sign == in, pairOf(app, rank(a.Spec.GetPriority(), id)), a)
 			s.wantLabel(a.NodeLabel, sign)
 		}
 	})
+	s.changes.Asks = append(s.changes.Asks, AskChange{AskKey{app, id}, old, a})
 	if now := s.addTally(app, change, in).pending; now == 0 || now == change.pending {
 		s.fileApp(s.App(app), in)
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // records ranges over the stored form of the state. Every record comes after those that it needs
-// in order to be restored.
+// in order to be restored, and is valid only until the next.
 func (s *State) records(yield func(*statev1.Record) bool) {
 	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp, GenerationFloor: s.generationFloor}
 	header.Scheduling, header.QueueRevision, header.LastReservation = s.scheduling, s.queueRevision, s.lastReservation
@@ -28,7 +28,7 @@ func (s *State) records(yield func(*statev1.Record) bool) {
 		encode(s.listings.all(), encodeListing, yield) &&
 		encode(s.apps.all(), encodeApp, yield) &&
 		encode(s.asks.all(), encodeAsk, yield) &&
-		encode(s.containers.all(), encodeContainer, yield) &&
+		encode(s.containers.all(), containerEncoder(), yield) &&
 		encode(s.reservations.all(), encodeReservation, yield) &&
 		encode(s.events.all(), encodeEvent, yield) &&
 		encode(s.checkpoint.all(), encodeCheckpointEntry, yield) &&
@@ -48,11 +48,14 @@ func encode[K, V any](rows iter.Seq2[K, V], record func(K, V) *statev1.Record, y
 }
 
 // Proto returns m in its stored form.
-func (m Moment) Proto() *statev1.Moment {
+func (m Moment) Proto() *statev1.Moment { return m.into(&statev1.Moment{}) }
+
+func (m Moment) into(stored *statev1.Moment) *statev1.Moment {
 	if m.IsZero() {
 		return nil
 	}
-	return &statev1.Moment{UnixNanos: m.Wall.UnixNano(), ClockNanos: int64(m.Clock)}
+	stored.UnixNanos, stored.ClockNanos = m.Wall.UnixNano(), int64(m.Clock)
+	return stored
 }
 
 func encodeReplica(_ ids.Replica, r *pb.Replica) *statev1.Record {
@@ -128,14 +131,24 @@ func encodeAsk(_ pair[ids.App, ids.Ask], a *Ask) *statev1.Record {
 	}}}
 }
 
-func encodeContainer(_ ids.Container, c *Container) *statev1.Record {
-	return &statev1.Record{Record: &statev1.Record_Container{Container: &statev1.Container{
-		Id: string(c.ID), Node: string(c.Node), Resources: c.Size.Proto(), Index: c.Index, Master: c.Master,
-		Ask: string(c.Ask), Label: c.Label, Task: c.Task, Stop: c.Stop, Ending: c.Ending, Results: c.Results,
-		Granted: c.Granted.Proto(), Started: c.Started.Proto(), Finished: c.Finished.Proto(), LastEvent: c.lastEvent,
-		ResizingTo: optionalResources(c.ResizingTo), ResizeVersion: c.ResizeVersion, ResizeError: c.ResizeError,
-		ChargedClockNanos: int64(c.charged), Tags: c.Tags, NodeLabel: string(c.NodeLabel),
-	}}}
+// containerEncoder fills the same messages each time. Containers are most of a large state, and their
+// garbage would set off a collection with every snapshot.
+func containerEncoder() func(ids.Container, *Container) *statev1.Record {
+	stored, size := &statev1.Container{}, &pb.Resources{}
+	record := &statev1.Record{Record: &statev1.Record_Container{Container: stored}}
+	var granted, started, finished statev1.Moment
+	return func(_ ids.Container, c *Container) *statev1.Record {
+		*stored = statev1.Container{
+			Id: string(c.ID), Node: string(c.Node), Resources: size, Index: c.Index, Master: c.Master,
+			Ask: string(c.Ask), Label: c.Label, Task: c.Task, Stop: c.Stop, Ending: c.Ending, Results: c.Results,
+			Granted: c.Granted.into(&granted), Started: c.Started.into(&started), Finished: c.Finished.into(&finished), LastEvent: c.lastEvent,
+			ResizingTo: optionalResources(c.ResizingTo), ResizeVersion: c.ResizeVersion, ResizeError: c.ResizeError,
+			ChargedClockNanos: int64(c.charged), Tags: c.Tags, NodeLabel: string(c.NodeLabel),
+		}
+		plain := c.Size.Proto()
+		size.MemoryMib, size.Vcores, size.Named = plain.MemoryMib, plain.Vcores, plain.Named
+		return record
+	}
 }
 
 func encodeEvent(key pair[ids.App, uint64], e event) *statev1.Record {

@@ -215,7 +215,7 @@ func (s *State) Clone() *State {
 // repeat.
 type Changes struct {
 	Apps       []ids.App
-	Asks       []AskKey
+	Asks       []AskChange
 	Nodes      []ids.Node // the node, or one of its grants
 	Containers []*Container
 	Files      bool
@@ -227,6 +227,12 @@ type Changes struct {
 type AskKey struct {
 	App ids.App
 	ID  ids.Ask
+}
+
+// An AskChange is one write to an ask. Either side is nil if there was none.
+type AskChange struct {
+	AskKey
+	Was, Is *Ask
 }
 
 // TakeChanges returns what has changed since it was last called.

@@ -30,9 +30,15 @@ type tree[R any] interface {
 	Clone() tree[R]
 }
 
-type bTree[R any] struct{ *btree.BTreeG[R] }
+type bTree[R any] struct {
+	*btree.BTreeG[R]
+	// hint is the way to the last write, which is often near the next. Readers share a tree, so they have none.
+	hint btree.PathHint
+}
 
-func (t bTree[R]) Clone() tree[R] { return bTree[R]{t.Copy()} }
+func (t *bTree[R]) Set(r R) (R, bool)    { return t.SetHint(r, &t.hint) }
+func (t *bTree[R]) Delete(r R) (R, bool) { return t.DeleteHint(r, &t.hint) }
+func (t *bTree[R]) Clone() tree[R]       { return &bTree[R]{BTreeG: t.Copy()} }
 
 type row[K, V any] struct {
 	key   K
@@ -45,7 +51,7 @@ type none struct{}
 func newTable[K, V any](compare func(a, b K) int) table[K, V] {
 	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
 	// The first write after a copy clones a path of tree nodes, so small ones are cheaper.
-	return table[K, V]{bTree[row[K, V]]{btree.NewBTreeGOptions(less, btree.Options{Degree: 8, NoLocks: true})}}
+	return table[K, V]{&bTree[row[K, V]]{BTreeG: btree.NewBTreeGOptions(less, btree.Options{Degree: 8, NoLocks: true})}}
 }
 
 func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Clone()} }

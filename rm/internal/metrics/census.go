@@ -38,9 +38,9 @@ func (c census) follow(s step) {
 		c.addApp(s.before.App(id), -1)
 		c.addApp(s.after.App(id), 1)
 	}
-	for key := range s.asks {
-		c.addAsk(s.before, s.before.Ask(key.App, key.ID), -1)
-		c.addAsk(s.after, s.after.Ask(key.App, key.ID), 1)
+	for _, ask := range s.asks {
+		c.addAsk(s.before, ask.Was, -1)
+		c.addAsk(s.after, ask.Is, 1)
 	}
 	for id := range s.apps {
 		if app := s.before.App(id); app != nil && s.after.QueueApps(app.Queue()) == 0 {

@@ -106,8 +106,9 @@ func (f *flow) count(s step, w *waits) {
 			f.countContainer(app, old, c)
 		}
 	}
+	toGrant := f.toGrant.WithLabelValues(kind(false))
 	for key := range s.asks {
-		w.follow(s, key, grants[key], func(d time.Duration) { f.toGrant.WithLabelValues(kind(false)).Observe(d.Seconds()) })
+		w.follow(s, key, grants[key], func(d time.Duration) { toGrant.Observe(d.Seconds()) })
 	}
 }
 

@@ -11,13 +11,19 @@ import (
 type step struct {
 	before, after *fsm.State
 	apps          map[ids.App]bool
-	asks          map[fsm.AskKey]bool
+	asks          map[fsm.AskKey]fsm.AskChange
 	// containers are as they were last written: the same batch may have pruned them.
 	containers map[ids.Container]*fsm.Container
 }
 
 func newStep(before, after *fsm.State, changes fsm.Changes) step {
-	s := step{before, after, setOf(changes.Apps), setOf(changes.Asks), map[ids.Container]*fsm.Container{}}
+	s := step{before, after, setOf(changes.Apps), make(map[fsm.AskKey]fsm.AskChange, len(changes.Asks)), make(map[ids.Container]*fsm.Container, len(changes.Containers))}
+	for _, change := range changes.Asks {
+		if first, repeated := s.asks[change.AskKey]; repeated {
+			change.Was = first.Was
+		}
+		s.asks[change.AskKey] = change
+	}
 	for _, c := range changes.Containers {
 		s.containers[c.ID] = c
 	}
@@ -33,8 +39,8 @@ func setOf[K comparable](keys []K) map[K]bool {
 }
 
 // pending returns how many containers an ask waits for. One that does not exist waits for none.
-func pending(state *fsm.State, key fsm.AskKey) uint64 {
-	if ask := state.Ask(key.App, key.ID); ask != nil {
+func pending(ask *fsm.Ask) uint64 {
+	if ask != nil {
 		return ask.Pending()
 	}
 	return 0

@@ -26,7 +26,7 @@ func newWaits(now time.Duration) *waits { return &waits{began: now, open: map[fs
 // follow brings an ask up to date with a step that granted some of its containers, and reports how
 // long each of those waited.
 func (w *waits) follow(s step, key fsm.AskKey, granted uint64, waited func(time.Duration)) {
-	now, was, is := s.after.Now().Clock, pending(s.before, key), pending(s.after, key)
+	now, was, is := s.after.Now().Clock, pending(s.asks[key].Was), pending(s.asks[key].Is)
 	raises, known := w.open[key]
 	if !known && was > 0 {
 		raises = []raise{{was, w.began}}
