@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"time"
 
 	"github.com/hashicorp/raft"
 
@@ -45,4 +47,42 @@ func (r *Replica[R]) compact(ctx context.Context) {
 			_ = r.Snapshot()
 		}
 	}
+}
+
+// A snapshot of a large state is a second's work, which would slow every commit meanwhile. So after each
+// stint of it, it rests for several times as long.
+const (
+	stint         = 4 * time.Millisecond
+	restsPerStint = 5
+	longestRest   = 50 * time.Millisecond // A stint that waited for the disk has rested enough.
+)
+
+// A capture is raft's FSMSnapshot.
+type capture struct {
+	write   func(io.Writer) error
+	closing <-chan struct{}
+}
+
+func (c capture) Persist(sink raft.SnapshotSink) error {
+	return c.write(&restingWriter{sink, c.closing, time.Now()})
+}
+
+func (capture) Release() {}
+
+type restingWriter struct {
+	to      io.Writer
+	closing <-chan struct{}
+	rested  time.Time
+}
+
+func (w *restingWriter) Write(p []byte) (int, error) {
+	if worked := time.Since(w.rested); worked >= stint {
+		select {
+		case <-time.After(min(restsPerStint*worked, longestRest)):
+		case <-w.closing:
+			return 0, errClosed
+		}
+		w.rested = time.Now()
+	}
+	return w.to.Write(p)
 }

@@ -35,6 +35,7 @@ type applier[R any] struct {
 	logs      *logStore
 	snapshots *snapshotStore
 	log       *slog.Logger
+	closing   <-chan struct{}
 
 	applied  atomic.Uint64
 	busy     atomic.Bool
@@ -81,7 +82,9 @@ func (a *applier[R]) reached(index uint64) bool {
 	return true
 }
 
-func (a *applier[R]) Snapshot() (raft.FSMSnapshot, error) { return capture(a.machine.Snapshot()), nil }
+func (a *applier[R]) Snapshot() (raft.FSMSnapshot, error) {
+	return capture{a.machine.Snapshot(), a.closing}, nil
+}
 
 // Restore is handed the store's newest snapshot, the only one there is.
 func (a *applier[R]) Restore(state io.ReadCloser) error {
@@ -109,9 +112,3 @@ func (a *applier[R]) restoreAtStart() error {
 	}
 	return errors.Join(a.Restore(state), state.Close())
 }
-
-type capture func(io.Writer) error
-
-func (c capture) Persist(sink raft.SnapshotSink) error { return c(sink) }
-
-func (capture) Release() {}

@@ -92,7 +92,7 @@ func (r *Replica[R]) load(m Machine[R]) (err error) {
 	}
 	r.logs.covered.Store(r.snapshots.index())
 	r.snapshots.onSaved = r.logs.covered.Store
-	r.applier = &applier[R]{machine: m, logs: r.logs, snapshots: r.snapshots, log: r.cfg.Logger}
+	r.applier = &applier[R]{machine: m, logs: r.logs, snapshots: r.snapshots, log: r.cfg.Logger, closing: r.disk.sealed}
 	return r.applier.restoreAtStart()
 }
 
