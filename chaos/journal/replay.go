@@ -77,8 +77,7 @@ func (r *replay) apply(index uint64, e *entry) error {
 
 // judge holds a batch to the limits in force when it was made. Other entries may have overtaken it,
 // such as a new queue file or a node's loss, so that need not be the state that it meets. But a leader
-// plans a batch only when the last is applied, unless that one was full, which no drill's cluster has
-// the room for. So one of the states since then must allow all of it.
+// plans a batch only when the last is applied, so one of the states since then must allow all of it.
 func (r *replay) judge(index uint64, grant *statev1.Grant) {
 	met := r.sinceGrant[len(r.sinceGrant)-1]
 	r.Misplaced = append(r.Misplaced, at(index, audit.Commit(met, grant, &r.Granted))...)

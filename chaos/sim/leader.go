@@ -127,22 +127,19 @@ func (l *leader) decide(cmd *statev1.Command, then func()) {
 
 func (l *leader) schedule() {
 	if l.replan = l.granting; l.open && !l.over && !l.granting {
-		plan := l.planner.Plan(l.state(), l.now().Clock)
-		l.auditPlan(plan, true)
-		l.grant(plan)
+		l.grant()
 	}
 }
 
-func (l *leader) grant(plan scheduler.Plan) {
+func (l *leader) grant() {
 	l.granting = true
-	batch := plan.Command()
-	if batch == nil {
+	plan := l.planner.Plan(l.state(), l.now().Clock)
+	l.auditPlan(plan, true)
+	if batch := plan.Command(); batch != nil {
+		l.decide(batch, l.grant)
+	} else {
 		l.preempt(l.planner.Preempt(l.state(), plan, l.now().Clock))
-		return
 	}
-	var next scheduler.Plan
-	l.decide(batch, func() { l.grant(next) })
-	next = l.planner.PlanAfter(l.state(), batch, l.now().Clock)
 }
 
 func (l *leader) preempt(round scheduler.Plan) {

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/fsm"
-	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
 )
@@ -29,19 +28,6 @@ func (p *Planner) input(state *fsm.State, now time.Duration) scheduler.Input {
 // Plan returns the next batch of grants.
 func (p *Planner) Plan(state *fsm.State, now time.Duration) scheduler.Plan {
 	return p.Scheduler.Schedule(p.input(state, now))
-}
-
-// PlanAfter returns the batch that follows a stamped one, which is still being committed. It is empty
-// unless that one is full.
-func (p *Planner) PlanAfter(state *fsm.State, batch *statev1.Command, now time.Duration) scheduler.Plan {
-	if len(batch.GetGrant().GetPlacements()) < p.Limit {
-		return scheduler.Plan{}
-	}
-	ahead := state.Clone()
-	if ahead.Apply(state.Index()+1, batch.GetTerm(), batch) != nil {
-		return scheduler.Plan{}
-	}
-	return p.Plan(ahead, now)
 }
 
 // Preempt returns a round's claims, if a round is due. It follows a plan with nothing to grant, and

@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
-	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/wait"
@@ -54,23 +53,20 @@ func (l leader) schedule(ctx context.Context) error {
 	}
 }
 
-// grantAll commits batches until one is not full. While a full one commits, the next is planned on
-// a copy of the state that already has it.
+// grantAll commits batches until a pass finds nothing to do.
 func (l leader) grantAll(ctx context.Context, planner *steps.Planner) (idle scheduler.Plan, granted bool, err error) {
-	state := l.State()
-	plan := planner.Plan(state, l.Now().Clock)
-	for ; plan.Command() != nil; state = l.State() {
+	for {
+		plan := planner.Plan(l.State(), l.Now().Clock)
+		if plan.Command() == nil {
+			return plan, granted, nil
+		}
 		crashpoint.Reach("rm.grant.decided")
-		committed := make(chan error, 1)
-		go func(cmd *statev1.Command) { committed <- l.decide(ctx, cmd) }(plan.Command())
-		plan = planner.PlanAfter(state, l.Stamp(plan.Command()), l.Now().Clock)
-		if err := <-committed; err != nil {
+		if err := l.decide(ctx, plan.Command()); err != nil {
 			return plan, granted, err
 		}
 		granted = true
 		crashpoint.Reach("rm.grant.committed")
 	}
-	return plan, granted, nil
 }
 
 func (l leader) preempt(ctx context.Context, round scheduler.Plan) error {
