@@ -22,13 +22,14 @@ type GrantList struct {
 	// Token signs what a container shows to the cluster.
 	Token func(role auth.Role, epoch uint64, attempt ids.Attempt) string
 
-	grants   map[ids.Container]grantVersion
+	grants   []grantVersion // in the state's order
 	replicas []*pb.Replica
 	shuffles *pb.Shuffles
 }
 
 // A grantVersion holds all that can change about a grant.
 type grantVersion struct {
+	id                ids.Container
 	attempt           ids.Attempt
 	resizeVersion     uint64
 	resizing, started bool
@@ -72,22 +73,26 @@ func (l *GrantList) tell(state *fsm.State, due bool, changed []*fsm.Container, g
 
 // update returns what the node must be told to know its grants in a state.
 func (l *GrantList) update(state *fsm.State) (changed []*fsm.Container, gone []string) {
-	grants := make(map[ids.Container]grantVersion, len(l.grants))
+	told, grants := l.grants, make([]grantVersion, 0, state.NodeLoad(l.Node).Containers)
 	var app *fsm.App
 	for c := range state.ContainersOn(l.Node) {
+		for ; len(told) > 0 && told[0].id != c.ID && told[0].id.Compare(c.ID) < 0; told = told[1:] {
+			gone = append(gone, string(told[0].id))
+		}
 		if app == nil || app.ID != c.App {
 			app = state.App(c.App)
 		}
-		version := grantVersion{app.Attempt().ID, c.ResizeVersion, !c.ResizingTo.IsZero(), !c.Started.IsZero(), c.Stop}
-		if grants[c.ID] = version; version != l.grants[c.ID] {
+		version := grantVersion{c.ID, app.Attempt().ID, c.ResizeVersion, !c.ResizingTo.IsZero(), !c.Started.IsZero(), c.Stop}
+		if grants = append(grants, version); len(told) == 0 || told[0] != version {
 			changed = append(changed, c)
 		}
-		delete(l.grants, c.ID)
+		if len(told) > 0 && told[0].id == c.ID {
+			told = told[1:]
+		}
 	}
-	for id := range l.grants {
-		gone = append(gone, string(id))
+	for _, left := range told {
+		gone = append(gone, string(left.id))
 	}
-	slices.Sort(gone)
 	l.grants = grants
 	return changed, gone
 }

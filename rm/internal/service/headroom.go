@@ -18,8 +18,8 @@ type headrooms struct {
 	read  time.Time
 }
 
-// of may answer from an earlier state, up to an age. Each node that joins makes the memo read all applications
-// again, which a large cluster cannot afford for every heartbeat.
+// of may answer from an earlier state, up to an age. The memo must read all that has changed, and after a node
+// has joined all applications, which a busy cluster cannot afford for every heartbeat.
 func (h *headrooms) of(latest *fsm.State, app ids.App, age time.Duration) resources.Resources {
 	h.mu.Lock()
 	defer h.mu.Unlock()

@@ -143,7 +143,7 @@ func (m *masters) Heartbeat(ctx context.Context, request *pb.HeartbeatRequest) (
 	t := term.Of(ctx)
 	t.Heard.HearMaster(app.Attempt().ID, request.Progress)
 	pace := t.Heard.Pace()
-	headroom := m.headrooms.of(t.State(), app.ID, (pace-pb.UsualPace)/10)
+	headroom := m.headrooms.of(t.State(), app.ID, pace/10)
 	return &pb.HeartbeatResponse{Headroom: headroom.Proto(), LastEvent: app.LastEvent, HeartbeatInterval: durationpb.New(pace)}, nil
 }
 

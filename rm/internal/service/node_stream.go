@@ -18,6 +18,7 @@ import (
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 const inboxLength = 16
@@ -31,10 +32,11 @@ type nodes struct {
 	pb.UnimplementedNodeServiceServer
 	Parts
 	signer signer
+	pushes pushRate
 }
 
 // A nodeStream is one NodeManager's stream. Three loops serve it, so that a slow commit delays no
-// answer to a heartbeat and a node that does not read delays no commit: listen, record and push.
+// answer to a heartbeat and a node that does not read delays no commit: listen, push, and the inbox's.
 type nodeStream struct {
 	Parts
 	term    *term.Term
@@ -43,7 +45,8 @@ type nodeStream struct {
 	name    ids.Node
 	session *presence.Session
 
-	inbox     chan *pb.ConnectRequest
+	end       context.CancelCauseFunc
+	inbox     inbox
 	answerDue chan struct{}
 }
 
@@ -60,7 +63,7 @@ func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 	}
 	s := &nodeStream{
 		Parts: n.Parts, term: t, stream: stream, info: hello.GetInfo(), name: ids.Node(hello.GetInfo().GetName()),
-		inbox: make(chan *pb.ConnectRequest, inboxLength), answerDue: make(chan struct{}, 1),
+		inbox: inbox{messages: make(chan *pb.ConnectRequest, inboxLength)}, answerDue: make(chan struct{}, 1), end: end,
 	}
 	if s.session, err = t.Heard.Connect(hello, func() { end(errReconnected) }); err != nil {
 		return status.Error(codes.AlreadyExists, err.Error())
@@ -72,13 +75,8 @@ func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 
 	// Recv returns only once this handler has, so listen cannot be waited for.
 	go func() { end(s.listen(ctx, func() { end(errSilent) })) }()
-	recorded := make(chan struct{})
-	go func() {
-		defer close(recorded)
-		end(s.record(ctx))
-	}()
-	end(s.push(ctx, n.signer))
-	<-recorded
+	end(s.push(ctx, n.signer, &n.pushes))
+	s.inbox.close()
 	return context.Cause(ctx)
 }
 
@@ -110,7 +108,7 @@ func (s *nodeStream) register(ctx context.Context, hello *pb.Hello, traits *pb.T
 }
 
 // push keeps the node's list of grants equal to the state's.
-func (s *nodeStream) push(ctx context.Context, signer signer) error {
+func (s *nodeStream) push(ctx context.Context, signer signer, pushes *pushRate) error {
 	changes := s.term.WatchNode(s.name)
 	defer changes.Close()
 	told := steps.GrantList{Node: s.name, Leadership: s.term.Leadership(), Token: signer.token}
@@ -133,6 +131,9 @@ func (s *nodeStream) push(ctx context.Context, signer signer) error {
 			if message.GetWhole() && len(message.GetGrants()) > 0 {
 				crashpoint.Reach("rm.grant.pushed")
 			}
+		}
+		if changed {
+			wait.For(ctx, pushes.note(time.Now()))
 		}
 		select {
 		case <-changes.C:
@@ -168,6 +169,11 @@ func (s *nodeStream) listen(ctx context.Context, onSilence func()) error {
 		if err := s.enqueue(ctx, message, func() { hear(true) }); err != nil {
 			return err
 		}
+		s.inbox.attend(func(messages []*pb.ConnectRequest) {
+			if err := s.record(ctx, messages); err != nil {
+				s.end(err)
+			}
+		})
 	}
 }
 
@@ -175,13 +181,13 @@ func (s *nodeStream) listen(ctx context.Context, onSilence func()) error {
 // leader's fault, so it calls vouch in their place.
 func (s *nodeStream) enqueue(ctx context.Context, message *pb.ConnectRequest, vouch func()) error {
 	select {
-	case s.inbox <- message:
+	case s.inbox.messages <- message:
 		return nil
 	default:
 	}
 	for beats := time.Tick(pb.UsualPace); ; vouch() {
 		select {
-		case s.inbox <- message:
+		case s.inbox.messages <- message:
 			return nil
 		case <-beats:
 		case <-ctx.Done():

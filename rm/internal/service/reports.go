@@ -2,38 +2,74 @@ package service
 
 import (
 	"context"
+	"sync"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/rm/steps"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// record commits what the node reports. All that arrives during one commit goes into the next.
-func (s *nodeStream) record(ctx context.Context) error {
-	for {
-		var messages []*pb.ConnectRequest
-		select {
-		case message := <-s.inbox:
-			messages = append(messages, message)
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-		for range len(s.inbox) {
-			messages = append(messages, <-s.inbox)
-		}
-		reports, heartbeat := steps.Record(s.term.State(), s.info, messages)
-		for _, report := range reports {
-			s.warnOfHealth(report.GetReportNode().GetHealth())
-			crashpoint.Reach("rm.report.received")
-			if _, err := propose(ctx, "", report); err != nil {
-				return err
-			}
-			crashpoint.Reach("rm.report.committed")
-		}
-		if heartbeat != nil {
-			s.session.Beat(heartbeat)
-		}
+// An inbox has a goroutine only while it has messages. Most nodes of a large cluster have nothing to say
+// at most times, and a goroutine that has once committed keeps a large stack.
+type inbox struct {
+	messages chan *pb.ConnectRequest
+
+	mu               sync.Mutex
+	attended, closed bool
+	attendant        sync.WaitGroup
+}
+
+// attend follows each message that is put in. All that arrives during one call of handle goes into the next.
+func (in *inbox) attend(handle func([]*pb.ConnectRequest)) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if in.attended || in.closed {
+		return
 	}
+	in.attended = true
+	in.attendant.Go(func() {
+		for messages := in.take(); len(messages) > 0; messages = in.take() {
+			handle(messages)
+		}
+	})
+}
+
+func (in *inbox) take() (messages []*pb.ConnectRequest) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for n := len(in.messages); n > 0 && !in.closed; n-- {
+		messages = append(messages, <-in.messages)
+	}
+	in.attended = len(messages) > 0
+	return messages
+}
+
+// close returns when no message is being handled, and none will be.
+func (in *inbox) close() {
+	in.mu.Lock()
+	in.closed = true
+	in.mu.Unlock()
+	in.attendant.Wait()
+}
+
+// record commits what the node reports.
+func (s *nodeStream) record(ctx context.Context, messages []*pb.ConnectRequest) error {
+	if ctx.Err() != nil { // An earlier report may have failed, which a heartbeat must not overtake.
+		return ctx.Err()
+	}
+	reports, heartbeat := steps.Record(s.term.State(), s.info, messages)
+	for _, report := range reports {
+		s.warnOfHealth(report.GetReportNode().GetHealth())
+		crashpoint.Reach("rm.report.received")
+		if _, err := propose(ctx, "", report); err != nil {
+			return err
+		}
+		crashpoint.Reach("rm.report.committed")
+	}
+	if heartbeat != nil {
+		s.session.Beat(heartbeat)
+	}
+	return nil
 }
 
 func (s *nodeStream) warnOfHealth(health *pb.Health) {
