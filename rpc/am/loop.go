@@ -119,12 +119,14 @@ func (l *loop) carryOut(d Decisions) {
 }
 
 func (l *loop) commit(request *plyardv1.CommitRequest) {
+	defer l.leader.Hurry()()
 	_, err := l.rm.Commit(l.ctx, request)
 	l.post(func() { l.core.Committed(err) })
 }
 
 // finish leaves the inbox unread: once the application has ended, the other calls fail with ABORTED.
 func (l *loop) finish(request *plyardv1.FinishRequest) error {
+	defer l.leader.Hurry()()
 	if _, err := l.rm.Finish(l.ctx, request); err != nil {
 		return callError("finish the application", err)
 	}

@@ -19,8 +19,8 @@ func TestOneOfACrowdStaysAwayFromANewLeaderThatOthersHaveReached(t *testing.T) {
 	hasty, calm := c.dial(leader.Config{Addresses: addressesOf(old)}), c.dial(leader.Config{Addresses: addressesOf(old)})
 	wantServed(t, call(t, hasty, ""), old)
 	wantServed(t, call(t, calm, ""), old)
-	hasty.PaceAndSpread(time.Second)
-	calm.PaceAndSpread(1_000_000 * time.Hour)
+	hasty.Pace(time.Second)
+	calm.Pace(1_000_000 * time.Hour)
 
 	old.kill()
 	c.elect(successor, 2, successor, c.replicas[2])
@@ -38,11 +38,26 @@ func TestOneOfACrowdStaysAwayFromANewLeaderThatOthersHaveReached(t *testing.T) {
 	wantServed(t, call(t, calm, ""), successor)
 }
 
+func TestAHurryBringsAlongTheCallsThatWereStayingAway(t *testing.T) {
+	c := newCluster(t)
+	old, successor := c.replicas[0], c.replicas[1]
+	conn := c.dial(leader.Config{Addresses: addressesOf(c.replicas...)})
+	wantServed(t, call(t, conn, ""), old)
+	conn.Pace(1_000_000 * time.Hour)
+
+	old.kill()
+	c.elect(successor, 2, successor, c.replicas[2])
+	held := call(t, conn, "")
+	defer conn.Hurry()()
+	conn.Pace(1_000_000 * time.Hour)
+	wantServed(t, held, successor)
+}
+
 func TestOneOfACrowdReturnsAtOnceToALeaderThatStillLeads(t *testing.T) {
 	c := newCluster(t)
 	conn := c.dial(leader.Config{Addresses: addressesOf(c.replicas[0])})
 	wantServed(t, call(t, conn, ""), c.replicas[0])
-	conn.PaceAndSpread(1_000_000 * time.Hour)
+	conn.Pace(1_000_000 * time.Hour)
 
 	tries := 0
 	err := conn.Do(t.Context(), func(context.Context, grpc.ClientConnInterface) error {

@@ -79,6 +79,9 @@ func (w *watcher) step(now time.Time) time.Duration {
 	defer c.mu.Unlock()
 	t, patience, quiet := c.current, c.crowd.patience(c.config.Patience), c.crowd.stretch(quietFor)
 	if c.calls > 0 && (t == nil || t.failed || !t.owed.IsZero() && now.Sub(t.owed) >= patience) {
+		if t != nil && !t.failed {
+			c.crowd.awayFrom(t.owed)
+		}
 		if held := c.crowd.hold(now); held > 0 {
 			// If the leader still leads, its timeouts run on, and its answer ends the wait.
 			if t != nil && !t.heard.IsZero() && !w.askedInHold.Equal(c.crowd.heldUntil) {

@@ -198,6 +198,7 @@ func (m *Master) commit(ctx context.Context, request *pb.CommitRequest) error {
 		ask.Id = strconv.Itoa(m.asks)
 	}
 	m.revision++
+	defer m.conn.Hurry()()
 	_, err := m.rm.Commit(ctx, request, m.token)
 	return err
 }
@@ -238,6 +239,7 @@ func (m *Master) Await(ctx context.Context, least Tally) error {
 // Finish ends the application. Its nodes then end what it holds.
 func (m *Master) Finish(ctx context.Context) error {
 	m.end(errFinished)
+	defer m.conn.Hurry()()
 	_, err := m.rm.Finish(ctx, &pb.FinishRequest{FinalStatus: pb.FinalStatus_FINAL_STATUS_SUCCEEDED}, m.token)
 	return err
 }
