@@ -9,6 +9,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/fault"
 	"github.com/plyard/plyard/chaos/journal"
+	"github.com/plyard/plyard/cmd/internal/collector"
 	"github.com/plyard/plyard/rm"
 )
 
@@ -42,6 +43,9 @@ removed from its cluster stops, with the exit status 3.`,
 			return usage(err)
 		}
 		config.Version, config.Logger = Version(), log
+		steering, stopSteering := context.WithCancel(ctx)
+		defer stopSteering()
+		go collector.Steer(steering)
 		err := rm.Run(ctx, config)
 		if errors.Is(err, rm.ErrRemoved) {
 			return &exitError{statusRemoved, err}
