@@ -2,23 +2,23 @@ package bench
 
 import (
 	"context"
-	"strings"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"time"
 
-	"github.com/plyard/plyard/rpc/am"
+	"github.com/plyard/plyard/chaos/bench/probe"
 	"github.com/plyard/plyard/rpc/client"
-	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// An asker is an unmanaged master, on the same library as any other, that asks for one container
-// whenever it is told to and gives it straight back.
+// An asker is the benchmark's handle on a probe.
 type asker struct {
-	app     *am.App
-	asks    chan struct{}
-	granted chan struct{}
-	life    context.Context
-	end     context.CancelCauseFunc
-	ended   chan struct{}
+	orders  io.WriteCloser
+	answers chan probe.Answer
+	stop    func()
 }
 
 // startAsker returns an asker in the cluster of admin, which lasts as long as the testbed.
@@ -31,65 +31,70 @@ func (b *testbed) startAsker(ctx context.Context, admin *client.Client) (*asker,
 	if err != nil {
 		return nil, err
 	}
-	env := map[string]string{}
-	for _, variable := range variables {
-		name, value, _ := strings.Cut(variable, "=")
-		env[name] = value
+	life, end := context.WithCancel(context.Background())
+	b.atEnd(func() error { end(); return nil })
+	cmd, a := exec.CommandContext(life, b.Binary, probe.Command), &asker{answers: make(chan probe.Answer, 1)}
+	cmd.Env, cmd.Stderr = append(os.Environ(), variables...), os.Stderr
+	if a.orders, err = cmd.StdinPipe(); err != nil {
+		return nil, err
 	}
-	config := am.Config{Replicas: strings.Split(env[pb.EnvRMAddresses], ","), CACert: []byte(env[pb.EnvCACert]), Token: env[pb.EnvMasterToken]}
-
-	a := &asker{asks: make(chan struct{}), granted: make(chan struct{}, 1), ended: make(chan struct{})}
-	a.life, a.end = context.WithCancelCause(ctx)
+	said, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	if err := cmd.Start(); err != nil {
+		return nil, err
+	}
 	go func() {
-		defer close(a.ended)
-		a.end(am.Run(a.life, config, a.begin))
+		defer close(a.answers)
+		for decoder, answer := json.NewDecoder(said), (probe.Answer{}); decoder.Decode(&answer) == nil; answer = (probe.Answer{}) {
+			a.answers <- answer
+		}
+		_ = cmd.Wait() // It has said why it ended.
 	}()
+	a.stop = func() {
+		end()
+		for range a.answers {
+			continue
+		}
+	}
 	b.atEnd(func() error { a.stop(); return nil })
 	return a, within(ctx, trialPatience, "start a master", a.getGrant)
 }
 
-func (a *asker) stop() {
-	a.end(nil)
-	<-a.ended
+func (a *asker) order(ctx context.Context, order probe.Order) (probe.Answer, error) {
+	_, _ = fmt.Fprintln(a.orders, order) // If it has ended, so have its answers.
+	select {
+	case answer, open := <-a.answers:
+		if !open {
+			return answer, fmt.Errorf("the benchmark's master ended before it could %s", order)
+		}
+		return answer, nil
+	case <-ctx.Done():
+		return probe.Answer{}, context.Cause(ctx)
+	}
 }
 
 // getGrant asks for a container, and returns once the master has heard that it is granted.
 func (a *asker) getGrant(ctx context.Context) error {
-	for asks := a.asks; ; asks = nil {
-		select {
-		case asks <- struct{}{}:
-		case <-a.granted:
-			return nil
-		case <-a.life.Done():
-			return context.Cause(a.life)
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
+	_, err := a.timeGrant(ctx, time.Now())
+	return err
+}
+
+// timeGrant is getGrant, and returns how long after some moment the master heard.
+func (a *asker) timeGrant(ctx context.Context, began time.Time) (time.Duration, error) {
+	answer, err := a.order(ctx, probe.Ask)
+	return answer.At.Sub(began), err
+}
+
+// timeCommits returns how long each of a steady run of commits took, while something else went on.
+func (a *asker) timeCommits(ctx context.Context, meanwhile func() error) (Sample, error) {
+	if _, err := a.order(ctx, probe.StartCommitting); err != nil {
+		return nil, err
 	}
-}
-
-func (a *asker) begin(app *am.App) (am.Handler, error) {
-	a.app = app
-	ask := &pb.Ask{Id: "probe", Resources: &pb.Resources{MemoryMib: 1}}
-	app.Go(func(ctx context.Context, link *am.Link) {
-		for err := error(nil); err == nil; {
-			select {
-			case <-a.asks:
-				err = link.Do(ctx, func() { app.Want(1, ask) })
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	return a, nil
-}
-
-func (a *asker) Handle(event *pb.Event) {
-	if event.GetKind() == pb.EventKind_EVENT_KIND_GRANTED {
-		a.app.Release(ids.Container(event.GetContainer().GetId()))
-		a.granted <- struct{}{}
+	if err := meanwhile(); err != nil {
+		return nil, err
 	}
+	answer, err := a.order(ctx, probe.StopCommitting)
+	return answer.Commits, err
 }
-
-// Command is never called, since nothing is assigned.
-func (a *asker) Command(am.Container) *pb.Command { return nil }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 	"slices"
 	"strconv"
 	"time"
@@ -31,6 +32,7 @@ type scale struct {
 	*site
 	report   *Report
 	etcdKill *Timing // nil without the peer
+	asker    *asker
 	masters  []*fleet.Master
 	holding  int // containers
 }
@@ -59,6 +61,7 @@ func (s *scale) run(ctx context.Context) error {
 		{"growing to a tenth of the size", func(ctx context.Context) error { return s.grow(ctx, 10) }},
 		{"timing grants there", func(ctx context.Context) error { return s.timeGrants(ctx, atTenth) }},
 		{"growing to the whole size", func(ctx context.Context) error { return s.grow(ctx, 1) }},
+		{"starting a real master", func(ctx context.Context) (err error) { s.asker, err = s.startAsker(ctx, s.admin); return err }},
 		{"leaving the cluster to itself", s.hold},
 		{"timing grants", func(ctx context.Context) error { return s.timeGrants(ctx, atWhole) }},
 		{"timing commits during snapshots", s.timeSnapshots},
@@ -132,11 +135,6 @@ func (s *scale) timeGrants(ctx context.Context, t *Timing) error {
 
 // timeFailovers has a real master ask, on a connection of its own, among the crowd that lost its leader too.
 func (s *scale) timeFailovers(ctx context.Context) error {
-	asker, err := s.startAsker(ctx, s.admin)
-	if err != nil {
-		return err
-	}
-	defer asker.stop()
 	grant := &Timing{Name: "leaderKill", What: "Leader killed, to the next grant", Beside: s.etcdKill}
 	regroup := &Timing{Name: "nodesBack", What: "Leader killed, until every node follows the next"}
 	s.report.Timings = append(s.report.Timings, grant, regroup)
@@ -148,15 +146,17 @@ func (s *scale) timeFailovers(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		runtime.GC() // Or the fleet may collect its garbage on the cores that the failover needs.
 		began := time.Now()
 		heal, err := s.kill(ctx, string(status.Leader))
 		if err != nil {
 			return err
 		}
-		if err := asker.getGrant(ctx); err != nil {
+		took, err := s.asker.timeGrant(ctx, began)
+		if err != nil {
 			return err
 		}
-		grant.Sample = append(grant.Sample, time.Since(began))
+		grant.Sample = append(grant.Sample, took)
 		if err := s.settle(ctx, s.holding); err != nil {
 			return err
 		}

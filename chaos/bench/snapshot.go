@@ -1,7 +1,9 @@
 package bench
 
 import (
+	"cmp"
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -12,11 +14,11 @@ import (
 )
 
 const (
-	// A stretch is so many commits, one after another, between two looks at the replicas.
-	stretch       = 50
-	calmStretches = 4 // in each trial
-	commitPause   = 5 * time.Millisecond
-	fillers       = 64
+	// leadIn is how many entries before a snapshot the timed commits begin.
+	leadIn  = 50
+	fillers = 64
+	// lookEvery lies between two looks at the replicas.
+	lookEvery = 400 * time.Millisecond
 )
 
 // timeSnapshots has one master commit at a steady pace: from just before the leader's next snapshot
@@ -28,40 +30,36 @@ func (s *scale) timeSnapshots(ctx context.Context) error {
 		if err := s.fillLog(ctx); err != nil {
 			return err
 		}
-		waits, err := s.commitThroughSnapshot(ctx)
+		runtime.GC() // Or the fleet may collect its garbage on the cores that the replicas need.
+		before, err := s.reports(ctx)
+		if err != nil {
+			return err
+		}
+		began := time.Now()
+		waits, err := s.asker.timeCommits(ctx, func() error { return s.awaitSnapshots(ctx, before) })
 		if err != nil {
 			return err
 		}
 		slowest.Sample = append(slowest.Sample, waits.Worst())
-		for range calmStretches {
-			if err := s.commitStretch(ctx, &calm.Sample); err != nil {
-				return err
-			}
+		// As long as that, so that both are as likely to meet a collection of garbage.
+		took := time.Since(began)
+		if waits, err = s.asker.timeCommits(ctx, func() error { return pause(ctx, took) }); err != nil {
+			return err
 		}
+		calm.Sample = append(calm.Sample, waits...)
 	}
 	s.report.Timings = append(s.report.Timings, calm, slowest)
 	s.report.add("snapshotRatio", "The slowest commit of any snapshot, against the calm 99th percentile", float64(slowest.Sample.Worst())/float64(calm.Sample.Percentile(99)))
 	return nil
 }
 
-func (s *scale) commitThroughSnapshot(ctx context.Context) (waits Sample, err error) {
-	before, err := s.reports(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for pending := true; pending; {
-		if err := s.commitStretch(ctx, &waits); err != nil {
-			return nil, err
-		}
+// awaitSnapshots returns when the leader has taken another, no replica owes one, and their logs are compacted.
+func (s *scale) awaitSnapshots(ctx context.Context, before []*pb.GetReplicaStatusResponse) error {
+	err := poll(ctx, lookEvery, func() (bool, error) {
 		now, err := s.reports(ctx)
-		if err != nil {
-			return nil, err
-		}
-		pending = now[0].GetSnapshotIndex() == before[0].GetSnapshotIndex() || slices.ContainsFunc(now, s.owesSnapshot)
-	}
-	// The log is compacted after the snapshot is there.
-	err = s.commitStretch(ctx, &waits)
-	return waits, err
+		return err == nil && now[0].GetSnapshotIndex() != before[0].GetSnapshotIndex() && !slices.ContainsFunc(now, s.owesSnapshot), err
+	})
+	return cmp.Or(err, pause(ctx, lookEvery))
 }
 
 func (s *scale) owesSnapshot(r *pb.GetReplicaStatusResponse) bool { return s.untilSnapshot(r) <= 0 }
@@ -70,28 +68,14 @@ func (s *scale) untilSnapshot(r *pb.GetReplicaStatusResponse) int {
 	return int(r.GetSnapshotIndex()+s.SnapshotEvery) - int(r.GetAppliedIndex())
 }
 
-func (s *scale) commitStretch(ctx context.Context, waits *Sample) error {
-	for range stretch {
-		began := time.Now()
-		if err := s.masters[0].Checkpoint(ctx); err != nil {
-			return err
-		}
-		*waits = append(*waits, time.Since(began))
-		if err := pause(ctx, commitPause); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// fillLog returns when the leader's next snapshot is at most a stretch away.
+// fillLog returns when the leader's next snapshot is at most leadIn away.
 func (s *scale) fillLog(ctx context.Context) error {
 	return poll(ctx, 10*time.Millisecond, func() (bool, error) {
 		reports, err := s.reports(ctx)
 		if err != nil || s.owesSnapshot(reports[0]) {
 			return false, err
 		}
-		lacking := s.untilSnapshot(reports[0]) - stretch
+		lacking := s.untilSnapshot(reports[0]) - leadIn
 		var filling errgroup.Group
 		masters := s.masters[:min(len(s.masters), fillers)]
 		for i, master := range masters {

@@ -60,12 +60,12 @@ func TestWhoeverFollowsTheTurnsKnowsWhichNodesAreReady(t *testing.T) {
 	believed, mark, behind := map[ids.Node]bool{}, uint64(0), 0
 	for round := range 500 {
 		for range 1 + round%100/99*10_000 {
-			switch name := names[random.IntN(len(names))]; {
-			case sessions[name] == nil || random.IntN(5) == 0:
+			switch name, draw := names[random.IntN(len(names))], random.IntN(6); {
+			case sessions[name] == nil || draw == 0:
 				sessions[name] = connect(t, b, string(name), func() {})
-			case random.IntN(5) == 0:
+			case draw == 1:
 				sessions[name].Close()
-			case random.IntN(5) == 0:
+			case draw == 2:
 				b.Suspect(names[:random.IntN(2)])
 			default:
 				sessions[name].Beat(&pb.NodeHeartbeat{Strays: random.Uint32N(3) / 2})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
 
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
@@ -150,8 +151,8 @@ func (f *Fleet) leaderAddress() string {
 	return cmp.Or(f.rumour.address, f.config.Replicas[0])
 }
 
-func (f *Fleet) dial(as *auth.Credentials, replicas []string) *leader.Conn {
-	return leader.Dial(leader.Config{Addresses: replicas, TLS: as.ClientTLS(auth.RoleRM, "")})
+func (f *Fleet) dial(as *auth.Credentials, replicas []string, options ...grpc.DialOption) *leader.Conn {
+	return leader.Dial(leader.Config{Addresses: replicas, TLS: as.ClientTLS(auth.RoleRM, ""), DialOptions: options})
 }
 
 // Each calls do with the numbers from 0 to n-1, until one fails.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	mathrand "math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -38,6 +37,7 @@ type node struct {
 	info  *pb.NodeInfo
 	conn  *leader.Conn
 
+	absence   absence
 	joined    func()
 	following atomic.Uint64 // the term of the leader whose list it has, or 0
 }
@@ -59,7 +59,7 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 		Name: name, InstanceId: rand.Text(), Host: host, Address: host + ":7320", Rack: fmt.Sprintf("/rack-%d", number/nodesPerRack+1),
 		Capacity: capacity, Enforcement: "none",
 	}}
-	n.conn = f.dial(credentials, nil)
+	n.conn = f.dial(credentials, nil, grpc.WithContextDialer(n.absence.dialer(f.life)))
 	f.mu.Lock()
 	f.nodes = append(f.nodes, n)
 	f.mu.Unlock()
@@ -76,7 +76,7 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 func (n *node) run() {
 	defer n.conn.Close()
 	f, held, pace := n.fleet, 0, pb.UsualPace
-	for pause := time.Duration(0); wait.For(f.life, pause); pause = mathrand.N(pb.ReturnWithin(pace) + rumourEvery) {
+	for pause := time.Duration(0); wait.For(f.life, pause); pause = n.absence.rest() {
 		f.joining <- struct{}{}
 		c := &conversation{node: n, grants: map[string]phase{}, counted: &held, pace: pace, arrived: sync.OnceFunc(func() { <-f.joining })}
 		err := c.run(f.life, n.conn.Replica(f.leaderAddress()))
@@ -148,6 +148,7 @@ func (c *conversation) hear(message *pb.ConnectResponse) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.heard, c.pace = time.Now(), message.Pace()
+	c.absence.setPace(c.pace)
 	var reports []*pb.ContainerReport
 	for _, grant := range message.GetGrants() {
 		id := grant.GetContainerId()

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/plyard/plyard/chaos/bench/probe"
 	"github.com/plyard/plyard/chaos/witness"
 	"github.com/plyard/plyard/cmd/internal/apps/dag"
 	"github.com/plyard/plyard/cmd/internal/apps/mapreduce"
@@ -15,8 +16,8 @@ import (
 	"github.com/plyard/plyard/nm/hadoop/launcher"
 )
 
-// runHidden runs the commands that only a NodeManager gives: "master NAME", "worker NAME",
-// "hadoop-container …", "hadoop-fetch" and a drill's "witness …". Every task waits for them, so they go without the tree of commands.
+// runHidden runs the commands that only the program itself gives: "master NAME", "worker NAME", "hadoop-container …",
+// "hadoop-fetch", a drill's "witness …" and "bench-probe". Every task waits for them, so they go without the tree of commands.
 // A shim does not come this far: see package nm/reexec.
 func runHidden(args []string) (status int, ran bool) {
 	switch {
@@ -34,6 +35,8 @@ func runHidden(args []string) (status int, ran bool) {
 		return statusOf(worker.Main(context.Background())), true
 	case len(args) > 0 && args[0] == witness.Command:
 		return statusOf(witness.Main(context.Background(), args[1:])), true
+	case slices.Equal(args, []string{probe.Command}):
+		return statusOf(probe.Main(context.Background())), true
 	default:
 		return 0, false
 	}
