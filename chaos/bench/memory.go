@@ -3,7 +3,11 @@ package bench
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
+
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/rpc/auth"
@@ -26,6 +30,11 @@ func Memory(ctx context.Context, s Setup, idle time.Duration) (*Report, error) {
 		}
 		replica, node := add("replica", "A replica", replicas...), add("node", "A NodeManager", nodes...)
 		add("shim", "A container's shim", shims...)
+		spares, err := findSpares(ctx, nodes, shims)
+		if err != nil {
+			return err
+		}
+		add("spare", "A node's spare shim, or its starter", spares...)
 		if s.Etcd != "" {
 			peer, err := b.startEtcd(ctx)
 			if err != nil {
@@ -40,7 +49,7 @@ func Memory(ctx context.Context, s Setup, idle time.Duration) (*Report, error) {
 			}
 			node.Beside = add("slurmd", "Slurm's node daemon", peer.daemons["slurmd-wlm"].Process.Pid)
 		}
-		err := pause(ctx, idle)
+		err = pause(ctx, idle)
 		for _, f := range r.Footprints {
 			err = errors.Join(err, f.weigh(ctx, pids[f]...))
 		}
@@ -65,4 +74,25 @@ func (b *testbed) startShims(ctx context.Context, nodes []local.Process) (pids [
 		})
 	})
 	return pids, err
+}
+
+// findSpares returns the two processes that each NodeManager keeps waiting.
+func findSpares(ctx context.Context, nodes, shims []int) (spares []int, err error) {
+	err = within(ctx, trialPatience, "find the spare shims", func(ctx context.Context) error {
+		return poll(ctx, 10*time.Millisecond, func() (bool, error) {
+			all, err := process.ProcessesWithContext(ctx)
+			spares = nil
+			for _, p := range all {
+				// Each fails only for a process that has ended.
+				shim, _ := p.PpidWithContext(ctx)
+				node, _ := (&process.Process{Pid: shim}).PpidWithContext(ctx)
+				line, _ := p.CmdlineWithContext(ctx)
+				if slices.Contains(nodes, int(node)) && !slices.Contains(shims, int(shim)) && strings.HasSuffix(line, " task-starter") {
+					spares = append(spares, int(shim), int(p.Pid))
+				}
+			}
+			return len(spares) == 2*len(nodes), err
+		})
+	})
+	return spares, err
 }

@@ -19,3 +19,11 @@ func TestAHoldIsDrawnOnceUnlessAnOutageOutlastsIt(t *testing.T) {
 		t.Error("it goes to a new leader at once after a long outage")
 	}
 }
+
+func TestTheWaitForASilentLeaderIsPartOfTheHold(t *testing.T) {
+	c, silent := crowd{spread: time.Minute}, time.Now()
+	c.awayFrom(silent)
+	if left := c.hold(silent.Add(c.spread)); left > 0 {
+		t.Errorf("it stays away for %s more than the leader's timeouts allow", left)
+	}
+}
