@@ -109,7 +109,12 @@ func (c *cluster) elect(term uint64) {
 	pb.RegisterClusterServiceServer(server, c)
 	pb.RegisterNodeServiceServer(server, c)
 	pb.RegisterFileServiceServer(server, c)
-	listener := must(net.Listen("tcp", c.address))
+	var listener net.Listener
+	eventually(c.t, "no forked child has a copy of the last leader's port", func() bool {
+		var err error
+		listener, err = net.Listen("tcp", c.address)
+		return err == nil
+	})
 	go func() { _ = server.Serve(listener) }()
 	c.server = server
 }

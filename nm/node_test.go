@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -119,6 +120,20 @@ func (n *node) begin() {
 	n.stop = func() {
 		cancel()
 		run.Wait()
+		n.awaitFreePorts()
+	}
+}
+
+// awaitFreePorts outlasts the copies of a stopped node's sockets in a child that another test is forking.
+func (n *node) awaitFreePorts() {
+	for _, port := range []int{n.config.Port, n.config.MetricsPort} {
+		eventually(n.t, "the node's ports are free", func() bool {
+			conn, err := net.Dial("tcp", hostPort("127.0.0.1", port))
+			if err == nil {
+				conn.Close()
+			}
+			return err != nil
+		})
 	}
 }
 

@@ -12,17 +12,18 @@ import (
 	"go.uber.org/goleak"
 )
 
-// Ports come in blocks, from below the range that the kernel gives to outgoing connections.
+// Ports come in blocks, from below the range that the kernel gives to outgoing connections. They
+// are the blocks of a local cluster, or a claim would not keep one off.
 const (
 	lowestPort = 10000
-	blockPorts = 4
-	blocks     = 5000
+	blockPorts = 6
+	blocks     = 20000 / blockPorts
 )
 
 // claims keeps its sockets from the garbage collector.
 var claims sync.Map
 
-// Ports returns the first of four loopback ports that stay free while their server is down. It holds
+// Ports returns the first of six loopback ports that stay free while their server is down. It holds
 // the first one's UDP twin until the process ends, which is how tests and local clusters keep off
 // each other's ports.
 func Ports() int {
@@ -34,13 +35,14 @@ func Ports() int {
 			continue
 		}
 		claims.Store(port, claim)
-		for i := 0; i < blockPorts && err == nil; i++ {
-			var probe net.Listener
-			if probe, err = net.Listen("tcp", address(port+i)); err == nil {
-				err = probe.Close()
+		// A probe that listened would live on in any child that is being forked, and take the port itself.
+		free := true
+		for i := 0; i < blockPorts && free; i++ {
+			if probe, err := net.Dial("tcp", address(port+i)); err == nil {
+				free, _ = false, probe.Close()
 			}
 		}
-		if err == nil {
+		if free {
 			return port
 		}
 	}
