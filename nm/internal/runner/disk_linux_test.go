@@ -35,8 +35,18 @@ func TestAFullDiskRefusesNewWorkAndLosesNoExit(t *testing.T) {
 
 	r := n.open()
 	accepted.expect(accepted.wait(r), Exited, 7, 1)
-	exit := refused.run(r)
-	if refused.expect(exit, NeverRan, starter.CodeNone, 0); !strings.Contains(exit.Message, "no space left") {
-		t.Errorf("the message is %q, want the cause in it", exit.Message)
+	wantRefused := func(j job) {
+		exit := j.run(r)
+		if j.expect(exit, NeverRan, starter.CodeNone, 0); !strings.Contains(exit.Message, "no space left") {
+			t.Errorf("the message is %q, want the cause in it", exit.Message)
+		}
 	}
+	wantRefused(refused)
+
+	// One page holds the plan, and then neither the claim nor a complaint.
+	fill("third")
+	info, err := os.Stat(filepath.Join(disk, "first"))
+	check(t, err)
+	check(t, os.Truncate(filepath.Join(disk, "first"), info.Size()-int64(os.Getpagesize())))
+	wantRefused(n.job())
 }

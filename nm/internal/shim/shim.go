@@ -48,6 +48,7 @@ func runShim() error {
 	// The lock's file stays reachable to the end, or the garbage collector would close it.
 	lock, planFile := os.NewFile(starter.LockFD, "lock"), os.NewFile(starter.PlanFD, "plan")
 	defer lock.Close()
+	defer planFile.Close() // On a full disk, its room is what a complaint is written in.
 	understudy, err := newUnderstudy(lock, planFile)
 	if err != nil {
 		return fmt.Errorf("start the task's process: %w", err)
