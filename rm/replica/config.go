@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// DefaultElectionTimeout holds no false elections on a heavily loaded machine.
+	// DefaultElectionTimeout keeps false elections rare even on a heavily loaded machine.
 	DefaultElectionTimeout = 250 * time.Millisecond
 	// MinElectionTimeout is the shortest time-out that Open accepts.
 	MinElectionTimeout = 10 * time.Millisecond

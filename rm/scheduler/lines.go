@@ -1,10 +1,6 @@
 package scheduler
 
-import (
-	"math/bits"
-
-	"github.com/plyard/plyard/rpc/constraint"
-)
+import "math/bits"
 
 // A line is the demands that wait for the same room: gangs of one shape, or containers of one size that
 // test the same attributes. The cluster may have room enough while theirs is full, so the least size that
@@ -36,10 +32,7 @@ type lines struct {
 
 // join puts a demand in its line, if it has one. Those that count tags have none, since grants may help them.
 func (ls *lines) join(d *demand) {
-	if d.master() || d.unmet || d.where == nil && !d.gang || len(d.spec().GetAvoidNodes()) > 0 {
-		return
-	}
-	for range constraint.Counts(d.where) {
+	if d.master() || d.unmet || d.where == nil && !d.gang || len(d.spec().GetAvoidNodes()) > 0 || d.countsTags() {
 		return
 	}
 	shape := lineShape{needs: d.needs.String(), rule: d.key}

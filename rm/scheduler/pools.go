@@ -21,7 +21,12 @@ func ruleOf(app *fsm.App, ask *fsm.Ask) rule {
 	return rule{ask.Where, ask.Spec.GetConstraint()}
 }
 
-func (r rule) countsTags() bool { return len(slices.Collect(constraint.Counts(r.where))) > 0 }
+func (r rule) countsTags() bool {
+	for range constraint.Counts(r.where) {
+		return true
+	}
+	return false
+}
 
 func masterRule(app *fsm.App) rule {
 	text := app.Submission.GetMasterConstraint()
