@@ -79,7 +79,19 @@ func (b *testbed) addFalseAlarms(ctx context.Context, r *Report, elections int) 
 	lost := slices.DeleteFunc(events, func(e *pb.ClusterEvent) bool { return e.GetKind() != "NODE_LOST" })
 	r.add("falseElections", "False elections", float64(elections))
 	r.add("lostNodes", "Falsely lost nodes", float64(len(lost)))
+	if elections > 0 || len(lost) > 0 {
+		err = errors.Join(err, b.keepLogs())
+	}
 	return err
+}
+
+func (b *testbed) keepLogs() error {
+	kept, err := os.MkdirTemp("", "plyard-false-alarm-")
+	if err != nil {
+		return err
+	}
+	b.Notify("there was a false alarm, so the daemons' logs are kept in " + kept)
+	return os.CopyFS(kept, os.DirFS(filepath.Dir(b.cluster.LogPath(""))))
 }
 
 func (b *testbed) runTrue(ctx context.Context) error { return b.runTasks(ctx, 1) }

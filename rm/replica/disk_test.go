@@ -39,7 +39,42 @@ func TestALeaderThatCannotWriteStepsAside(t *testing.T) {
 	}
 }
 
-// With the heartbeat fast path off, this follower answers nothing for as long as its write hangs.
+// Replicas that share a busy disk all wait for it at once.
+func TestAWriteThatIsSlowOnEveryFollowerDeposesNobody(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	c.write(1)
+	c.agree()
+	leader := c.leader()
+	term, followers := leader.raft.CurrentTerm(), c.others(leader)
+	resumeOne, resumeOther := followers[0].stallDisk(), followers[1].stallDisk()
+	outcome, began := proposeAsync(c.ctx, leader, "slow"), time.Now()
+	eventually(t, "the leader's lease would have run out", func() bool {
+		must(t, leader.Confirm(c.ctx))
+		return time.Since(began) > 2*leader.config.ElectionTimeout
+	})
+	resumeOne()
+	resumeOther()
+	must(t, receive(t, outcome))
+	if now := c.leader().raft.CurrentTerm(); now != term {
+		t.Fatalf("the term went from %d to %d", term, now)
+	}
+}
+
+func TestAFollowerWhoseWriteNeverEndsFallsSilent(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, brisk)
+	c.write(1)
+	c.agree()
+	stalled := c.others(c.leader())[0]
+	stalled.stallDisk()
+	c.write(1)
+	eventually(t, "the leader no longer hears from it", func() bool {
+		progress, known := c.leader(stalled).Followers()[stalled.ID()]
+		return known && time.Since(progress.LastContact) > stalled.config.stallLimit()
+	})
+}
+
 func TestAFollowerWithAStalledDiskHoldsUpNobodyAndDeposesNobody(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = 2 * time.Second })

@@ -26,9 +26,8 @@
 // index; it writes nothing (confirm.go, machine.go).
 //
 // Heartbeats and pipelining. The heartbeat fast path changes the term off the main goroutine
-// (hashicorp/raft report 695) and pipelined replication can stop for good (612). Both are off. The
-// price is that a follower whose disk stalls answers no heartbeats, which only matters when the
-// leader needs that follower for its quorum, and then it could not commit either.
+// (hashicorp/raft report 695) and pipelined replication can stop for good (612). Both are off. Raft
+// then answers no heartbeat while it writes, so the inbox does, and changes nothing (inbox.go).
 //
 // A leader that cannot write stays leader (666, 696). The watchdog ends its tenure and silences
 // its heartbeats (watchdog.go). A failed write of the term panics, and other failed writes leave

@@ -42,16 +42,44 @@ func (r *Replica[R]) relay(ctx context.Context) {
 		case *raft.RequestVoteRequest:
 			r.vouchFor(&req.RPCHeader, req.LastLogTerm, req.LastLogIndex)
 		}
-		select {
-		case r.transport.inbox <- rpc:
+		if r.deliver(ctx, rpc, patience) {
 			patience = r.cfg.callTimeout()
-		case <-time.After(patience):
+		} else {
 			patience = r.cfg.ElectionTimeout / 10
 			r.answer(rpc, nil, errUnresponsive)
-		case <-ctx.Done():
-			return
 		}
 	}
+}
+
+// deliver reports whether a request was taken, by raft or in its place.
+func (r *Replica[R]) deliver(ctx context.Context, rpc raft.RPC, patience time.Duration) bool {
+	looks := time.Tick(r.cfg.ElectionTimeout / 10)
+	for began := time.Now(); time.Since(began) < patience; {
+		select {
+		case r.transport.inbox <- rpc:
+			return true
+		case <-looks:
+			if r.standIn(rpc) {
+				return true
+			}
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return false
+}
+
+// standIn answers a heartbeat while raft is writing the same leader's entries. A busy disk would otherwise
+// cost that leader its lease. The answer says only that this replica has voted in no later term, which holds,
+// since raft raises its term before it votes. A write that lasts past the stall limit is no longer covered for.
+func (r *Replica[R]) standIn(rpc raft.RPC) bool {
+	req, ok := rpc.Command.(*raft.AppendEntriesRequest)
+	began := r.logs.appending.Load()
+	if !ok || !isHeartbeat(req) || began == nil || time.Since(*began) > r.cfg.stallLimit() || req.Term != r.raft.CurrentTerm() {
+		return false
+	}
+	rpc.Respond(&raft.AppendEntriesResponse{Term: req.Term, Success: true}, nil)
+	return true
 }
 
 // answer replies in raft's place, once any snapshot that follows the request is off the wire.

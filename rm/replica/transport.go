@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// maxBatchBytes keeps a follower's write short, since heartbeats queue behind it.
+// maxBatchBytes keeps a follower's write short, since votes queue behind it.
 const maxBatchBytes = 2 << 20
 
 // pooledConns is how many idle connections are kept to a peer: for entries and for heartbeats.
