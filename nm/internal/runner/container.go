@@ -3,7 +3,6 @@ package runner
 import (
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -31,6 +30,7 @@ type container struct {
 	command string // Empty if it was found before its shim had claimed it.
 
 	earlierBoot bool
+	child       *shim.Process // Its shim, if this Runner started that. Nobody else uses it.
 
 	started chan struct{} // Stays open if no task is ever seen.
 	claim   shim.Claim
@@ -95,17 +95,8 @@ func (c *container) noteStart() error {
 	return nil
 }
 
-// watch follows a container until it ends or the Runner closes. Child is its shim, if this Runner
-// started that.
-func (r *Runner) watch(c *container, child *os.Process) {
-	if child != nil {
-		defer func() {
-			if isClosed(c.ended) {
-				_, _ = child.Wait() // The records say all that there is to know.
-			}
-			_ = child.Release()
-		}()
-	}
+// watch follows a container until it ends or the Runner closes.
+func (r *Runner) watch(c *container) {
 	for {
 		exit, err := r.follow(c)
 		if err == nil {
@@ -126,6 +117,11 @@ func (r *Runner) watch(c *container, child *os.Process) {
 // follow returns the container's Exit, taking the shim's place if that dies without leaving one.
 func (r *Runner) follow(c *container) (Exit, error) {
 	idle := func() bool { return !c.folder.Busy() }
+	if c.child != nil {
+		brief, cancel := context.WithTimeout(r.ctx, wakeEvery)
+		c.child.AwaitStart(brief)
+		cancel()
+	}
 	if err := proc.Until(r.ctx, func() bool { return c.noteStart() != nil || isClosed(c.started) || idle() }); err != nil {
 		return Exit{}, err
 	}
@@ -163,12 +159,16 @@ func (r *Runner) follow(c *container) (Exit, error) {
 	return r.record(c, exit), nil
 }
 
-// awaitShim returns when the shim has ended. One that is frozen while its task is dead is woken and
-// not killed, since it may be the only process that can learn the task's status.
+// awaitShim returns when the shim has ended, or has finished with the container. One that is frozen while its task
+// is dead is woken and not killed, since it may be the only process that can learn the task's status.
 func (c *container) awaitShim(ctx context.Context) error {
+	wait := c.claim.Shim.Wait
+	if c.child != nil {
+		wait = c.child.Wait
+	}
 	for {
 		brief, cancel := context.WithTimeout(ctx, wakeEvery)
-		err := c.claim.Shim.Wait(brief)
+		err := wait(brief)
 		cancel()
 		if err == nil || ctx.Err() != nil {
 			return err

@@ -53,7 +53,7 @@ func Open(config Config) (*Runner, error) {
 	r.workers.Go(r.keepSpare)
 	for _, c := range r.all() {
 		if !isClosed(c.ended) {
-			r.workers.Go(func() { r.watch(c, nil) })
+			r.workers.Go(func() { r.watch(c) })
 		}
 	}
 	return r, nil
@@ -96,6 +96,7 @@ func lockFolder(config Config) (*Runner, error) {
 		bootID:     bootID,
 		containers: map[ids.Container]*container{},
 		spares:     make(chan *shim.Spare),
+		veterans:   make(chan *shim.Process),
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
 	return r, nil

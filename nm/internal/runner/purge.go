@@ -27,7 +27,7 @@ func Purge(dir string) error {
 	defer time.AfterFunc(killPatience, r.cancel).Stop()
 	defer r.cancel()
 	for _, c := range r.unfinished() {
-		r.workers.Go(func() { r.watch(c, nil) })
+		r.workers.Go(func() { r.watch(c) })
 		r.workers.Go(func() { r.purge(c) })
 	}
 	r.workers.Wait()

@@ -28,6 +28,7 @@ type Runner struct {
 	tree       cgroup.Path // Holds the containers' cgroups. Nil if there is none.
 	unenforced string      // Why new containers get no cgroup. Empty if they do.
 	spares     chan *shim.Spare
+	veterans   chan *shim.Process // Shims whose containers have just ended.
 
 	ctx     context.Context // Ends with Close.
 	cancel  context.CancelFunc

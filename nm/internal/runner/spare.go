@@ -13,6 +13,9 @@ import (
 // sparePause keeps the making of a spare out of the way of the container that used the last.
 const sparePause = 100 * time.Millisecond
 
+// veteranPatience covers the time in which a busy cluster grants a container's room again.
+const veteranPatience = 2 * time.Second
+
 // keepSpare has one shim waiting, so that a container on a quiet node need not wait for one to start.
 func (r *Runner) keepSpare() {
 	for wait.For(r.ctx, sparePause) {
@@ -52,5 +55,23 @@ func (r *Runner) takeSpare() (*shim.Spare, error) {
 }
 
 func (r *Runner) newSpare() (*shim.Spare, error) {
-	return shim.NewSpare(r.config.ShimCommand, filepath.Join(r.config.Dir, sparesDir))
+	var veteran *shim.Process
+	select {
+	case veteran = <-r.veterans:
+	default:
+	}
+	return shim.NewSpare(r.config.ShimCommand, filepath.Join(r.config.Dir, sparesDir), veteran)
+}
+
+// retire ends the shim of a container that has ended, unless the next one comes soon.
+func (r *Runner) retire(veteran *shim.Process) {
+	if veteran.Free() {
+		select {
+		case r.veterans <- veteran:
+			return
+		case <-time.After(veteranPatience):
+		case <-r.ctx.Done():
+		}
+	}
+	veteran.Dismiss()
 }

@@ -53,18 +53,22 @@ func (r *Runner) admit(spec Spec) (*container, error) {
 	c.command = command
 	r.containers[c.id] = c
 	r.workers.Go(func() {
-		child, err := r.launch(c, spec)
-		if err != nil {
+		var err error
+		if c.child, err = r.launch(c, spec); err != nil {
 			_ = os.Mkdir(string(c.folder), 0o700) // If that fails too, so does the record, which is logged.
 			r.finish(c, r.record(c, shim.Failure(NeverRan, "the node could not start its shim: "+err.Error())))
+			return
+		}
+		if r.watch(c); isClosed(c.ended) {
+			r.retire(c.child)
 		} else {
-			r.watch(c, child)
+			c.child.Leave()
 		}
 	})
 	return c, nil
 }
 
-func (r *Runner) launch(c *container, spec Spec) (*os.Process, error) {
+func (r *Runner) launch(c *container, spec Spec) (*shim.Process, error) {
 	plan := shim.Plan{
 		Folder:  c.folder,
 		Argv:    spec.Argv,

@@ -4,12 +4,13 @@
 //
 // A start goes through three processes, any of which may be killed at any moment:
 //
-//  1. The NodeManager locks a new folder and starts the shim, which starts the starter. Both inherit the
+//  1. The NodeManager locks a new folder and hands it to a shim, which starts the starter. Both share the
 //     lock, and wait. This may be long before there is a container for them.
 //  2. The NodeManager writes the plan and gives the folder the container's name. The shim writes the Claim.
 //  3. The starter enters the cgroup, writes the Task, and becomes the task by exec, which drops its
 //     share of the lock.
-//  4. When the task ends the shim kills what it left, writes the Exit, and only then reaps it.
+//  4. When the task ends the shim kills what it left, writes the Exit, and only then reaps it. It lets go
+//     of the lock, and may be handed another folder by the same NodeManager.
 //
 // So while the lock is held, somebody is at work. Once it is free the records are final: without a
 // Task the command has not run and never will, and with a Task but no Exit it has lost its shim and

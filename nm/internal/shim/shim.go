@@ -1,10 +1,12 @@
 package shim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -21,7 +23,11 @@ import (
 	"github.com/plyard/plyard/rpc/durable"
 )
 
-// Main is the whole life of a shim process. It takes the arguments that follow Plan.Command, and
+// mostContainers is how many one shim serves, one after another. Starting a shim costs as much as all the
+// rest of a short task, and this many leave too little garbage to be worth collecting.
+const mostContainers = 16
+
+// Main is the whole life of a shim process. It takes the arguments that follow the command of [NewSpare], and
 // returns the process's exit status.
 func Main(args []string) int {
 	if len(args) != 1 || args[0] != role {
@@ -35,30 +41,59 @@ func Main(args []string) int {
 	return 0
 }
 
-// runShim leaves the task unreaped if it fails, for the NodeManager to take over.
 func runShim() error {
 	// Caught, not ignored: an ignored signal would stay ignored in the task.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
 	if err := proc.AdoptOrphans(); err != nil && !errors.Is(err, errors.ErrUnsupported) {
 		return err
 	}
-	if err := closeStrayFiles(); err != nil {
+	line, err := openLine(lineFD)
+	if err := cmp.Or(err, closeStrayFiles()); err != nil {
 		return err
 	}
-	// The lock's file stays reachable to the end, or the garbage collector would close it.
-	lock, planFile := os.NewFile(starter.LockFD, "lock"), os.NewFile(starter.PlanFD, "plan")
-	defer lock.Close()
-	defer planFile.Close() // On a full disk, its room is what a complaint is written in.
-	understudy, err := newUnderstudy(lock, planFile)
+	for served := 1; ; served++ {
+		k, err := receiveKit(line)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err := cmp.Or(err, complainTo(k.log)); err != nil {
+			return err
+		}
+		plan, err := serve(k, line)
+		// The lock stays reachable to here, or the garbage collector would close it.
+		runtime.KeepAlive(k.lock)
+		// Without a cgroup, whatever the shim has ever had below it would count as the next container's.
+		if err != nil || plan.Cgroup == nil || served == mostContainers {
+			return err
+		}
+		nowhere, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+		if err := cmp.Or(err, complainTo(nowhere), k.lock.Close()); err != nil {
+			return err
+		}
+		free.say(line)
+	}
+}
+
+// complainTo makes a file the standard error, in place of its own descriptor.
+func complainTo(log *os.File) error {
+	return errors.Join(unix.Dup2(int(log.Fd()), syscall.Stderr), log.Close())
+}
+
+// serve sees one container through. If it fails it leaves the task unreaped, for the NodeManager to take over.
+func serve(k kit, line *net.UnixConn) (Plan, error) {
+	defer k.plan.Close() // On a full disk, its room is what a complaint is written in.
+	understudy, err := newUnderstudy(k.lock, k.plan)
 	if err != nil {
-		return fmt.Errorf("start the task's process: %w", err)
+		return Plan{}, fmt.Errorf("start the task's process: %w", err)
 	}
 	defer understudy.dismiss()
-	plan, err := awaitPlan(lock, planFile)
+	plan, err := awaitPlan(k)
 	if err != nil {
-		return err
+		return Plan{}, err
 	}
+	return plan, carryOut(plan, understudy, line)
+}
 
+func carryOut(plan Plan, understudy *understudy, line *net.UnixConn) error {
 	crashpoint.Reach("shim.start.launched")
 	claim, err := claimStart(plan)
 	if err != nil {
@@ -71,6 +106,7 @@ func runShim() error {
 		return fmt.Errorf("start the task: %w", err)
 	}
 	crashpoint.Reach("shim.start.running")
+	begun.say(line)
 
 	stopReaping := reapOrphans(task)
 	exit, err := watch(plan.Folder, claim, task, failure)
@@ -103,7 +139,7 @@ func closeStrayFiles() error {
 	for _, name := range names {
 		fd, _ := strconv.Atoi(name)
 		// Whatever Go opened in this process is marked to close on exec.
-		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > starter.CueFD && flags&unix.FD_CLOEXEC == 0 {
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > syscall.Stderr && flags&unix.FD_CLOEXEC == 0 {
 			_ = unix.Close(fd)
 		}
 	}
@@ -111,17 +147,16 @@ func closeStrayFiles() error {
 }
 
 // awaitPlan returns once the NodeManager has launched this shim, or fails once it is clear that it never will.
-func awaitPlan(lock, planFile *os.File) (Plan, error) {
-	cue := os.NewFile(starter.CueFD, "cue")
-	defer cue.Close()
-	if _, err := io.Copy(io.Discard, cue); err != nil {
+func awaitPlan(k kit) (Plan, error) {
+	defer k.cue.Close()
+	if _, err := io.Copy(io.Discard, k.cue); err != nil {
 		return Plan{}, err
 	}
-	plan, err := readPlan(planFile)
+	plan, err := readPlan(k.plan)
 	if err != nil {
 		return Plan{}, err
 	}
-	own, ownErr := lock.Stat()
+	own, ownErr := k.lock.Stat()
 	planned, err := os.Stat(string(plan.Folder))
 	if err := errors.Join(ownErr, err); err != nil || !os.SameFile(own, planned) {
 		return Plan{}, errors.Join(fmt.Errorf("it was never given the folder %s", plan.Folder), err)

@@ -32,15 +32,15 @@ func newPlan(t *testing.T, steps ...string) Plan {
 }
 
 func newSpare(t *testing.T) *Spare {
-	s, err := NewSpare([]string{testtask.Argv()[0], "shim"}, t.TempDir())
+	s, err := NewSpare([]string{testtask.Argv()[0], "shim"}, t.TempDir(), nil)
 	testtask.Check(t, err)
 	return s
 }
 
-func wantOneRun(t *testing.T, plan Plan, shim *os.Process) {
+func wantOneRun(t *testing.T, plan Plan, shim *Process) {
 	t.Helper()
-	_, err := shim.Wait()
-	testtask.Check(t, err)
+	testtask.Check(t, shim.Wait(t.Context()))
+	shim.Dismiss()
 	starts := testtask.Notes(filepath.Join(plan.WorkDir, "starts"))
 	if exit, err := plan.Folder.Exit(); err != nil || exit == nil || exit.Code != 7 || len(starts) != 1 {
 		t.Errorf("the record says %+v, %v after %d starts, want code 7 after one", exit, err, len(starts))
@@ -65,13 +65,13 @@ func TestASecondShimRunsNothing(t *testing.T) {
 func TestASpareWhoseMakerDiesGoesAheadOnlyIfItHasTheFolder(t *testing.T) {
 	plan, s := newPlan(t, "note starts", "exit 7"), newSpare(t)
 	testtask.Check(t, errors.Join(writePlan(s.plan, plan), s.cue.Close()))
-	if state, err := s.process.Wait(); err != nil || state.Success() || s.folder.Busy() || !strings.Contains(s.folder.Complaint(), "never given") {
+	if state, err := s.shim.process.Wait(); err != nil || state.Success() || s.folder.Busy() || !strings.Contains(s.folder.Complaint(), "never given") {
 		t.Errorf("it ended with %v, %v and said %q", state, err, s.folder.Complaint())
 	}
 
 	s = newSpare(t)
 	testtask.Check(t, errors.Join(writePlan(s.plan, plan), os.Rename(string(s.folder), string(plan.Folder)), s.cue.Close()))
-	wantOneRun(t, plan, s.process)
+	wantOneRun(t, plan, s.shim)
 }
 
 func TestAShimReplacesAStarterThatDiedWhileItWaited(t *testing.T) {
@@ -79,7 +79,7 @@ func TestAShimReplacesAStarterThatDiedWhileItWaited(t *testing.T) {
 	var waiting proc.ID
 	testtask.Check(t, proc.Until(t.Context(), func() bool {
 		all, _ := proc.All()
-		i := slices.IndexFunc(all, func(p proc.Info) bool { return p.Parent == s.id.PID && p.Session == p.PID })
+		i := slices.IndexFunc(all, func(p proc.Info) bool { return p.Parent == s.shim.id.PID && p.Session == p.PID })
 		if i >= 0 {
 			waiting = all[i].ID
 		}
@@ -95,4 +95,17 @@ func TestMainRefusesToBeRunByHand(t *testing.T) {
 	if got := Main(nil); got != 2 {
 		t.Errorf("Main = %d, want 2", got)
 	}
+}
+
+func TestAVeteranThatHasDiedIsReplaced(t *testing.T) {
+	first := newPlan(t, "note starts", "exit 7")
+	dead, err := newSpare(t).Launch(first)
+	testtask.Check(t, err)
+	testtask.Check(t, dead.Wait(t.Context()))
+	s, err := NewSpare([]string{testtask.Argv()[0], "shim"}, t.TempDir(), dead)
+	testtask.Check(t, err)
+	plan := newPlan(t, "note starts", "exit 7")
+	shim, err := s.Launch(plan)
+	testtask.Check(t, err)
+	wantOneRun(t, plan, shim)
 }

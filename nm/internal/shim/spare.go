@@ -4,91 +4,81 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
-	"slices"
-	"syscall"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 )
 
-// role is the one argument of Main.
-const role = "watch"
-
-// A Spare is a shim that has no plan yet. Most of what a start costs is that of the shim's and the
+// A Spare is a shim that has a folder and no plan yet. Most of what a start costs is that of the shim's and the
 // starter's processes, which a spare has behind it. It ends with the process that made it.
 type Spare struct {
-	process *os.Process
-	id      proc.ID
-	folder  Folder
-	plan    *os.File // It has no name, because the environment holds secrets.
-	cue     *os.File // The shim waits until this is closed.
+	shim   *Process
+	folder Folder
+	plan   *os.File
+	cue    *os.File // The shim waits until this is closed.
 }
 
-// NewSpare starts a shim in a session of its own, with a new folder in dir. command runs Main.
-func NewSpare(command []string, dir string) (_ *Spare, err error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	folder, err := os.MkdirTemp(dir, "")
-	if err != nil {
-		return nil, err
-	}
-	s := &Spare{folder: Folder(folder)}
+// NewSpare gives a shim a new folder in dir. It takes over veteran, which is Free or nil. Failing that it
+// starts command, which runs Main, in a session of its own.
+func NewSpare(command []string, dir string, veteran *Process) (_ *Spare, err error) {
+	s := &Spare{shim: veteran}
 	defer func() {
 		if err != nil {
 			s.Dismiss()
 		}
 	}()
-	lock, err := s.folder.lock(unix.LOCK_EX)
+	k, err := s.pack(dir)
+	defer func() { _ = errors.Join(k.log.Close(), k.lock.Close(), k.cue.Close()) }() // Any may be nil.
 	if err != nil {
 		return nil, err
 	}
-	defer lock.Close()
-	log, err := os.OpenFile(s.folder.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
+	if veteran != nil {
+		if veteran.said = 0; k.send(veteran.line) == nil {
+			return s, nil
+		}
+		veteran.Dismiss()
+	}
+	if s.shim, err = startProcess(command, k.log); err != nil {
 		return nil, err
 	}
-	defer log.Close()
-	if s.plan, err = os.CreateTemp(folder, "plan"); err != nil {
-		return nil, err
-	}
-	if err := os.Remove(s.plan.Name()); err != nil {
-		return nil, err
-	}
-	cued, cue, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer cued.Close()
-	s.cue = cue
-	s.process, s.id, err = spawn(slices.Concat(command, []string{role}), log, lock, s.plan, cued)
-	return s, err
+	return s, k.send(s.shim.line)
 }
 
-// spawn returns a process if it has started one, even with an error.
-func spawn(argv []string, stderr *os.File, inherited ...*os.File) (*os.Process, proc.ID, error) {
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", stderr, inherited
-	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // A node runs hundreds of these, and each mostly waits.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		return nil, proc.ID{}, err
+// pack makes the folder. It returns as much of the kit as it has opened, even with an error.
+func (s *Spare) pack(dir string) (k kit, err error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return k, err
 	}
-	info, err := proc.Lookup(cmd.Process.Pid)
-	return cmd.Process, info.ID, err
+	folder, err := os.MkdirTemp(dir, "")
+	if err != nil {
+		return k, err
+	}
+	s.folder = Folder(folder)
+	if k.lock, err = s.folder.lock(unix.LOCK_EX); err != nil {
+		return k, err
+	}
+	if k.log, err = os.OpenFile(s.folder.path(logFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err != nil {
+		return k, err
+	}
+	if s.plan, err = os.CreateTemp(folder, "plan"); err != nil {
+		return k, err
+	}
+	k.plan = s.plan
+	if err := os.Remove(s.plan.Name()); err != nil {
+		return k, err
+	}
+	k.cue, s.cue, err = os.Pipe()
+	return k, err
 }
 
 // Dead reports whether its process has ended.
-func (s *Spare) Dead() bool { return s.id.Ended() }
+func (s *Spare) Dead() bool { return s.shim.id.Ended() }
 
 // Wait returns when its process has ended, or ctx has.
-func (s *Spare) Wait(ctx context.Context) error { return s.id.Wait(ctx) }
+func (s *Spare) Wait(ctx context.Context) error { return s.shim.id.Wait(ctx) }
 
 // Launch uses the spare up. Its folder becomes the plan's, which must not exist, and is Busy from now on.
 // That renaming decides: after it the shim goes ahead, even if this process dies.
-func (s *Spare) Launch(plan Plan) (*os.Process, error) {
+func (s *Spare) Launch(plan Plan) (*Process, error) {
 	err := writePlan(s.plan, plan)
 	if err == nil {
 		err = os.Rename(string(s.folder), string(plan.Folder))
@@ -98,21 +88,19 @@ func (s *Spare) Launch(plan Plan) (*os.Process, error) {
 		return nil, err
 	}
 	s.release()
-	return s.process, nil
+	s.shim.wake() // It may have been frozen while it waited.
+	return s.shim, nil
 }
 
 // Dismiss ends the shim and removes its folder, as far as it can.
 func (s *Spare) Dismiss() {
-	if s.release(); s.process != nil {
-		_, _ = s.process.Wait()
+	if s.release(); s.shim != nil {
+		s.shim.Dismiss()
 	}
 	_ = os.RemoveAll(string(s.folder))
 }
 
-// release ends the shim's wait, even if it has been frozen meanwhile.
+// release ends the shim's wait.
 func (s *Spare) release() {
 	_ = errors.Join(s.plan.Close(), s.cue.Close()) // Either may be nil.
-	if s.process != nil {
-		_ = s.process.Signal(syscall.SIGCONT) // It may have ended.
-	}
 }

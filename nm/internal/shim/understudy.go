@@ -45,6 +45,7 @@ func (u *understudy) start() (task proc.ID, failure *starter.Failure, err error)
 	}
 	_, _ = u.cue.Write([]byte{0})         // If it has just died, its records will show that.
 	_ = u.process.Signal(syscall.SIGCONT) // It may have been frozen while it waited.
+	_ = u.process.Release()
 	u.process = nil
 	crashpoint.Reach("shim.start.forked")
 	_ = json.NewDecoder(u.report).Decode(&failure) // An exec closes the pipe with nothing said.
