@@ -36,7 +36,7 @@ func (s *State) Apply(index, term uint64, cmd *statev1.Command) error {
 	}
 	// Even a command without a time leaves now set: a zero Moment would be stored as one yet to come.
 	at := cmd.GetAt()
-	s.now = Moment{Wall: time.Unix(0, at.GetUnixNanos()).UTC(), Clock: max(s.now.Clock, time.Duration(at.GetClockNanos()))}
+	s.now = moment(at.GetUnixNanos(), max(s.now.Clock, time.Duration(at.GetClockNanos())))
 
 	s.caller = Caller(cmd.GetCaller())
 
@@ -140,7 +140,7 @@ func (s *State) beginEpoch(version uint32) {
 	if s.epoch != 0 {
 		return
 	}
-	s.epoch = uint64(max(s.now.Wall.Unix(), 1))
+	s.epoch = uint64(max(s.now.Wall().Unix(), 1))
 	s.version = max(s.version, version)
 	s.configure(DefaultQueues())
 	s.record(EventEpochBegan, "", fmt.Sprintf("epoch %d began", s.epoch))

@@ -146,7 +146,7 @@ func (s *State) prune(app *App) {
 func (s *State) note(app *App, kind HistoryKind, container ids.Container, message string) {
 	app.lastHistory++
 	s.history.set(pairOf(app.ID, app.lastHistory), &pb.HistoryEntry{
-		Time:        timestamppb.New(s.now.Wall),
+		Time:        timestamppb.New(s.now.Wall()),
 		Kind:        string(kind),
 		Message:     limits.Diagnostics(message),
 		AttemptId:   string(app.Attempt().ID),

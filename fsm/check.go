@@ -83,7 +83,7 @@ func (c *checker) checkDerived() {
 	}
 	same("shuffles by node", sameRows(c.shuffles, fresh.shuffles))
 	same("rooms held for masters", sameRows(c.heldOnNode, fresh.heldOnNode))
-	same("containers by application", sameRows(c.liveInApp, fresh.liveInApp) && sameRows(c.endedInApp, fresh.endedInApp))
+	same("containers by application", sameRows(c.live, fresh.live) && sameRows(c.endedInApp, fresh.endedInApp))
 	same("unstarted grants", sameRows(c.unstarted, fresh.unstarted))
 	same("victims of preemption", sameRows(c.warned, fresh.warned))
 	same("partitions' loads", sameRows(c.labelLoads, fresh.labelLoads) && sameRows(c.guests, fresh.guests))
@@ -94,7 +94,7 @@ func (c *checker) checkDerived() {
 }
 
 func sameRows[K, V any](a, b table[K, V]) bool {
-	return reflect.DeepEqual(a.tree.Items(), b.tree.Items())
+	return reflect.DeepEqual(a.rows(), b.rows())
 }
 
 func checkOwners[B, V any](c *checker, what string, t table[pair[ids.App, B], V]) {
@@ -134,7 +134,7 @@ func (c *checker) checkApp(a *App) {
 	c.require(waiting || a.HeldNode == "" && a.BackoffUntil == 0, "%s holds room or backs off, and no attempt waits", a.ID)
 	c.require(a.HeldNode == "" || c.nodes.has(a.HeldNode), "%s holds room on %s, which does not exist", a.ID, a.HeldNode)
 	if !waiting && !newest.State.Ended() && a.Submission.GetUnmanaged() == nil {
-		c.require(c.liveInApp.has(pairOf(a.ID, newest.Container)), "%s is %s without a live container", newest.ID, newest.State)
+		c.require(newest.Container.App() == a.ID && c.live.has(newest.Container), "%s is %s without a live container", newest.ID, newest.State)
 	}
 	c.require(total.checkpointBytes <= limits.CheckpointBytes && total.asks <= limits.Asks && len(a.Attempts) <= limits.KeptAttempts,
 		"%s is past a limit on its checkpoint, asks or attempts", a.ID)

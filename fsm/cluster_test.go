@@ -42,7 +42,7 @@ type cluster struct {
 func newCluster(t tester) *cluster {
 	t.Helper()
 	c := &cluster{
-		State: fsm.New(), t: t, term: 1, now: fsm.Moment{Wall: time.Unix(1_700_000_000, 0).UTC()},
+		State: fsm.New(), t: t, term: 1, now: fsm.NewMoment(time.Unix(1_700_000_000, 0), 0),
 		keep: &statev1.Tick{KeepApps: 1000, KeepFor: durationpb.New(24 * time.Hour), KeepFileBytes: 1 << 40},
 	}
 	c.do(beginEpoch(), registerNode("n1", mib(nodeMiB)), registerNode("n2", mib(nodeMiB)), registerNode("n3", mib(nodeMiB)))
@@ -185,7 +185,7 @@ func (c *cluster) wantNode(node ids.Node, state pb.NodeState) {
 
 func want[T any](t tester, what string, got, wanted T) {
 	t.Helper()
-	if diff := cmp.Diff(wanted, got, cmpopts.EquateEmpty()); diff != "" {
+	if diff := cmp.Diff(wanted, got, cmpopts.EquateEmpty(), cmpopts.EquateComparable(fsm.Moment{})); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -98,7 +98,7 @@ func momentFromProto(m *statev1.Moment) Moment {
 	if m == nil {
 		return Moment{}
 	}
-	return Moment{Wall: time.Unix(0, m.GetUnixNanos()).UTC(), Clock: time.Duration(m.GetClockNanos())}
+	return moment(m.GetUnixNanos(), time.Duration(m.GetClockNanos()))
 }
 
 func decodeNode(n *statev1.Node) Node {

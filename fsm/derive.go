@@ -156,19 +156,29 @@ func (s *State) putAsk(a Ask) { s.replaceAsk(a.App, a.ID, &a) }
 func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
 	s.changes.Apps = append(s.changes.Apps, app)
 	s.touch(app, "")
-	var change tally
-	old := replace(s.asks, pairOf(app, id), a, func(a *Ask, sign sign) {
-		change = change.plus(tally{asks: 1, pending: int64(a.Pending())}, sign)
-		if a.Pending() > 0 {
+	old, change := s.asks.swap(a != nil, pairOf(app, id), a), tally{}
+	// Most writes only count a grant, and leave the ask in its place.
+	stays := old.waits() && a.waits() && old.Spec == a.Spec && old.NodeLabel == a.NodeLabel
+	derive := func(a *Ask, sign sign) {
+		if a != nil {
+			change = change.plus(tally{asks: 1, pending: int64(a.Pending())}, sign)
+		}
+		if a.waits() && (!stays || sign == in) {
 			s.openAsks.setIf(sign == in, pairOf(app, rank(a.Spec.GetPriority(), id)), a)
+		}
+		if a.waits() && !stays {
 			s.wantLabel(a.NodeLabel, sign)
 		}
-	})
+	}
+	derive(old, out)
+	derive(a, in)
 	s.changes.Asks = append(s.changes.Asks, AskChange{AskKey{app, id}, old, a})
 	if now := s.addTally(app, change, in).pending; now == 0 || now == change.pending {
 		s.fileApp(s.App(app), in)
 	}
 }
+
+func (a *Ask) waits() bool { return a != nil && a.Pending() > 0 }
 
 func (s *State) putContainer(c Container) {
 	s.changes.Nodes = append(s.changes.Nodes, c.Node)
@@ -213,7 +223,7 @@ func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 	s.derivePartition(c, load, sign)
 	s.deriveTags(app, c, sign)
 	s.liveOnNode.setIf(sign == in, pairOf(c.Node, c.ID), c)
-	s.liveInApp.setIf(sign == in, pairOf(c.App, c.ID), none{})
+	s.live.setIf(sign == in, c.ID, none{})
 	if c.awaitsStart() {
 		s.unstarted.setIf(sign == in, c.ID, none{})
 	}

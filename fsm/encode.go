@@ -54,7 +54,7 @@ func (m Moment) into(stored *statev1.Moment) *statev1.Moment {
 	if m.IsZero() {
 		return nil
 	}
-	stored.UnixNanos, stored.ClockNanos = m.Wall.UnixNano(), int64(m.Clock)
+	stored.UnixNanos, stored.ClockNanos = m.unixNanos(), int64(m.Clock)
 	return stored
 }
 

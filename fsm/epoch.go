@@ -32,7 +32,7 @@ type Rebirth struct {
 // The cluster went on from this state in ways that it does not know, so nothing that was under way
 // can go on: a task may have ended or run again, and a master's checkpoint is out of date.
 func (s *State) BeginAnew(r Rebirth) {
-	s.now.Wall, s.caller, s.fileStore = r.At.UTC(), "", &r.FileStore
+	s.now, s.caller, s.fileStore = NewMoment(r.At, s.now.Clock), "", &r.FileStore
 	s.epoch, s.lastApp = max(s.epoch+1, uint64(max(r.At.Unix(), 0))), 0
 	s.unusedIDs = nil
 	why, live := "the cluster was "+r.How, slices.Collect(s.LiveApps())

@@ -39,7 +39,7 @@ func TestAnyStateBeginsAnewWithNothingUnderWay(t *testing.T) {
 			})
 			live, results := slices.Collect(f.LiveApps()), f.ResultFiles()
 			kept := results[:len(results)/2]
-			f.beginAnew(f.now.Wall, kept...)
+			f.beginAnew(f.now.Wall(), kept...)
 			for _, app := range live {
 				failed := f.App(app.ID)
 				want(t, "the state of a live application", failed.State, pb.ApplicationState_APPLICATION_STATE_FAILED)
@@ -65,7 +65,7 @@ func TestRevocationsCoverCertificatesThatARestoredStateNeverSaw(t *testing.T) {
 	c := newCluster(t)
 	person := func(name string) *pb.Identity { return &pb.Identity{Role: "user", Name: name} }
 	c.do(addIdentity(person("gone"), false), revoke("user", "gone"), addIdentity(person("revoked"), false), addIdentity(person("replaced"), false))
-	c.beginAnew(c.now.Wall)
+	c.beginAnew(c.now.Wall())
 	want(t, "whether a certificate on record is refused", c.Revoked("revoked", 0), false)
 
 	c.do(revoke("user", "revoked"), addIdentity(person("replaced"), true), addIdentity(person("new"), false))

@@ -106,7 +106,7 @@ func TestDrainWarnsAndKeepsItsDeadlineThroughRestarts(t *testing.T) {
 	c.do(drain("n2", time.Hour))
 	c.wantNode("n2", pb.NodeState_NODE_STATE_DECOMMISSIONING)
 	a.wantEvents(draining(task))
-	want(t, "the deadline", a.events()[0].GetDeadline().AsTime(), c.now.Wall.Add(time.Hour))
+	want(t, "the deadline", a.events()[0].GetDeadline().AsTime(), c.now.Wall().Add(time.Hour))
 
 	c.failOver()
 	c.do(registerNode("n2", mib(nodeMiB)))

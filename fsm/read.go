@@ -135,7 +135,13 @@ func (s *State) ContainersBefore(app *App, before ids.Container) iter.Seq[*Conta
 
 // LiveContainers ranges over an application's live containers.
 func (s *State) LiveContainers(app ids.App) iter.Seq[*Container] {
-	return lookUp(s.containers, keys(under(s.liveInApp, app)))
+	return func(yield func(*Container) bool) {
+		for c := range lookUp(s.containers, keys(s.live.from(app.Attempt(0).Container(0)))) {
+			if c.App != app || !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 // ContainersOn ranges over a node's live containers.

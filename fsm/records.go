@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"math"
 	"slices"
 	"time"
 
@@ -10,34 +9,6 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
-
-// A Moment is a point in time, read from two clocks. The zero Moment has not come.
-type Moment struct {
-	// Wall is for people. It may jump, so nothing is decided by it.
-	Wall time.Time
-	// Clock is how long the cluster has run. It never runs backwards or ahead of real time.
-	Clock time.Duration
-}
-
-// Add returns the moment d later.
-func (m Moment) Add(d time.Duration) Moment {
-	wall := m.Wall.Add(d)
-	if last := time.Unix(0, math.MaxInt64).UTC(); wall.After(last) {
-		wall = last // A snapshot can store no later time.
-	}
-	return Moment{wall, later(m.Clock, d)}
-}
-
-// later adds d to a cluster time. A sum that would overflow, and so be overdue at once, never comes.
-func later(clock, d time.Duration) time.Duration {
-	if d > 0 && clock > math.MaxInt64-d {
-		return math.MaxInt64
-	}
-	return clock + d
-}
-
-// IsZero reports whether m is unset.
-func (m Moment) IsZero() bool { return m.Wall.IsZero() }
 
 // A Node is a machine whose NodeManager has registered.
 type Node struct {
@@ -186,18 +157,18 @@ func (a *Ask) Pending() uint64 { return max(a.Spec.GetCount(), a.Granted) - a.Gr
 
 // A Container is room on a node, from its grant until its record is pruned.
 type Container struct {
-	ID     ids.Container
-	App    ids.App
-	Node   ids.Node
-	Size   resources.Resources
-	Index  uint64 // of the entry that granted it
-	Master bool
-	Ask    ids.Ask
-	Label  string
-	Task   string
-	Tags   []string
+	ID    ids.Container
+	App   ids.App
+	Node  ids.Node
+	Size  resources.Resources
+	Index uint64 // of the entry that granted it
+	Ask   ids.Ask
+	Label string
+	Task  string
+	Tags  []string
 	// NodeLabel is the label that it was asked for with.
 	NodeLabel ids.Label
+	Master    bool
 
 	// Stop is set once its node is asked to stop it. Its room stays taken until it has an Ending.
 	Stop    pb.Cause

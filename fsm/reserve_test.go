@@ -50,7 +50,7 @@ func TestAVictimIsWarnedOnceAndStoppedAtTheDeadlineThroughAFailover(t *testing.T
 	task := victim.runTask("n2")
 	c.do(reserve(starved.id, "work", "n2", task), reserve(starved.id, "work", "n2", task))
 	victim.wantEvents(event{pb.EventKind_EVENT_KIND_PREEMPTING, task})
-	want(t, "the warning's deadline", victim.events()[0].GetDeadline().AsTime(), c.now.Wall.Add(grace))
+	want(t, "the warning's deadline", victim.events()[0].GetDeadline().AsTime(), c.now.Wall().Add(grace))
 
 	c.wait(grace - time.Millisecond)
 	c.failOver()

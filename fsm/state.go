@@ -92,7 +92,7 @@ type derived struct {
 	liveOnNode table[pair[ids.Node, ids.Container], *Container]
 	heldOnNode table[pair[ids.Node, ids.App], none]
 	shuffles   table[pair[ids.Node, ids.App], none]
-	liveInApp  table[pair[ids.App, ids.Container], none]
+	live       table[ids.Container, none]
 	endedInApp table[pair[ids.App, pair[time.Duration, ids.Container]], none]
 	unstarted  table[ids.Container, none]
 
@@ -170,7 +170,7 @@ func New() *State {
 			liveOnNode: newTable[pair[ids.Node, ids.Container], *Container](byPair(byText[ids.Node], byContainer)),
 			heldOnNode: newTable[pair[ids.Node, ids.App], none](byOrderedPair),
 			shuffles:   newTable[pair[ids.Node, ids.App], none](byOrderedPair),
-			liveInApp:  newTable[pair[ids.App, ids.Container], none](byPair(byText[ids.App], byContainer)),
+			live:       newTable[ids.Container, none](byContainer),
 			endedInApp: newTable[pair[ids.App, pair[time.Duration, ids.Container]], none](byPair(byText[ids.App], byPair(byTime, byContainer))),
 			unstarted:  newTable[ids.Container, none](byContainer),
 
@@ -204,7 +204,7 @@ func (s *State) Clone() *State {
 			s.staged.clone(), s.stagedBytes.clone(),
 			s.children.clone(), s.queueApps.clone(), s.userApps.clone(),
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
-			s.liveOnNode.clone(), s.heldOnNode.clone(), s.shuffles.clone(), s.liveInApp.clone(), s.endedInApp.clone(), s.unstarted.clone(),
+			s.liveOnNode.clone(), s.heldOnNode.clone(), s.shuffles.clone(), s.live.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(), s.warned.clone(),
 			s.labelLoads.clone(), s.wantedLabels.clone(), s.guests.clone(), s.tagged.clone(),
 		},

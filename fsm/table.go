@@ -5,7 +5,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/tidwall/btree"
+	"github.com/google/btree"
 )
 
 // A table is an ordered map that can be copied in constant time. It must not change while it is
@@ -16,33 +16,29 @@ type table[K, V any] struct {
 
 // A tree is what a table uses of a B-tree. If the concrete type showed in State, every package that
 // imports this one would compile the whole B-tree again for each table.
+//
+// It is not tidwall/btree, where the halves of a split node share an array. The half that is never
+// written again keeps the other's old records alive, which came to three for every five live ones.
 type tree[R any] interface {
 	Len() int
 	Get(R) (R, bool)
-	Set(R) (R, bool)
+	ReplaceOrInsert(R) (R, bool)
 	Delete(R) (R, bool)
 	Min() (R, bool)
 	Max() (R, bool)
-	Scan(func(R) bool)
-	Ascend(from R, yield func(R) bool)
-	Descend(from R, yield func(R) bool)
-	Items() []R
-	Clone() tree[R]
+	Ascend(btree.ItemIteratorG[R])
+	AscendGreaterOrEqual(R, btree.ItemIteratorG[R])
+	DescendLessOrEqual(R, btree.ItemIteratorG[R])
+	fork() tree[R]
 }
 
-type bTree[R any] struct {
-	*btree.BTreeG[R]
-	// hint is the way to the last write, which is often near the next. Readers share a tree, so they have none.
-	hint btree.PathHint
-}
+type bTree[R any] struct{ *btree.BTreeG[R] }
 
-func (t *bTree[R]) Set(r R) (R, bool)    { return t.SetHint(r, &t.hint) }
-func (t *bTree[R]) Delete(r R) (R, bool) { return t.DeleteHint(r, &t.hint) }
-func (t *bTree[R]) Clone() tree[R]       { return &bTree[R]{BTreeG: t.Copy()} }
+func (t bTree[R]) fork() tree[R] { return bTree[R]{t.Clone()} }
 
 type row[K, V any] struct {
+	value V // Go pads a struct that ends with an empty field.
 	key   K
-	value V
 }
 
 // none is the value of a table that is a set.
@@ -51,12 +47,12 @@ type none struct{}
 func newTable[K, V any](compare func(a, b K) int) table[K, V] {
 	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
 	// The first write after a copy clones a path of tree nodes, so small ones are cheaper.
-	return table[K, V]{&bTree[row[K, V]]{BTreeG: btree.NewBTreeGOptions(less, btree.Options{Degree: 8, NoLocks: true})}}
+	return table[K, V]{bTree[row[K, V]]{btree.NewWithFreeListG(8, less, btree.NewFreeListG[row[K, V]](0))}}
 }
 
-func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Clone()} }
+func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.fork()} }
 func (t table[K, V]) len() int           { return t.tree.Len() }
-func (t table[K, V]) set(key K, value V) { t.tree.Set(row[K, V]{key, value}) }
+func (t table[K, V]) set(key K, value V) { t.tree.ReplaceOrInsert(row[K, V]{value, key}) }
 func (t table[K, V]) delete(key K)       { t.tree.Delete(row[K, V]{key: key}) }
 
 // last returns the greatest key, or the zero key if there is none.
@@ -87,11 +83,12 @@ func (t table[K, V]) setIf(present bool, key K, value V) {
 
 // swap is setIf, and returns the value that the key had.
 func (t table[K, V]) swap(present bool, key K, value V) V {
-	write := t.tree.Delete
+	var old row[K, V]
 	if present {
-		write = t.tree.Set
+		old, _ = t.tree.ReplaceOrInsert(row[K, V]{value, key})
+	} else {
+		old, _ = t.tree.Delete(row[K, V]{key: key})
 	}
-	old, _ := write(row[K, V]{key, value})
 	return old.value
 }
 
@@ -100,23 +97,29 @@ func (t table[K, V]) first() (K, V, bool) {
 	return r.key, r.value, ok
 }
 
+func (t table[K, V]) rows() []row[K, V] {
+	rows := make([]row[K, V], 0, t.len())
+	t.tree.Ascend(func(r row[K, V]) bool { rows = append(rows, r); return true })
+	return rows
+}
+
 func (t table[K, V]) all() iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		t.tree.Scan(func(r row[K, V]) bool { return yield(r.key, r.value) })
+		t.tree.Ascend(func(r row[K, V]) bool { return yield(r.key, r.value) })
 	}
 }
 
 // from ranges over the keys that are not less than start.
 func (t table[K, V]) from(start K) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		t.tree.Ascend(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
+		t.tree.AscendGreaterOrEqual(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
 	}
 }
 
 // downFrom ranges, in falling order, over the keys that are not greater than start.
 func (t table[K, V]) downFrom(start K) iter.Seq2[K, V] {
 	return func(yield func(K, V) bool) {
-		t.tree.Descend(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
+		t.tree.DescendLessOrEqual(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
 	}
 }
 

@@ -50,10 +50,10 @@ func withEveryDeadline(t *testing.T, d time.Duration) *cluster {
 
 func TestWallClockThatJumpsExpiresNothingEarlyOrLate(t *testing.T) {
 	c := withEveryDeadline(t, time.Hour)
-	c.now.Wall = c.now.Wall.AddDate(10, 0, 0)
+	c.now = fsm.NewMoment(c.now.Wall().AddDate(10, 0, 0), c.now.Clock)
 	c.ignores(tick(c.keep))
 
-	c.now.Wall = c.now.Wall.AddDate(-20, 0, 0)
+	c.now = fsm.NewMoment(c.now.Wall().AddDate(-20, 0, 0), c.now.Clock)
 	c.wait(time.Hour)
 	want(t, "the applications", collect(c.Apps(), func(a *fsm.App) pb.ApplicationState { return a.State }),
 		[]pb.ApplicationState{pb.ApplicationState_APPLICATION_STATE_KILLED})

@@ -54,15 +54,17 @@ func (s *State) ChangedSince(m Mark) (t Touched, ok bool) {
 		if here.number < there.number {
 			here, there = there, here
 		}
-		if here.app != "" {
-			t.Apps = append(t.Apps, here.app)
-		}
-		if here.node != "" {
-			t.Nodes = append(t.Nodes, here.node)
-		}
-		t.Tags = append(t.Tags, here.tags...)
+		t.Apps, t.Nodes, t.Tags = gather(t.Apps, here.app), gather(t.Nodes, here.node), append(t.Tags, here.tags...)
 	}
 	return Touched{distinct(t.Apps), distinct(t.Nodes), distinct(t.Tags)}, true
+}
+
+// gather leaves out an empty name, and one that comes twice in a row, as most do.
+func gather[S ~string](names []S, name S) []S {
+	if name == "" || len(names) > 0 && names[len(names)-1] == name {
+		return names
+	}
+	return append(names, name)
 }
 
 func distinct[T cmp.Ordered](items []T) []T {

@@ -153,7 +153,7 @@ func (m Moment) timestamp() *timestamppb.Timestamp {
 	if m.IsZero() {
 		return nil
 	}
-	return timestamppb.New(m.Wall)
+	return timestamppb.New(m.Wall())
 }
 
 func optionalResources(r resources.Resources) *pb.Resources {

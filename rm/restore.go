@@ -135,7 +135,7 @@ func unpack(ctx context.Context, from *backup.Backup, dir string) (*blobs.Store,
 
 // beginAnew takes a state into its next epoch.
 func beginAnew(config Config, state *fsm.State, has func(ids.Digest) bool, how string) Rebirth {
-	reborn := Rebirth{Replica: config.Name, Address: config.advertised(config.Port), AsOf: state.Now().Wall}
+	reborn := Rebirth{Replica: config.Name, Address: config.advertised(config.Port), AsOf: state.Now().Wall()}
 	for app := range state.LiveApps() {
 		reborn.Failed = append(reborn.Failed, app.ID)
 	}

@@ -95,7 +95,13 @@ func (m *manager) open() error {
 	}
 	m.guard = auth.NewGuard(auth.Methods(), m.credentials)
 	m.guard.Revoked = m.revoked
-	m.gate = gate.New(func() bool { return m.log.Status().State == replica.Leader }, m.directions, m.guard.CheckRevoked)
+	throttle := gate.NewThrottle(m.config.UserRate)
+	m.gate = gate.New(func() bool { return m.log.Status().State == replica.Leader }, m.directions, func(ctx context.Context, method string) error {
+		if err := m.guard.CheckRevoked(ctx); err != nil {
+			return err
+		}
+		return throttle.Admit(ctx, method)
+	})
 	return nil
 }
 

@@ -14,7 +14,6 @@ import (
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/reflection"
 
-	"github.com/plyard/plyard/rm/internal/gate"
 	"github.com/plyard/plyard/rm/internal/service"
 	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rpc/enroll"
@@ -61,12 +60,11 @@ func (m *manager) serve(ctx context.Context) error {
 }
 
 func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
-	throttle := gate.NewThrottle(m.config.UserRate)
 	server := grpc.NewServer(
 		grpc.Creds(turnstile.Before(credentials.NewTLS(m.credentials.ServerTLS()))),
 		grpc.InTapHandle(m.guard.Tap),
-		grpc.ChainUnaryInterceptor(m.guard.Unary, m.gate.Unary, throttle.Unary),
-		grpc.ChainStreamInterceptor(m.guard.Stream, m.gate.Stream, throttle.Stream),
+		grpc.ChainUnaryInterceptor(m.guard.Unary, m.gate.Unary),
+		grpc.StreamInterceptor(m.admitStream),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: enroll.ConnectionAge(m.config.DaemonCertLifetime)}),
 		grpc.WaitForHandlers(true),
@@ -86,6 +84,13 @@ func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
 	grpc_health_v1.RegisterHealthServer(server, checks)
 	reflection.Register(server)
 	return server
+}
+
+// admitStream is a chain of two, with fewer frames than gRPC's: they lie on the stack of every open stream.
+func (m *manager) admitStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
+	return m.guard.Stream(server, stream, info, func(server any, stream grpc.ServerStream) error {
+		return m.gate.Stream(server, stream, info, handler)
+	})
 }
 
 // announce lets a load balancer find the leader: only there is ClientService healthy.

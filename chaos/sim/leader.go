@@ -92,7 +92,7 @@ func (l *leader) beat() {
 func (l *leader) state() *fsm.State { return l.replica.state }
 
 func (l *leader) now() fsm.Moment {
-	return fsm.Moment{Wall: firstDay.Add(l.w.now + l.replica.host.skew), Clock: l.clock + l.w.now - l.began}
+	return fsm.NewMoment(firstDay.Add(l.w.now+l.replica.host.skew), l.clock+l.w.now-l.began)
 }
 
 func (l *leader) leadership() ids.Leadership {

@@ -34,7 +34,7 @@ type Cluster struct {
 // New returns a cluster that has begun its epoch and has no nodes. It rounds no request, so that
 // a test may use any sizes.
 func New(t T) *Cluster {
-	c := &Cluster{State: fsm.New(), T: t, now: fsm.Moment{Wall: time.Unix(1_700_000_000, 0)}}
+	c := &Cluster{State: fsm.New(), T: t, now: fsm.NewMoment(time.Unix(1_700_000_000, 0), 0)}
 	c.Do(&statev1.Command{Operation: &statev1.Command_BeginEpoch{BeginEpoch: &statev1.BeginEpoch{}}})
 	config := fsm.DefaultQueues()
 	config.Scheduling.MinContainer, config.Scheduling.ContainerStep = nil, nil

@@ -6,13 +6,8 @@ import pb "github.com/plyard/plyard/rpc/plyardv1"
 // out of a sum leaves no trace.
 type measure struct{ nodes, millicores, memoryBytes int64 }
 
-func measureOf(heartbeat *pb.NodeHeartbeat) measure {
-	m := measure{nodes: 1}
-	for _, u := range heartbeat.GetContainers() {
-		m.millicores += int64(u.GetCpuCores() * 1000)
-		m.memoryBytes += u.GetMemoryBytes()
-	}
-	return m
+func measureOf(sum *pb.Usage) measure {
+	return measure{nodes: 1, millicores: int64(sum.GetCpuCores() * 1000), memoryBytes: sum.GetMemoryBytes()}
 }
 
 // count replaces the session's part of the book's sum, unless it is closed or replaced. It needs the book's lock.

@@ -23,7 +23,7 @@ type Session struct {
 	node      *node
 	hello     *pb.Hello
 	interrupt func()
-	heartbeat *pb.NodeHeartbeat
+	heartbeat *heartbeat // the latest, or nil
 	measured  measure
 }
 
@@ -61,13 +61,14 @@ func (s *Session) Hear() {
 }
 
 // Beat notes a heartbeat.
-func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
-	measured := measureOf(heartbeat)
+func (s *Session) Beat(message *pb.NodeHeartbeat) {
+	kept := keep(message)
+	measured := measureOf(kept.sum)
 	s.book.mu.Lock()
 	defer s.book.mu.Unlock()
 	s.count(measured)
 	wasReady := s.ready()
-	if s.heartbeat = heartbeat; s.ready() != wasReady {
+	if s.heartbeat = kept; s.ready() != wasReady {
 		s.book.turned(s.name())
 	}
 }
@@ -75,7 +76,7 @@ func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
 // ready holds once the node has compared its containers with its grants and has killed its strays.
 // Until then the room that the state shows as free may be in use.
 func (s *Session) ready() bool {
-	return s != nil && s.heartbeat != nil && s.heartbeat.GetStrays() == 0
+	return s != nil && s.heartbeat != nil && !s.heartbeat.strays
 }
 
 // Close ends the session. Closing it again does nothing.
@@ -107,8 +108,8 @@ func (b *Book) Connected(name ids.Node) bool {
 func (b *Book) Usage(name ids.Node, id ids.Container) *pb.Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s := b.node(name).session; s != nil {
-		return s.heartbeat.GetContainers()[string(id)]
+	if s := b.node(name).session; s != nil && s.heartbeat != nil {
+		return s.heartbeat.containers()[string(id)]
 	}
 	return nil
 }
@@ -123,7 +124,9 @@ func (b *Book) Describe(view *pb.Node) {
 	}
 	if s := n.session; s != nil {
 		view.Connected, view.FoundLeaderBy = s.heartbeat != nil, s.hello.GetFoundLeaderBy()
-		view.Usage, view.ContainerUsage = s.heartbeat.GetUsage(), sum(s.heartbeat.GetContainers())
+		if s.heartbeat != nil {
+			view.Usage, view.ContainerUsage = s.heartbeat.usage, s.heartbeat.sum
+		}
 	}
 }
 
@@ -132,28 +135,4 @@ func (b *Book) node(name ids.Node) node {
 		return *n
 	}
 	return node{}
-}
-
-// sum leaves out a figure that no container has.
-func sum(containers map[string]*pb.Usage) *pb.Usage {
-	total := &pb.Usage{}
-	for _, u := range containers {
-		add(&total.CpuCores, u.CpuCores)
-		add(&total.MemoryBytes, u.MemoryBytes)
-		add(&total.DiskReadBytesPerSecond, u.DiskReadBytesPerSecond)
-		add(&total.DiskWriteBytesPerSecond, u.DiskWriteBytesPerSecond)
-		add(&total.NetworkReceiveBytesPerSecond, u.NetworkReceiveBytesPerSecond)
-		add(&total.NetworkSendBytesPerSecond, u.NetworkSendBytesPerSecond)
-	}
-	return total
-}
-
-func add[N int64 | float64](total **N, part *N) {
-	if part == nil {
-		return
-	}
-	if *total == nil {
-		*total = new(N)
-	}
-	**total += *part
 }

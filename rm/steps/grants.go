@@ -27,13 +27,16 @@ type GrantList struct {
 	shuffles *pb.Shuffles
 }
 
-// A grantVersion holds all that can change about a grant.
+// A grantVersion is what a grant was made from.
 type grantVersion struct {
-	id                ids.Container
-	attempt           ids.Attempt
-	resizeVersion     uint64
-	resizing, started bool
-	stop              pb.Cause
+	*fsm.Container
+	attempt ids.Attempt // its application's newest
+}
+
+// same compares all that can change about a grant.
+func (v grantVersion) same(w grantVersion) bool {
+	return v == w || v.ID == w.ID && v.attempt == w.attempt && v.ResizeVersion == w.ResizeVersion && v.Stop == w.Stop &&
+		v.ResizingTo.IsZero() == w.ResizingTo.IsZero() && v.Started.IsZero() == w.Started.IsZero()
 }
 
 // Tell returns the messages that make the node's list equal to a state's. If an answer is due there
@@ -76,22 +79,22 @@ func (l *GrantList) update(state *fsm.State) (changed []*fsm.Container, gone []s
 	told, grants := l.grants, make([]grantVersion, 0, state.NodeLoad(l.Node).Containers)
 	var app *fsm.App
 	for c := range state.ContainersOn(l.Node) {
-		for ; len(told) > 0 && told[0].id != c.ID && told[0].id.Compare(c.ID) < 0; told = told[1:] {
-			gone = append(gone, string(told[0].id))
+		for ; len(told) > 0 && told[0].ID != c.ID && told[0].ID.Compare(c.ID) < 0; told = told[1:] {
+			gone = append(gone, string(told[0].ID))
 		}
 		if app == nil || app.ID != c.App {
 			app = state.App(c.App)
 		}
-		version := grantVersion{c.ID, app.Attempt().ID, c.ResizeVersion, !c.ResizingTo.IsZero(), !c.Started.IsZero(), c.Stop}
-		if grants = append(grants, version); len(told) == 0 || told[0] != version {
+		version := grantVersion{c, app.Attempt().ID}
+		if grants = append(grants, version); len(told) == 0 || !told[0].same(version) {
 			changed = append(changed, c)
 		}
-		if len(told) > 0 && told[0].id == c.ID {
+		if len(told) > 0 && told[0].ID == c.ID {
 			told = told[1:]
 		}
 	}
 	for _, left := range told {
-		gone = append(gone, string(left.id))
+		gone = append(gone, string(left.ID))
 	}
 	l.grants = grants
 	return changed, gone

@@ -23,7 +23,7 @@ type Container string
 
 // NewApp returns the id of the n-th application of a cluster's epoch.
 func NewApp(epoch, n uint64) App {
-	return App(fmt.Sprintf("application_%d_%04d", epoch, n))
+	return App(spell("application", field{epoch, 1}, field{n, 4}))
 }
 
 // Attempt returns the id of the application's n-th attempt, counted from 1.
@@ -34,7 +34,7 @@ func (a App) Attempt(n uint64) Attempt {
 // Container returns the id of the application's n-th container, granted during this attempt.
 func (a Attempt) Container(n uint64) Container {
 	f, _ := numbers(string(a), "appattempt", 3)
-	return Container(fmt.Sprintf("container_%d_%04d_%02d_%06d", f[0], f[1], f[2], n))
+	return Container(spell("container", field{f[0], 1}, field{f[1], 4}, field{f[2], 2}, field{n, 6}))
 }
 
 // App returns the application that the attempt belongs to.
@@ -67,7 +67,7 @@ func (c Container) Attempt() Attempt {
 	if !ok {
 		return ""
 	}
-	return NewApp(f[0], f[1]).Attempt(f[2])
+	return Attempt(spell("appattempt", field{f[0], 1}, field{f[1], 4}, field{f[2], 6}))
 }
 
 // Number returns the container's place among all of its application's containers, from 1.
@@ -110,6 +110,22 @@ func ParseContainer(s string) (Container, error) {
 }
 
 func tidy(s string) string { return strings.ToLower(strings.TrimSpace(s)) }
+
+// A field is a number in an id, and the least digits that it has.
+type field struct {
+	number uint64
+	digits int
+}
+
+// spell is quicker than package fmt. Each grant makes several ids on each replica.
+func spell(kind string, fields ...field) string {
+	id := append(make([]byte, 0, 96), kind...)
+	for _, f := range fields {
+		digits := strconv.AppendUint(make([]byte, 0, 20), f.number, 10)
+		id = append(append(id, "_000000"[:1+max(f.digits-len(digits), 0)]...), digits...)
+	}
+	return string(id)
+}
 
 // numbers reads the count numbers that follow kind in an id.
 func numbers(id, kind string, count int) (fields [4]uint64, ok bool) {

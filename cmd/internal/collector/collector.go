@@ -18,9 +18,9 @@ const (
 	lookEvery = 250 * time.Millisecond
 	// wantedRest is the time between collections for which a small replica gathers more than is live.
 	wantedRest = 2 * time.Second
-	// cheapBytes is how much garbage is not worth saving.
+	// cheapBytes is how much garbage is not worth saving, in a replica that stays within twice as much.
 	cheapBytes                = 256 << 20
-	leastPercent, mostPercent = 50, 400
+	leastPercent, mostPercent = 40, 400
 )
 
 // Steer runs until ctx ends. It does nothing if GOGC is set.
@@ -44,6 +44,6 @@ func Steer(ctx context.Context) {
 
 // percent returns GOGC, in tens, for a heap in which so much garbage would gather during the wanted rest.
 func percent(live, gathering uint64) int {
-	garbage := min(max(gathering, live), cheapBytes)
+	garbage := min(max(gathering, live), cheapBytes, 2*cheapBytes-min(live, 2*cheapBytes))
 	return min(max(int(garbage*10/max(live, 1))*10, leastPercent), mostPercent)
 }

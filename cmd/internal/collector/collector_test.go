@@ -12,7 +12,8 @@ func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 		"small, in a rush": {20 * mib, 500 * mib, 400},
 		"middling, idle":   {128 * mib, mib, 100},
 		"middling, busy":   {128 * mib, 500 * mib, 200},
-		"large":            {1000 * mib, 500 * mib, 50},
+		"largish":          {340 * mib, 500 * mib, 50},
+		"large":            {1000 * mib, 500 * mib, 40},
 	} {
 		if got := percent(test.live, test.gathering); got != test.want {
 			t.Errorf("%s: GOGC is %d, want %d", name, got, test.want)

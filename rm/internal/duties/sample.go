@@ -14,7 +14,7 @@ func (l leader) sample(ctx context.Context) error {
 	for {
 		select {
 		case <-ticks.C:
-			l.Survey.Record(l.State(), l.Now().Wall, l.Heard.Measured())
+			l.Survey.Record(l.State(), l.Now().Wall(), l.Heard.Measured())
 		case <-ctx.Done():
 			return ctx.Err()
 		}

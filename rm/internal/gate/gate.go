@@ -29,7 +29,7 @@ var (
 type Gate struct {
 	elected    func() bool
 	directions func(context.Context) metadata.MD
-	vet        func(context.Context) error
+	vet        func(ctx context.Context, method string) error
 
 	mu      sync.Mutex
 	current *opening
@@ -44,7 +44,7 @@ type opening struct {
 // New returns a closed gate. elected reports whether Raft holds this replica to be the leader, and
 // directions returns the metadata that tells a caller where the replicas are. vet may refuse a call
 // once a term has let it in: until then the replica may not have applied its caller's revocation.
-func New(elected func() bool, directions func(context.Context) metadata.MD, vet func(context.Context) error) *Gate {
+func New(elected func() bool, directions func(context.Context) metadata.MD, vet func(ctx context.Context, method string) error) *Gate {
 	return &Gate{elected: elected, directions: directions, vet: vet, opened: make(chan struct{})}
 }
 
@@ -108,7 +108,7 @@ func (g *Gate) admit(ctx context.Context, method string, handle func(context.Con
 	if o == nil {
 		return errFollower
 	}
-	if err := g.vet(ctx); err != nil {
+	if err := g.vet(ctx, method); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancel(term.With(ctx, o.term))

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-
 	"github.com/plyard/plyard/rpc/auth"
 )
 
@@ -29,20 +27,9 @@ type Throttle struct {
 // NewThrottle returns a throttle for so many calls a second, or with 0 for any number.
 func NewThrottle(rate int) *Throttle { return &Throttle{rate: rate, paidUntil: map[string]time.Time{}} }
 
-// Unary is a grpc.UnaryServerInterceptor. It belongs behind the gate.
-func (t *Throttle) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
-	if err := t.admit(auth.Caller(ctx), info.FullMethod, time.Now()); err != nil {
-		return nil, err
-	}
-	return handler(ctx, request)
-}
-
-// Stream is a grpc.StreamServerInterceptor. It belongs behind the gate.
-func (t *Throttle) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	if err := t.admit(auth.Caller(stream.Context()), info.FullMethod, time.Now()); err != nil {
-		return err
-	}
-	return handler(server, stream)
+// Admit counts a call, or refuses it.
+func (t *Throttle) Admit(ctx context.Context, method string) error {
+	return t.admit(auth.Caller(ctx), method, time.Now())
 }
 
 func (t *Throttle) admit(caller auth.Identity, method string, now time.Time) error {

@@ -93,7 +93,7 @@ func (m *Machine) Take(w *Watch) (_ *fsm.State, changed bool) {
 func (w *Watch) Close() {
 	w.watches.mu.Lock()
 	defer w.watches.mu.Unlock()
-	delete(w.watches.byTopic[w.topic], w)
+	w.watches.byTopic[w.topic] = slices.DeleteFunc(w.watches.byTopic[w.topic], func(other *Watch) bool { return other == w })
 	if len(w.watches.byTopic[w.topic]) == 0 {
 		delete(w.watches.byTopic, w.topic)
 	}
@@ -101,21 +101,21 @@ func (w *Watch) Close() {
 
 type watches struct {
 	mu      sync.Mutex
-	byTopic map[topic]map[*Watch]bool
+	byTopic map[topic][]*Watch
 }
 
 func (ws *watches) open(t topic) *Watch {
 	signal := make(chan struct{}, 1)
-	w := &Watch{C: signal, signal: signal, topic: t, watches: ws, containers: map[ids.Container]bool{}}
+	w := &Watch{C: signal, signal: signal, topic: t, watches: ws}
+	if t.containers {
+		w.containers = map[ids.Container]bool{}
+	}
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
 	if ws.byTopic == nil {
-		ws.byTopic = map[topic]map[*Watch]bool{}
+		ws.byTopic = map[topic][]*Watch{}
 	}
-	if ws.byTopic[t] == nil {
-		ws.byTopic[t] = map[*Watch]bool{}
-	}
-	ws.byTopic[t][w] = true
+	ws.byTopic[t] = append(ws.byTopic[t], w)
 	return w
 }
 
@@ -125,7 +125,7 @@ func (ws *watches) wake(publish func(), changes fsm.Changes) {
 	defer ws.mu.Unlock()
 	publish()
 	for _, c := range changes.Containers {
-		for w := range ws.byTopic[topic{app: c.App, containers: true}] {
+		for _, w := range ws.byTopic[topic{app: c.App, containers: true}] {
 			w.containers[c.ID] = true
 		}
 		ws.signal(topic{container: c.ID})
@@ -154,7 +154,7 @@ func (ws *watches) wakeAll(publish func(), state *fsm.State) {
 	for t, watching := range ws.byTopic {
 		if t.containers {
 			for c := range state.Containers(t.app) {
-				for w := range watching {
+				for _, w := range watching {
 					w.containers[c.ID] = true
 				}
 			}
@@ -164,7 +164,7 @@ func (ws *watches) wakeAll(publish func(), state *fsm.State) {
 }
 
 func (ws *watches) signal(t topic) {
-	for w := range ws.byTopic[t] {
+	for _, w := range ws.byTopic[t] {
 		select {
 		case w.signal <- struct{}{}:
 		default:

@@ -28,8 +28,8 @@ func selectApps(state *fsm.State, r *pb.ListApplicationsRequest) (_ iter.Seq[*fs
 		return (r.GetUser() == "" || app.User == ids.User(r.GetUser())) &&
 			(queue == "" || app.Queue().Within(queue)) &&
 			(len(states) == 0 || slices.Contains(states, app.State)) &&
-			(since == nil || !app.State.Ended() || !app.Finished.Wall.Before(since.AsTime())) &&
-			(until == nil || !app.Submitted.Wall.After(until.AsTime()))
+			(since == nil || !app.State.Ended() || !app.Finished.Wall().Before(since.AsTime())) &&
+			(until == nil || !app.Submitted.Wall().After(until.AsTime()))
 	}
 	apps := state.LiveApps()
 	if r.GetAll() || len(states) > 0 || since != nil || until != nil {

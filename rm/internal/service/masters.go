@@ -78,31 +78,38 @@ func (m *masters) Register(request *pb.RegisterRequest, stream pb.MasterService_
 	return nil
 }
 
+// WatchEvents leaves the work to a call, for the sake of its stack, as a node's push does.
 func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterService_WatchEventsServer) error {
 	ctx := stream.Context()
 	app, err := callersApp(ctx)
 	if err != nil {
 		return err
 	}
-	t, after := term.Of(ctx), request.GetAfter()
-	changes := t.WatchApp(app.ID)
+	changes := term.Of(ctx).WatchApp(app.ID)
 	defer changes.Close()
-	for {
-		state := t.State()
-		if app, err = access.Master(ctx, state); err != nil {
+	for after := request.GetAfter(); ; turnstile.Pass() {
+		if after, err = sendEvents(stream, after); err != nil {
 			return err
-		}
-		for page := range steps.Events(state, app, after) {
-			after = page[len(page)-1].GetSequence()
-			if err := stream.Send(&pb.WatchEventsResponse{Events: page}); err != nil {
-				return err
-			}
 		}
 		if err := changes.Wait(ctx); err != nil {
 			return err
 		}
-		turnstile.Pass()
 	}
+}
+
+func sendEvents(stream pb.MasterService_WatchEventsServer, after uint64) (last uint64, err error) {
+	state := term.Of(stream.Context()).State()
+	app, err := access.Master(stream.Context(), state)
+	if err != nil {
+		return after, err
+	}
+	for page := range steps.Events(state, app, after) {
+		after = page[len(page)-1].GetSequence()
+		if err := stream.Send(&pb.WatchEventsResponse{Events: page}); err != nil {
+			return after, err
+		}
+	}
+	return after, nil
 }
 
 func (m *masters) Commit(ctx context.Context, request *pb.CommitRequest) (*pb.CommitResponse, error) {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/internal/access"
+	"github.com/plyard/plyard/rm/internal/machine"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rm/presence"
@@ -38,14 +40,16 @@ type nodes struct {
 // A nodeStream is one NodeManager's stream. Three loops serve it, so that a slow commit delays no
 // answer to a heartbeat and a node that does not read delays no commit: listen, push, and the inbox's.
 type nodeStream struct {
-	Parts
+	*nodes
 	term    *term.Term
 	stream  pb.NodeService_ConnectServer
 	info    *pb.NodeInfo
 	name    ids.Node
 	session *presence.Session
+	told    steps.GrantList
 
 	end       context.CancelCauseFunc
+	silence   *time.Timer
 	inbox     inbox
 	answerDue chan struct{}
 }
@@ -53,38 +57,48 @@ type nodeStream struct {
 func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 	ctx, end := context.WithCancelCause(stream.Context())
 	defer end(nil)
-	first, err := stream.Recv()
+	s, err := n.open(ctx, stream, end)
 	if err != nil {
 		return err
 	}
-	hello, t := first.GetHello(), term.Of(ctx)
-	if err := checkHello(ctx, hello); err != nil {
-		return err
-	}
-	s := &nodeStream{
-		Parts: n.Parts, term: t, stream: stream, info: hello.GetInfo(), name: ids.Node(hello.GetInfo().GetName()),
-		inbox: inbox{messages: make(chan *pb.ConnectRequest, inboxLength)}, answerDue: make(chan struct{}, 1), end: end,
-	}
-	if s.session, err = t.Heard.Connect(hello, func() { end(errReconnected) }); err != nil {
-		return status.Error(codes.AlreadyExists, err.Error())
-	}
-	context.AfterFunc(ctx, s.session.Close) // at once, even if push is stuck in a send
-	if err := s.register(ctx, hello, first.GetTraits()); err != nil {
-		return err
-	}
-
+	s.silence = time.AfterFunc(pb.SilentAfter(s.term.Heard.Pace()), func() { end(errSilent) })
 	// Recv returns only once this handler has, so listen cannot be waited for.
-	go func() { end(s.listen(ctx, func() { end(errSilent) })) }()
-	end(s.push(ctx, n.signer, &n.pushes))
+	go func() { end(s.listen(ctx)) }()
+	end(s.push(ctx))
 	s.inbox.close()
 	return context.Cause(ctx)
 }
 
-func checkHello(ctx context.Context, hello *pb.Hello) error {
-	if name := auth.Caller(ctx).Name; hello.GetInfo().GetName() != name {
-		return status.Errorf(codes.PermissionDenied, "a stream must begin with a hello from %s, whose certificate it has", name)
+// open returns once the node is registered.
+func (n *nodes) open(ctx context.Context, stream pb.NodeService_ConnectServer, end context.CancelCauseFunc) (*nodeStream, error) {
+	first, err := stream.Recv()
+	if err != nil {
+		return nil, err
 	}
-	return steps.CheckHello(term.Of(ctx).Leadership(), hello)
+	hello, t := first.GetHello(), term.Of(ctx)
+	if err := checkHello(ctx, hello); err != nil {
+		return nil, err
+	}
+	name := ids.Node(hello.GetInfo().GetName())
+	s := &nodeStream{
+		nodes: n, term: t, stream: stream, info: hello.GetInfo(), name: name,
+		told:  steps.GrantList{Node: name, Leadership: t.Leadership(), Token: n.signer.token},
+		inbox: inbox{messages: make(chan *pb.ConnectRequest, inboxLength)}, answerDue: make(chan struct{}, 1), end: end,
+	}
+	if s.session, err = t.Heard.Connect(hello, func() { end(errReconnected) }); err != nil {
+		return nil, status.Error(codes.AlreadyExists, err.Error())
+	}
+	context.AfterFunc(ctx, s.session.Close) // at once, even if push is stuck in a send
+	return s, s.register(ctx, hello, first.GetTraits())
+}
+
+// checkHello lets a replica's certificate speak for any node, as its holder could issue that node's.
+func checkHello(ctx context.Context, hello *pb.Hello) error {
+	name, err := ids.ParseName[ids.Node](hello.GetInfo().GetName())
+	if caller := auth.Caller(ctx); caller.Role != auth.RoleRM && string(name) != caller.Name {
+		return status.Errorf(codes.PermissionDenied, "a stream must begin with a hello from %s, whose certificate it has", caller.Name)
+	}
+	return cmp.Or(access.Invalid(err), steps.CheckHello(term.Of(ctx).Leadership(), hello))
 }
 
 // register leaves the state current, whether or not it writes: the node will kill what its first list lacks.
@@ -107,33 +121,17 @@ func (s *nodeStream) register(ctx context.Context, hello *pb.Hello, traits *pb.T
 	return nil
 }
 
-// push keeps the node's list of grants equal to the state's.
-func (s *nodeStream) push(ctx context.Context, signer signer, pushes *pushRate) error {
+// push keeps the node's list of grants equal to the state's. It leaves the work to a call: Go halves the stack of
+// a goroutine that rests in less than a quarter of it, and a leader has thousands of these.
+func (s *nodeStream) push(ctx context.Context) error {
 	changes := s.term.WatchNode(s.name)
 	defer changes.Close()
-	told := steps.GrantList{Node: s.name, Leadership: s.term.Leadership(), Token: signer.token}
 	for due, changed := true, true; ; {
-		var messages []*pb.ConnectResponse
-		var err error
-		if state, changedSince := s.term.Take(changes); changed || changedSince {
-			messages, err = told.Tell(state, due)
-		} else {
-			messages, err = told.Answer(state)
-		}
-		if err != nil {
+		if err := s.tell(changes, due, changed); err != nil {
 			return err
 		}
-		for _, message := range messages {
-			message.HeartbeatInterval = durationpb.New(s.term.Heard.Pace())
-			if err := s.stream.Send(message); err != nil {
-				return err
-			}
-			if message.GetWhole() && len(message.GetGrants()) > 0 {
-				crashpoint.Reach("rm.grant.pushed")
-			}
-		}
 		if changed {
-			wait.For(ctx, pushes.note(time.Now()))
+			wait.For(ctx, s.pushes.note(time.Now()))
 		}
 		select {
 		case <-changes.C:
@@ -147,26 +145,34 @@ func (s *nodeStream) push(ctx context.Context, signer signer, pushes *pushRate) 
 	}
 }
 
-func (s *nodeStream) listen(ctx context.Context, onSilence func()) error {
-	silence := time.AfterFunc(pb.SilentAfter(s.term.Heard.Pace()), onSilence)
-	defer silence.Stop()
-	hear := func(answer bool) {
-		silence.Reset(pb.SilentAfter(s.term.Heard.Pace()))
-		s.session.Hear()
-		if answer {
-			select {
-			case s.answerDue <- struct{}{}:
-			default:
-			}
+func (s *nodeStream) tell(changes *machine.Watch, due, changed bool) (err error) {
+	var messages []*pb.ConnectResponse
+	if state, changedSince := s.term.Take(changes); changed || changedSince {
+		messages, err = s.told.Tell(state, due)
+	} else {
+		messages, err = s.told.Answer(state)
+	}
+	for _, message := range messages {
+		message.HeartbeatInterval = durationpb.New(s.term.Heard.Pace())
+		if err := s.stream.Send(message); err != nil {
+			return err
+		}
+		if message.GetWhole() && len(message.GetGrants()) > 0 {
+			crashpoint.Reach("rm.grant.pushed")
 		}
 	}
+	return err
+}
+
+func (s *nodeStream) listen(ctx context.Context) error {
+	defer s.silence.Stop()
 	for {
 		message, err := s.stream.Recv()
 		if err != nil {
 			return status.Errorf(codes.Unavailable, "the node's stream has ended: %v", err)
 		}
-		hear(message.GetHeartbeat() != nil)
-		if err := s.enqueue(ctx, message, func() { hear(true) }); err != nil {
+		s.hear(message.GetHeartbeat() != nil)
+		if err := s.enqueue(ctx, message); err != nil {
 			return err
 		}
 		s.inbox.attend(func(messages []*pb.ConnectRequest) {
@@ -177,15 +183,26 @@ func (s *nodeStream) listen(ctx context.Context, onSilence func()) error {
 	}
 }
 
+func (s *nodeStream) hear(answer bool) {
+	s.silence.Reset(pb.SilentAfter(s.term.Heard.Pace()))
+	s.session.Hear()
+	if answer {
+		select {
+		case s.answerDue <- struct{}{}:
+		default:
+		}
+	}
+}
+
 // enqueue waits while the inbox is full. The node's heartbeats lie unread meanwhile, which is the
-// leader's fault, so it calls vouch in their place.
-func (s *nodeStream) enqueue(ctx context.Context, message *pb.ConnectRequest, vouch func()) error {
+// leader's fault, so it answers as if it heard them.
+func (s *nodeStream) enqueue(ctx context.Context, message *pb.ConnectRequest) error {
 	select {
 	case s.inbox.messages <- message:
 		return nil
 	default:
 	}
-	for beats := time.Tick(pb.UsualPace); ; vouch() {
+	for beats := time.Tick(pb.UsualPace); ; s.hear(true) {
 		select {
 		case s.inbox.messages <- message:
 			return nil

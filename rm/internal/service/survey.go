@@ -62,7 +62,7 @@ func (c *clients) GetClusterUse(ctx context.Context, request *pb.GetClusterUseRe
 	if err != nil {
 		return nil, err
 	}
-	return t.Survey.Use(state, t.Now().Wall, t.Heard.Measured(), request.GetAfter().AsTime()), nil
+	return t.Survey.Use(state, t.Now().Wall(), t.Heard.Measured(), request.GetAfter().AsTime()), nil
 }
 
 func lastContainers(state *fsm.State, app *fsm.App, request *pb.ListContainersRequest) (iter.Seq[*fsm.Container], error) {

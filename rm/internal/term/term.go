@@ -48,7 +48,7 @@ func (t *Term) Began() time.Time { return t.began }
 
 // Now reads both clocks. The cluster's follows this machine's monotonic clock, which does not jump.
 func (t *Term) Now() fsm.Moment {
-	return fsm.Moment{Wall: t.wall(), Clock: t.clock + time.Since(t.began)}
+	return fsm.NewMoment(t.wall(), t.clock+time.Since(t.began))
 }
 
 // Read returns a state that holds everything committed before the call.
