@@ -69,9 +69,10 @@ func (r *Replica[R]) isGone(ctx context.Context, id ID) bool {
 // same, raft's own timer repeats it within two election timeouts.
 func (r *Replica[R]) succeed(ctx context.Context, gone ID, term uint64) {
 	rank := slices.Index(voters(r.Members(), gone), r.id)
-	if rank < 0 || !wait.For(ctx, time.Duration(rank)*r.cfg.ElectionTimeout/10) {
+	if rank < 0 {
 		return
 	}
+	r.awaitTurn(ctx, rank, term)
 	for ctx.Err() == nil {
 		changed := r.roles.changed.next()
 		_, leader := r.raft.LeaderWithID()
@@ -89,12 +90,32 @@ func (r *Replica[R]) succeed(ctx context.Context, gone ID, term uint64) {
 	}
 }
 
+// awaitTurn leaves each survivor before this one half an election timeout to ask for its vote, since that
+// one writes to its disk first. If one has asked, a shorter step keeps the rest apart.
+func (r *Replica[R]) awaitTurn(ctx context.Context, rank int, term uint64) {
+	step, turn := r.cfg.ElectionTimeout/10, time.Now().Add(time.Duration(rank)*r.cfg.ElectionTimeout/2)
+	for r.canvassed.Load() <= term {
+		if time.Now().After(turn) || !wait.For(ctx, step) {
+			return
+		}
+	}
+	wait.For(ctx, time.Duration(rank-1)*step)
+	// Raft ignores a request without a term, and takes it only once it has decided on the vote.
+	r.tellRaft(ctx, &raft.AppendEntriesRequest{RPCHeader: ownHeader}, nil)
+}
+
 // standForElection hands raft the request with which a leader names its successor. Voters then
 // overlook that they still have a leader, but check term and log as always, so it is safe.
 func (r *Replica[R]) standForElection(ctx context.Context, overtaken <-chan struct{}) bool {
-	req := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}}
+	return r.tellRaft(ctx, &raft.TimeoutNowRequest{RPCHeader: ownHeader}, overtaken)
+}
+
+var ownHeader = raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}
+
+// tellRaft reports whether raft has taken a request of this replica's own.
+func (r *Replica[R]) tellRaft(ctx context.Context, request raft.WithRPCHeader, overtaken <-chan struct{}) bool {
 	select {
-	case r.transport.inbox <- raft.RPC{Command: req, RespChan: make(chan raft.RPCResponse, 1)}:
+	case r.transport.inbox <- raft.RPC{Command: request, RespChan: make(chan raft.RPCResponse, 1)}:
 		return true
 	case <-overtaken:
 	case <-ctx.Done():

@@ -57,6 +57,9 @@ func (r *Replica[R]) deliver(ctx context.Context, rpc raft.RPC, patience time.Du
 	for began := time.Now(); time.Since(began) < patience; {
 		select {
 		case r.transport.inbox <- rpc:
+			if req, ok := rpc.Command.(*raft.RequestVoteRequest); ok {
+				r.canvassed.Store(req.Term)
+			}
 			return true
 		case <-looks:
 			if r.standIn(rpc) {

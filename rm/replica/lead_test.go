@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestLeadServesOnlyWhenTheMachineIsCurrent(t *testing.T) {
@@ -149,6 +150,26 @@ func TestSurvivorsOfACrashElectWithoutWaitingForATimeout(t *testing.T) {
 			c.agree()
 			c.assertNoTimeout()
 		})
+	}
+}
+
+func TestSurvivorsWithSlowDisksDoNotSplitTheVote(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = 10 * time.Second })
+	c.write(1)
+	c.agree()
+	leader := c.leader()
+	term, survivors := leader.raft.CurrentTerm(), c.others(leader)
+	slices.SortFunc(survivors, func(a, b *node) int { return cmp.Compare(a.ID(), b.ID()) })
+	eventually(t, "their logs are alike", func() bool { return survivors[0].raft.LastIndex() == leader.raft.LastIndex() })
+	resumeFirst, resumeSecond := survivors[0].stallDisk(), survivors[1].stallDisk()
+	leader.crash()
+	step := leader.config.ElectionTimeout / 10
+	time.AfterFunc(step*3/2, resumeFirst)
+	time.AfterFunc(step*3, resumeSecond)
+	c.write(1)
+	if next := c.leader(); next != survivors[0] || next.raft.CurrentTerm() != term+1 {
+		t.Errorf("%s leads in term %d, want %s in %d", next.ID(), next.raft.CurrentTerm(), survivors[0].ID(), term+1)
 	}
 }
 

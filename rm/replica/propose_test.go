@@ -215,18 +215,23 @@ func BenchmarkConfirm(b *testing.B) {
 	benchmarkCallers(b, func(n *node) error { return n.Confirm(n.t.Context()) })
 }
 
-// BenchmarkFailover measures from a leader's crash to the next commit.
+// BenchmarkFailover measures from a leader's crash to the next commit, and counts how often that
+// takes an election timeout, as after a split vote.
 func BenchmarkFailover(b *testing.B) {
-	c := newCluster(b, 3)
+	c, timeouts := newCluster(b, 3), 0.0
 	for b.Loop() {
-		leader := c.leader()
+		leader, began := c.leader(), time.Now()
 		leader.transport.Close()
 		leader.roles.close()
 		c.write(1)
 		b.StopTimer()
+		if time.Since(began) > DefaultElectionTimeout {
+			timeouts++
+		}
 		leader.stop()
 		leader.start()
 		c.agree()
 		b.StartTimer()
 	}
+	b.ReportMetric(timeouts/float64(b.N), "timeouts/op")
 }

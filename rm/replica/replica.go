@@ -36,6 +36,7 @@ type Replica[R any] struct {
 	reconfiguring *semaphore.Weighted
 	hurry         chan struct{} // asks for heartbeats
 	catchUpTo     atomic.Uint64 // the first commit index learnt since Open
+	canvassed     atomic.Uint64 // the term of the last request for a vote that raft has taken
 	lastLed       atomic.Pointer[time.Time]
 	snapshotting  sync.Mutex
 	snapshotted   atomic.Uint64 // logs.appended at the last snapshot
