@@ -23,7 +23,6 @@ const (
 // ScaleOptions describe a run of [Scale].
 type ScaleOptions struct {
 	Nodes, Containers, Apps int           // At least ten of each, and a container for each application.
-	OwnConnections          int           // How many of the nodes have one. The rest share theirs.
 	Hold                    time.Duration // How long the whole cluster is left to itself.
 	SnapshotEvery           uint64        // The replicas' setting.
 }
@@ -40,7 +39,7 @@ type scale struct {
 
 // Scale grows a cluster to a tenth of a size and then to the whole, and measures it there.
 func Scale(ctx context.Context, setup Setup, o ScaleOptions) (*Report, error) {
-	p := plot{nodes: min(o.Nodes, o.OwnConnections), conduct: fleet.Run, settings: map[string]string{"snapshot-every": strconv.FormatUint(o.SnapshotEvery, 10)}}
+	p := plot{nodes: o.Nodes, conduct: fleet.Run, settings: map[string]string{"snapshot-every": strconv.FormatUint(o.SnapshotEvery, 10)}}
 	return p.run(ctx, setup, func(ctx context.Context, site *site, r *Report) error {
 		s, peak := &scale{ScaleOptions: o, site: site, report: r}, &Footprint{Name: "replica", What: "A replica's peak"}
 		r.Footprints = []*Footprint{peak}

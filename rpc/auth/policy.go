@@ -97,7 +97,7 @@ func Methods() Policy {
 		pb.MasterService_Heartbeat_FullMethodName:   masters,
 		pb.MasterService_Finish_FullMethodName:      masters,
 
-		pb.NodeService_Connect_FullMethodName:        {RoleNM, RoleRM},
+		pb.NodeService_Connect_FullMethodName:        nodes,
 		pb.NodeService_GetLiveAttempt_FullMethodName: nodes,
 
 		pb.ContainerService_StartContainer_FullMethodName: masters,

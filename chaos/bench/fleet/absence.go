@@ -12,15 +12,14 @@ import (
 	"github.com/plyard/plyard/rpc/wait"
 )
 
-// An absence is the time for which the nodes on one connection stay away once they have lost their leader, as a
-// NodeManager would.
+// An absence is the time for which a node stays away once it has lost its leader, as a NodeManager would.
 //
 // A machine clears up its dead connection at once. Here the first to return would wait until all had
 // done so, a second for 10,000. So each does it at the end of its absence, which no replica can tell.
 type absence struct {
 	mu     sync.Mutex
 	within time.Duration
-	until  time.Time // the end of the latest
+	until  time.Time // zero while it has a leader
 }
 
 func (a *absence) setPace(pace time.Duration) {
@@ -29,14 +28,23 @@ func (a *absence) setPace(pace time.Duration) {
 	a.within = pb.ReturnWithin(pace)
 }
 
-// left returns how much is left of the absence that followed a moment, and begins one if none has.
-func (a *absence) left(after time.Time) time.Duration {
+// left begins an absence if there is none, and returns how much of it is left.
+func (a *absence) left() time.Duration {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if !a.until.After(after) {
+	if a.until.IsZero() {
 		a.until = time.Now().Add(rand.N(a.within + rumourEvery))
 	}
 	return time.Until(a.until)
+}
+
+// rest is left, for a node that then returns.
+func (a *absence) rest() time.Duration {
+	left := a.left()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.until = time.Time{}
+	return left
 }
 
 func (a *absence) dialer(life context.Context) func(context.Context, string) (net.Conn, error) {
@@ -45,8 +53,7 @@ func (a *absence) dialer(life context.Context) func(context.Context, string) (ne
 		if err != nil {
 			return nil, err
 		}
-		dialled := time.Now()
-		return lingeringConn{conn, func() { wait.For(life, a.left(dialled)) }}, nil
+		return lingeringConn{conn, func() { wait.For(life, a.left()) }}, nil
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package fleet plays many NodeManagers and masters in one process, against real replicas. They speak
-// the public protocol over TLS, and run nothing. It is not API.
+// the public protocol over TLS, each under its own identity, and run nothing. It is not API.
 package fleet
 
 import (
@@ -25,8 +25,6 @@ const (
 	rumourEvery = 100 * time.Millisecond
 	// AtOnce is how many calls [Each] makes at a time, so that they share the leader's writes to its disk.
 	AtOnce = 64
-	// PerSharedConnection is how many masters share one, or nodes if they do. A process may open only so many files.
-	PerSharedConnection = 100
 )
 
 // A Conduct says what becomes of the containers that a fleet is granted.
@@ -46,8 +44,6 @@ type Config struct {
 	// Issue makes a node's credentials.
 	Issue   func(auth.Identity) (*auth.Credentials, error)
 	Conduct Conduct
-	// OwnConnections is how many nodes have a connection and a certificate to themselves.
-	OwnConnections int
 }
 
 // A Fleet is safe for concurrent use, and must be closed.
@@ -60,9 +56,6 @@ type Fleet struct {
 
 	held, expired atomic.Int64
 	joining       chan struct{} // has a value for each node that is on its way to the leader
-
-	dialling sync.Mutex
-	lines    map[string]*line // by the name in the certificate
 
 	mu      sync.Mutex
 	nodes   []*node
@@ -84,7 +77,7 @@ func New(ctx context.Context, config Config) (*Fleet, context.Context, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &Fleet{config: config, admin: admin, lines: map[string]*line{}, joining: make(chan struct{}, joinAtOnce)}
+	f := &Fleet{config: config, admin: admin, joining: make(chan struct{}, joinAtOnce)}
 	f.life, f.fail = context.WithCancelCause(ctx)
 	scout := f.dial(config.Admin, config.Replicas)
 	f.workers.Go(func() {
@@ -100,9 +93,6 @@ func (f *Fleet) Close() {
 	f.workers.Wait()
 	for _, trunk := range f.trunks {
 		trunk.Close()
-	}
-	for _, line := range f.lines {
-		line.Close()
 	}
 	f.admin.Close()
 }

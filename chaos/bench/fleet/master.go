@@ -20,8 +20,13 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// eventsPerCommit keeps a commit's assignments within its limit.
-const eventsPerCommit = 2000
+const (
+	// MastersPerConnection share one, since a process may open only so many files. Each call carries
+	// its own master's token.
+	MastersPerConnection = 100
+	// eventsPerCommit keeps a commit's assignments within its limit.
+	eventsPerCommit = 2000
+)
 
 var errFinished = errors.New("the master has finished")
 
@@ -75,11 +80,11 @@ func (f *Fleet) AddMaster(ctx context.Context, queue string) (*Master, error) {
 	return m, nil
 }
 
-// trunk returns a new master's connection. Each call on it carries its own master's token.
+// trunk returns a new master's connection.
 func (f *Fleet) trunk() *leader.Conn {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.masters++; f.masters > len(f.trunks)*PerSharedConnection {
+	if f.masters++; f.masters > len(f.trunks)*MastersPerConnection {
 		f.trunks = append(f.trunks, f.dial(f.config.Admin, f.config.Replicas))
 	}
 	return f.trunks[len(f.trunks)-1]

@@ -31,18 +31,13 @@ const (
 // usage is what every machine and every running container is said to use.
 var usage = &pb.Usage{CpuCores: new(0.9), MemoryBytes: new(int64(900 << 20)), DiskReadBytesPerSecond: new(1e6), DiskWriteBytesPerSecond: new(1e6)}
 
-// A line is a connection to the leader, for one node or for several.
-type line struct {
-	*leader.Conn
-	absence absence
-}
-
-// A node is a NodeManager.
+// A node is a NodeManager with a connection of its own.
 type node struct {
 	fleet *Fleet
 	info  *pb.NodeInfo
-	*line
+	conn  *leader.Conn
 
+	absence   absence
 	joined    func()
 	following atomic.Uint64 // the term of the leader whose list it has, or 0
 }
@@ -55,15 +50,16 @@ func (f *Fleet) AddNodes(ctx context.Context, count int, capacity *pb.Resources)
 
 func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources) error {
 	name := fmt.Sprintf("simulated-%05d", number+1)
-	line, err := f.lineFor(number, name)
+	credentials, err := f.config.Issue(auth.Identity{Role: auth.RoleNM, Name: name})
 	if err != nil {
 		return err
 	}
 	joined, host := make(chan struct{}), name+".invalid"
-	n := &node{fleet: f, line: line, joined: sync.OnceFunc(func() { close(joined) }), info: &pb.NodeInfo{
+	n := &node{fleet: f, joined: sync.OnceFunc(func() { close(joined) }), info: &pb.NodeInfo{
 		Name: name, InstanceId: rand.Text(), Host: host, Address: host + ":7320", Rack: fmt.Sprintf("/rack-%d", number/nodesPerRack+1),
 		Capacity: capacity, Enforcement: "none",
 	}}
+	n.conn = f.dial(credentials, nil, grpc.WithContextDialer(n.absence.dialer(f.life)))
 	f.mu.Lock()
 	f.nodes = append(f.nodes, n)
 	f.mu.Unlock()
@@ -76,37 +72,16 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 	}
 }
 
-// lineFor gives the first nodes a line each. The rest share theirs, under a replica's certificate, which
-// may speak for any node.
-func (f *Fleet) lineFor(number int, name string) (*line, error) {
-	id := auth.Identity{Role: auth.RoleNM, Name: name}
-	if beyond := number - f.config.OwnConnections; beyond >= 0 {
-		id = auth.Identity{Role: auth.RoleRM, Name: fmt.Sprint("shared-", beyond/PerSharedConnection)}
-	}
-	f.dialling.Lock()
-	defer f.dialling.Unlock()
-	if f.lines[id.Name] == nil {
-		credentials, err := f.config.Issue(id)
-		if err != nil {
-			return nil, err
-		}
-		l := &line{}
-		l.Conn = f.dial(credentials, nil, grpc.WithContextDialer(l.absence.dialer(f.life)))
-		f.lines[id.Name] = l
-	}
-	return f.lines[id.Name], nil
-}
-
 // run goes to whomever the fleet has last heard of, after the wait that a NodeManager would keep.
 func (n *node) run() {
+	defer n.conn.Close()
 	f, held, pace := n.fleet, 0, pb.UsualPace
-	for pause := time.Duration(0); wait.For(f.life, pause); {
+	for pause := time.Duration(0); wait.For(f.life, pause); pause = n.absence.rest() {
 		f.joining <- struct{}{}
 		c := &conversation{node: n, grants: map[string]phase{}, counted: &held, pace: pace, arrived: sync.OnceFunc(func() { <-f.joining })}
-		began := time.Now()
-		err := c.run(f.life, n.Replica(f.leaderAddress()))
+		err := c.run(f.life, n.conn.Replica(f.leaderAddress()))
 		c.arrived()
-		pace, pause = c.pace, n.absence.left(began)
+		pace = c.pace
 		// A node that was written off is refused, and registers again.
 		if code := status.Code(err); code != codes.Unavailable && code != codes.FailedPrecondition {
 			f.failed("node "+n.info.GetName(), err)

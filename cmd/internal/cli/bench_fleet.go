@@ -63,9 +63,8 @@ The whole size takes some minutes, two free cores and 8 GiB of memory.`,
   plyard bench scale --nodes 1000 --containers 20000 --apps 1000 -o json`,
 	}).trials(5).besideEtcd()
 	defaults := rm.Defaults()
-	o := bench.ScaleOptions{Nodes: 10_000, Containers: 200_000, Apps: 10_000, OwnConnections: limits.Nodes, SnapshotEvery: defaults.SnapshotEvery}
+	o := bench.ScaleOptions{Nodes: 10_000, Containers: 200_000, Apps: 10_000, SnapshotEvery: defaults.SnapshotEvery}
 	b.Flags().Var(between(&o.Nodes, 10, limits.Nodes), "nodes", "simulate this many nodes")
-	b.Flags().Var(number(&o.OwnConnections, 0), "own-connections", "give this many of them a connection each, and the rest one for a hundred")
 	b.Flags().Var(number(&o.Containers, 10), "containers", "keep this many containers running")
 	b.Flags().Var(between(&o.Apps, 10, limits.LiveApps-2), "apps", "share them among this many applications")
 	b.Flags().DurationVar(&o.Hold, "hold", defaultHold, "leave the whole cluster to itself for this long")

@@ -1,7 +1,6 @@
 package service
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -92,13 +91,11 @@ func (n *nodes) open(ctx context.Context, stream pb.NodeService_ConnectServer, e
 	return s, s.register(ctx, hello, first.GetTraits())
 }
 
-// checkHello lets a replica's certificate speak for any node, as its holder could issue that node's.
 func checkHello(ctx context.Context, hello *pb.Hello) error {
-	name, err := ids.ParseName[ids.Node](hello.GetInfo().GetName())
-	if caller := auth.Caller(ctx); caller.Role != auth.RoleRM && string(name) != caller.Name {
-		return status.Errorf(codes.PermissionDenied, "a stream must begin with a hello from %s, whose certificate it has", caller.Name)
+	if name := auth.Caller(ctx).Name; hello.GetInfo().GetName() != name {
+		return status.Errorf(codes.PermissionDenied, "a stream must begin with a hello from %s, whose certificate it has", name)
 	}
-	return cmp.Or(access.Invalid(err), steps.CheckHello(term.Of(ctx).Leadership(), hello))
+	return steps.CheckHello(term.Of(ctx).Leadership(), hello)
 }
 
 // register leaves the state current, whether or not it writes: the node will kill what its first list lacks.
