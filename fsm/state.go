@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"sync"
 	"time"
 
 	"github.com/plyard/plyard/fsm/statev1"
@@ -13,9 +14,11 @@ import (
 // a change to what Apply does needs a new version, and must wait until State.Version has reached it.
 const Version = 1
 
-// A State is the replicated state at one log index. One goroutine may change or clone it; any
-// number may read one that nobody changes.
+// A State is the replicated state at one log index. One goroutine may change it; any number may read
+// or clone one that nobody changes.
 type State struct {
+	cloning *sync.Mutex // The copy of a tree writes to the original. Clones share the lock.
+
 	version uint32
 	epoch   uint64
 	index   uint64
@@ -125,6 +128,7 @@ func byRank[ID any](compare func(a, b ID) int) func(a, b ranked[ID]) int {
 func New() *State {
 	byApp, byContainer, byTime := ids.App.Compare, ids.Container.Compare, cmp.Compare[time.Duration]
 	return &State{
+		cloning: new(sync.Mutex),
 		stored: stored{
 			replicas:   newTable[ids.Replica, *pb.Replica](byText),
 			queues:     newTable[ids.Queue, *Queue](byText),
@@ -190,8 +194,10 @@ func New() *State {
 // Clone returns a state that is equal to s and changes independently of it, in constant time.
 // Others may read s meanwhile.
 func (s *State) Clone() *State {
+	s.cloning.Lock()
+	defer s.cloning.Unlock()
 	return &State{
-		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, unusedIDs: s.unusedIDs, generationFloor: s.generationFloor,
+		cloning: s.cloning, version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, unusedIDs: s.unusedIDs, generationFloor: s.generationFloor,
 		scheduling: s.scheduling, queueRevision: s.queueRevision, lastReservation: s.lastReservation, fileStore: s.fileStore, trail: s.trail,
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.listings.clone(), s.apps.clone(), s.asks.clone(),

@@ -28,8 +28,8 @@ var drilledBugs = []bug{
 	{
 		name: "the-wall-clock-runs-deadlines",
 		file: "rm/internal/term/term.go",
-		old:  `Clock: t.clock + time.Since(t.began)}`,
-		new:  `Clock: t.clock + t.wall().Round(0).Sub(t.began)}`,
+		old:  `t.clock+time.Since(t.began))`,
+		new:  `t.clock + t.wall().Round(0).Sub(t.began))`,
 		by:   drill("clock-jump", "jobs"),
 	},
 	{

@@ -106,10 +106,17 @@ func (b *Book) Connected(name ids.Node) bool {
 
 // Usage returns what a container was last measured to use, or nil.
 func (b *Book) Usage(name ids.Node, id ids.Container) *pb.Usage {
+	if latest := b.latest(name); latest != nil {
+		return latest.containers()[string(id)]
+	}
+	return nil
+}
+
+func (b *Book) latest(name ids.Node) *heartbeat {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s := b.node(name).session; s != nil && s.heartbeat != nil {
-		return s.heartbeat.containers()[string(id)]
+	if s := b.node(name).session; s != nil {
+		return s.heartbeat
 	}
 	return nil
 }

@@ -49,10 +49,7 @@ func TestAWriteThatIsSlowOnEveryFollowerDeposesNobody(t *testing.T) {
 	term, followers := leader.raft.CurrentTerm(), c.others(leader)
 	resumeOne, resumeOther := followers[0].stallDisk(), followers[1].stallDisk()
 	outcome, began := proposeAsync(c.ctx, leader, "slow"), time.Now()
-	eventually(t, "the leader's lease would have run out", func() bool {
-		must(t, leader.Confirm(c.ctx))
-		return time.Since(began) > 2*leader.config.ElectionTimeout
-	})
+	eventually(t, "the leader's lease would have run out", func() bool { return time.Since(began) > 2*leader.config.ElectionTimeout })
 	resumeOne()
 	resumeOther()
 	must(t, receive(t, outcome))
@@ -61,18 +58,19 @@ func TestAWriteThatIsSlowOnEveryFollowerDeposesNobody(t *testing.T) {
 	}
 }
 
-func TestAFollowerWhoseWriteNeverEndsFallsSilent(t *testing.T) {
+func TestAFollowerThatIsStuckInAWriteIsNotReliedOnForAQuorum(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, 3, brisk)
+	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = time.Second })
 	c.write(1)
 	c.agree()
-	stalled := c.others(c.leader())[0]
-	stalled.stallDisk()
+	leader := c.leader()
+	stuck, sound := c.others(leader)[0], c.others(leader)[1]
+	stuck.stallDisk()
 	c.write(1)
-	eventually(t, "the leader no longer hears from it", func() bool {
-		progress, known := c.leader(stalled).Followers()[stalled.ID()]
-		return known && time.Since(progress.LastContact) > stalled.config.stallLimit()
-	})
+	eventually(t, "it is writing", stuck.logs.appending.Load)
+	if err := leader.Remove(c.ctx, sound.ID()); err == nil || len(leader.Members()) != 3 {
+		t.Fatalf("removing the only sound follower gave %v, and left %v", err, leader.Members())
+	}
 }
 
 func TestAFollowerWithAStalledDiskHoldsUpNobodyAndDeposesNobody(t *testing.T) {

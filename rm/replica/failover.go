@@ -68,19 +68,21 @@ func (r *Replica[R]) isGone(ctx context.Context, id ID) bool {
 // next, having given its vote to nobody, stands in the following term. If the vote splits all the
 // same, raft's own timer repeats it within two election timeouts.
 func (r *Replica[R]) succeed(ctx context.Context, gone ID, term uint64) {
-	rank := slices.Index(voters(r.Members(), gone), r.id)
-	if rank < 0 {
+	ahead := slices.Index(voters(r.Members(), gone), r.id)
+	if ahead < 0 {
 		return
 	}
-	r.awaitTurn(ctx, rank, term)
-	for ctx.Err() == nil {
-		changed := r.roles.changed.next()
+	undecided := func() bool {
 		_, leader := r.raft.LeaderWithID()
 		ballot := r.votes.current()
 		supportsAnother := ballot.Term > term && ballot.VoteTerm == ballot.Term
-		if r.raft.State() != raft.Follower || leader != "" && ID(leader) != gone || supportsAnother {
-			return
-		}
+		return ctx.Err() == nil && r.raft.State() == raft.Follower && (leader == "" || ID(leader) == gone) && !supportsAnother
+	}
+	// Each survivor before this one has half an election timeout, since it writes to its disk before it asks.
+	for last := term; ahead > 0 && undecided() && r.awaitCanvass(ctx, last, time.Duration(ahead)*r.cfg.ElectionTimeout/2); ahead-- {
+		last = r.canvassed.Load()
+	}
+	for changed := r.roles.changed.next(); undecided(); changed = r.roles.changed.next() {
 		if r.standForElection(ctx, changed) {
 			r.cfg.Logger.Info("the leader is gone; standing for election", "leader", gone)
 			return
@@ -90,18 +92,15 @@ func (r *Replica[R]) succeed(ctx context.Context, gone ID, term uint64) {
 	}
 }
 
-// awaitTurn leaves each survivor before this one half an election timeout to ask for its vote, since that
-// one writes to its disk first. If one has asked, a shorter step keeps the rest apart.
-func (r *Replica[R]) awaitTurn(ctx context.Context, rank int, term uint64) {
-	step, turn := r.cfg.ElectionTimeout/10, time.Now().Add(time.Duration(rank)*r.cfg.ElectionTimeout/2)
-	for r.canvassed.Load() <= term {
-		if time.Now().After(turn) || !wait.For(ctx, step) {
-			return
-		}
+// awaitCanvass reports whether raft, within some time, has decided on a request for its vote in a later term.
+func (r *Replica[R]) awaitCanvass(ctx context.Context, term uint64, patience time.Duration) bool {
+	brief, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	if r.roles.changed.await(brief, func() bool { return r.canvassed.Load() > term }) != nil {
+		return false
 	}
-	wait.For(ctx, time.Duration(rank-1)*step)
-	// Raft ignores a request without a term, and takes it only once it has decided on the vote.
-	r.tellRaft(ctx, &raft.AppendEntriesRequest{RPCHeader: ownHeader}, nil)
+	// Raft ignores a request without a term, and takes it only once it is done with the last.
+	return r.tellRaft(ctx, &raft.AppendEntriesRequest{RPCHeader: ownHeader}, nil)
 }
 
 // standForElection hands raft the request with which a leader names its successor. Voters then

@@ -59,6 +59,7 @@ func (r *Replica[R]) deliver(ctx context.Context, rpc raft.RPC, patience time.Du
 		case r.transport.inbox <- rpc:
 			if req, ok := rpc.Command.(*raft.RequestVoteRequest); ok {
 				r.canvassed.Store(req.Term)
+				r.roles.changed.raise()
 			}
 			return true
 		case <-looks:
@@ -73,17 +74,19 @@ func (r *Replica[R]) deliver(ctx context.Context, rpc raft.RPC, patience time.Du
 }
 
 // standIn answers a heartbeat while raft is writing the same leader's entries. A busy disk would otherwise
-// cost that leader its lease. The answer says only that this replica has voted in no later term, which holds,
-// since raft raises its term before it votes. A write that lasts past the stall limit is no longer covered for.
+// cost that leader its lease, on which nothing but its staying depends. If the write never ends, its watchdog acts.
 func (r *Replica[R]) standIn(rpc raft.RPC) bool {
 	req, ok := rpc.Command.(*raft.AppendEntriesRequest)
-	began := r.logs.appending.Load()
-	if !ok || !isHeartbeat(req) || began == nil || time.Since(*began) > r.cfg.stallLimit() || req.Term != r.raft.CurrentTerm() {
+	if !ok || !isHeartbeat(req) || !r.logs.appending.Load() || req.Term != r.raft.CurrentTerm() {
 		return false
 	}
-	rpc.Respond(&raft.AppendEntriesResponse{Term: req.Term, Success: true}, nil)
+	rpc.Respond(&raft.AppendEntriesResponse{Term: req.Term, Success: true, NoRetryBackoff: true}, nil)
 	return true
 }
+
+// stoodIn tells standIn's answer from raft's own, which sets that flag only with a refusal. It is no
+// sign that the follower is fit to lead, or to be relied on for a quorum.
+func stoodIn(resp *raft.AppendEntriesResponse) bool { return resp.Success && resp.NoRetryBackoff }
 
 // answer replies in raft's place, once any snapshot that follows the request is off the wire.
 func (r *Replica[R]) answer(rpc raft.RPC, resp *raft.InstallSnapshotResponse, err error) {

@@ -30,8 +30,8 @@ type logStore struct {
 	appended atomic.Uint64 // bytes of data, since the snapshot that Open found
 	covered  atomic.Uint64 // the index of the snapshot on disk
 
-	writing   sync.Mutex                // orders appends and compactions
-	appending atomic.Pointer[time.Time] // since when raft has waited for an append, or nil
+	writing   sync.Mutex  // orders appends and compactions
+	appending atomic.Bool // raft waits for an append
 
 	mu    sync.RWMutex // never held during a write
 	span  span
@@ -88,8 +88,8 @@ func (s *logStore) hasEntry(index, term uint64) bool {
 func (s *logStore) StoreLog(entry *raft.Log) error { return s.StoreLogs([]*raft.Log{entry}) }
 
 func (s *logStore) StoreLogs(entries []*raft.Log) error {
-	s.appending.Store(new(time.Now()))
-	defer s.appending.Store(nil)
+	s.appending.Store(true)
+	defer s.appending.Store(false)
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	e := s.extent()

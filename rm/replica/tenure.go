@@ -27,7 +27,7 @@ func (t *tenure) bound(ctx context.Context) (context.Context, func()) {
 type roles struct {
 	raft    *raft.Raft
 	log     *slog.Logger
-	changed signal // the role, the known leader or the tenure
+	changed signal // the role, the known leader or the tenure; or a vote was asked for
 
 	mu      sync.Mutex
 	current *tenure

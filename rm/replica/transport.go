@@ -80,7 +80,7 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 		}
 		return err
 	}
-	if resp.Success && resp.Term == req.Term {
+	if resp.Success && resp.Term == req.Term && !stoodIn(resp) {
 		t.followers.record(ID(id), req.Term, round, req.PrevLogEntry+uint64(len(req.Entries)))
 	}
 	return nil

@@ -3,6 +3,8 @@ package fsm_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
+	"sync"
 	"testing"
 	"weak"
 
@@ -37,4 +39,20 @@ func TestAStateHoldsNoRecordThatWasReplaced(t *testing.T) {
 	if live := c.AppLoad(app).Containers; len(held) > 0 || live != 501 {
 		t.Errorf("with %d live containers, it holds old records of %d: %.200v", live, len(held), held)
 	}
+}
+
+// The race detector has the last word here.
+func TestManyMayCloneOneStateAndEachChangesItsOwn(t *testing.T) {
+	shared := fsmtest.New(t)
+	var cloners sync.WaitGroup
+	for i := range 8 {
+		cloners.Go(func() {
+			own := &fsmtest.Cluster{State: shared.Clone(), T: t}
+			own.AddNode(ids.Node(fmt.Sprint("n", i)), fsmtest.MiB(1))
+			if seen, leaked := slices.Collect(own.Nodes()), slices.Collect(shared.Nodes()); len(seen) != 1 || len(leaked) > 0 {
+				t.Errorf("a clone has %d nodes, and the original %d", len(seen), len(leaked))
+			}
+		})
+	}
+	cloners.Wait()
 }
