@@ -56,6 +56,17 @@ func readNumber(dir, name string, n int) uint64 {
 	return number
 }
 
+// readCounter returns the number that follows a key in a file, if it is there.
+func readCounter(dir, name, key string) (uint64, bool) {
+	words, _ := readWords(dir, name) // A group that is gone has no words.
+	i := slices.Index(words, key)
+	if i < 0 || i+1 == len(words) {
+		return 0, false
+	}
+	number, err := strconv.ParseUint(words[i+1], 10, 64)
+	return number, err == nil
+}
+
 func subfolders(dir string) ([]string, error) {
 	entries, err := os.ReadDir(dir)
 	if isGone(err) {
@@ -72,6 +83,9 @@ func subfolders(dir string) ([]string, error) {
 
 // removeDirs removes a cgroup along with any that its members made below it.
 func removeDirs(dir string) error {
+	if err := syscall.Rmdir(dir); err == nil || isGone(err) {
+		return nil
+	}
 	below, err := subfolders(dir)
 	for _, name := range below {
 		err = errors.Join(err, removeDirs(filepath.Join(dir, name)))

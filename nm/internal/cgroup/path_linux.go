@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"syscall"
 
 	"github.com/containerd/cgroups/v3"
 )
@@ -105,6 +106,10 @@ func (p Path) Entrances() (files []string) {
 
 // Destroy kills whatever is in the group at p, and removes it.
 func (p Path) Destroy(ctx context.Context) error {
+	// The kernel removes only an empty one, as most are. On v1 it is this hierarchy that lists the members.
+	if !p.isV2() && syscall.Rmdir(p.dir("pids")) == nil {
+		return p.remove()
+	}
 	g, err := p.Open()
 	if err != nil {
 		return err

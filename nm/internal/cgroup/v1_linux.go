@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -148,16 +147,18 @@ func (g v1) limitMemory(bytes uint64) error {
 	return nil
 }
 
+// Usage reads the few files that it needs of memory and CPU, where the library would read a dozen.
 func (g v1) Usage() Usage {
 	var u Usage
-	m := stats.Metrics{CPU: &stats.CPUStat{Usage: &stats.CPUUsage{}}}
-	if cpuacctV1.Stat(g.path["cpuacct"], &m) == nil {
-		u.CPU = new(time.Duration(m.CPU.Usage.Total))
+	if dir := g.path.dir("cpuacct"); exists(dir, ".") {
+		u.CPU = new(time.Duration(readNumber(dir, "cpuacct.usage", 0)))
 	}
-	if memoryV1.Stat(g.path["memory"], &m) == nil {
-		u.MemoryBytes = new(m.Memory.Usage.Usage - min(m.Memory.TotalInactiveFile, m.Memory.Usage.Usage))
-		u.PeakMemoryBytes = &m.Memory.Usage.Max
+	dir := g.path.dir("memory")
+	if idle, ok := readCounter(dir, "memory.stat", "total_inactive_file"); ok {
+		used := readNumber(dir, "memory.usage_in_bytes", 0)
+		u.MemoryBytes, u.PeakMemoryBytes = new(used-min(idle, used)), new(readNumber(dir, "memory.max_usage_in_bytes", 0))
 	}
+	var m stats.Metrics
 	// v1 charges buffered writes to nobody, so there is no true figure for writes. It also shows
 	// zeros for a disk that it does not account for at all.
 	if place, ok := g.path["blkio"]; ok && blkioV1.Stat(place, &m) == nil {
@@ -174,11 +175,9 @@ func (g v1) Usage() Usage {
 	return u
 }
 
-// OutOfMemory reads one file, where the library would read a dozen: every shim keeps asking.
 func (g v1) OutOfMemory() bool {
-	words, _ := readWords(g.path.dir("memory"), "memory.oom_control") // A group that is gone has no words.
-	i := slices.Index(words, "oom_kill")
-	return i >= 0 && i+1 < len(words) && words[i+1] != "0"
+	kills, _ := readCounter(g.path.dir("memory"), "memory.oom_control", "oom_kill")
+	return kills > 0
 }
 
 // Kill forbids forking instead of freezing: a killer that died between freezing and thawing would
