@@ -5,16 +5,18 @@ import (
 	"iter"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 // A Queue is a queue's full path, such as root.default.
 type Queue string
 
-var queueNamePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_@-]*$`)
+// queueNamePattern takes half a millisecond to compile, and most processes never need it.
+var queueNamePattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN_@-]*$`) })
 
 // CheckQueueName checks one part of a path.
 func CheckQueueName(name string) error {
-	if len(name) > 255 || !queueNamePattern.MatchString(name) {
+	if len(name) > 255 || !queueNamePattern().MatchString(name) {
 		return fmt.Errorf("%.80q is not a valid name for a queue: use up to 255 letters, digits and _ @ -, and start with a letter, digit or _", name)
 	}
 	return nil

@@ -9,6 +9,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/plyard/plyard/cmd/internal/collector"
 )
 
 const settingsHelp = `
@@ -41,6 +43,7 @@ func daemon(cmd *cobra.Command, s settings, serve func(context.Context, *slog.Lo
 		if len(unknown) > 0 {
 			log.Warn("ignoring variables that are no settings", "names", strings.Join(unknown, ","))
 		}
+		collector.Settle()
 		err = serve(ctx, log)
 		if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 			return nil

@@ -1,4 +1,4 @@
-// Package collector sets how much garbage a replica may gather before Go collects it.
+// Package collector sets how much garbage a process may gather before Go collects it.
 //
 // Go's rule is as much again as is live. A small replica in a burst would then spend a sixth of its time
 // collecting to save a few megabytes, and a large one would take twice the memory that it needs.
@@ -23,7 +23,7 @@ const (
 	leastPercent, mostPercent = 40, 400
 )
 
-// Steer runs until ctx ends. It does nothing if GOGC is set.
+// Steer is for a replica that has settled, and runs until ctx ends. It does nothing if GOGC is set.
 func Steer(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return

@@ -1,6 +1,10 @@
 package collector
 
-import "testing"
+import (
+	"os"
+	"runtime/debug"
+	"testing"
+)
 
 func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 	const mib = 1 << 20
@@ -18,5 +22,15 @@ func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 		if got := percent(test.live, test.gathering); got != test.want {
 			t.Errorf("%s: GOGC is %d, want %d", name, got, test.want)
 		}
+	}
+}
+
+func TestGosRuleHoldsOnceAProcessHasSettled(t *testing.T) {
+	if os.Getenv("GOGC") != "" {
+		t.Skip("GOGC is set, and replaces the rule")
+	}
+	Settle()
+	if got := debug.SetGCPercent(100); got != 100 {
+		t.Errorf("GOGC is left at %d", got)
 	}
 }
