@@ -181,7 +181,7 @@ func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectCl
 				told, message.Traits = a.traits, a.traits
 			}
 			if beat := a.node.Heartbeat(a.currentHealth(), due || a.contact.wanted); beat != nil {
-				beat.Usage, beat.Containers = a.sample.node, a.sample.containers
+				beat.WithContainers(a.sample.containers).Usage = a.sample.node
 				due, a.contact.wanted, message.Heartbeat = false, false, beat
 			}
 		})

@@ -43,7 +43,7 @@ func TestADashboardGetsPagesAndTotals(t *testing.T) {
 	}
 
 	for _, bytes := range []int64{300, 100} {
-		n.send(&pb.ConnectRequest{Heartbeat: &pb.NodeHeartbeat{Containers: map[string]*pb.Usage{paged[0].GetId(): {MemoryBytes: &bytes}, paged[1].GetId(): {MemoryBytes: &bytes}}}})
+		n.send(&pb.ConnectRequest{Heartbeat: new(pb.NodeHeartbeat).WithContainers(map[string]*pb.Usage{paged[0].GetId(): {MemoryBytes: &bytes}, paged[1].GetId(): {MemoryBytes: &bytes}})})
 		eventually(t, "the total follows the heartbeat", func() bool {
 			now := must(user.Use(ctx, time.Time{})).GetNow()
 			return now.GetUsage().GetMemoryBytes() == 2*bytes && now.GetLiveContainers() == 7

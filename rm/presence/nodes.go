@@ -1,7 +1,9 @@
 package presence
 
 import (
+	"cmp"
 	"fmt"
+	"sync"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -23,7 +25,8 @@ type Session struct {
 	node      *node
 	hello     *pb.Hello
 	interrupt func()
-	heartbeat *heartbeat // the latest, or nil
+	heartbeat *pb.NodeHeartbeat
+	usages    func() map[string]*pb.Usage // the heartbeat's, decoded when somebody first asks
 	measured  measure
 }
 
@@ -61,14 +64,12 @@ func (s *Session) Hear() {
 }
 
 // Beat notes a heartbeat.
-func (s *Session) Beat(message *pb.NodeHeartbeat) {
-	kept := keep(message)
-	measured := measureOf(kept.sum)
+func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
 	s.book.mu.Lock()
 	defer s.book.mu.Unlock()
-	s.count(measured)
+	s.count(measureOf(heartbeat.GetContainersTotal()))
 	wasReady := s.ready()
-	if s.heartbeat = kept; s.ready() != wasReady {
+	if s.heartbeat, s.usages = heartbeat, sync.OnceValue(heartbeat.ContainerUsages); s.ready() != wasReady {
 		s.book.turned(s.name())
 	}
 }
@@ -76,7 +77,7 @@ func (s *Session) Beat(message *pb.NodeHeartbeat) {
 // ready holds once the node has compared its containers with its grants and has killed its strays.
 // Until then the room that the state shows as free may be in use.
 func (s *Session) ready() bool {
-	return s != nil && s.heartbeat != nil && !s.heartbeat.strays
+	return s != nil && s.heartbeat != nil && s.heartbeat.GetStrays() == 0
 }
 
 // Close ends the session. Closing it again does nothing.
@@ -106,17 +107,17 @@ func (b *Book) Connected(name ids.Node) bool {
 
 // Usage returns what a container was last measured to use, or nil.
 func (b *Book) Usage(name ids.Node, id ids.Container) *pb.Usage {
-	if latest := b.latest(name); latest != nil {
-		return latest.containers()[string(id)]
+	if usages := b.usages(name); usages != nil {
+		return usages()[string(id)]
 	}
 	return nil
 }
 
-func (b *Book) latest(name ids.Node) *heartbeat {
+func (b *Book) usages(name ids.Node) func() map[string]*pb.Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if s := b.node(name).session; s != nil {
-		return s.heartbeat
+		return s.usages
 	}
 	return nil
 }
@@ -131,9 +132,7 @@ func (b *Book) Describe(view *pb.Node) {
 	}
 	if s := n.session; s != nil {
 		view.Connected, view.FoundLeaderBy = s.heartbeat != nil, s.hello.GetFoundLeaderBy()
-		if s.heartbeat != nil {
-			view.Usage, view.ContainerUsage = s.heartbeat.usage, s.heartbeat.sum
-		}
+		view.Usage, view.ContainerUsage = s.heartbeat.GetUsage(), cmp.Or(s.heartbeat.GetContainersTotal(), &pb.Usage{})
 	}
 }
 

@@ -129,9 +129,9 @@ func TestMeasurementsAreSummedAndGoWithTheirStream(t *testing.T) {
 
 	session := connect(t, b, "n1", nil)
 	session.Hear()
-	session.Beat(&pb.NodeHeartbeat{Containers: map[string]*pb.Usage{
+	session.Beat(new(pb.NodeHeartbeat).WithContainers(map[string]*pb.Usage{
 		"a": {MemoryBytes: proto.Int64(1), CpuCores: proto.Float64(0.5)}, "b": {MemoryBytes: proto.Int64(2)},
-	}})
+	}))
 	sum := &pb.Usage{MemoryBytes: proto.Int64(3), CpuCores: proto.Float64(0.5)}
 	if view := describe(); !view.GetConnected() || !proto.Equal(view.GetContainerUsage(), sum) || b.Usage("n1", "b").GetMemoryBytes() != 2 {
 		t.Errorf("got %v, want it connected and its containers to use %v", view, sum)

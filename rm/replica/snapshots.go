@@ -152,6 +152,9 @@ func (s *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64, membe
 	return sink, nil
 }
 
+// bytesPerSync keeps the log's own syncs from queueing behind a whole snapshot.
+const bytesPerSync = 2 << 20
+
 // A snapshotSink is a snapshot being written, by this replica's machine or from the leader's.
 type snapshotSink struct {
 	store  *snapshotStore
@@ -166,7 +169,10 @@ func (k *snapshotSink) ID() string { return snapshotFile }
 
 func (k *snapshotSink) Write(p []byte) (int, error) {
 	n, err := k.out.Write(p)
-	k.size += int64(n)
+	before := k.size
+	if k.size += int64(n); err == nil && k.size/bytesPerSync > before/bytesPerSync {
+		err = k.file.Sync()
+	}
 	return n, err
 }
 

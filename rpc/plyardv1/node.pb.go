@@ -169,12 +169,15 @@ type NodeHeartbeat struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Health *Health                `protobuf:"bytes,1,opt,name=health,proto3" json:"health,omitempty"`
 	Usage  *Usage                 `protobuf:"bytes,2,opt,name=usage,proto3" json:"usage,omitempty"`
-	// By container id.
-	Containers map[string]*Usage `protobuf:"bytes,3,rep,name=containers,proto3" json:"containers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// An encoded ContainerUsages. Nobody asks for most of these figures, and decoding them all would be
+	// the greater part of a large leader's garbage.
+	Containers []byte `protobuf:"bytes,3,opt,name=containers,proto3" json:"containers,omitempty"`
 	// How many containers still run that the leader has written off.
-	Strays        uint32 `protobuf:"varint,4,opt,name=strays,proto3" json:"strays,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Strays uint32 `protobuf:"varint,4,opt,name=strays,proto3" json:"strays,omitempty"`
+	// The sum of the containers' figures. It leaves out one that none of them has.
+	ContainersTotal *Usage `protobuf:"bytes,5,opt,name=containers_total,json=containersTotal,proto3" json:"containers_total,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *NodeHeartbeat) Reset() {
@@ -221,7 +224,7 @@ func (x *NodeHeartbeat) GetUsage() *Usage {
 	return nil
 }
 
-func (x *NodeHeartbeat) GetContainers() map[string]*Usage {
+func (x *NodeHeartbeat) GetContainers() []byte {
 	if x != nil {
 		return x.Containers
 	}
@@ -233,6 +236,58 @@ func (x *NodeHeartbeat) GetStrays() uint32 {
 		return x.Strays
 	}
 	return 0
+}
+
+func (x *NodeHeartbeat) GetContainersTotal() *Usage {
+	if x != nil {
+		return x.ContainersTotal
+	}
+	return nil
+}
+
+type ContainerUsages struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By container id.
+	Usages        map[string]*Usage `protobuf:"bytes,1,rep,name=usages,proto3" json:"usages,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ContainerUsages) Reset() {
+	*x = ContainerUsages{}
+	mi := &file_plyard_v1_node_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ContainerUsages) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ContainerUsages) ProtoMessage() {}
+
+func (x *ContainerUsages) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_node_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ContainerUsages.ProtoReflect.Descriptor instead.
+func (*ContainerUsages) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ContainerUsages) GetUsages() map[string]*Usage {
+	if x != nil {
+		return x.Usages
+	}
+	return nil
 }
 
 type ContainerReport struct {
@@ -252,7 +307,7 @@ type ContainerReport struct {
 
 func (x *ContainerReport) Reset() {
 	*x = ContainerReport{}
-	mi := &file_plyard_v1_node_proto_msgTypes[3]
+	mi := &file_plyard_v1_node_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -264,7 +319,7 @@ func (x *ContainerReport) String() string {
 func (*ContainerReport) ProtoMessage() {}
 
 func (x *ContainerReport) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[3]
+	mi := &file_plyard_v1_node_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -277,7 +332,7 @@ func (x *ContainerReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerReport.ProtoReflect.Descriptor instead.
 func (*ContainerReport) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{3}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ContainerReport) GetContainerId() string {
@@ -346,7 +401,7 @@ type ConnectResponse struct {
 
 func (x *ConnectResponse) Reset() {
 	*x = ConnectResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[4]
+	mi := &file_plyard_v1_node_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +413,7 @@ func (x *ConnectResponse) String() string {
 func (*ConnectResponse) ProtoMessage() {}
 
 func (x *ConnectResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[4]
+	mi := &file_plyard_v1_node_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +426,7 @@ func (x *ConnectResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectResponse.ProtoReflect.Descriptor instead.
 func (*ConnectResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{4}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ConnectResponse) GetLeadership() *Leadership {
@@ -440,7 +495,7 @@ type Shuffles struct {
 
 func (x *Shuffles) Reset() {
 	*x = Shuffles{}
-	mi := &file_plyard_v1_node_proto_msgTypes[5]
+	mi := &file_plyard_v1_node_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +507,7 @@ func (x *Shuffles) String() string {
 func (*Shuffles) ProtoMessage() {}
 
 func (x *Shuffles) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[5]
+	mi := &file_plyard_v1_node_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +520,7 @@ func (x *Shuffles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shuffles.ProtoReflect.Descriptor instead.
 func (*Shuffles) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{5}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Shuffles) GetApplicationIds() []string {
@@ -508,7 +563,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_plyard_v1_node_proto_msgTypes[6]
+	mi := &file_plyard_v1_node_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -520,7 +575,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[6]
+	mi := &file_plyard_v1_node_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -533,7 +588,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{6}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Grant) GetContainerId() string {
@@ -657,7 +712,7 @@ type GetLiveAttemptRequest struct {
 
 func (x *GetLiveAttemptRequest) Reset() {
 	*x = GetLiveAttemptRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[7]
+	mi := &file_plyard_v1_node_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +724,7 @@ func (x *GetLiveAttemptRequest) String() string {
 func (*GetLiveAttemptRequest) ProtoMessage() {}
 
 func (x *GetLiveAttemptRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[7]
+	mi := &file_plyard_v1_node_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +737,7 @@ func (x *GetLiveAttemptRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveAttemptRequest.ProtoReflect.Descriptor instead.
 func (*GetLiveAttemptRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{7}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *GetLiveAttemptRequest) GetApplicationId() string {
@@ -701,7 +756,7 @@ type GetLiveAttemptResponse struct {
 
 func (x *GetLiveAttemptResponse) Reset() {
 	*x = GetLiveAttemptResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[8]
+	mi := &file_plyard_v1_node_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +768,7 @@ func (x *GetLiveAttemptResponse) String() string {
 func (*GetLiveAttemptResponse) ProtoMessage() {}
 
 func (x *GetLiveAttemptResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[8]
+	mi := &file_plyard_v1_node_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +781,7 @@ func (x *GetLiveAttemptResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetLiveAttemptResponse.ProtoReflect.Descriptor instead.
 func (*GetLiveAttemptResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{8}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetLiveAttemptResponse) GetAttempt() *Attempt {
@@ -746,7 +801,7 @@ type StartContainerRequest struct {
 
 func (x *StartContainerRequest) Reset() {
 	*x = StartContainerRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[9]
+	mi := &file_plyard_v1_node_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +813,7 @@ func (x *StartContainerRequest) String() string {
 func (*StartContainerRequest) ProtoMessage() {}
 
 func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[9]
+	mi := &file_plyard_v1_node_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +826,7 @@ func (x *StartContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainerRequest.ProtoReflect.Descriptor instead.
 func (*StartContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{9}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StartContainerRequest) GetContainerId() string {
@@ -796,7 +851,7 @@ type StartContainerResponse struct {
 
 func (x *StartContainerResponse) Reset() {
 	*x = StartContainerResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[10]
+	mi := &file_plyard_v1_node_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -808,7 +863,7 @@ func (x *StartContainerResponse) String() string {
 func (*StartContainerResponse) ProtoMessage() {}
 
 func (x *StartContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[10]
+	mi := &file_plyard_v1_node_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -821,7 +876,7 @@ func (x *StartContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainerResponse.ProtoReflect.Descriptor instead.
 func (*StartContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{10}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{11}
 }
 
 type StopContainerRequest struct {
@@ -833,7 +888,7 @@ type StopContainerRequest struct {
 
 func (x *StopContainerRequest) Reset() {
 	*x = StopContainerRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[11]
+	mi := &file_plyard_v1_node_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +900,7 @@ func (x *StopContainerRequest) String() string {
 func (*StopContainerRequest) ProtoMessage() {}
 
 func (x *StopContainerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[11]
+	mi := &file_plyard_v1_node_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +913,7 @@ func (x *StopContainerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainerRequest.ProtoReflect.Descriptor instead.
 func (*StopContainerRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StopContainerRequest) GetContainerId() string {
@@ -876,7 +931,7 @@ type StopContainerResponse struct {
 
 func (x *StopContainerResponse) Reset() {
 	*x = StopContainerResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[12]
+	mi := &file_plyard_v1_node_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -888,7 +943,7 @@ func (x *StopContainerResponse) String() string {
 func (*StopContainerResponse) ProtoMessage() {}
 
 func (x *StopContainerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[12]
+	mi := &file_plyard_v1_node_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -901,7 +956,7 @@ func (x *StopContainerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StopContainerResponse.ProtoReflect.Descriptor instead.
 func (*StopContainerResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{12}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{13}
 }
 
 type DeliverSignalRequest struct {
@@ -917,7 +972,7 @@ type DeliverSignalRequest struct {
 
 func (x *DeliverSignalRequest) Reset() {
 	*x = DeliverSignalRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[13]
+	mi := &file_plyard_v1_node_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -929,7 +984,7 @@ func (x *DeliverSignalRequest) String() string {
 func (*DeliverSignalRequest) ProtoMessage() {}
 
 func (x *DeliverSignalRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[13]
+	mi := &file_plyard_v1_node_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -942,7 +997,7 @@ func (x *DeliverSignalRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliverSignalRequest.ProtoReflect.Descriptor instead.
 func (*DeliverSignalRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{13}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *DeliverSignalRequest) GetRequestId() string {
@@ -974,7 +1029,7 @@ type DeliverSignalResponse struct {
 
 func (x *DeliverSignalResponse) Reset() {
 	*x = DeliverSignalResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[14]
+	mi := &file_plyard_v1_node_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -986,7 +1041,7 @@ func (x *DeliverSignalResponse) String() string {
 func (*DeliverSignalResponse) ProtoMessage() {}
 
 func (x *DeliverSignalResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[14]
+	mi := &file_plyard_v1_node_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -999,7 +1054,7 @@ func (x *DeliverSignalResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeliverSignalResponse.ProtoReflect.Descriptor instead.
 func (*DeliverSignalResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{14}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{15}
 }
 
 type TailLogRequest struct {
@@ -1011,7 +1066,7 @@ type TailLogRequest struct {
 
 func (x *TailLogRequest) Reset() {
 	*x = TailLogRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[15]
+	mi := &file_plyard_v1_node_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1078,7 @@ func (x *TailLogRequest) String() string {
 func (*TailLogRequest) ProtoMessage() {}
 
 func (x *TailLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[15]
+	mi := &file_plyard_v1_node_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1091,7 @@ func (x *TailLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailLogRequest.ProtoReflect.Descriptor instead.
 func (*TailLogRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{15}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *TailLogRequest) GetCursor() *LogCursor {
@@ -1055,7 +1110,7 @@ type TailLogResponse struct {
 
 func (x *TailLogResponse) Reset() {
 	*x = TailLogResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[16]
+	mi := &file_plyard_v1_node_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1067,7 +1122,7 @@ func (x *TailLogResponse) String() string {
 func (*TailLogResponse) ProtoMessage() {}
 
 func (x *TailLogResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[16]
+	mi := &file_plyard_v1_node_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1080,7 +1135,7 @@ func (x *TailLogResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TailLogResponse.ProtoReflect.Descriptor instead.
 func (*TailLogResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{16}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *TailLogResponse) GetChunk() *LogChunk {
@@ -1098,7 +1153,7 @@ type FindMasterRequest struct {
 
 func (x *FindMasterRequest) Reset() {
 	*x = FindMasterRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[17]
+	mi := &file_plyard_v1_node_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1110,7 +1165,7 @@ func (x *FindMasterRequest) String() string {
 func (*FindMasterRequest) ProtoMessage() {}
 
 func (x *FindMasterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[17]
+	mi := &file_plyard_v1_node_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1123,7 +1178,7 @@ func (x *FindMasterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindMasterRequest.ProtoReflect.Descriptor instead.
 func (*FindMasterRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{17}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{18}
 }
 
 type FindMasterResponse struct {
@@ -1137,7 +1192,7 @@ type FindMasterResponse struct {
 
 func (x *FindMasterResponse) Reset() {
 	*x = FindMasterResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[18]
+	mi := &file_plyard_v1_node_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1204,7 @@ func (x *FindMasterResponse) String() string {
 func (*FindMasterResponse) ProtoMessage() {}
 
 func (x *FindMasterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[18]
+	mi := &file_plyard_v1_node_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1217,7 @@ func (x *FindMasterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindMasterResponse.ProtoReflect.Descriptor instead.
 func (*FindMasterResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{18}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *FindMasterResponse) GetAttemptId() string {
@@ -1187,7 +1242,7 @@ type FindReplicasRequest struct {
 
 func (x *FindReplicasRequest) Reset() {
 	*x = FindReplicasRequest{}
-	mi := &file_plyard_v1_node_proto_msgTypes[19]
+	mi := &file_plyard_v1_node_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1254,7 @@ func (x *FindReplicasRequest) String() string {
 func (*FindReplicasRequest) ProtoMessage() {}
 
 func (x *FindReplicasRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[19]
+	mi := &file_plyard_v1_node_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1267,7 @@ func (x *FindReplicasRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindReplicasRequest.ProtoReflect.Descriptor instead.
 func (*FindReplicasRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{19}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{20}
 }
 
 type FindReplicasResponse struct {
@@ -1224,7 +1279,7 @@ type FindReplicasResponse struct {
 
 func (x *FindReplicasResponse) Reset() {
 	*x = FindReplicasResponse{}
-	mi := &file_plyard_v1_node_proto_msgTypes[20]
+	mi := &file_plyard_v1_node_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1236,7 +1291,7 @@ func (x *FindReplicasResponse) String() string {
 func (*FindReplicasResponse) ProtoMessage() {}
 
 func (x *FindReplicasResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_node_proto_msgTypes[20]
+	mi := &file_plyard_v1_node_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1249,7 +1304,7 @@ func (x *FindReplicasResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindReplicasResponse.ProtoReflect.Descriptor instead.
 func (*FindReplicasResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_node_proto_rawDescGZIP(), []int{20}
+	return file_plyard_v1_node_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *FindReplicasResponse) GetAddresses() []string {
@@ -1275,15 +1330,18 @@ const file_plyard_v1_node_proto_rawDesc = "" +
 	"\n" +
 	"leadership\x18\x03 \x01(\v2\x15.plyard.v1.LeadershipR\n" +
 	"leadership\x12&\n" +
-	"\x0ffound_leader_by\x18\x04 \x01(\tR\rfoundLeaderBy\"\x95\x02\n" +
+	"\x0ffound_leader_by\x18\x04 \x01(\tR\rfoundLeaderBy\"\xd7\x01\n" +
 	"\rNodeHeartbeat\x12)\n" +
 	"\x06health\x18\x01 \x01(\v2\x11.plyard.v1.HealthR\x06health\x12&\n" +
-	"\x05usage\x18\x02 \x01(\v2\x10.plyard.v1.UsageR\x05usage\x12H\n" +
+	"\x05usage\x18\x02 \x01(\v2\x10.plyard.v1.UsageR\x05usage\x12\x1e\n" +
 	"\n" +
-	"containers\x18\x03 \x03(\v2(.plyard.v1.NodeHeartbeat.ContainersEntryR\n" +
+	"containers\x18\x03 \x01(\fR\n" +
 	"containers\x12\x16\n" +
-	"\x06strays\x18\x04 \x01(\rR\x06strays\x1aO\n" +
-	"\x0fContainersEntry\x12\x10\n" +
+	"\x06strays\x18\x04 \x01(\rR\x06strays\x12;\n" +
+	"\x10containers_total\x18\x05 \x01(\v2\x10.plyard.v1.UsageR\x0fcontainersTotal\"\x9e\x01\n" +
+	"\x0fContainerUsages\x12>\n" +
+	"\x06usages\x18\x01 \x03(\v2&.plyard.v1.ContainerUsages.UsagesEntryR\x06usages\x1aK\n" +
+	"\vUsagesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12&\n" +
 	"\x05value\x18\x02 \x01(\v2\x10.plyard.v1.UsageR\x05value:\x028\x01\"\xf1\x01\n" +
 	"\x0fContainerReport\x12!\n" +
@@ -1376,95 +1434,97 @@ func file_plyard_v1_node_proto_rawDescGZIP() []byte {
 	return file_plyard_v1_node_proto_rawDescData
 }
 
-var file_plyard_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_plyard_v1_node_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_plyard_v1_node_proto_goTypes = []any{
 	(*ConnectRequest)(nil),         // 0: plyard.v1.ConnectRequest
 	(*Hello)(nil),                  // 1: plyard.v1.Hello
 	(*NodeHeartbeat)(nil),          // 2: plyard.v1.NodeHeartbeat
-	(*ContainerReport)(nil),        // 3: plyard.v1.ContainerReport
-	(*ConnectResponse)(nil),        // 4: plyard.v1.ConnectResponse
-	(*Shuffles)(nil),               // 5: plyard.v1.Shuffles
-	(*Grant)(nil),                  // 6: plyard.v1.Grant
-	(*GetLiveAttemptRequest)(nil),  // 7: plyard.v1.GetLiveAttemptRequest
-	(*GetLiveAttemptResponse)(nil), // 8: plyard.v1.GetLiveAttemptResponse
-	(*StartContainerRequest)(nil),  // 9: plyard.v1.StartContainerRequest
-	(*StartContainerResponse)(nil), // 10: plyard.v1.StartContainerResponse
-	(*StopContainerRequest)(nil),   // 11: plyard.v1.StopContainerRequest
-	(*StopContainerResponse)(nil),  // 12: plyard.v1.StopContainerResponse
-	(*DeliverSignalRequest)(nil),   // 13: plyard.v1.DeliverSignalRequest
-	(*DeliverSignalResponse)(nil),  // 14: plyard.v1.DeliverSignalResponse
-	(*TailLogRequest)(nil),         // 15: plyard.v1.TailLogRequest
-	(*TailLogResponse)(nil),        // 16: plyard.v1.TailLogResponse
-	(*FindMasterRequest)(nil),      // 17: plyard.v1.FindMasterRequest
-	(*FindMasterResponse)(nil),     // 18: plyard.v1.FindMasterResponse
-	(*FindReplicasRequest)(nil),    // 19: plyard.v1.FindReplicasRequest
-	(*FindReplicasResponse)(nil),   // 20: plyard.v1.FindReplicasResponse
-	nil,                            // 21: plyard.v1.NodeHeartbeat.ContainersEntry
-	(*Traits)(nil),                 // 22: plyard.v1.Traits
-	(*NodeInfo)(nil),               // 23: plyard.v1.NodeInfo
-	(*Health)(nil),                 // 24: plyard.v1.Health
-	(*Leadership)(nil),             // 25: plyard.v1.Leadership
-	(*Usage)(nil),                  // 26: plyard.v1.Usage
-	(*Ending)(nil),                 // 27: plyard.v1.Ending
-	(*Results)(nil),                // 28: plyard.v1.Results
-	(*Replica)(nil),                // 29: plyard.v1.Replica
-	(*durationpb.Duration)(nil),    // 30: google.protobuf.Duration
-	(*Resources)(nil),              // 31: plyard.v1.Resources
-	(Cause)(0),                     // 32: plyard.v1.Cause
-	(*File)(nil),                   // 33: plyard.v1.File
-	(*Command)(nil),                // 34: plyard.v1.Command
-	(*Attempt)(nil),                // 35: plyard.v1.Attempt
-	(*LogCursor)(nil),              // 36: plyard.v1.LogCursor
-	(*LogChunk)(nil),               // 37: plyard.v1.LogChunk
+	(*ContainerUsages)(nil),        // 3: plyard.v1.ContainerUsages
+	(*ContainerReport)(nil),        // 4: plyard.v1.ContainerReport
+	(*ConnectResponse)(nil),        // 5: plyard.v1.ConnectResponse
+	(*Shuffles)(nil),               // 6: plyard.v1.Shuffles
+	(*Grant)(nil),                  // 7: plyard.v1.Grant
+	(*GetLiveAttemptRequest)(nil),  // 8: plyard.v1.GetLiveAttemptRequest
+	(*GetLiveAttemptResponse)(nil), // 9: plyard.v1.GetLiveAttemptResponse
+	(*StartContainerRequest)(nil),  // 10: plyard.v1.StartContainerRequest
+	(*StartContainerResponse)(nil), // 11: plyard.v1.StartContainerResponse
+	(*StopContainerRequest)(nil),   // 12: plyard.v1.StopContainerRequest
+	(*StopContainerResponse)(nil),  // 13: plyard.v1.StopContainerResponse
+	(*DeliverSignalRequest)(nil),   // 14: plyard.v1.DeliverSignalRequest
+	(*DeliverSignalResponse)(nil),  // 15: plyard.v1.DeliverSignalResponse
+	(*TailLogRequest)(nil),         // 16: plyard.v1.TailLogRequest
+	(*TailLogResponse)(nil),        // 17: plyard.v1.TailLogResponse
+	(*FindMasterRequest)(nil),      // 18: plyard.v1.FindMasterRequest
+	(*FindMasterResponse)(nil),     // 19: plyard.v1.FindMasterResponse
+	(*FindReplicasRequest)(nil),    // 20: plyard.v1.FindReplicasRequest
+	(*FindReplicasResponse)(nil),   // 21: plyard.v1.FindReplicasResponse
+	nil,                            // 22: plyard.v1.ContainerUsages.UsagesEntry
+	(*Traits)(nil),                 // 23: plyard.v1.Traits
+	(*NodeInfo)(nil),               // 24: plyard.v1.NodeInfo
+	(*Health)(nil),                 // 25: plyard.v1.Health
+	(*Leadership)(nil),             // 26: plyard.v1.Leadership
+	(*Usage)(nil),                  // 27: plyard.v1.Usage
+	(*Ending)(nil),                 // 28: plyard.v1.Ending
+	(*Results)(nil),                // 29: plyard.v1.Results
+	(*Replica)(nil),                // 30: plyard.v1.Replica
+	(*durationpb.Duration)(nil),    // 31: google.protobuf.Duration
+	(*Resources)(nil),              // 32: plyard.v1.Resources
+	(Cause)(0),                     // 33: plyard.v1.Cause
+	(*File)(nil),                   // 34: plyard.v1.File
+	(*Command)(nil),                // 35: plyard.v1.Command
+	(*Attempt)(nil),                // 36: plyard.v1.Attempt
+	(*LogCursor)(nil),              // 37: plyard.v1.LogCursor
+	(*LogChunk)(nil),               // 38: plyard.v1.LogChunk
 }
 var file_plyard_v1_node_proto_depIdxs = []int32{
 	1,  // 0: plyard.v1.ConnectRequest.hello:type_name -> plyard.v1.Hello
 	2,  // 1: plyard.v1.ConnectRequest.heartbeat:type_name -> plyard.v1.NodeHeartbeat
-	3,  // 2: plyard.v1.ConnectRequest.reports:type_name -> plyard.v1.ContainerReport
-	22, // 3: plyard.v1.ConnectRequest.traits:type_name -> plyard.v1.Traits
-	23, // 4: plyard.v1.Hello.info:type_name -> plyard.v1.NodeInfo
-	24, // 5: plyard.v1.Hello.health:type_name -> plyard.v1.Health
-	25, // 6: plyard.v1.Hello.leadership:type_name -> plyard.v1.Leadership
-	24, // 7: plyard.v1.NodeHeartbeat.health:type_name -> plyard.v1.Health
-	26, // 8: plyard.v1.NodeHeartbeat.usage:type_name -> plyard.v1.Usage
-	21, // 9: plyard.v1.NodeHeartbeat.containers:type_name -> plyard.v1.NodeHeartbeat.ContainersEntry
-	27, // 10: plyard.v1.ContainerReport.ending:type_name -> plyard.v1.Ending
-	28, // 11: plyard.v1.ContainerReport.results:type_name -> plyard.v1.Results
-	25, // 12: plyard.v1.ConnectResponse.leadership:type_name -> plyard.v1.Leadership
-	6,  // 13: plyard.v1.ConnectResponse.grants:type_name -> plyard.v1.Grant
-	29, // 14: plyard.v1.ConnectResponse.replicas:type_name -> plyard.v1.Replica
-	5,  // 15: plyard.v1.ConnectResponse.shuffles:type_name -> plyard.v1.Shuffles
-	30, // 16: plyard.v1.ConnectResponse.heartbeat_interval:type_name -> google.protobuf.Duration
-	31, // 17: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
-	32, // 18: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
-	33, // 19: plyard.v1.Grant.files:type_name -> plyard.v1.File
-	34, // 20: plyard.v1.Grant.command:type_name -> plyard.v1.Command
-	35, // 21: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
-	34, // 22: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
-	36, // 23: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
-	37, // 24: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
-	26, // 25: plyard.v1.NodeHeartbeat.ContainersEntry.value:type_name -> plyard.v1.Usage
-	0,  // 26: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
-	7,  // 27: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
-	9,  // 28: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
-	11, // 29: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
-	13, // 30: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
-	15, // 31: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
-	17, // 32: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
-	19, // 33: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
-	4,  // 34: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
-	8,  // 35: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
-	10, // 36: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
-	12, // 37: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
-	14, // 38: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
-	16, // 39: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
-	18, // 40: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
-	20, // 41: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
-	34, // [34:42] is the sub-list for method output_type
-	26, // [26:34] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	4,  // 2: plyard.v1.ConnectRequest.reports:type_name -> plyard.v1.ContainerReport
+	23, // 3: plyard.v1.ConnectRequest.traits:type_name -> plyard.v1.Traits
+	24, // 4: plyard.v1.Hello.info:type_name -> plyard.v1.NodeInfo
+	25, // 5: plyard.v1.Hello.health:type_name -> plyard.v1.Health
+	26, // 6: plyard.v1.Hello.leadership:type_name -> plyard.v1.Leadership
+	25, // 7: plyard.v1.NodeHeartbeat.health:type_name -> plyard.v1.Health
+	27, // 8: plyard.v1.NodeHeartbeat.usage:type_name -> plyard.v1.Usage
+	27, // 9: plyard.v1.NodeHeartbeat.containers_total:type_name -> plyard.v1.Usage
+	22, // 10: plyard.v1.ContainerUsages.usages:type_name -> plyard.v1.ContainerUsages.UsagesEntry
+	28, // 11: plyard.v1.ContainerReport.ending:type_name -> plyard.v1.Ending
+	29, // 12: plyard.v1.ContainerReport.results:type_name -> plyard.v1.Results
+	26, // 13: plyard.v1.ConnectResponse.leadership:type_name -> plyard.v1.Leadership
+	7,  // 14: plyard.v1.ConnectResponse.grants:type_name -> plyard.v1.Grant
+	30, // 15: plyard.v1.ConnectResponse.replicas:type_name -> plyard.v1.Replica
+	6,  // 16: plyard.v1.ConnectResponse.shuffles:type_name -> plyard.v1.Shuffles
+	31, // 17: plyard.v1.ConnectResponse.heartbeat_interval:type_name -> google.protobuf.Duration
+	32, // 18: plyard.v1.Grant.resources:type_name -> plyard.v1.Resources
+	33, // 19: plyard.v1.Grant.stop_cause:type_name -> plyard.v1.Cause
+	34, // 20: plyard.v1.Grant.files:type_name -> plyard.v1.File
+	35, // 21: plyard.v1.Grant.command:type_name -> plyard.v1.Command
+	36, // 22: plyard.v1.GetLiveAttemptResponse.attempt:type_name -> plyard.v1.Attempt
+	35, // 23: plyard.v1.StartContainerRequest.command:type_name -> plyard.v1.Command
+	37, // 24: plyard.v1.TailLogRequest.cursor:type_name -> plyard.v1.LogCursor
+	38, // 25: plyard.v1.TailLogResponse.chunk:type_name -> plyard.v1.LogChunk
+	27, // 26: plyard.v1.ContainerUsages.UsagesEntry.value:type_name -> plyard.v1.Usage
+	0,  // 27: plyard.v1.NodeService.Connect:input_type -> plyard.v1.ConnectRequest
+	8,  // 28: plyard.v1.NodeService.GetLiveAttempt:input_type -> plyard.v1.GetLiveAttemptRequest
+	10, // 29: plyard.v1.ContainerService.StartContainer:input_type -> plyard.v1.StartContainerRequest
+	12, // 30: plyard.v1.ContainerService.StopContainer:input_type -> plyard.v1.StopContainerRequest
+	14, // 31: plyard.v1.ContainerService.DeliverSignal:input_type -> plyard.v1.DeliverSignalRequest
+	16, // 32: plyard.v1.ContainerService.TailLog:input_type -> plyard.v1.TailLogRequest
+	18, // 33: plyard.v1.ContainerService.FindMaster:input_type -> plyard.v1.FindMasterRequest
+	20, // 34: plyard.v1.ContainerService.FindReplicas:input_type -> plyard.v1.FindReplicasRequest
+	5,  // 35: plyard.v1.NodeService.Connect:output_type -> plyard.v1.ConnectResponse
+	9,  // 36: plyard.v1.NodeService.GetLiveAttempt:output_type -> plyard.v1.GetLiveAttemptResponse
+	11, // 37: plyard.v1.ContainerService.StartContainer:output_type -> plyard.v1.StartContainerResponse
+	13, // 38: plyard.v1.ContainerService.StopContainer:output_type -> plyard.v1.StopContainerResponse
+	15, // 39: plyard.v1.ContainerService.DeliverSignal:output_type -> plyard.v1.DeliverSignalResponse
+	17, // 40: plyard.v1.ContainerService.TailLog:output_type -> plyard.v1.TailLogResponse
+	19, // 41: plyard.v1.ContainerService.FindMaster:output_type -> plyard.v1.FindMasterResponse
+	21, // 42: plyard.v1.ContainerService.FindReplicas:output_type -> plyard.v1.FindReplicasResponse
+	35, // [35:43] is the sub-list for method output_type
+	27, // [27:35] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_node_proto_init() }
@@ -1477,7 +1537,7 @@ func file_plyard_v1_node_proto_init() {
 	file_plyard_v1_container_proto_init()
 	file_plyard_v1_resources_proto_init()
 	file_plyard_v1_traits_proto_init()
-	file_plyard_v1_node_proto_msgTypes[6].OneofWrappers = []any{
+	file_plyard_v1_node_proto_msgTypes[7].OneofWrappers = []any{
 		(*Grant_Command)(nil),
 		(*Grant_Builtin)(nil),
 	}
@@ -1487,7 +1547,7 @@ func file_plyard_v1_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_node_proto_rawDesc), len(file_plyard_v1_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

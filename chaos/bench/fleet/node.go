@@ -13,7 +13,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/leader"
@@ -199,17 +198,13 @@ func (c *conversation) heartbeat() (pace time.Duration, leaderLives bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.beat == nil {
-		beat := &pb.NodeHeartbeat{Usage: usage, Containers: map[string]*pb.Usage{}}
+		usages := map[string]*pb.Usage{}
 		for id, phase := range c.grants {
 			if phase == started {
-				beat.Containers[id] = usage
+				usages[id] = usage
 			}
 		}
-		// Unknown fields are sent as they are. Encoding each heartbeat anew would take time from the
-		// replicas, with which the fleet shares its machine.
-		encoded, _ := proto.Marshal(&pb.ConnectRequest{Heartbeat: beat}) // The ids have been decoded, so they encode.
-		c.beat = &pb.ConnectRequest{}
-		c.beat.ProtoReflect().SetUnknown(encoded)
+		c.beat = &pb.ConnectRequest{Heartbeat: (&pb.NodeHeartbeat{Usage: usage}).WithContainers(usages)}
 	}
 	c.send(c.beat)
 	return c.pace, time.Since(c.heard) < pb.SilentAfter(c.pace)

@@ -6,8 +6,9 @@ import (
 	"testing"
 )
 
+const mib = 1 << 20
+
 func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
-	const mib = 1 << 20
 	for name, test := range map[string]struct {
 		live, gathering uint64
 		want            int
@@ -16,11 +17,21 @@ func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 		"small, in a rush": {20 * mib, 500 * mib, 400},
 		"middling, idle":   {128 * mib, mib, 100},
 		"middling, busy":   {128 * mib, 500 * mib, 200},
-		"largish":          {340 * mib, 500 * mib, 50},
-		"large":            {1000 * mib, 500 * mib, 40},
+		"large":            {1000 * mib, 500 * mib, 100},
 	} {
 		if got := percent(test.live, test.gathering); got != test.want {
 			t.Errorf("%s: GOGC is %d, want %d", name, got, test.want)
+		}
+	}
+}
+
+func TestOnlyALargeHeapIsCollectedEarly(t *testing.T) {
+	for _, test := range []struct {
+		live, gathered uint64
+		want           bool
+	}{{100 * mib, 250 * mib, false}, {300 * mib, 120 * mib, false}, {300 * mib, 130 * mib, true}, {1000 * mib, 300 * mib, false}, {1000 * mib, 400 * mib, true}} {
+		if got := dueEarly(test.live, test.gathered); got != test.want {
+			t.Errorf("with %d MiB live and %d gathered it is %t", test.live/mib, test.gathered/mib, got)
 		}
 	}
 }
