@@ -122,7 +122,7 @@ func TestUseAndHealthAreReported(t *testing.T) {
 	n.config.HealthScripts, n.config.HealthInterval = []string{script}, 50*time.Millisecond
 	id := n.up().run(n.script("await never"))
 	n.heartbeat("use", func(h *pb.NodeHeartbeat) bool {
-		use := h.GetContainers()[string(id)]
+		use := h.ContainerUsages()[string(id)]
 		return use.GetCpuCores() > 0 && use.GetMemoryBytes() > 0 && use.NetworkSendBytesPerSecond == nil && h.GetUsage().GetMemoryBytes() > 0
 	})
 	n.order("check.fails")
