@@ -29,12 +29,12 @@ type tree[R any] interface {
 	Ascend(btree.ItemIteratorG[R])
 	AscendGreaterOrEqual(R, btree.ItemIteratorG[R])
 	DescendLessOrEqual(R, btree.ItemIteratorG[R])
-	fork() tree[R]
+	Fork() tree[R]
 }
 
 type bTree[R any] struct{ *btree.BTreeG[R] }
 
-func (t bTree[R]) fork() tree[R] { return bTree[R]{t.Clone()} }
+func (t bTree[R]) Fork() tree[R] { return bTree[R]{t.Clone()} }
 
 type row[K, V any] struct {
 	value V // Go pads a struct that ends with an empty field.
@@ -50,7 +50,7 @@ func newTable[K, V any](compare func(a, b K) int) table[K, V] {
 	return table[K, V]{bTree[row[K, V]]{btree.NewWithFreeListG(8, less, btree.NewFreeListG[row[K, V]](0))}}
 }
 
-func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.fork()} }
+func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Fork()} }
 func (t table[K, V]) len() int           { return t.tree.Len() }
 func (t table[K, V]) set(key K, value V) { t.tree.ReplaceOrInsert(row[K, V]{value, key}) }
 func (t table[K, V]) delete(key K)       { t.tree.Delete(row[K, V]{key: key}) }
