@@ -39,8 +39,12 @@ func (r *Replica[R]) relay(ctx context.Context) {
 			}
 		case *raft.RequestPreVoteRequest:
 			r.vouchFor(&req.RPCHeader, req.LastLogTerm, req.LastLogIndex)
+			if silent := r.silentLeader(); silent != "" {
+				req.Addr = []byte(silent) // Raft hears its own leader out, and keeps nothing of a pre-vote.
+			}
 		case *raft.RequestVoteRequest:
 			r.vouchFor(&req.RPCHeader, req.LastLogTerm, req.LastLogIndex)
+			req.LeadershipTransfer = req.LeadershipTransfer || r.silentLeader() != ""
 		}
 		if r.deliver(ctx, rpc, patience) {
 			patience = r.cfg.callTimeout()
@@ -96,6 +100,17 @@ func (r *Replica[R]) answer(rpc raft.RPC, resp *raft.InstallSnapshotResponse, er
 		}
 		rpc.Respond(resp, err)
 	})
+}
+
+// silentLeader returns the leader that this replica follows, if it has sent nothing for an election timeout.
+// Raft would stay loyal until its own timer next rings, up to twice as long again, so that an election would
+// wait for the last of a quorum. By now such a leader's lease has run out, or others uphold it.
+func (r *Replica[R]) silentLeader() raft.ServerAddress {
+	address, id := r.raft.LeaderWithID()
+	if last := r.lastLed.Load(); ID(id) == r.id || last == nil || time.Since(*last) < r.cfg.ElectionTimeout {
+		return ""
+	}
+	return address
 }
 
 // vouchFor lets a candidate pass for a voter if its log is ahead, and so may hold a promotion that this

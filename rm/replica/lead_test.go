@@ -198,6 +198,21 @@ func TestTheSecondSurvivorStandsWhenTheFirstLags(t *testing.T) {
 	c.assertNoTimeout()
 }
 
+func TestAVoterNeedNotWaitForItsOwnTimerToGiveUpASilentLeader(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = 2 * time.Second })
+	c.write(1)
+	c.agree()
+	leader, voter, candidate := c.nodes[0], c.nodes[1], c.nodes[2]
+	timers := voter.raft.ReloadableConfig()
+	timers.HeartbeatTimeout, timers.ElectionTimeout = time.Hour, time.Hour
+	must(t, voter.raft.ReloadConfig(timers))
+	leader.partition()
+	if c.leader() != candidate {
+		t.Fatal("a replica whose timer never rang has stood for election")
+	}
+}
+
 func TestALostConnectionAloneDeposesNobody(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, calm)
