@@ -73,6 +73,20 @@ func TestAFollowerThatIsStuckInAWriteIsNotReliedOnForAQuorum(t *testing.T) {
 	}
 }
 
+func TestALeaderWhoseOnlyFollowerIsStuckInAWriteKeepsNoReadWaiting(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = time.Second })
+	c.write(1)
+	c.agree()
+	leader := c.leader()
+	stuck, sound := c.others(leader)[0], c.others(leader)[1]
+	stuck.stallDisk()
+	c.write(1)
+	eventually(t, "it is writing", stuck.logs.appending.Load)
+	sound.crash()
+	wantError(t, leader.Confirm(c.ctx), ErrNotLeader)
+}
+
 func TestAFollowerWithAStalledDiskHoldsUpNobodyAndDeposesNobody(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = 2 * time.Second })

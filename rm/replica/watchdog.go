@@ -12,17 +12,20 @@ import (
 // keeps a process that was itself frozen from blaming its disk.
 const stallTicks = 16
 
-// watchCommits has a leader step aside when requests wait and nothing commits.
+// watchCommits has a leader step aside when requests or reads wait and nothing commits.
 //
 // Raft's main goroutine may be stuck in a write while other goroutines send heartbeats, which keep
 // the followers loyal. Muting them lets the followers elect another leader, and makes raft step
 // down for want of a quorum as soon as it can. The only voter of a cluster just resumes.
 func (r *Replica[R]) watchCommits(ctx context.Context) {
 	var watch stallWatch
-	for wait.For(ctx, r.cfg.stallLimit()/stallTicks) {
+	followers := &r.transport.followers
+	for round := followers.currentRound(); wait.For(ctx, r.cfg.stallLimit()/stallTicks); round = followers.currentRound() {
 		term := leadingTerm(r.raft)
 		// A slow machine would be as slow on the next leader.
 		waiting := r.requests.waiting() && !r.applier.busy.Load()
+		// Followers that are stuck in a write uphold the lease, but confirm no read.
+		waiting = waiting || term != 0 && !followers.answered(r.Members(), r.id, term, round)
 		var aside uint64
 		if watch.look(term, r.raft.CommitIndex(), waiting) {
 			aside = term
