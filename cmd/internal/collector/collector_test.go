@@ -45,3 +45,14 @@ func TestGosRuleHoldsOnceAProcessHasSettled(t *testing.T) {
 		t.Errorf("GOGC is left at %d", got)
 	}
 }
+
+func TestARuleThatACommandSetsWhileItStartsOutlastsTheStart(t *testing.T) {
+	Settle()
+	defer debug.SetGCPercent(debug.SetGCPercent(100))
+	settle := start()
+	debug.SetGCPercent(40)
+	settle()
+	if got := debug.SetGCPercent(100); got != 40 {
+		t.Errorf("GOGC is %d, want 40", got)
+	}
+}

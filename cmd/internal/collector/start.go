@@ -21,8 +21,17 @@ var Settle = func() {}
 
 func init() {
 	if os.Getenv("GOGC") == "" {
-		usual := debug.SetGCPercent(startingPercent)
-		Settle = sync.OnceFunc(func() { debug.SetGCPercent(usual) })
+		Settle = start()
 		time.AfterFunc(startingTime, Settle)
 	}
+}
+
+// start returns how to end the start. That leaves alone a rule which a command has set for itself meanwhile.
+func start() (settle func()) {
+	usual := debug.SetGCPercent(startingPercent)
+	return sync.OnceFunc(func() {
+		if own := debug.SetGCPercent(usual); own != startingPercent {
+			debug.SetGCPercent(own)
+		}
+	})
 }
