@@ -25,9 +25,15 @@ type Session struct {
 	node      *node
 	hello     *pb.Hello
 	interrupt func()
-	heartbeat *pb.NodeHeartbeat
-	usages    func() map[string]*pb.Usage // the heartbeat's, decoded when somebody first asks
+	beat      *beat // nil until the first heartbeat
 	measured  measure
+}
+
+// A beat is what is kept of a heartbeat.
+type beat struct {
+	machine, total *pb.Usage
+	containers     func() map[string]*pb.Usage // decodes them when somebody first asks
+	strays         uint32
 }
 
 // Connect opens a session. It interrupts an earlier one of the same NodeManager, which has given
@@ -69,7 +75,9 @@ func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
 	defer s.book.mu.Unlock()
 	s.count(measureOf(heartbeat.GetContainersTotal()))
 	wasReady := s.ready()
-	if s.heartbeat, s.usages = heartbeat, sync.OnceValue(heartbeat.ContainerUsages); s.ready() != wasReady {
+	encoded := &pb.NodeHeartbeat{Containers: heartbeat.GetContainers()}
+	s.beat = &beat{heartbeat.GetUsage(), heartbeat.GetContainersTotal(), sync.OnceValue(encoded.ContainerUsages), heartbeat.GetStrays()}
+	if s.ready() != wasReady {
 		s.book.turned(s.name())
 	}
 }
@@ -77,7 +85,7 @@ func (s *Session) Beat(heartbeat *pb.NodeHeartbeat) {
 // ready holds once the node has compared its containers with its grants and has killed its strays.
 // Until then the room that the state shows as free may be in use.
 func (s *Session) ready() bool {
-	return s != nil && s.heartbeat != nil && s.heartbeat.GetStrays() == 0
+	return s != nil && s.beat != nil && s.beat.strays == 0
 }
 
 // Close ends the session. Closing it again does nothing.
@@ -116,8 +124,8 @@ func (b *Book) Usage(name ids.Node, id ids.Container) *pb.Usage {
 func (b *Book) usages(name ids.Node) func() map[string]*pb.Usage {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s := b.node(name).session; s != nil {
-		return s.usages
+	if s := b.node(name).session; s != nil && s.beat != nil {
+		return s.beat.containers
 	}
 	return nil
 }
@@ -131,8 +139,9 @@ func (b *Book) Describe(view *pb.Node) {
 		view.LastHeard = timestamppb.New(n.heard)
 	}
 	if s := n.session; s != nil {
-		view.Connected, view.FoundLeaderBy = s.heartbeat != nil, s.hello.GetFoundLeaderBy()
-		view.Usage, view.ContainerUsage = s.heartbeat.GetUsage(), cmp.Or(s.heartbeat.GetContainersTotal(), &pb.Usage{})
+		view.Connected, view.FoundLeaderBy = s.beat != nil, s.hello.GetFoundLeaderBy()
+		last := cmp.Or(s.beat, &beat{})
+		view.Usage, view.ContainerUsage = last.machine, cmp.Or(last.total, &pb.Usage{})
 	}
 }
 

@@ -137,6 +137,11 @@ func TestMeasurementsAreSummedAndGoWithTheirStream(t *testing.T) {
 		t.Errorf("got %v, want it connected and its containers to use %v", view, sum)
 	}
 
+	session.Beat(&pb.NodeHeartbeat{Containers: []byte("damaged")})
+	if got := b.Usage("n1", "b"); got != nil || !b.Ready("n1") {
+		t.Errorf("after figures that do not decode, a container uses %v, and the node's readiness is %t", got, b.Ready("n1"))
+	}
+
 	session.Close()
 	if view := describe(); view.GetConnected() || view.GetContainerUsage() != nil || view.GetLastHeard() == nil || b.Usage("n1", "b") != nil {
 		t.Errorf("got %v, want only when it was last heard", view)
