@@ -20,7 +20,9 @@ func kill(ctx context.Context, s *Stage, hit strike) (heal, error) {
 	if err != nil {
 		return nil, Missed(err.Error())
 	}
-	s.killed[hit.container] = hit.Target != shim
+	if hit.Target != shim {
+		s.killed[hit.container] = true
+	}
 	return nothingToHeal, nil
 }
 

@@ -182,8 +182,9 @@ func (s *Stage) findProcess(ctx context.Context, t Target, pick int) victims {
 		for _, name := range choose(s.daemons[auth.RoleNM], pick, len(s.daemons[auth.RoleNM])) {
 			running := s.cluster.Containers(name)
 			for _, id := range choose(slices.Sorted(maps.Keys(running)), pick, len(running)) {
-				if running[id].Shim.Signal(0) == nil {
-					return victims{container: id, process: running[id].Shim}
+				// The shim of a container that has ended may be idle, or serve another.
+				if c := running[id]; c.Process.Signal(0) == nil && c.Shim.Signal(0) == nil {
+					return victims{container: id, process: c.Shim}
 				}
 			}
 		}
