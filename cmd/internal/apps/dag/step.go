@@ -11,8 +11,12 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// stepKeys is where the checkpoint holds each step that no longer waits, as an encoded Step.
-const stepKeys = "step/"
+const (
+	// formatKey is where the checkpoint holds the format of stepKeys and outputKeys. A step's work has its own.
+	formatKey, checkpointFormat = "format", "1"
+	// stepKeys is where it holds each step that no longer waits, as an encoded Step.
+	stepKeys = "step/"
+)
 
 type step struct {
 	*pb.DagStep
@@ -27,6 +31,11 @@ type step struct {
 func (s *step) state() pb.StepState { return s.status.GetState() }
 
 func (m *master) load() error {
+	if format, ok := m.app.Get(formatKey); !ok {
+		m.app.Put(formatKey, []byte(checkpointFormat))
+	} else if string(format) != checkpointFormat {
+		return fmt.Errorf("the job's checkpoint has format %.20s, and this master reads format %s: run it with the release that began it", format, checkpointFormat)
+	}
 	for _, spec := range m.job.GetSteps() {
 		s := &step{DagStep: spec, status: &pb.Step{Name: spec.GetName(), State: pb.StepState_STEP_STATE_WAITING}}
 		if stored, ok := m.app.Get(stepKeys + s.GetName()); ok && proto.Unmarshal(stored, s.status) != nil {

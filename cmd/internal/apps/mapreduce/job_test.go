@@ -260,19 +260,49 @@ func TestASuccessorKeepsToThePlanThoughTheInputHasGrown(t *testing.T) {
 	same(t, "the maps", w.succeeds()[counterMaps], 5)
 }
 
-func TestACheckpointOfFormat1IsRead(t *testing.T) {
-	const fixture = "testdata/checkpoint-1.json"
-	w := newWorld(t, 3, 2, 1)
-	w.until("two maps are done", func() bool { return w.job.tasks.mapsDone == 2 })
+// resume goes on under a master that has a fixture for its checkpoint.
+func (w *world) resume(fixture string) {
 	if *mint {
 		w.check(os.WriteFile(fixture, must(json.MarshalIndent(w.checkpoint, "", "  ")), 0o600))
 	}
 	clear(w.checkpoint)
 	w.check(json.Unmarshal(must(os.ReadFile(fixture)), &w.checkpoint))
 	w.newMaster()
+}
+
+func TestACheckpointOfFormat1IsRead(t *testing.T) {
+	w := newWorld(t, 3, 2, 1)
+	w.until("two maps are done", func() bool { return w.job.tasks.mapsDone == 2 })
+	w.resume("testdata/checkpoint-1.json")
 	won := mark{runs: 1, winner: 1, keeper: 1, counted: true}
 	same(t, "the marks", w.job.tasks.marks, []mark{won, won, {runs: 1}, {}, {}})
 	same(t, "the nodes", w.job.tasks.byName, map[ids.Node]int{"n0": 1})
 	same(t, "the run", w.job.runs[2][0].Run, wire.Run{Task: 2, Number: 1})
 	same(t, "the phase and a counter", []int{int(w.job.state.Phase), int(w.job.counters["test/tasks"])}, []int{int(running), 2})
+}
+
+func TestWorkersOnTheirWayOutInFormat1AreRead(t *testing.T) {
+	w := newWorld(t, 3, 0, 3)
+	w.behave = func(*actor) wire.Report { return wire.Report{} }
+	w.until("three maps run", func() bool { return len(w.job.runs) == 3 })
+	want := map[uint64]duty{1: {Run: wire.Run{Task: 1, Number: 1}, Leaving: true}, 2: {Run: wire.Run{Task: 2, Number: 1}, Retiring: true}, 3: {Dismissed: true}}
+	for number, duty := range want {
+		w.checkpoint[fmt.Sprint("step/worker/", number)] = must(json.Marshal(duty))
+	}
+	w.resume("testdata/checkpoint-1-leaving.json")
+	got := map[uint64]duty{}
+	for id, worker := range w.job.workers {
+		got[id.Number()] = worker.duty
+	}
+	same(t, "the duties", got, want)
+}
+
+func TestAFailureInFormat1IsRead(t *testing.T) {
+	w := newWorld(t, 1, 1, 1)
+	w.behave = func(*actor) wire.Report { return wire.Report{Result: &wire.Result{Error: "no"}} }
+	w.until("the job is failing", func() bool { return w.job.state.Phase == failing })
+	w.job.state.Failure = "map 0 failed: no" // Its own names a temporary folder.
+	w.checkpoint["step/state"] = must(json.Marshal(w.job.state))
+	w.resume("testdata/checkpoint-1-failing.json")
+	same(t, "the failure", w.outcome().GetDiagnostics(), "map 0 failed: no")
 }

@@ -22,8 +22,12 @@ import (
 // heapBytes makes the collector work harder well before the master's 128 MiB container is full.
 const heapBytes = 80 << 20
 
-// firstFailed is the checkpoint's key for the group whose task was the first to fail for good.
-const firstFailed = "first-failed"
+const (
+	// firstFailed is the checkpoint's key for the group whose task was the first to fail for good.
+	firstFailed = "first-failed"
+	// formatKey is stored with it, and holds its format. The tables have their own.
+	formatKey, checkpointFormat = "format", "1"
+)
 
 // Main runs the master in the container that a NodeManager started for it. It returns nil once it
 // has finished the application, even as a failure.
@@ -50,6 +54,9 @@ func begin(app *am.App, log *log.Logger) (am.Handler, error) {
 	job := app.Submission().GetShell()
 	if job == nil {
 		return nil, errors.New("the application is not a shell job, and needs a master of its own")
+	}
+	if format, ok := app.Get(formatKey); ok && string(format) != checkpointFormat {
+		return nil, fmt.Errorf("the job's checkpoint has format %.20s, and this master reads format %s: run it with the release that began it", format, checkpointFormat)
 	}
 	asks, err := constraint.Asks(job)
 	if err != nil {
@@ -95,6 +102,7 @@ func (m *master) Handle(event *plyardv1.Event) {
 		if result, ended := table.Handle(event); ended && result.Verdict != am.Succeeded {
 			m.log.Print(result.Story)
 			if result.Verdict == am.Failed && m.counts().Failed == 1 {
+				m.app.Put(formatKey, []byte(checkpointFormat))
 				m.app.Put(firstFailed, []byte(group))
 			}
 		}

@@ -1,7 +1,12 @@
 package shell
 
 import (
+	"encoding/json"
+	"errors"
+	"flag"
 	"log"
+	"maps"
+	"os"
 	"strings"
 	"testing"
 
@@ -15,6 +20,8 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
+var mint = flag.Bool("mint", false, "write the checkpoint of the newest format")
+
 // A scene plays the cluster to a shell master.
 type scene struct {
 	*testing.T
@@ -26,17 +33,26 @@ type scene struct {
 	asks     []*pb.Ask
 	commands []*pb.Command
 	outcome  *pb.FinishRequest
+	stored   map[string][]byte
 }
 
 func open(t *testing.T, submission *pb.Submission) *scene {
-	s := &scene{T: t, group: "tasks", attempt: ids.NewApp(1, 1).Attempt(1)}
-	var err error
-	s.core, err = am.NewCore(func(app *am.App) (am.Handler, error) { return begin(app, log.New(&s.log, "", 0)) },
-		&pb.RegisterResponse{Registration: &pb.Registration{AttemptId: string(s.attempt), Submission: submission}}, "nonce")
-	if err != nil {
-		t.Fatal(err)
-	}
+	s := &scene{T: t, group: "tasks", attempt: ids.NewApp(1, 1).Attempt(1), stored: map[string][]byte{}}
+	s.check(s.newMaster(submission))
 	return s
+}
+
+func (s *scene) check(err error) {
+	if s.Helper(); err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s *scene) newMaster(submission *pb.Submission) (err error) {
+	s.events = 0
+	s.core, err = am.NewCore(func(app *am.App) (am.Handler, error) { return begin(app, log.New(&s.log, "", 0)) },
+		&pb.RegisterResponse{Registration: &pb.Registration{AttemptId: string(s.attempt), Submission: submission}, Checkpoint: maps.Clone(s.stored)}, "nonce")
+	return err
 }
 
 func shellJob(job *pb.ShellJob) *pb.Submission {
@@ -56,6 +72,7 @@ func (s *scene) settle() {
 			return
 		}
 		s.asks = append(s.asks, d.Commit.Asks...)
+		maps.Copy(s.stored, d.Commit.Put)
 		s.core.Committed(nil)
 	}
 }
@@ -138,6 +155,31 @@ func TestTheFirstFailureDecidesWhicheverGroupItIsIn(t *testing.T) {
 	s.grant(3)
 	s.exit(3, 3)
 	same(t, s.outcome, failure(7, "task 1 on node-2 exited with status 7 (and 1 failed in other groups)"))
+}
+
+func TestACheckpointOfFormat1IsReadAndALaterOneRefused(t *testing.T) {
+	const fixture = "testdata/checkpoint-1.json"
+	job := shellJob(&pb.ShellJob{Tasks: 2, Placement: "db(1):web(1)"})
+	s := open(t, job)
+	if *mint {
+		s.group = "web"
+		s.grant(2)
+		s.exit(2, 7)
+		text, err := json.MarshalIndent(s.stored, "", "  ")
+		s.check(errors.Join(err, os.WriteFile(fixture, text, 0o600)))
+	}
+	text, err := os.ReadFile(fixture)
+	s.check(errors.Join(err, json.Unmarshal(text, &s.stored)))
+	s.check(s.newMaster(job))
+	s.group = "db"
+	s.grant(3)
+	s.exit(3, 3)
+	same(t, s.outcome, failure(7, "task 1 on node-2 exited with status 7 (and 1 failed in other groups)"))
+
+	s.stored[formatKey] = []byte("2")
+	if err := s.newMaster(job); err == nil || !strings.Contains(err.Error(), "has format 2") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestFailFastEndsTheJobAtTheFirstFailureForGood(t *testing.T) {
