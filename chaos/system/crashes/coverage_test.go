@@ -38,7 +38,8 @@ func TestEveryCrashPointHasATest(t *testing.T) {
 		if slices.Contains(here, point) {
 			continue
 		}
-		if test := cmp.Or(testThatNames(point, folder), testThatNames(point, "../*")); test != "" {
+		// Shims and starters are tested through the runner beside them.
+		if test := cmp.Or(testThatNames(point, folder), testThatNames(point, folder+"/../runner"), testThatNames(point, "../*")); test != "" {
 			t.Logf("%s is left to %s", point, test)
 		} else {
 			t.Errorf("no test kills at %s: add it to a table of this package, or to a test in %s or in another package of system tests", point, folder)

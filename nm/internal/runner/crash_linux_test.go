@@ -14,7 +14,8 @@ import (
 
 // arm makes one process die at each point, and checks in the end that one did.
 func (n *node) arm(points ...string) {
-	dir := n.t.TempDir()
+	dir := filepath.Join(n.config.Dir, "armed")
+	check(n.t, os.MkdirAll(dir, 0o700))
 	n.env = []string{crashpoint.DirVariable + "=" + dir}
 	for _, point := range points {
 		check(n.t, os.WriteFile(filepath.Join(dir, point), nil, 0o600))
@@ -40,6 +41,7 @@ func TestADeathAtAnyStepDoublesNothing(t *testing.T) {
 		"shim.finish.recorded":   Exited,
 		"starter.start.forked":   NeverRan,
 		"starter.start.confined": NeverRan,
+		"starter.start.recorded": NeverRan,
 
 		"shim.start.forked starter.start.confined": NeverRan,
 		"nm.start.launched starter.start.confined": NeverRan,

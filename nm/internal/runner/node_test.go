@@ -6,9 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
 	"syscall"
 	"testing"
@@ -48,23 +51,30 @@ type orders struct {
 	Config Config
 	Start  []Spec
 	Remove bool
+	Spared string // A file to make once those have started and a spare is on offer.
 }
 
-// manage starts the containers, waits for all that it knows, and prints how they ended.
+// manage takes orders until its input ends, waits for all the containers that it knows, and prints how they ended.
 func manage() error {
 	var o orders
-	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
+	input := json.NewDecoder(os.Stdin)
+	if err := input.Decode(&o); err != nil {
 		return err
 	}
 	r, err := Open(o.Config)
 	if err != nil {
 		return err
 	}
-	for _, spec := range o.Start {
-		err = errors.Join(err, r.Start(spec))
-	}
 	ctx, cancel := context.WithTimeout(context.Background(), testtask.Patience/2)
 	defer cancel()
+	for more := true; more; more = input.Decode(&o) == nil {
+		for _, spec := range o.Start {
+			err = errors.Join(err, r.Start(spec))
+		}
+		if o.Spared != "" {
+			err = errors.Join(err, proc.Until(ctx, spareIsOnOffer), os.WriteFile(o.Spared, nil, 0o600))
+		}
+	}
 	exits := map[ids.Container]Exit{}
 	for _, c := range r.List() {
 		exit, failure := r.Wait(ctx, c.ID)
@@ -73,6 +83,12 @@ func manage() error {
 		}
 	}
 	return errors.Join(err, json.NewEncoder(os.Stdout).Encode(exits), r.Close())
+}
+
+// spareIsOnOffer tells whether the next start is sure to get the spare, which only the stacks show.
+func spareIsOnOffer() bool {
+	stacks := make([]byte, 1<<18)
+	return regexp.MustCompile(`\[select.*\n.*\.offer\(`).Match(stacks[:runtime.Stack(stacks, true)])
 }
 
 // A node is a Runner's folder, which a test opens in its own process or in others.
@@ -106,6 +122,13 @@ func newNode(t *testing.T, mode CgroupMode) *node {
 
 func (n *node) purge() {
 	check(n.t, Purge(n.config.Dir))
+	n.expectNothingLeft()
+}
+
+func (n *node) expectNothingLeft() {
+	if left, _ := os.ReadDir(filepath.Join(n.config.Dir, sparesDir)); len(left) > 0 {
+		n.t.Errorf("the spares %v are left", left)
+	}
 	if tree := n.tree(); tree != nil {
 		siblings, _ := tree.Child("..").Children()
 		if name := filepath.Base(tree.String()); strings.Contains(strings.Join(siblings, " "), name) {
@@ -209,19 +232,25 @@ func kill(t *testing.T, process proc.ID) {
 type manager struct {
 	t              *testing.T
 	cmd            *exec.Cmd
+	stdin          io.WriteCloser
 	stdout, stderr bytes.Buffer
 }
 
 func (n *node) spawn(o orders) *manager {
 	o.Config = n.config
-	input, err := json.Marshal(o)
-	check(n.t, err)
 	m := &manager{t: n.t, cmd: exec.Command(n.config.ShimCommand[0], "nm")}
 	m.cmd.Env = append(os.Environ(), n.env...)
-	m.cmd.Stdin, m.cmd.Stdout, m.cmd.Stderr = bytes.NewReader(input), &m.stdout, &m.stderr
-	check(n.t, m.cmd.Start())
+	m.cmd.Stdout, m.cmd.Stderr = &m.stdout, &m.stderr
+	var err error
+	m.stdin, err = m.cmd.StdinPipe()
+	check(n.t, errors.Join(err, m.cmd.Start()))
 	n.t.Cleanup(m.kill)
+	m.order(o)
 	return m
+}
+
+func (m *manager) order(o orders) {
+	_ = json.NewEncoder(m.stdin).Encode(o) // It may be dead.
 }
 
 func (m *manager) kill() {
@@ -232,6 +261,7 @@ func (m *manager) kill() {
 // exits returns what the process reports, or nil if it was killed.
 func (m *manager) exits() map[ids.Container]Exit {
 	m.t.Helper()
+	_ = m.stdin.Close()
 	if err := m.cmd.Wait(); m.cmd.ProcessState.ExitCode() == -1 {
 		return nil
 	} else if err != nil {

@@ -1,15 +1,16 @@
 package runner
 
 import (
-	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"syscall"
 	"time"
 
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
+	"github.com/plyard/plyard/nm/internal/shim"
 )
 
 // Purge kills every container and shim that a stopped NodeManager left in dir, its Config.Dir, and
@@ -34,7 +35,7 @@ func Purge(dir string) error {
 	for _, c := range r.unfinished() {
 		err = errors.Join(err, fmt.Errorf("%s has not ended %v after SIGKILL", c.id, killPatience))
 	}
-	return errors.Join(err, r.removeTree(), awaitShims(r.ctx, r.all()), r.lock.Unlock())
+	return errors.Join(err, r.removeTree(), r.awaitShims(), r.removeSpares(), r.lock.Unlock())
 }
 
 // purge lets the shim live to record the task's end, and wakes it in case it is stopped.
@@ -45,12 +46,33 @@ func (r *Runner) purge(c *container) {
 	r.stop(c, time.Now(), false)
 }
 
-// awaitShims waits for the shims that have written their record and are on their way out.
-func awaitShims(ctx context.Context, containers []*container) error {
-	for _, c := range containers {
-		if proc.Until(ctx, func() bool { return !c.folder.Busy() }) != nil {
+// awaitShims waits for the shims to end. One that has let go of its folder may not have seen yet that its
+// NodeManager is gone.
+func (r *Runner) awaitShims() error {
+	for _, c := range r.all() {
+		claim, _ := c.folder.Claim() // One that cannot be read has been reported.
+		if claim == nil || c.earlierBoot {
+			continue
+		} else if claim.Cgroup != nil && !maps.Equal(claim.Cgroup, r.tree.Child(string(c.id))) {
+			continue // The folder is a copy, and the shim may go on serving the original.
+		}
+		_ = claim.Shim.Signal(syscall.SIGCONT) // It may be frozen, or gone.
+		if claim.Shim.Wait(r.ctx) != nil {
 			return fmt.Errorf("the shim of %s has not ended", c.id)
 		}
 	}
 	return nil
+}
+
+// removeSpares first waits for their shims, which are on no record but hold their locks to the end.
+func (r *Runner) removeSpares() error {
+	dir := filepath.Join(r.config.Dir, sparesDir)
+	spares, _ := os.ReadDir(dir) // There may never have been one.
+	for _, spare := range spares {
+		folder := shim.Folder(filepath.Join(dir, spare.Name()))
+		if proc.Until(r.ctx, func() bool { return !folder.Busy() }) != nil {
+			return fmt.Errorf("the spare shim in %s has not ended", folder)
+		}
+	}
+	return os.RemoveAll(dir)
 }

@@ -10,6 +10,9 @@ import (
 	"testing"
 
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
+	"github.com/plyard/plyard/nm/internal/cgroup/testtask"
+	"github.com/plyard/plyard/nm/internal/record"
+	"github.com/plyard/plyard/nm/internal/shim"
 )
 
 func TestASpareShimIsReplacedIfItDiesAndWokenIfItIsFrozen(t *testing.T) {
@@ -90,6 +93,47 @@ func TestAShimServesOneContainerAfterAnother(t *testing.T) {
 			j.expect(j.wait(r), Exited, 7, 1)
 			check(t, r.Close())
 		})
+	}
+}
+
+func TestAVeteranThatHasDiedIsReplaced(t *testing.T) {
+	n := newNode(t, CgroupsRequired)
+	r := n.open()
+	var veteran *shim.Process
+	for range 2 {
+		j := n.job("exit 7")
+		plan := shim.Plan{Folder: j.folder, Cgroup: r.tree.Child(string(j.ID)), Argv: j.Argv, Env: j.Env, WorkDir: j.WorkDir, Stdout: j.Stdout, Stderr: j.Stderr}
+		_, err := plan.Cgroup.Create(r.cgroupLimits(j.Limits))
+		check(t, err)
+		spare, err := shim.NewSpare(n.config.ShimCommand, t.TempDir(), veteran)
+		check(t, err)
+		veteran, err = spare.Launch(plan)
+		check(t, err)
+		if check(t, veteran.Wait(t.Context())); !veteran.Free() || j.starts() != 1 {
+			t.Fatalf("after %d starts, Free = %v", j.starts(), veteran.Free())
+		}
+		kill(t, j.shim())
+	}
+	veteran.Dismiss()
+}
+
+func TestPurgeAwaitsAShimThatHasLetGoOfItsFolder(t *testing.T) {
+	n, copied := newNode(t, CgroupsRequired), newNode(t, CgroupsOff)
+	r, j := n.open(), n.job()
+	j.run(r)
+	check(t, r.Close())
+	_, lingering := testtask.Start(t, j.WorkDir, "await end")
+	claim, err := j.folder.Claim()
+	check(t, err)
+	claim.Shim = lingering
+	check(t, record.Write(string(j.folder)+"/claim.json", claim))
+	check(t, os.CopyFS(copied.config.Dir, os.DirFS(n.config.Dir)))
+	check(t, Purge(copied.config.Dir)) // It is not the copy's to wait for.
+
+	check(t, lingering.Signal(syscall.SIGSTOP))
+	j.touch("end")
+	if n.purge(); !lingering.Ended() {
+		t.Error("the shim is left")
 	}
 }
 

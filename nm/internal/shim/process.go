@@ -44,7 +44,7 @@ func spawn(argv []string, stderr *os.File, inherited ...*os.File) (*os.Process, 
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Stderr, cmd.ExtraFiles = "/", stderr, inherited
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1") // A node runs hundreds of these, and each mostly waits.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = ownSession()
 	if err := cmd.Start(); err != nil {
 		return nil, proc.ID{}, err
 	}

@@ -58,6 +58,7 @@ func runShim() error {
 		} else if err := cmp.Or(err, complainTo(k.log)); err != nil {
 			return err
 		}
+		crashpoint.Reach("shim.spare.received")
 		plan, err := serve(k, line)
 		// The lock stays reachable to here, or the garbage collector would close it.
 		runtime.KeepAlive(k.lock)
@@ -69,7 +70,9 @@ func runShim() error {
 		if err := cmp.Or(err, complainTo(nowhere), k.lock.Close()); err != nil {
 			return err
 		}
+		crashpoint.Reach("shim.free.unlocked")
 		free.say(line)
+		crashpoint.Reach("shim.free.said")
 	}
 }
 
@@ -222,7 +225,7 @@ func watch(folder Folder, claim Claim, process proc.ID, failure *starter.Failure
 	case failure != nil:
 		return unstarted(*failure), nil
 	case recorded == nil:
-		return Failure(NeverRan, "its process died before the command could run"), nil
+		return Failure(NeverRan, diedEarly), nil
 	}
 	return exit, nil
 }

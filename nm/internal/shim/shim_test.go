@@ -97,15 +97,15 @@ func TestMainRefusesToBeRunByHand(t *testing.T) {
 	}
 }
 
-func TestAVeteranThatHasDiedIsReplaced(t *testing.T) {
-	first := newPlan(t, "note starts", "exit 7")
-	dead, err := newSpare(t).Launch(first)
+func TestAShimThatEndsBeforeItHasItsKitIsQuoted(t *testing.T) {
+	s := &Spare{}
+	defer s.Dismiss()
+	k, err := s.pack(t.TempDir())
 	testtask.Check(t, err)
-	testtask.Check(t, dead.Wait(t.Context()))
-	s, err := NewSpare([]string{testtask.Argv()[0], "shim"}, t.TempDir(), dead)
+	s.shim, err = startProcess([]string{testtask.Argv()[0], "shim", "stray"}, k.log)
 	testtask.Check(t, err)
-	plan := newPlan(t, "note starts", "exit 7")
-	shim, err := s.Launch(plan)
-	testtask.Check(t, err)
-	wantOneRun(t, plan, shim)
+	testtask.Check(t, s.Wait(t.Context()))
+	if err := s.send(k); err == nil || !strings.Contains(err.Error(), "not by hand") {
+		t.Errorf("send = %v, want the shim's complaint in it", err)
+	}
 }

@@ -3,9 +3,12 @@ package shim
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/plyard/plyard/chaos/crashpoint"
 )
 
 // A Spare is a shim that has a folder and no plan yet. Most of what a start costs is that of the shim's and the
@@ -32,7 +35,7 @@ func NewSpare(command []string, dir string, veteran *Process) (_ *Spare, err err
 		return nil, err
 	}
 	if veteran != nil {
-		if veteran.said = 0; k.send(veteran.line) == nil {
+		if veteran.said = 0; s.send(k) == nil {
 			return s, nil
 		}
 		veteran.Dismiss()
@@ -40,7 +43,18 @@ func NewSpare(command []string, dir string, veteran *Process) (_ *Spare, err err
 	if s.shim, err = startProcess(command, k.log); err != nil {
 		return nil, err
 	}
-	return s, k.send(s.shim.line)
+	return s, s.send(k)
+}
+
+// send fails if the shim has ended, and then says why: its log is about to go with the folder.
+func (s *Spare) send(k kit) error {
+	err := k.send(s.shim.line)
+	if err == nil {
+		crashpoint.Reach("nm.spare.sent")
+	} else if complaint := s.folder.Complaint(); complaint != "" {
+		return fmt.Errorf("%w: %s", err, complaint)
+	}
+	return err
 }
 
 // pack makes the folder. It returns as much of the kit as it has opened, even with an error.
@@ -81,12 +95,14 @@ func (s *Spare) Wait(ctx context.Context) error { return s.shim.id.Wait(ctx) }
 func (s *Spare) Launch(plan Plan) (*Process, error) {
 	err := writePlan(s.plan, plan)
 	if err == nil {
+		crashpoint.Reach("nm.spare.planned")
 		err = os.Rename(string(s.folder), string(plan.Folder))
 	}
 	if err != nil {
 		s.Dismiss()
 		return nil, err
 	}
+	crashpoint.Reach("nm.spare.renamed")
 	s.release()
 	s.shim.wake() // It may have been frozen while it waited.
 	return s.shim, nil

@@ -3,6 +3,7 @@ package shim
 import (
 	"encoding/json"
 	"errors"
+	"io"
 	"os"
 	"syscall"
 
@@ -10,6 +11,8 @@ import (
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
 	"github.com/plyard/plyard/nm/internal/starter"
 )
+
+const diedEarly = "its process died before the command could run"
 
 // An understudy is a starter that waits for its cue.
 type understudy struct {
@@ -48,8 +51,12 @@ func (u *understudy) start() (task proc.ID, failure *starter.Failure, err error)
 	_ = u.process.Release()
 	u.process = nil
 	crashpoint.Reach("shim.start.forked")
-	_ = json.NewDecoder(u.report).Decode(&failure) // An exec closes the pipe with nothing said.
-	return u.id, failure, errors.Join(u.cue.Close(), u.report.Close(), u.plan.Close())
+	report, err := io.ReadAll(u.report)
+	if string(report) == starter.Preparing {
+		failure = &starter.Failure{Code: starter.CodeNone, Message: diedEarly}
+	}
+	_ = json.Unmarshal(report, &failure) // Most hold none.
+	return u.id, failure, errors.Join(err, u.cue.Close(), u.report.Close(), u.plan.Close())
 }
 
 // dismiss does nothing to one that has had its cue.

@@ -11,10 +11,17 @@ const Command = "task-starter"
 
 // The descriptors that a starter inherits.
 const (
-	LockFD    = 3 + iota // Of the container's folder. The exec drops it.
-	PlanFD               // A file that begins with a Plan, as gob.
-	CueFD                // A pipe that brings one byte when the plan is to be carried out, or ends if it never is.
-	FailureFD            // A pipe that takes a Failure, as JSON. The exec closes it with nothing said.
+	LockFD   = 3 + iota // Of the container's folder. The exec drops it.
+	PlanFD              // A file that begins with a Plan, as gob.
+	CueFD               // A pipe that brings one byte when the plan is to be carried out, or ends if it never is.
+	ReportFD            // A pipe that takes the marks, and then any Failure, as JSON. The exec closes it.
+)
+
+// The marks tell a starter that was killed from a task that was. They are white space to JSON, and only a
+// report of Preparing alone means anything, because an upgrade can pair a shim and a starter of two releases.
+const (
+	Preparing = " "  // Comes before the Task is written.
+	executing = "\n" // Comes before the exec.
 )
 
 // A Plan is all that a starter is told. Its paths are absolute.

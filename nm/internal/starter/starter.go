@@ -41,31 +41,34 @@ func init() {
 // more from the shim, so a shim's death does not stop a start that has come this far.
 func run() int {
 	runtime.LockOSThread() // This thread enters the cgroup.
-	for _, fd := range []int{LockFD, PlanFD, CueFD, FailureFD} {
+	for _, fd := range []int{LockFD, PlanFD, CueFD, ReportFD} {
 		syscall.CloseOnExec(fd)
 	}
 	if _, err := os.NewFile(CueFD, "cue").Read(make([]byte, 1)); err != nil {
 		return CodeNone
 	}
-	failure := becomeTask()
-	if json.NewEncoder(os.NewFile(FailureFD, "failure")).Encode(failure) != nil {
+	report := os.NewFile(ReportFD, "report")
+	failure := becomeTask(report)
+	if json.NewEncoder(report).Encode(failure) != nil {
 		fmt.Fprintln(os.Stderr, "plyard:", failure.Message) // Without a shim, only the log can say why.
 	}
 	return failure.Code
 }
 
-func becomeTask() Failure {
+func becomeTask(report *os.File) Failure {
+	_, _ = report.WriteString(Preparing) // The shim may be dead.
 	var plan Plan
 	err := gob.NewDecoder(io.NewSectionReader(os.NewFile(PlanFD, "plan"), 0, math.MaxInt64)).Decode(&plan)
 	if err == nil {
 		if err := cmp.Or(openLog(plan.Stdout, syscall.Stdout, plan.RunAs), openLog(plan.Stderr, syscall.Stderr, plan.RunAs)); err != nil {
 			return cannotStart(CodeSetupFailed, "open the task's log: %v", err)
 		}
-		err = enterContainer(plan)
+		err = cmp.Or(enterContainer(plan), forgetParent())
 	}
 	if err != nil {
 		return Failure{CodeNone, "the node could not prepare its process: " + err.Error()}
 	}
+	crashpoint.Reach("starter.start.recorded")
 	if plan.RunAs != nil {
 		if err := plan.RunAs.assume(); err != nil {
 			return cannotStart(CodeSetupFailed, "run as user %d: %v", plan.RunAs.UID, err)
@@ -73,6 +76,10 @@ func becomeTask() Failure {
 	}
 	if err := os.Chdir(plan.WorkDir); err != nil {
 		return cannotStart(CodeSetupFailed, "enter the work folder: %v", err)
+	}
+	// A shim that lives and misses this mark would say that the command never ran.
+	if _, err := report.WriteString(executing); err != nil && !errors.Is(err, syscall.EPIPE) {
+		return Failure{CodeNone, "its process could not report to its shim: " + err.Error()}
 	}
 	return execute(plan.Argv, plan.Env)
 }

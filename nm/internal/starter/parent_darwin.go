@@ -1,0 +1,3 @@
+package starter
+
+func forgetParent() error { return nil }
