@@ -1,15 +1,11 @@
 package fleet
 
 import (
-	"context"
-	"errors"
 	"math/rand/v2"
-	"net"
 	"sync"
 	"time"
 
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/wait"
 )
 
 // An absence is the time for which a node stays away once it has lost its leader, as a NodeManager would.
@@ -45,28 +41,4 @@ func (a *absence) rest() time.Duration {
 	defer a.mu.Unlock()
 	a.until = time.Time{}
 	return left
-}
-
-func (a *absence) dialer(life context.Context) func(context.Context, string) (net.Conn, error) {
-	return func(ctx context.Context, address string) (net.Conn, error) {
-		conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-		if err != nil {
-			return nil, err
-		}
-		return lingeringConn{conn, func() { wait.For(life, a.left()) }}, nil
-	}
-}
-
-// A lingeringConn is slow to tell that the other end has closed it.
-type lingeringConn struct {
-	net.Conn
-	linger func()
-}
-
-func (c lingeringConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	if err != nil && !errors.Is(err, net.ErrClosed) {
-		c.linger()
-	}
-	return n, err
 }

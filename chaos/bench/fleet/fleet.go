@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/client"
@@ -79,7 +78,7 @@ func New(ctx context.Context, config Config) (*Fleet, context.Context, error) {
 	}
 	f := &Fleet{config: config, admin: admin, joining: make(chan struct{}, joinAtOnce)}
 	f.life, f.fail = context.WithCancelCause(ctx)
-	scout := f.dial(config.Admin, config.Replicas)
+	scout := dial(config.Admin, config.Replicas, func() {})
 	f.workers.Go(func() {
 		defer scout.Close()
 		f.gossip(pb.NewClusterServiceClient(scout))
@@ -149,10 +148,6 @@ func (f *Fleet) leaderAddress() string {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return cmp.Or(f.rumour.address, f.config.Replicas[0])
-}
-
-func (f *Fleet) dial(as *auth.Credentials, replicas []string, options ...grpc.DialOption) *leader.Conn {
-	return leader.Dial(leader.Config{Addresses: replicas, TLS: as.ClientTLS(auth.RoleRM, ""), DialOptions: options})
 }
 
 // Each calls do with the numbers from 0 to n-1, until one fails.

@@ -85,7 +85,7 @@ func (f *Fleet) trunk() *leader.Conn {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.masters++; f.masters > len(f.trunks)*MastersPerConnection {
-		f.trunks = append(f.trunks, f.dial(f.config.Admin, f.config.Replicas))
+		f.trunks = append(f.trunks, dial(f.config.Admin, f.config.Replicas, func() {}))
 	}
 	return f.trunks[len(f.trunks)-1]
 }

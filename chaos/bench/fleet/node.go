@@ -58,7 +58,7 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 		Name: name, InstanceId: rand.Text(), Host: host, Address: host + ":7320", Rack: fmt.Sprintf("/rack-%d", number/nodesPerRack+1),
 		Capacity: capacity, Enforcement: "none",
 	}}
-	n.conn = f.dial(credentials, nil, grpc.WithContextDialer(n.absence.dialer(f.life)))
+	n.conn = dial(credentials, nil, func() { wait.For(f.life, n.absence.left()) })
 	f.mu.Lock()
 	f.nodes = append(f.nodes, n)
 	f.mu.Unlock()
