@@ -2,8 +2,11 @@ package datadir
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,15 +30,19 @@ var format1Records = map[ids.Container]*reconcile.Record{
 		Granted: reconcile.Position{Epoch: 1700000000, Index: 10},
 		Start:   &reconcile.Start{Builtin: "shell", Master: true},
 		Size:    reconcile.Size{MemoryMiB: 128, VCores: 1},
-		Verdict: &pb.Ending{Cause: pb.Cause_CAUSE_NODE_FAULT, ExitCode: new(int32(125)), Signal: 9, Message: "no room", NeverRan: true},
+		Verdict: &pb.Ending{Cause: pb.Cause_CAUSE_NODE_FAULT, ExitCode: new(int32(125)), Signal: 9, Message: "no room", NeverRan: true, PeakMemoryBytes: new(int64(4096))},
 		Purged:  true,
 	},
 	task: {
 		Granted: reconcile.Position{Epoch: 1700000000, Index: 12},
 		Start: &reconcile.Start{
-			Command: &pb.Command{Argv: []string{"sh", "größe"}, Env: map[string]string{"A": "b"}, Files: []string{"env"}, Outputs: []string{"out/**"}},
-			Files:   []*pb.File{{Name: "env", Digest: strings.Repeat("ab", 32), SizeBytes: 1024, Archive: true, Executable: true}},
+			Command: &pb.Command{
+				Argv: []string{"sh", "größe"}, Env: map[string]string{"A": "b"}, Files: []string{"env"}, Outputs: []string{"out/**"},
+				OwnProgram: true, Handovers: []*pb.Handover{{ContainerId: string(master), Folder: "step/0", Within: "kept"}}, HadoopLaunch: []byte{0xff, 0},
+			},
+			Files: []*pb.File{{Name: "env", Digest: strings.Repeat("ab", 32), SizeBytes: 1024, Archive: true, Executable: true}},
 		},
+		Devices:       reconcile.Devices{"gpu": {"0", "2"}},
 		Size:          reconcile.Size{MemoryMiB: 512, VCores: 2},
 		ResizeVersion: 3,
 		ResizeError:   "in use",
@@ -111,6 +118,33 @@ func TestFormat1Opens(t *testing.T) {
 		Peers:      Peers{Replicas: []string{"rm-1:7310"}, Gossip: []string{"node-2:7322"}},
 		Records:    format1Records,
 	})
+}
+
+func TestTheFixtureUsesEveryFieldOfARecord(t *testing.T) {
+	used := map[string]bool{}
+	var visit func(reflect.Value)
+	visit = func(v reflect.Value) {
+		switch v = reflect.Indirect(v); v.Kind() {
+		case reflect.Slice:
+			for _, item := range v.Seq2() {
+				visit(item)
+			}
+		case reflect.Struct:
+			for field, value := range v.Fields() {
+				if name := v.Type().String() + "." + field.Name; field.IsExported() {
+					used[name] = used[name] || !value.IsZero()
+					visit(value)
+				}
+			}
+		default:
+		}
+	}
+	visit(reflect.ValueOf(slices.Collect(maps.Values(format1Records))))
+	for name, is := range used {
+		if !is {
+			t.Errorf("no record in testdata sets %s", name)
+		}
+	}
 }
 
 func TestWhatIsSavedOutlivesTheProcess(t *testing.T) {

@@ -202,13 +202,29 @@ func TestAFolderInUseIsRefused(t *testing.T) {
 func TestFormat1Opens(t *testing.T) {
 	n := newNode(t, CgroupsOff)
 	check(t, os.CopyFS(n.config.Dir, os.DirFS("testdata/format1")))
+	tree, err := record.Read[treeRecord](filepath.Join(n.config.Dir, treeFile))
+	check(t, err)
+	if want := (&treeRecord{"00000000-0000-4000-8000-000000000001", cgroup.Path{"unified": "/plyard.service/plyard-n1-0123456789ab"}, "/var/lib/plyard-nm/runner"}); !cmp.Equal(tree, want) {
+		t.Errorf("the tree is %+v, want %+v", tree, want)
+	}
 	r := n.open()
 
 	list := r.List()
 	started := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	want := Exit{Outcome: Exited, Code: 7, Started: started, Ended: started.Add(time.Minute), Usage: cgroup.Usage{CPU: new(time.Second)}}
-	if len(list) != 2 || !cmp.Equal(list[0].Exit, &want) || list[1].Exit.Outcome != Rebooted {
-		t.Errorf("List = %+v, want an exit with code 7 and a reboot", list)
+	killed := Exit{Outcome: OutOfMemory, Code: 137, Signal: syscall.SIGKILL, Message: "it ran out of memory", Started: started, Ended: want.Ended, Usage: cgroup.Usage{
+		CPU: new(2 * time.Second), MemoryBytes: new(uint64(1)), PeakMemoryBytes: new(uint64(2)), DiskReadBytes: new(uint64(3)), DiskWrittenBytes: new(uint64(4)),
+	}}
+	if len(list) != 3 || !cmp.Equal(list[0].Exit, &want) || list[1].Exit.Outcome != Rebooted || !cmp.Equal(list[2].Exit, &killed) {
+		t.Fatalf("List = %+v, want an exit with code 7, a reboot and a want of memory", list)
+	}
+	place := "/plyard-n1-0123456789ab/" + string(list[2].ID)
+	onV1 := &shim.Claim{
+		BootID: tree.BootID, Shim: proc.ID{PID: 300, Start: 5000}, Cgroup: cgroup.Path{"blkio": place, "cpu": place, "cpuacct": place, "memory": place, "pids": place},
+		Command: "b5bea41b6c623f7c09f1bf24dcae58ebab3c0cdd90ad966bc43a45b44867e12b",
+	}
+	if claim, err := r.newContainer(list[2].ID).folder.Claim(); err != nil || !cmp.Equal(claim, onV1) {
+		t.Errorf("Claim = %+v, %v", claim, err)
 	}
 	if task, err := n.job().folder.Task(); err != nil || *task != (starter.Task{Process: proc.ID{PID: 101, Start: 5001}, Started: started}) {
 		t.Errorf("Task = %+v, %v", task, err)
