@@ -241,6 +241,10 @@ func labelled(tasks, master string) option {
 	return func(s *pb.Submission) { s.NodeLabel, s.MasterNodeLabel, s.Tags = &tasks, &master, []string{"Team"} }
 }
 
+func masterOn(constraint string) option {
+	return func(s *pb.Submission) { s.MasterConstraint = constraint }
+}
+
 func registerWith(attempt ids.Attempt, constraints map[string]string) *command {
 	cmd := register(attempt)
 	cmd.GetRegisterMaster().GetRequest().Constraints = constraints

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protodelim"
 	"google.golang.org/protobuf/proto"
@@ -15,83 +18,210 @@ import (
 
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
+	"github.com/plyard/plyard/rpc/ids"
+	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
 var mint = flag.Bool("mint", false, "write the fixture of the newest cluster version, which must not be released yet")
 
-// The fixture is a log of length-prefixed commands, all of term 1 and numbered from 1, a snapshot
-// from along the way, and the hash at the log's end. The log has every operation of version 1, and
-// the snapshot every kind of record. If this test fails, replicas of two releases would disagree:
-// the change needs a new cluster version, and a fixture of its own beside this one.
+// The fixture is a log of length-prefixed commands, all of term 1 and numbered from 1, snapshots
+// from along the way, and the hash at the log's end. If this test fails, replicas of two releases
+// would disagree: the change needs a new cluster version, and a fixture of its own beside this one.
 func TestVersion1IsReadAndAppliedAsItWas(t *testing.T) {
 	if *mint {
 		mintFixture(t, filepath.Join("testdata", fmt.Sprint("v", fsm.Version)))
 	}
-	read := func(name string) []byte {
-		data, err := os.ReadFile(filepath.Join("testdata", "v1", name))
-		must(t, err)
-		return data
+	states, stored := []*fsm.State{fsm.New()}, map[uint64][]byte{}
+	for _, data := range readFixture(t, "v1/snapshot-*") {
+		stored[restore(t, data).Index()] = data
 	}
-	log, stored := split[statev1.Command](t, read("log")), read("snapshot")
-	replayed, restored := fsm.New(), restore(t, stored)
-	snapshotIndex := restored.Index()
-	for i, cmd := range log {
+	for i, cmd := range split[statev1.Command](t, readFixture(t, "v1/log")[0]) {
 		index := uint64(i + 1)
-		_ = replayed.Apply(index, 1, cmd) // Refusals are part of the history.
-		switch {
-		case index == snapshotIndex:
-			want(t, "the snapshot", snapshot(t, replayed), stored)
-		case index > snapshotIndex:
-			_ = restored.Apply(index, 1, cmd)
+		for _, state := range states {
+			_ = state.Apply(index, 1, cmd) // Refusals are part of the history.
+		}
+		if data := stored[index]; data != nil {
+			want(t, fmt.Sprint("the snapshot at ", index), snapshot(t, states[0]), data)
+			states = append(states, restore(t, data))
 		}
 	}
-	for _, state := range []*fsm.State{replayed, restored} {
-		want(t, "the hash", hash(t, state), strings.TrimSpace(string(read("hash"))))
+	for _, state := range states {
+		want(t, "the hash", hash(t, state), strings.TrimSpace(string(readFixture(t, "v1/hash")[0])))
 		want(t, "the violations", state.Check(), nil)
 	}
 }
 
-// mintFixture writes down the first random history that has every operation and kind of record.
+func TestTheFixturesHaveEveryFieldAndKindOfEvent(t *testing.T) {
+	lacking := everyField()
+	for _, log := range readFixture(t, "v*/log") {
+		for _, cmd := range split[statev1.Command](t, log) {
+			lacking.strike(cmd.ProtoReflect())
+		}
+	}
+	for _, stored := range readFixture(t, "v*/snapshot-*") {
+		lacking.strikeSnapshot(t, stored)
+	}
+	want(t, "what no fixture has, and -mint would add", slices.Sorted(maps.Keys(lacking)), nil)
+}
+
+func readFixture(t tester, pattern string) (files [][]byte) {
+	paths, err := filepath.Glob(filepath.Join("testdata", pattern))
+	must(t, err)
+	want(t, "whether testdata has "+pattern, len(paths) > 0, true)
+	for _, path := range paths {
+		data, err := os.ReadFile(path)
+		must(t, err)
+		files = append(files, data)
+	}
+	return files
+}
+
+// mintFixture writes down the first random history whose accepted commands and snapshots lack nothing.
 func mintFixture(t *testing.T, dir string) {
-	for seed := uint64(0); ; seed++ {
-		f, log, applied := newFuzzer(t, seed), &bytes.Buffer{}, map[protoreflect.Name]bool{}
+	for seed := range uint64(100) {
+		f, lacking, unsaved := newFuzzer(t, seed), everyField(), everyField()
+		snapshots := [][]byte{f.rareEvents()}
+		lacking.strikeSnapshot(t, snapshots[0])
 		f.trusting = true
-		var stored []byte
-		whole := func() bool { return stored != nil && len(applied) == choices(&command{}).Fields().Len() }
-		for n := 0; n < 600 || n < 3000 && !whole(); n++ {
-			if cmd := f.next(); f.apply(cmd) == nil {
-				applied[chosen(cmd)] = true
+		for n := 0; n < 1000 || n < 3000 && len(lacking) > 0; n++ {
+			if cmd := f.towards(lacking); f.apply(cmd) == nil {
+				lacking.strike(cmd.ProtoReflect())
+				unsaved.strike(cmd.ProtoReflect())
 			}
 			f.log = f.log[:f.Index()] // An entry that is too new takes no index.
-			if stored == nil && n%4 == 0 && hasEveryKindOfRecord(t, snapshot(t, f.State)) {
-				stored = snapshot(t, f.State)
+			if n%10 > 0 {
+				continue
+			}
+			if stored := snapshot(t, f.State); lacking.strikeSnapshot(t, stored) {
+				snapshots = append(snapshots, stored)
 			}
 		}
-		if !whole() {
+		if len(lacking) > 0 {
+			t.Logf("seed %d lacks %s", seed, slices.Sorted(maps.Keys(lacking)))
 			continue
 		}
+		var log bytes.Buffer
 		for _, cmd := range f.log {
-			_, err := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}.MarshalTo(log, cmd)
+			_, err := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}.MarshalTo(&log, cmd)
 			must(t, err)
 		}
+		files := map[string][]byte{"log": log.Bytes(), "hash": []byte(hash(t, f.State) + "\n")}
+		for _, stored := range slices.Backward(snapshots) { // Later ones make most of the earlier ones needless.
+			if unsaved.strikeSnapshot(t, stored) {
+				files[fmt.Sprint("snapshot-", restore(t, stored).Index())] = stored
+			}
+		}
+		must(t, os.RemoveAll(dir))
 		must(t, os.MkdirAll(dir, 0o755))
-		for name, data := range map[string][]byte{"log": log.Bytes(), "snapshot": stored, "hash": []byte(hash(t, f.State) + "\n")} {
+		for name, data := range files {
 			must(t, os.WriteFile(filepath.Join(dir, name), data, 0o644))
 		}
 		return
 	}
+	t.Fatal("no history has everything: teach the fuzzer what they lack")
 }
 
-func hasEveryKindOfRecord(t *testing.T, stored []byte) bool {
-	kinds := map[protoreflect.Name]bool{}
-	for _, record := range split[statev1.Record](t, stored) {
-		kinds[chosen(record)] = true
+// rareEvents begins a history with what chance seldom brings about, and returns a snapshot from the middle of that.
+func (c *cluster) rareEvents() []byte {
+	a, starved := c.running(), c.starved()
+	victim, resized := a.grantTask("n2"), a.grantTask("n3")
+	c.start(victim)
+	c.start(resized)
+	c.do(resize(resized, mib(2*taskMiB), ""))
+	c.do(c.tellOf(resized, &pb.ContainerReport{Started: true, ResizeVersion: c.Container(resized).ResizeVersion}))
+	a.commit(&pb.CommitRequest{
+		Asks:   []*pb.Ask{{Id: "maps", Count: 1, Resources: &pb.Resources{MemoryMib: taskMiB, Vcores: 1}, Tags: []string{"zk"}, Shuffle: true}},
+		Assign: map[string]string{string(victim): "task"},
+	})
+	c.do(registerNode("n3", &pb.Resources{MemoryMib: nodeMiB, Vcores: 4}), grant(a.id, "maps", "n3", 1))
+	c.wait(time.Second)
+	c.end(slices.MaxFunc(a.live(), ids.Container.Compare), exited(0))
+	c.do(reserve(starved.id, "work", "n2", victim), drain("n3", time.Hour))
+	stored := snapshot(c.t, c.State)
+	c.wait(grace)
+	c.confirm(victim, pb.Cause_CAUSE_PREEMPTED)
+	c.do(undrain("n3"))
+	return stored
+}
+
+// towards returns the next command, preferring one that the state accepts and that has something
+// lacking. It keeps the applications few, so that each gets far.
+func (f fuzzer) towards(lacking checklist) *command {
+	if live := slices.Collect(f.LiveApps()); len(live) > 4 {
+		return f.stamp(kill(pick(f, live[2:]...).ID))
 	}
-	return len(kinds) == choices(&statev1.Record{}).Fields().Len()
+	for range 40 {
+		filled, rest := f.filled(f.stamp(f.command())), maps.Clone(lacking)
+		if rest.strike(filled.ProtoReflect()); len(rest) < len(lacking) && f.Clone().Apply(f.Index()+1, f.term, filled) == nil {
+			return filled
+		}
+	}
+	return f.next()
 }
 
-func choices(m proto.Message) protoreflect.OneofDescriptor {
-	return m.ProtoReflect().Descriptor().Oneofs().Get(0)
+// A checklist holds the names of fields and of enums' values.
+type checklist map[protoreflect.FullName]bool
+
+func everyField() checklist {
+	all := checklist{}
+	all.add((&command{}).ProtoReflect().Descriptor())
+	all.add((&statev1.Record{}).ProtoReflect().Descriptor())
+	for kinds, i := pb.EventKind(0).Descriptor().Values(), 1; i < kinds.Len(); i++ {
+		all[kinds.Get(i).FullName()] = true
+	}
+	delete(all, "plyard.state.v1.Header.generation_floor") // No command sets it, only a restore from a backup.
+	return all
 }
 
-func chosen(m proto.Message) protoreflect.Name { return m.ProtoReflect().WhichOneof(choices(m)).Name() }
+func (c checklist) add(m protoreflect.MessageDescriptor) {
+	for i := range m.Fields().Len() {
+		field := m.Fields().Get(i)
+		if c[field.FullName()] {
+			return
+		}
+		if c[field.FullName()] = true; field.IsMap() {
+			field = field.MapValue()
+		}
+		if field.Message() != nil {
+			c.add(field.Message())
+		}
+	}
+}
+
+// strike takes out what a message has, at any depth.
+func (c checklist) strike(m protoreflect.Message) {
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		delete(c, field.FullName())
+		item := func(_ protoreflect.MapKey, value protoreflect.Value) bool {
+			switch v := value.Interface().(type) {
+			case protoreflect.Message:
+				c.strike(v)
+			case protoreflect.EnumNumber:
+				if field.Enum() != nil && field.Enum().Values().ByNumber(v) != nil {
+					delete(c, field.Enum().Values().ByNumber(v).FullName())
+				}
+			}
+			return true
+		}
+		switch {
+		case field.IsMap():
+			value.Map().Range(item)
+		case field.IsList():
+			for i := range value.List().Len() {
+				item(protoreflect.MapKey{}, value.List().Get(i))
+			}
+		default:
+			item(protoreflect.MapKey{}, value)
+		}
+		return true
+	})
+}
+
+// strikeSnapshot reports whether it took anything out.
+func (c checklist) strikeSnapshot(t tester, stored []byte) bool {
+	before := len(c)
+	for _, record := range split[statev1.Record](t, stored) {
+		c.strike(record.ProtoReflect())
+	}
+	return len(c) < before
+}

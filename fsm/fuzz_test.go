@@ -3,8 +3,6 @@ package fsm_test
 import (
 	"bytes"
 	"crypto/sha256"
-	"os"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -53,9 +51,9 @@ func FuzzCommands(f *testing.F) {
 // its check can also be shown, and begin a new cluster as a restore from a backup does.
 func FuzzSnapshot(f *testing.F) {
 	unsealed := func(stored []byte) []byte { return stored[:len(stored)-len(trailer(f, nil))] }
-	fixture, err := os.ReadFile(filepath.Join("testdata", "v1", "snapshot"))
-	must(f, err)
-	f.Add(unsealed(fixture))
+	for _, stored := range readFixture(f, "v1/snapshot-*") {
+		f.Add(unsealed(stored))
+	}
 	for seed := range uint8(10) {
 		f.Add(unsealed(snapshot(f, history(f, seed, 10*seed).State)))
 	}

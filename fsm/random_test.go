@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -34,15 +35,27 @@ func pick[T any](f fuzzer, items ...T) (item T) {
 	return items[f.IntN(len(items))]
 }
 
-// next returns a stamped command, of which one in eight is malformed.
+// next returns a stamped command. One in eight is malformed, and as many have fields filled in blindly.
 func (f fuzzer) next() *command {
 	f.now = f.now.Add(pick(f, 0, 0, time.Millisecond, time.Second, 5*time.Second))
 	cmd := f.stamp(f.command())
 	if cmd.GetRequestId() == "" && f.IntN(10) == 0 {
 		cmd.RequestId = fmt.Sprint(f.IntN(20))
 	}
-	if f.IntN(8) == 0 {
+	switch f.IntN(8) {
+	case 0:
 		f.spoil(cmd.ProtoReflect())
+	case 1:
+		return f.filled(cmd)
+	}
+	return cmd
+}
+
+func (f fuzzer) filled(cmd *command) *command {
+	cmd = proto.CloneOf(cmd)
+	m := cmd.ProtoReflect()
+	if operation := m.WhichOneof(m.Descriptor().Oneofs().Get(0)); operation != nil {
+		f.fill(m.Mutable(operation).Message(), pick(f, 2, 8))
 	}
 	return cmd
 }
@@ -59,7 +72,7 @@ func (f fuzzer) command() *command {
 	case n < 4 || len(apps) == 0:
 		options := []option{
 			discarding, unmanaged, masterSize(size), priority(f.Int32N(3)), timeLimit(span), attempts(f.Uint32N(4), span), withFile(digest(int(file)), file),
-			labelled(f.label(), f.label()),
+			labelled(f.label(), f.label()), masterOn(pick(f, "jdk!=8", "NOTIN,NODE,zk")),
 		}
 		return submit(fmt.Sprint(f.IntN(100)), pick(f, options...), pick(f, options[2:]...), inQueue(f.leaf()))
 	case n < 5:
@@ -73,7 +86,9 @@ func (f fuzzer) command() *command {
 	case n < 25:
 		return tick(&statev1.Tick{KeepApps: f.Uint64N(3), KeepFor: durationpb.New(span), KeepFileBytes: 2})
 	case n < 27:
-		return pick(f, audit(), beginEpoch(), putReplica(fmt.Sprint("rm", file), 1))
+		replica := putReplica(fmt.Sprint("rm", file), 1)
+		replica.GetPutReplica().Replica.FileStore = "s3://bucket"
+		return pick(f, audit(), beginEpoch(), replica)
 	case n < 30:
 		who := &pb.Identity{Role: pick(f, "user", "admin", "nm", "rm"), Name: pick(f, "n1", "rm1", "ana"), Generation: f.Uint64N(3)}
 		return pick(f, addIdentity(who, f.IntN(2) == 0), renewIdentity(who), revoke(who.GetRole(), who.GetName()),
@@ -120,9 +135,9 @@ func (f fuzzer) aboutQueues() *command {
 	config := pick(f, tree("root.default", "root.a"), tree("root.default", "root.a.*"), tree("root.a.*", "root.a.x"), tree("root.default", "root.a.", "root.a.y"))
 	config.Scheduling.Policy, config.Scheduling.ContainerStep = pb.Policy(1+f.IntN(3)), mib(pick[int64](f, 16, 768))
 	config.Scheduling.Calculator = pick(f, pb.Calculator_CALCULATOR_DOMINANT, pb.Calculator_CALCULATOR_DOMINANT, pb.Calculator_CALCULATOR_MEMORY)
-	config.Scheduling.LabelsFromNodes = f.IntN(4) == 0
+	config.Scheduling.LabelsFromNodes, config.Scheduling.DeadlockTimeout = f.IntN(4) == 0, durationpb.New(pick(f, 0, time.Minute))
 	head, tail := &pb.QueueConfig{Queues: config.Queues[:2]}, &pb.QueueConfig{Scheduling: config.Scheduling, Queues: config.Queues[2:]}
-	return pick(f, setQueues(config), setQueues(config), stageQueues(pick(f, "a", "b"), 0, head), finishQueues("a", 1, tail))
+	return pick(f, setQueues(config), setQueues(config), stageQueues(pick(f, "a", "b"), 0, head), stageQueues("a", 1, &pb.QueueConfig{}), finishQueues("a", 1, tail))
 }
 
 func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command {
@@ -168,6 +183,44 @@ func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command
 	}
 }
 
+// fill sets about one in so many of the absent fields at every depth, so that a new field is tried
+// without a line of its own here.
+func (f fuzzer) fill(m protoreflect.Message, oneIn int) {
+	for i := range m.Descriptor().Fields().Len() {
+		switch field := m.Descriptor().Fields().Get(i); {
+		case m.Has(field) && field.Message() != nil && !field.IsList() && !field.IsMap():
+			f.fill(m.Mutable(field).Message(), oneIn)
+		case m.Has(field) && field.Message() != nil && field.IsList():
+			list := m.Mutable(field).List()
+			f.fill(list.Get(f.IntN(list.Len())).Message(), oneIn)
+		case m.Has(field) || f.IntN(oneIn) > 0:
+		case field.IsMap():
+			entries := m.Mutable(field).Map()
+			entries.Set(f.plain(field.MapKey(), protoreflect.Value{}).MapKey(), f.plain(field.MapValue(), entries.NewValue()))
+		case field.IsList():
+			list := m.Mutable(field).List()
+			list.Append(f.plain(field, list.NewElement()))
+		default:
+			m.Set(field, f.plain(field, m.NewField(field)))
+		}
+	}
+}
+
+// plain returns a small value that is not zero. For a message, that is the blank one, partly filled.
+func (f fuzzer) plain(field protoreflect.FieldDescriptor, blank protoreflect.Value) protoreflect.Value {
+	switch field.Kind() {
+	case protoreflect.MessageKind:
+		f.fill(blank.Message(), 2)
+		return blank
+	case protoreflect.StringKind:
+		return protoreflect.ValueOf(pick(f, "n1", "gpu"))
+	case protoreflect.BytesKind:
+		return protoreflect.ValueOf([]byte{0xff})
+	default:
+		return number(field, 1)
+	}
+}
+
 // spoil clears one field at some depth, repeats an item of it, or gives it a value at an extreme.
 func (f fuzzer) spoil(m protoreflect.Message) {
 	var present, nested []protoreflect.FieldDescriptor
@@ -203,10 +256,17 @@ func (f fuzzer) spoil(m protoreflect.Message) {
 
 func (f fuzzer) extreme(field protoreflect.FieldDescriptor) protoreflect.Value {
 	n := pick[int64](f, -1, 0, 1, 99, math.MaxInt32, math.MinInt64, math.MaxInt64)
-	switch field.Kind() {
-	case protoreflect.StringKind:
+	if field.Kind() == protoreflect.StringKind {
 		names := slices.Sorted(maps.Keys(maps.Collect(f.Files())))
 		return protoreflect.ValueOf(pick(f, "", "n1", "é\x00", string(pick(f, names...)), "application_1700000000_1", "container_1700000000_0001_01_000001"))
+	}
+	return number(field, n)
+}
+
+func number(field protoreflect.FieldDescriptor, n int64) protoreflect.Value {
+	switch field.Kind() {
+	case protoreflect.DoubleKind:
+		return protoreflect.ValueOf(float64(n))
 	case protoreflect.BoolKind:
 		return protoreflect.ValueOf(true)
 	case protoreflect.EnumKind:
