@@ -85,6 +85,7 @@ lint:
 generate:
 	cd rpc && buf generate
 
-# The image that "buf breaking" holds the .proto files against. It is renewed only if they do not break it.
+# Adds what is new to the baselines of docs/architecture.md#compatibility. Each is renewed only if nothing breaks it.
 api-baseline:
 	cd rpc && buf breaking --against released.binpb.gz && buf build --exclude-source-info --output released.binpb.gz
+	go test -count 1 ./cmd/internal/cli -run Promised -promise

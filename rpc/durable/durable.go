@@ -1,5 +1,5 @@
 // Package durable writes files so that a power cut leaves each whole or absent, and keeps writes in
-// their order. It is not API.
+// their order.
 package durable
 
 import (

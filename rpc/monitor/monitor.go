@@ -1,6 +1,6 @@
 // Package monitor is how a daemon is watched: metrics, health and readiness on its one port without
 // TLS, and profiles over gRPC. Anyone who reaches that port may read it, so it changes nothing, and
-// shows no user's name or text. It is not API.
+// shows no user's name or text.
 package monitor
 
 import (

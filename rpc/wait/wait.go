@@ -1,4 +1,4 @@
-// Package wait is how a loop rests between its tries. It is not API.
+// Package wait is how a loop rests between its tries.
 package wait
 
 import (
