@@ -36,11 +36,17 @@ linters:
     depguard:
       rules:
         rpc:
-          files: ["**/rpc/**"]
+          files: ["**/rpc/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: github.com/plyard/plyard, desc: rpc imports nothing else of ours }
           allow: [github.com/plyard/plyard/rpc]
+        rpc-tests:
+          files: ["**/rpc/**_test.go"]
+          list-mode: lax
+          deny:
+            - { pkg: github.com/plyard/plyard, desc: rpc imports nothing else of ours }
+          allow: [github.com/plyard/plyard/rpc, github.com/plyard/plyard/chaos/s3test]
         pure:
           files: ["**/fsm/**", "**/rm/scheduler/**", "!$test"]
           list-mode: lax

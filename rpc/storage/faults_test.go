@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/plyard/plyard/chaos/s3test"
 	"github.com/plyard/plyard/rpc/storage"
-	"github.com/plyard/plyard/rpc/storage/s3test"
 )
 
 // firstTry has a fault answer each request the first time that it is made.

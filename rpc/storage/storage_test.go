@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/plyard/plyard/chaos/s3test"
 	"github.com/plyard/plyard/rpc/storage"
-	"github.com/plyard/plyard/rpc/storage/s3test"
 )
 
 func TestMain(m *testing.M) {

@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/plyard/plyard/chaos/local"
+	"github.com/plyard/plyard/chaos/s3test"
 	"github.com/plyard/plyard/chaos/system/rig"
 	"github.com/plyard/plyard/rpc/storage"
-	"github.com/plyard/plyard/rpc/storage/s3test"
 )
 
 // An inS3 is a cluster that stages to a server of its own.
