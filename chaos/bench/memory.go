@@ -47,6 +47,7 @@ func Memory(ctx context.Context, s Setup, idle time.Duration) (*Report, error) {
 			if err != nil {
 				return err
 			}
+			add("slurmctld", "Slurm's controller", peer.daemons["slurmctld-wlm"].Process.Pid)
 			node.Beside = add("slurmd", "Slurm's node daemon", peer.daemons["slurmd-wlm"].Process.Pid)
 		}
 		err = pause(ctx, idle)

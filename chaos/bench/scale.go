@@ -11,6 +11,7 @@ import (
 
 	"github.com/plyard/plyard/chaos/bench/fleet"
 	"github.com/plyard/plyard/fsm"
+	"github.com/plyard/plyard/rpc/auth"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -65,6 +66,7 @@ func (s *scale) run(ctx context.Context) error {
 		{"leaving the cluster to itself", s.hold},
 		{"timing grants", func(ctx context.Context) error { return s.timeGrants(ctx, atWhole) }},
 		{"timing commits during snapshots", s.timeSnapshots},
+		{"weighing the followers", s.weighFollowers},
 		{"killing leaders", s.timeFailovers},
 		{"counting", s.count},
 	} {
@@ -131,6 +133,24 @@ func (s *scale) timeGrants(ctx context.Context, t *Timing) error {
 		return took, err
 	}
 	return s.inTurns(ctx, s.report, leastRest, stagePatience, t)
+}
+
+// weighFollowers comes before any of them has led.
+func (s *scale) weighFollowers(ctx context.Context) error {
+	status, err := s.leader(ctx)
+	if err != nil {
+		return err
+	}
+	replicas, _, err := s.daemons(auth.RoleRM)
+	follower, pids := &Footprint{Name: "follower", What: "A follower, after the snapshots"}, []int(nil)
+	for _, r := range replicas {
+		if r.Name != string(status.Leader) {
+			pids = append(pids, r.PID)
+			follower.weighFolder(s.cluster.DataDir(r.Name))
+		}
+	}
+	s.report.Footprints = append(s.report.Footprints, follower)
+	return errors.Join(err, follower.weigh(ctx, pids...))
 }
 
 // timeFailovers has a real master ask, on a connection of its own, among the crowd that lost its leader too.

@@ -7,6 +7,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/plyard/plyard/chaos/bench/fleet"
 	"github.com/plyard/plyard/chaos/local"
 	"github.com/plyard/plyard/fsm"
@@ -130,11 +132,16 @@ func (s *site) grant(ctx context.Context, w workload) (took, cpu time.Duration, 
 		return 0, 0, err
 	}
 	took, cpu, err = s.busiest(ctx, func() error {
-		err := fleet.Each(ctx, w.apps, func(ctx context.Context, i int) error { return masters[i].Ask(ctx, w.asks, w.count, slot) })
-		for i := 0; err == nil && i < w.apps; i++ {
-			err = masters[i].Await(ctx, fleet.Tally{Granted: w.asks * w.count})
+		all, ctx := errgroup.WithContext(ctx) // No master waits for another.
+		for _, m := range masters {
+			all.Go(func() error {
+				if err := m.Ask(ctx, w.asks, w.count, slot); err != nil {
+					return err
+				}
+				return m.Await(ctx, fleet.Tally{Granted: w.asks * w.count})
+			})
 		}
-		return err
+		return all.Wait()
 	})
 	if err == nil {
 		err = s.settle(ctx, before+w.containers())

@@ -163,7 +163,7 @@ func TestLaunchGivesARateBesideSlurm(t *testing.T) {
 func TestMemoryWeighsEveryProcess(t *testing.T) {
 	t.Parallel()
 	needPeers(t, "etcd", "srun")
-	measure(t, nil, "memory", "--idle=1ms").wantFootprints(t, false, "replica 3 etcd", "node 3 slurmd", "shim 2", "spare 6", "etcd 3", "slurmd 1")
+	measure(t, nil, "memory", "--idle=1ms").wantFootprints(t, false, "replica 3 etcd", "node 3 slurmd", "shim 2", "spare 6", "etcd 3", "slurmctld 1", "slurmd 1")
 }
 
 // It is not parallel, since it takes the whole machine.
@@ -188,7 +188,7 @@ func TestScaleKeepsEveryNodeAndContainerThroughASnapshotAndAFailover(t *testing.
 	r := measure(t, nil, "scale", "--nodes=23", "--containers=415", "--apps=31", "--trials=1", "--hold=100ms", "--snapshot-every=500")
 	calm := fmt.Sprint("calmCommit ", max(r.Timings[3].Trials, 1)) // as many as there was time for
 	r.wantTimings(t, "etcdLeaderKill 1", "burstAtTenth 1", "burst 1 burstAtTenth", calm, "snapshotCommit 1", "leaderKill 1 etcdLeaderKill", "nodesBack 1")
-	r.wantFootprints(t, true, "replica 3")
+	r.wantFootprints(t, true, "replica 3", "follower 2")
 	for name, want := range map[string]float64{"nodes": 23, "containers": 415, "apps": 31, "lostNodes": 0} {
 		if got := r.figure(t, name); got != want {
 			t.Errorf("the cluster ended with %g %s, want %g", got, name, want)
