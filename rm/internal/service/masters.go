@@ -87,7 +87,7 @@ func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterSe
 	}
 	changes := term.Of(ctx).WatchApp(app.ID)
 	defer changes.Close()
-	for after := request.GetAfter(); ; turnstile.Pass() {
+	for after := request.GetAfter(); ; turnstile.Others.Pass() {
 		if after, err = sendEvents(stream, after); err != nil {
 			return err
 		}

@@ -133,7 +133,7 @@ func (s *nodeStream) push(ctx context.Context) error {
 		select {
 		case <-changes.C:
 			due, changed = false, true
-			turnstile.Pass()
+			turnstile.Nodes.Pass()
 		case <-s.answerDue:
 			due, changed = true, false
 		case <-ctx.Done():

@@ -10,19 +10,28 @@ import (
 	"runtime"
 
 	"google.golang.org/grpc/credentials"
+
+	"github.com/plyard/plyard/rpc/auth"
 )
 
-// perProcessor keeps the processors busy, and a round of the runtime's queue at some milliseconds.
-const perProcessor = 8
+// perProcessor is a lane's places. They keep the processors busy, and a round of the runtime's queue at some milliseconds.
+const perProcessor = 4
 
-// places is the process's, as the runtime's queue is.
-var places = make(chan struct{}, perProcessor*runtime.GOMAXPROCS(0))
+// A Lane is a queue of its own, so that a backlog in one delays nobody in another.
+type Lane chan struct{}
+
+// The lanes are the process's, as the runtime's queue is. While a large leader collects its garbage, its nodes'
+// heartbeats fall behind by tenths of a second. That does them no harm, but a master's commit should not wait for them.
+var (
+	Nodes  = make(Lane, perProcessor*runtime.GOMAXPROCS(0)) // and every handshake
+	Others = make(Lane, perProcessor*runtime.GOMAXPROCS(0))
+)
 
 // Pass returns when it is the caller's turn, in the order of arrival. In a calm process that is at once.
-func Pass() {
-	places <- struct{}{}
+func (l Lane) Pass() {
+	l <- struct{}{}
 	runtime.Gosched() // The place is held for one round of the queue.
-	<-places
+	<-l
 }
 
 // Before makes all that a gRPC server's connections receive pass, their handshakes too.
@@ -33,13 +42,23 @@ type entrance struct {
 }
 
 func (e entrance) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInfo, error) {
-	return e.TransportCredentials.ServerHandshake(conn{raw})
+	c := &conn{raw, Nodes}
+	secured, info, err := e.TransportCredentials.ServerHandshake(c)
+	if link, ok := info.(credentials.TLSInfo); ok {
+		if peer, _ := auth.Peer(link.State); peer.Role != auth.RoleNM { // A master has no certificate.
+			c.lane = Others
+		}
+	}
+	return secured, info, err
 }
 
-type conn struct{ net.Conn }
+type conn struct {
+	net.Conn
+	lane Lane
+}
 
-func (c conn) Read(p []byte) (int, error) {
+func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	Pass()
+	c.lane.Pass()
 	return n, err
 }
