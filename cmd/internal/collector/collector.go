@@ -13,6 +13,8 @@ import (
 	"runtime/metrics"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/plyard/plyard/rpc/wait"
 )
 
@@ -25,6 +27,9 @@ const (
 	leastPercent, mostPercent = 100, 400
 	// earlyPercent is where a large replica begins to collect, with the rest of leastPercent to finish in.
 	earlyPercent = 35
+	// latePercent is short of where Go may begin by itself. A collection that is asked for during another follows it at
+	// once, and first sweeps the whole heap without a pause, which holds up Raft's heartbeats.
+	latePercent = 60
 )
 
 // Steer is for a replica that has settled, and runs until ctx ends. It does nothing if GOGC is set.
@@ -32,6 +37,9 @@ func Steer(ctx context.Context) {
 	if os.Getenv("GOGC") != "" {
 		return
 	}
+	var early errgroup.Group // A collection returns seconds after it has ended, and its garbage counts from the end.
+	early.SetLimit(1)
+	defer func() { _ = early.Wait() }()
 	current, last := 100, read()
 	for collected := last; wait.For(ctx, lookEvery); {
 		now := read()
@@ -43,7 +51,7 @@ func Steer(ctx context.Context) {
 		if last = now; now.cycles != collected.cycles {
 			collected = now
 		} else if dueEarly(now.live, now.allocated-collected.allocated) {
-			runtime.GC()
+			early.TryGo(func() error { runtime.GC(); return nil })
 		}
 	}
 }
@@ -62,7 +70,8 @@ func percent(live, gathering uint64) int {
 	return min(max(int(min(gathering, cheapBytes)*10/max(live, 1))*10, leastPercent), mostPercent)
 }
 
-// dueEarly reports whether a heap is large, and has gathered enough since it was last collected.
+// dueEarly reports whether a heap is large, and has gathered enough since it was last collected, but not so much
+// that Go may be at it already.
 func dueEarly(live, gathered uint64) bool {
-	return live > cheapBytes && gathered > max(live*earlyPercent/100, cheapBytes/2)
+	return live > cheapBytes && gathered > max(live*earlyPercent/100, cheapBytes/2) && gathered < live*latePercent/100
 }

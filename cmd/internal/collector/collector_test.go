@@ -25,11 +25,14 @@ func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 	}
 }
 
-func TestOnlyALargeHeapIsCollectedEarly(t *testing.T) {
+func TestOnlyALargeHeapIsCollectedEarlyAndNeverOnTopOfGo(t *testing.T) {
 	for _, test := range []struct {
 		live, gathered uint64
 		want           bool
-	}{{100 * mib, 250 * mib, false}, {300 * mib, 120 * mib, false}, {300 * mib, 130 * mib, true}, {1000 * mib, 300 * mib, false}, {1000 * mib, 400 * mib, true}} {
+	}{
+		{100 * mib, 250 * mib, false}, {300 * mib, 120 * mib, false}, {300 * mib, 130 * mib, true},
+		{1000 * mib, 300 * mib, false}, {1000 * mib, 400 * mib, true}, {1000 * mib, 700 * mib, false},
+	} {
 		if got := dueEarly(test.live, test.gathered); got != test.want {
 			t.Errorf("with %d MiB live and %d gathered it is %t", test.live/mib, test.gathered/mib, got)
 		}
