@@ -58,7 +58,7 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 		Name: name, InstanceId: rand.Text(), Host: host, Address: host + ":7320", Rack: fmt.Sprintf("/rack-%d", number/nodesPerRack+1),
 		Capacity: capacity, Enforcement: "none",
 	}}
-	n.conn = dial(credentials, nil, func() { wait.For(f.life, n.absence.left()) })
+	n.conn = dial(credentials, nil, n.linger)
 	f.mu.Lock()
 	f.nodes = append(f.nodes, n)
 	f.mu.Unlock()
@@ -68,6 +68,14 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
+	}
+}
+
+// linger puts off the news that its leader is gone. A node that was still on its way there hears it at once,
+// or it would rest in one of the few places for those that join.
+func (n *node) linger() {
+	if n.following.Load() != 0 {
+		wait.For(n.fleet.life, n.absence.left())
 	}
 }
 
