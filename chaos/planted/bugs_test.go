@@ -74,7 +74,7 @@ var simulatedBugs = []bug{
 	{
 		name: "a-node-is-ready-with-strays", like: "YUNIKORN-1162",
 		file: "rm/presence/nodes.go",
-		old:  ` && s.heartbeat.GetStrays() == 0`,
+		old:  ` && s.beat.strays == 0`,
 		new:  ``,
 		by:   simulation("room"),
 	},
