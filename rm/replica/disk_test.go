@@ -58,16 +58,21 @@ func TestAWriteThatIsSlowOnEveryFollowerDeposesNobody(t *testing.T) {
 	}
 }
 
-func TestAFollowerThatIsStuckInAWriteIsNotReliedOnForAQuorum(t *testing.T) {
-	t.Parallel()
-	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = time.Second })
+func withOneFollowerStuckInAWrite(t *testing.T) (c *cluster, leader, sound *node) {
+	c = newCluster(t, 3, func(c *Config) { c.ElectionTimeout = time.Second })
 	c.write(1)
 	c.agree()
-	leader := c.leader()
+	leader = c.leader()
 	stuck, sound := c.others(leader)[0], c.others(leader)[1]
 	stuck.stallDisk()
 	c.write(1)
 	eventually(t, "it is writing", stuck.logs.appending.Load)
+	return c, leader, sound
+}
+
+func TestAFollowerThatIsStuckInAWriteIsNotReliedOnForAQuorum(t *testing.T) {
+	t.Parallel()
+	c, leader, sound := withOneFollowerStuckInAWrite(t)
 	if err := leader.Remove(c.ctx, sound.ID()); err == nil || len(leader.Members()) != 3 {
 		t.Fatalf("removing the only sound follower gave %v, and left %v", err, leader.Members())
 	}
@@ -75,14 +80,7 @@ func TestAFollowerThatIsStuckInAWriteIsNotReliedOnForAQuorum(t *testing.T) {
 
 func TestALeaderWhoseOnlyFollowerIsStuckInAWriteKeepsNoReadWaiting(t *testing.T) {
 	t.Parallel()
-	c := newCluster(t, 3, func(c *Config) { c.ElectionTimeout = time.Second })
-	c.write(1)
-	c.agree()
-	leader := c.leader()
-	stuck, sound := c.others(leader)[0], c.others(leader)[1]
-	stuck.stallDisk()
-	c.write(1)
-	eventually(t, "it is writing", stuck.logs.appending.Load)
+	c, leader, sound := withOneFollowerStuckInAWrite(t)
 	sound.crash()
 	wantError(t, leader.Confirm(c.ctx), ErrNotLeader)
 }

@@ -73,7 +73,7 @@ func newBenchLaunchCommand() *cobra.Command {
 func newBenchMemoryCommand() *cobra.Command {
 	b := newBenchmark(&cobra.Command{
 		Use:   "memory",
-		Short: "Weigh idle replicas, NodeManagers and shims, beside etcd and slurmd",
+		Short: "Weigh idle replicas, NodeManagers and shims, beside etcd and Slurm",
 		Long: `Reports the largest process of each kind. A process's own memory leaves out the
 pages of files, such as the program's, which are shared. Only Linux tells it.`,
 		Example: `  plyard bench memory --idle 5m`,
