@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
+	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/plyard/plyard/chaos/bench/probe"
 	"github.com/plyard/plyard/chaos/local"
 )
 
@@ -51,12 +54,10 @@ func Stress(ctx context.Context, s Setup, duration time.Duration) (*Report, erro
 
 func (b *testbed) underLoad(ctx context.Context, r *Report, work func(context.Context) error) error {
 	spinners, written := spinnersPerCore*runtime.NumCPU(), int64(0)
-	// Each spinner is to be a thread that the kernel has to share the cores with.
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(spinners + 1))
 	loads, working := errgroup.WithContext(ctx)
 	busy, relent := context.WithCancel(working)
 	for range spinners {
-		loads.Go(func() error { spin(busy); return nil })
+		loads.Go(func() error { return b.spin(busy) })
 	}
 	loads.Go(func() (err error) {
 		written, err = scribble(busy, filepath.Join(b.dir, "noise"))
@@ -67,15 +68,24 @@ func (b *testbed) underLoad(ctx context.Context, r *Report, work func(context.Co
 		return work(working)
 	})
 	err := loads.Wait()
-	r.add("spinners", "Spinning threads", float64(spinners))
+	r.add("spinners", "Spinning processes", float64(spinners))
 	r.add("writtenMib", "MiB written and synced", float64(written>>20))
 	return err
 }
 
-func spin(ctx context.Context) {
-	for sum := sha256.Sum256(nil); ctx.Err() == nil; {
-		sum = sha256.Sum256(sum[:])
+// spin keeps a core busy until ctx ends. A kernel may share the cores among sessions first, so a
+// spinner has one of its own, as each daemon has.
+func (b *testbed) spin(ctx context.Context) error {
+	spinner := exec.CommandContext(ctx, b.Binary, probe.SpinCommand)
+	spinner.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	// It ends with its input, and so with this process, however that dies.
+	if _, err := spinner.StdinPipe(); err != nil {
+		return err
 	}
+	if err := complete(ctx, spinner, (*exec.Cmd).Start); ctx.Err() == nil {
+		return errors.Join(errors.New("a spinner did not last, so the load was not whole"), err)
+	}
+	return nil
 }
 
 // scribble writes one file over and over, and syncs it each time.

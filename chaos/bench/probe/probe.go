@@ -1,5 +1,6 @@
 // Package probe is the master whose waits the benchmarks time. It is on the same library as any other, and like
-// any other it has a process of its own: among a fleet's goroutines it would time their scheduler. It is not API.
+// any other it has a process of its own: among a fleet's goroutines it would time their scheduler. The spinners
+// that load the machine are here too. It is not API.
 package probe
 
 import (

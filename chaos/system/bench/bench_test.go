@@ -51,17 +51,15 @@ type report struct {
 	notices string
 }
 
-// measure runs a benchmark, and checks that it leaves no file and no process.
-func measure(t *testing.T, env []string, args ...string) (r report) {
-	t.Helper()
+// newTemp returns a folder for a benchmark's TMPDIR.
+func newTemp(t *testing.T) string {
 	temp := rig.Must(os.MkdirTemp("", "bench")) //nolint:usetesting // Short, since a socket's path begins with it.
-	defer os.RemoveAll(temp)
-	var notices bytes.Buffer
-	bench := exec.CommandContext(t.Context(), rig.Binary, slices.Concat([]string{"bench"}, args, []string{"-o", "json"})...)
-	bench.Env, bench.Stderr = slices.Concat(os.Environ(), env, []string{"TMPDIR=" + temp}), io.MultiWriter(&notices, t.Output())
-	out, err := bench.Output()
-	rig.OK(t, err)
-	rig.OK(t, json.Unmarshal(out, &r))
+	t.Cleanup(func() { os.RemoveAll(temp) })
+	return temp
+}
+
+func wantNothingLeft(t *testing.T, temp string) {
+	t.Helper()
 	if left := rig.Must(os.ReadDir(temp)); len(left) > 0 {
 		t.Errorf("the benchmark left %v", left)
 	}
@@ -70,6 +68,19 @@ func measure(t *testing.T, env []string, args ...string) (r report) {
 			t.Errorf("the benchmark left the process of %s", path)
 		}
 	}
+}
+
+// measure runs a benchmark, and checks that it leaves no file and no process.
+func measure(t *testing.T, env []string, args ...string) (r report) {
+	t.Helper()
+	temp := newTemp(t)
+	var notices bytes.Buffer
+	bench := exec.CommandContext(t.Context(), rig.Binary, slices.Concat([]string{"bench"}, args, []string{"-o", "json"})...)
+	bench.Env, bench.Stderr = slices.Concat(os.Environ(), env, []string{"TMPDIR=" + temp}), io.MultiWriter(&notices, t.Output())
+	out, err := bench.Output()
+	rig.OK(t, err)
+	rig.OK(t, json.Unmarshal(out, &r))
+	wantNothingLeft(t, temp)
 	r.notices = notices.String()
 	return r
 }

@@ -89,9 +89,9 @@ func newBenchStressCommand() *cobra.Command {
 	b := newBenchmark(&cobra.Command{
 		Use:   "stress",
 		Short: "Count false elections and falsely lost nodes on a saturated machine",
-		Long: `Keeps four threads spinning for each core, writes and syncs a file on the cluster's
-disk without pause, and runs one small job after another. Whatever else runs on
-this machine will suffer.`,
+		Long: `Keeps four processes spinning for each core, writes and syncs a file on the
+cluster's disk without pause, and runs one small job after another. Whatever else
+runs on this machine will suffer.`,
 		Example: `  plyard bench stress --duration 1m`,
 	})
 	duration := spanFlag(10 * time.Minute)

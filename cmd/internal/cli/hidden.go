@@ -17,8 +17,8 @@ import (
 )
 
 // runHidden runs the commands that only the program itself gives: "master NAME", "worker NAME", "hadoop-container …",
-// "hadoop-fetch", a drill's "witness …" and "bench-probe". Every task waits for them, so they go without the tree of commands.
-// A shim does not come this far: see package nm/reexec.
+// "hadoop-fetch", a drill's "witness …", "bench-probe" and "bench-spin". Every task waits for them, so they go without the
+// tree of commands. A shim does not come this far: see package nm/reexec.
 func runHidden(args []string) (status int, ran bool) {
 	switch {
 	case len(args) > 0 && args[0] == launcher.Command:
@@ -37,6 +37,8 @@ func runHidden(args []string) (status int, ran bool) {
 		return statusOf(witness.Main(context.Background(), args[1:])), true
 	case slices.Equal(args, []string{probe.Command}):
 		return statusOf(probe.Main(context.Background())), true
+	case slices.Equal(args, []string{probe.SpinCommand}):
+		return statusOf(probe.Spin()), true
 	default:
 		return 0, false
 	}
