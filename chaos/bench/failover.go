@@ -52,6 +52,7 @@ func Failover(ctx context.Context, s Setup) (*Report, error) {
 			if err != nil {
 				return err
 			}
+			b.clusters = append(b.clusters, stage.Cluster())
 			b.atEnd(func() error { return stage.Close(false) })
 			if asker, err = b.startAsker(ctx, stage.Admin()); err != nil {
 				return err

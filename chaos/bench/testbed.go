@@ -26,6 +26,10 @@ type testbed struct {
 	cluster *local.Cluster
 	admin   *client.Client
 	closers []func() error
+
+	clusters []*local.Cluster // It, and any other that the benchmark has started.
+	story    story
+	alarmed  bool
 }
 
 // run has a benchmark fill in a report on a new testbed, and then removes all that was started there.
@@ -33,7 +37,14 @@ func (s Setup) run(ctx context.Context, o local.Options, benchmark func(*testbed
 	b, report := &testbed{Setup: s}, &Report{}
 	err := b.start(ctx, o)
 	if err == nil {
-		err = benchmark(b, report)
+		switch err = benchmark(b, report); {
+		case err != nil && ctx.Err() != nil:
+			err = ctx.Err() // Whatever failed was cut short, or got the terminal's signal too.
+		case err != nil:
+			err = errors.Join(err, b.keepLogs("the benchmark has failed"))
+		case b.alarmed:
+			err = b.keepLogs("there was a false alarm")
+		}
 	}
 	for _, closer := range slices.Backward(b.closers) {
 		err = errors.Join(err, closer())
@@ -52,6 +63,7 @@ func (b *testbed) start(ctx context.Context, o local.Options) (err error) {
 	if b.cluster, err = local.Up(ctx, o); err != nil {
 		return err
 	}
+	b.clusters = append(b.clusters, b.cluster)
 	b.atEnd(func() error { return b.cluster.Down(true) })
 	if b.admin, err = b.cluster.Client(); err != nil {
 		return err
@@ -73,25 +85,18 @@ func (b *testbed) leader(ctx context.Context) (status *client.ClusterStatus, err
 	return status, err
 }
 
-// addFalseAlarms reports elections that no fault called for, and the lost nodes, of which none has died.
-func (b *testbed) addFalseAlarms(ctx context.Context, r *Report, elections int) error {
-	events, err := b.admin.Events(ctx, time.Time{})
-	lost := slices.DeleteFunc(events, func(e *pb.ClusterEvent) bool { return e.GetKind() != "NODE_LOST" })
-	r.add("falseElections", "False elections", float64(elections))
-	r.add("lostNodes", "Falsely lost nodes", float64(len(lost)))
-	if elections > 0 || len(lost) > 0 {
-		err = errors.Join(err, b.keepLogs())
-	}
-	return err
-}
-
-func (b *testbed) keepLogs() error {
-	kept, err := os.MkdirTemp("", "plyard-false-alarm-")
+// keepLogs copies the daemons' logs to a folder that outlasts the testbed.
+func (b *testbed) keepLogs(why string) error {
+	kept, err := os.MkdirTemp("", "plyard-bench-logs-")
 	if err != nil {
 		return err
 	}
-	b.Notify("there was a false alarm, so the daemons' logs are kept in " + kept)
-	return os.CopyFS(kept, os.DirFS(filepath.Dir(b.cluster.LogPath(""))))
+	b.Notify(why + ", so the daemons' logs are kept in " + kept)
+	for _, cluster := range b.clusters {
+		logs := filepath.Dir(cluster.LogPath(""))
+		err = errors.Join(err, os.CopyFS(filepath.Join(kept, filepath.Base(filepath.Dir(logs))), os.DirFS(logs)))
+	}
+	return err
 }
 
 func (b *testbed) runTrue(ctx context.Context) error { return b.runTasks(ctx, 1) }
