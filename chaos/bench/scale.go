@@ -12,6 +12,7 @@ import (
 	"github.com/plyard/plyard/chaos/bench/fleet"
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/auth"
+	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
@@ -19,6 +20,10 @@ const (
 	scaleQueues = 100
 	// largestBurst is the most grants over which the cost of one is taken.
 	largestBurst = 2000
+	// restAtTenth lets the work of growing die down, which would otherwise flatter the whole size.
+	restAtTenth = 5 * heartbeatEvery
+	// nodesPerReading leaves most of the cluster's story to other events than the nodes' joining.
+	nodesPerReading = limits.KeptClusterEvents / 4
 )
 
 // ScaleOptions describe a run of [Scale].
@@ -54,28 +59,20 @@ func Scale(ctx context.Context, setup Setup, o ScaleOptions) (*Report, error) {
 func (s *scale) run(ctx context.Context) error {
 	atTenth := &Timing{Name: "burstAtTenth", What: "A burst of grants, at a tenth of the size"}
 	atWhole := &Timing{Name: "burst", What: "A burst of grants", Beside: atTenth}
-	for _, step := range []struct {
-		what string
-		do   func(context.Context) error
-	}{
-		{"setting up the queues", func(ctx context.Context) error { return s.share(ctx, pb.Policy_POLICY_CAPACITY, scaleQueues) }},
-		{"growing to a tenth of the size", func(ctx context.Context) error { return s.grow(ctx, 10) }},
-		{"timing grants there", func(ctx context.Context) error { return s.timeGrants(ctx, atTenth) }},
-		{"growing to the whole size", func(ctx context.Context) error { return s.grow(ctx, 1) }},
-		{"starting a real master", func(ctx context.Context) (err error) { s.asker, err = s.startAsker(ctx, s.admin); return err }},
-		{"leaving the cluster to itself", s.hold},
-		{"timing grants", func(ctx context.Context) error { return s.timeGrants(ctx, atWhole) }},
-		{"timing commits during snapshots", s.timeSnapshots},
-		{"weighing the followers", s.weighFollowers},
-		{"killing leaders", s.timeFailovers},
-		{"counting", s.count},
-	} {
-		s.Notify(step.what)
-		if err := within(ctx, stagePatience, step.what, step.do); err != nil {
-			return err
-		}
-	}
-	return nil
+	return s.inStages(ctx, []stage{
+		{what: "setting up the queues", do: func(ctx context.Context) error { return s.share(ctx, pb.Policy_POLICY_CAPACITY, scaleQueues) }},
+		{what: "growing to a tenth of the size", do: func(ctx context.Context) error { return s.grow(ctx, 10) }},
+		{what: "letting it rest", do: func(ctx context.Context) error { return pause(ctx, min(restAtTenth, s.Hold)) }},
+		{what: "timing grants there", do: func(ctx context.Context) error { return s.timeGrants(ctx, atTenth) }, hasTrials: true},
+		{what: "growing to the whole size", do: func(ctx context.Context) error { return s.grow(ctx, 1) }},
+		{what: "starting a real master", do: func(ctx context.Context) (err error) { s.asker, err = s.startAsker(ctx, s.admin); return err }},
+		{what: "leaving the cluster to itself", do: s.hold},
+		{what: "timing grants", do: func(ctx context.Context) error { return s.timeGrants(ctx, atWhole) }, hasTrials: true},
+		{what: "timing commits during snapshots", do: s.timeSnapshots, hasTrials: true},
+		{what: "weighing the followers", do: s.weighFollowers},
+		{what: "killing leaders", do: s.timeFailovers, hasTrials: true},
+		{what: "counting", do: s.count},
+	})
 }
 
 // timeEtcd comes first, so that the peer has an idle machine.
@@ -98,8 +95,13 @@ func (s *scale) burst() int { return min(s.Containers/10, largestBurst) }
 // grow adds what is lacking to a fraction of the size. A tenth of the nodes have room for a burst.
 func (s *scale) grow(ctx context.Context, divisor int) error {
 	room := (s.Containers/10+s.burst())/(s.Nodes/10) + 2
-	if err := s.addNodes(ctx, s.Nodes/divisor-s.Census().Nodes, room); err != nil {
-		return err
+	for lacking := s.Nodes/divisor - s.Census().Nodes; lacking > 0; lacking -= nodesPerReading {
+		if err := s.addNodes(ctx, min(lacking, nodesPerReading), room); err != nil {
+			return err
+		}
+		if err := s.readStory(ctx); err != nil {
+			return err
+		}
 	}
 	added, containers := make([]*fleet.Master, s.Apps/divisor-len(s.masters)), s.Containers/divisor-s.holding
 	err := fleet.Each(ctx, len(added), func(ctx context.Context, i int) (err error) {
@@ -158,7 +160,7 @@ func (s *scale) timeFailovers(ctx context.Context) error {
 	grant := &Timing{Name: "leaderKill", What: "Leader killed, to the next grant", Beside: s.etcdKill}
 	regroup := &Timing{Name: "nodesBack", What: "Leader killed, until every node follows the next"}
 	s.report.Timings = append(s.report.Timings, grant, regroup)
-	for range s.Trials {
+	return s.eachTrial(ctx, func(ctx context.Context) error {
 		if err := s.settle(ctx, s.holding); err != nil {
 			return err
 		}
@@ -184,8 +186,8 @@ func (s *scale) timeFailovers(ctx context.Context) error {
 		if err := errors.Join(heal(ctx), s.cluster.Ready(ctx)); err != nil {
 			return fmt.Errorf("start %s again: %w", status.Leader, err)
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // count reports the size that the leader has at the end. Nobody died but the leaders that were killed.

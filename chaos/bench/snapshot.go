@@ -26,7 +26,7 @@ const (
 // snapshot but its log's growth, so other masters fill the log in between.
 func (s *scale) timeSnapshots(ctx context.Context) error {
 	calm, slowest := &Timing{Name: "calmCommit", What: "A commit"}, &Timing{Name: "snapshotCommit", What: "The slowest commit during a snapshot"}
-	for range s.Trials {
+	err := s.eachTrial(ctx, func(ctx context.Context) error {
 		if err := s.fillLog(ctx); err != nil {
 			return err
 		}
@@ -47,6 +47,10 @@ func (s *scale) timeSnapshots(ctx context.Context) error {
 			return err
 		}
 		calm.Sample = append(calm.Sample, waits...)
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	s.report.Timings = append(s.report.Timings, calm, slowest)
 	s.report.add("snapshotRatio", "The slowest commit of any snapshot, against the calm 99th percentile", float64(slowest.Sample.Worst())/float64(calm.Sample.Percentile(99)))
