@@ -19,6 +19,8 @@ type follower struct {
 	heard time.Time
 	round uint64 // the latest in which a request was sent that it answered in our term
 	match uint64 // its log is known to equal ours up to here
+
+	refused uint64 // the latest round in which a request was sent that it refused from a later term
 }
 
 func (f *followers) currentRound() uint64 {
@@ -37,6 +39,17 @@ func (f *followers) newRound() uint64 {
 
 // record notes that a follower acknowledged this leader's term.
 func (f *followers) record(id ID, term, round, match uint64) {
+	f.update(id, term, func(known *follower) {
+		known.heard, known.round, known.match = time.Now(), max(known.round, round), max(known.match, match)
+	})
+}
+
+// recordRefusal notes that a follower has left this leader's term behind.
+func (f *followers) recordRefusal(id ID, term, round uint64) {
+	f.update(id, term, func(known *follower) { known.refused = max(known.refused, round) })
+}
+
+func (f *followers) update(id ID, term uint64, change func(*follower)) {
 	defer f.replied.raise()
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -44,8 +57,9 @@ func (f *followers) record(id ID, term, round, match uint64) {
 		f.term, f.byID = term, map[ID]follower{}
 	}
 	if term == f.term {
-		before := f.byID[id]
-		f.byID[id] = follower{time.Now(), max(before.round, round), max(before.match, match)}
+		known := f.byID[id]
+		change(&known)
+		f.byID[id] = known
 	}
 }
 

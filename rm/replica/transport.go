@@ -80,7 +80,9 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 		}
 		return err
 	}
-	if resp.Success && resp.Term == req.Term && !stoodIn(resp) {
+	if resp.Term > req.Term {
+		t.followers.recordRefusal(ID(id), req.Term, round)
+	} else if resp.Success && resp.Term == req.Term && !stoodIn(resp) {
 		t.followers.record(ID(id), req.Term, round, req.PrevLogEntry+uint64(len(req.Entries)))
 	}
 	return nil
@@ -123,12 +125,16 @@ func (t *transport) InstallSnapshot(id raft.ServerID, address raft.ServerAddress
 // holdUntilBack delays the report of a failed call until the follower answers a heartbeat, which
 // raft keeps sending, or is no longer this leader's concern. Raft then counts one failure for a
 // whole absence. To raft this is just a call that took long to fail.
+//
+// A refusal from a later term is an answer too. Raft overlooks the term in a heartbeat's reply, so only
+// the next call can bring about the election without which that follower stays out.
 func (t *transport) holdUntilBack(id raft.ServerID, term uint64) {
 	<-t.started
 	round := t.followers.newRound()
 	_ = t.followers.replied.await(t.stream.ctx, func() bool {
 		_, member := findMember(latestMembers(t.raft), ID(id))
-		return !member || leadingTerm(t.raft) != term || t.followers.get(ID(id), term).round >= round
+		known := t.followers.get(ID(id), term)
+		return !member || leadingTerm(t.raft) != term || max(known.round, known.refused) >= round
 	})
 }
 

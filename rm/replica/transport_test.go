@@ -60,3 +60,22 @@ func TestAHeartbeatAnnouncesACommitOnlyToAFollowerThatHoldsIt(t *testing.T) {
 		t.Errorf("a follower that is behind is told of %d", got)
 	}
 }
+
+func TestAFollowerThatComesBackInALaterTermRejoins(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3)
+	leader := c.leader()
+	away, before := c.others(leader)[0], leader.transport.followers.currentRound()
+	away.partition()
+	eventually(t, "a failed call is held", func() bool { return leader.transport.followers.currentRound() > before })
+	term := away.raft.CurrentTerm()
+	away.standForElection(c.ctx, nil)
+	eventually(t, "it has begun a new term", func() bool { return away.votes.current().Term > term })
+	away.crash()
+	c.write(1)
+	away.heal()
+	away.start()
+	// No read may help: raft steps down if a heartbeat that it was asked for is refused.
+	eventually(t, "it has caught up", func() bool { return len(away.journal.list()) == 1 })
+	c.agree()
+}
