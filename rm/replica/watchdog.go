@@ -20,12 +20,17 @@ const stallTicks = 16
 func (r *Replica[R]) watchCommits(ctx context.Context) {
 	var watch stallWatch
 	followers := &r.transport.followers
-	for round := followers.currentRound(); wait.For(ctx, r.cfg.stallLimit()/stallTicks); round = followers.currentRound() {
+	for round := followers.currentRound(); wait.For(ctx, r.cfg.stallLimit()/stallTicks); {
 		term := leadingTerm(r.raft)
 		// A slow machine would be as slow on the next leader.
 		waiting := r.requests.waiting() && !r.applier.busy.Load()
 		// Followers that are stuck in a write uphold the lease, but confirm no read.
-		waiting = waiting || term != 0 && !followers.answered(r.Members(), r.id, term, round)
+		// A round is watched until it is answered: under steady reads the newest is always still open.
+		if term == 0 || followers.answered(r.Members(), r.id, term, round) {
+			round = followers.currentRound()
+		} else {
+			waiting = true
+		}
 		var aside uint64
 		if watch.look(term, r.raft.CommitIndex(), waiting) {
 			aside = term
