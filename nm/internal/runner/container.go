@@ -19,9 +19,6 @@ import (
 // retryPause lies between tries to follow a container whose records cannot be read for now.
 const retryPause = time.Second
 
-// wakeEvery is how long a frozen shim can hold back the Exit of a task that has ended.
-const wakeEvery = time.Second
-
 // A container is followed by one goroutine, which fills in a group of fields and then closes the
 // channel above them. From then on anybody may read them.
 type container struct {
@@ -116,13 +113,7 @@ func (r *Runner) watch(c *container) {
 
 // follow returns the container's Exit, taking the shim's place if that dies without leaving one.
 func (r *Runner) follow(c *container) (Exit, error) {
-	idle := func() bool { return !c.folder.Busy() }
-	if c.child != nil {
-		brief, cancel := context.WithTimeout(r.ctx, wakeEvery)
-		c.child.AwaitStart(brief)
-		cancel()
-	}
-	if err := proc.Until(r.ctx, func() bool { return c.noteStart() != nil || isClosed(c.started) || idle() }); err != nil {
+	if err := c.awaitStart(r.ctx); err != nil {
 		return Exit{}, err
 	}
 	if err := c.noteStart(); err != nil {
@@ -132,7 +123,7 @@ func (r *Runner) follow(c *container) (Exit, error) {
 		if err := c.awaitShim(r.ctx); err != nil {
 			return Exit{}, err
 		}
-		if err := proc.Until(r.ctx, idle); err != nil {
+		if err := proc.Until(r.ctx, func() bool { return !c.folder.Busy() }); err != nil {
 			return Exit{}, err
 		}
 	}
@@ -159,6 +150,27 @@ func (r *Runner) follow(c *container) (Exit, error) {
 	return r.record(c, exit), nil
 }
 
+// awaitStart returns when the task is on record, or never will be, or the records cannot be read. It keeps waking
+// the shim, which does the same for its starter: until then the container cannot even be stopped.
+func (c *container) awaitStart(ctx context.Context) error {
+	if c.child != nil {
+		brief, cancel := context.WithTimeout(ctx, shim.WakeEvery)
+		c.child.AwaitStart(brief)
+		cancel()
+	}
+	return proc.Until(ctx, func() bool {
+		if c.noteStart() != nil || isClosed(c.started) || !c.folder.Busy() {
+			return true
+		}
+		if c.child != nil {
+			c.child.Wake()
+		} else if claim, _ := c.folder.Claim(); claim != nil { // One that cannot be read is reported with the task.
+			_ = claim.Shim.Signal(syscall.SIGCONT) // It may have ended.
+		}
+		return false
+	})
+}
+
 // awaitShim returns when the shim has ended, or has finished with the container. One that is frozen while its task
 // is dead is woken and not killed, since it may be the only process that can learn the task's status.
 func (c *container) awaitShim(ctx context.Context) error {
@@ -167,7 +179,7 @@ func (c *container) awaitShim(ctx context.Context) error {
 		wait = c.child.Wait
 	}
 	for {
-		brief, cancel := context.WithTimeout(ctx, wakeEvery)
+		brief, cancel := context.WithTimeout(ctx, shim.WakeEvery)
 		err := wait(brief)
 		cancel()
 		if err == nil || ctx.Err() != nil {

@@ -7,14 +7,19 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
+	"github.com/plyard/plyard/rpc/wait"
 )
 
 // role is the one argument of Main.
 const role = "watch"
+
+// WakeEvery is how long a frozen shim or starter can hold back whoever waits for it.
+const WakeEvery = time.Second
 
 // A Process is a shim, as the NodeManager that started it holds it. It is for one goroutine at a time,
 // and must be dismissed or left.
@@ -87,7 +92,7 @@ func (p *Process) Free() bool { return p.said == free }
 // Dismiss ends a shim that has no container, or has finished with it.
 func (p *Process) Dismiss() {
 	if _ = p.line.Close(); p.process != nil {
-		p.wake()
+		defer keepAwake(p.process)()
 		_, _ = p.process.Wait()
 	}
 }
@@ -95,6 +100,21 @@ func (p *Process) Dismiss() {
 // Leave lets the shim see its container out, and end then.
 func (p *Process) Leave() { _ = errors.Join(p.line.Close(), p.process.Release()) }
 
-func (p *Process) wake() {
+// Wake lets the shim go on if it is frozen.
+func (p *Process) Wake() {
 	_ = p.process.Signal(syscall.SIGCONT) // It may have ended.
+}
+
+// keepAwake wakes a process that is waited for, now and until stop is called: it may be frozen at any moment.
+func keepAwake(process *os.Process) (stop func()) {
+	wake := func() { _ = process.Signal(syscall.SIGCONT) } // It may have ended.
+	wake()
+	ctx, cancel := context.WithCancel(context.Background())
+	var waker sync.WaitGroup
+	waker.Go(func() {
+		for wait.For(ctx, WakeEvery) {
+			wake()
+		}
+	})
+	return func() { cancel(); waker.Wait() }
 }

@@ -104,7 +104,7 @@ func (s *Spare) Launch(plan Plan) (*Process, error) {
 	}
 	crashpoint.Reach("nm.spare.renamed")
 	s.release()
-	s.shim.wake() // It may have been frozen while it waited.
+	s.shim.Wake() // It may have been frozen while it waited.
 	return s.shim, nil
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"syscall"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 	"github.com/plyard/plyard/nm/internal/cgroup/proc"
@@ -46,12 +45,13 @@ func (u *understudy) start() (task proc.ID, failure *starter.Failure, err error)
 			return proc.ID{}, nil, err
 		}
 	}
-	_, _ = u.cue.Write([]byte{0})         // If it has just died, its records will show that.
-	_ = u.process.Signal(syscall.SIGCONT) // It may have been frozen while it waited.
-	_ = u.process.Release()
-	u.process = nil
+	_, _ = u.cue.Write([]byte{0}) // If it has just died, its records will show that.
+	stopWaking := keepAwake(u.process)
 	crashpoint.Reach("shim.start.forked")
 	report, err := io.ReadAll(u.report)
+	stopWaking()
+	_ = u.process.Release()
+	u.process = nil
 	if string(report) == starter.Preparing {
 		failure = &starter.Failure{Code: starter.CodeNone, Message: diedEarly}
 	}
