@@ -1,7 +1,9 @@
 package cli
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -83,10 +85,11 @@ func (b *benchmark) measures(measure func(context.Context) (*bench.Report, error
 		if b.setup.Binary, err = os.Executable(); err != nil {
 			return err
 		}
-		ctx, stop := untilInterrupted(cmd.Context())
-		defer stop()
+		ctx, interrupted := untilSignalled(cmd.Context(), func(interrupts) { notify(cmd, "cleaning up") })
 		report, err := measure(ctx)
-		if err != nil {
+		if signal := interrupted(); err != nil && signal != 0 {
+			return exitBy(signal, cmp.Or(besidesCancelling(err), errors.New("interrupted: everything is cleaned up")))
+		} else if err != nil {
 			return err
 		}
 		return out.print(cmd, viewBench(report))

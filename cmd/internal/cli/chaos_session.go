@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -99,30 +98,14 @@ func checkWritable(report string) error {
 // catchInterrupts returns a context that ends with the first signal. A drill's own cluster would
 // outlive the process, so there no signal ends it. On a live cluster the second one does.
 func (s *drillSession) catchInterrupts() (ctx context.Context, finish func() syscall.Signal) {
-	ctx, cancel := context.WithCancel(s.cmd.Context())
-	caught, first := catchInterrupts(), make(chan syscall.Signal, 1)
-	if !signal.Ignored(syscall.SIGHUP) { // Under nohup the drill goes on.
-		signal.Notify(caught.asked, syscall.SIGHUP)
-	}
-	go func() {
-		defer close(first)
-		select {
-		case received := <-caught.asked:
-			first <- received.(syscall.Signal)
-			if s.options.Drill != nil {
-				s.noticef("healing and cleaning up")
-			}
-			if cancel(); s.options.Live != nil {
-				caught.release()
-			}
-		case <-ctx.Done():
+	return untilSignalled(s.cmd.Context(), func(caught interrupts) {
+		if s.options.Drill != nil {
+			s.noticef("healing and cleaning up")
 		}
-	}()
-	return ctx, func() syscall.Signal {
-		cancel()
-		caught.release()
-		return <-first
-	}
+		if s.options.Live != nil {
+			caught.release()
+		}
+	})
 }
 
 // besidesCancelling returns what else went wrong in work that was cancelled.

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"os"
 	"os/signal"
 	"syscall"
@@ -30,6 +31,31 @@ func (i interrupts) await(outcome <-chan error) (syscall.Signal, error) {
 		return 0, err
 	case received := <-i.asked:
 		return received.(syscall.Signal), nil
+	}
+}
+
+// untilSignalled returns a context that ends with the first interrupt or hang-up, for work that must
+// clean up. No signal ends the process until finish, which returns the first one or 0.
+func untilSignalled(parent context.Context, onFirst func(interrupts)) (ctx context.Context, finish func() syscall.Signal) {
+	ctx, cancel := context.WithCancel(parent)
+	caught, first := catchInterrupts(), make(chan syscall.Signal, 1)
+	if !signal.Ignored(syscall.SIGHUP) { // Under nohup the work goes on.
+		signal.Notify(caught.asked, syscall.SIGHUP)
+	}
+	go func() {
+		defer close(first)
+		select {
+		case received := <-caught.asked:
+			first <- received.(syscall.Signal)
+			onFirst(caught)
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() syscall.Signal {
+		cancel()
+		caught.release()
+		return <-first
 	}
 }
 
