@@ -54,6 +54,13 @@ func WithOnSearch(report func(searching bool)) Option {
 	return func(o *options) { o.leader.OnSearch = report }
 }
 
+// WithOnPutOff has report told of each refusal that a call waits out, such as an overloaded
+// leader's, and of how long the call will have been put off by its next try. It must return soon,
+// and be safe for concurrent use.
+func WithOnPutOff(report func(refusal error, total time.Duration)) Option {
+	return func(o *options) { o.leader.OnPutOff = report }
+}
+
 // New returns a Client, which must be closed. It checks the configuration and does no I/O.
 func New(config *Config, opts ...Option) (*Client, error) {
 	creds, err := config.check()

@@ -86,7 +86,12 @@ func (c *Conn) repeat(ctx context.Context, try func(*link) error) error {
 		case retryDelay(failure) > 0:
 			// The pause grows, or many throttled calls would all come back for each free turn.
 			throttledSince = cmp.Or(throttledSince, time.Now())
-			rest(ctx, t, retryDelay(failure)+pause(time.Since(throttledSince)))
+			waited := time.Since(throttledSince)
+			delay := retryDelay(failure) + pause(waited)
+			if c.config.OnPutOff != nil {
+				c.config.OnPutOff(failure, waited+delay)
+			}
+			rest(ctx, t, delay)
 			if ctx.Err() != nil {
 				return status.Errorf(status.FromContextError(ctx.Err()).Code(), "%v while the call waited: %s", ctx.Err(), Describe(failure))
 			}

@@ -46,6 +46,9 @@ type Config struct {
 	OnReplicas func([]string)
 	// OnSearch, if set, is told when a search has outlasted Patience, and when that search ends.
 	OnSearch func(searching bool)
+	// OnPutOff, if set, is told of each refusal that a call waits out, and of how long the call will
+	// have been put off by its next try. The calls themselves tell it, so several may at once.
+	OnPutOff func(refusal error, total time.Duration)
 	// DialOptions are applied after the package's own.
 	DialOptions []grpc.DialOption
 }

@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,10 +12,11 @@ import (
 	"github.com/plyard/plyard/cmd/internal/cli/render"
 	"github.com/plyard/plyard/cmd/internal/wording"
 	"github.com/plyard/plyard/rpc/client"
+	"github.com/plyard/plyard/rpc/leader"
 )
 
-// quietSearch is how long a search for a leader goes unmentioned. An ordinary failover is shorter.
-const quietSearch = 2 * time.Second
+// quietWait is how long a wait for a leader, or for a turn, goes unmentioned. An ordinary failover is shorter.
+const quietWait = 2 * time.Second
 
 // A console is a command's two outputs, which its goroutines may share.
 type console struct {
@@ -27,6 +30,17 @@ func newConsole(cmd *cobra.Command) console {
 // noticef tells the user one line on standard error.
 func (c console) noticef(format string, args ...any) {
 	_ = c.stderr.Line("plyard: " + fmt.Sprintf(format, args...)) // There is nowhere else to say that this failed.
+}
+
+// mentionRefusal says once why a call is being put off.
+func (c console) mentionRefusal() client.Option {
+	var once sync.Once
+	return client.WithOnPutOff(func(refusal error, total time.Duration) {
+		if total >= quietWait {
+			why, _, _ := strings.Cut(leader.Describe(refusal), ": try again in ") // The command does that itself.
+			once.Do(func() { c.noticef("waiting for a turn: %s", why) })
+		}
+	})
 }
 
 // A session is one command's use of a cluster.
@@ -47,7 +61,7 @@ func connected(cmd *cobra.Command, work func(session) error, opts ...client.Opti
 
 	onSearch := client.WithOnSearch(func(searching bool) {
 		if searching {
-			mention.Reset(quietSearch)
+			mention.Reset(quietWait)
 		} else {
 			mention.Stop()
 		}
@@ -56,7 +70,7 @@ func connected(cmd *cobra.Command, work func(session) error, opts ...client.Opti
 	if err != nil {
 		return err
 	}
-	s.Client, err = client.Open(config, append([]client.Option{onSearch}, opts...)...)
+	s.Client, err = client.Open(config, append([]client.Option{onSearch, s.mentionRefusal()}, opts...)...)
 	if err != nil {
 		return err
 	}

@@ -28,9 +28,10 @@ type scriptedLeader struct {
 	pb.UnimplementedClientServiceServer
 	pb.UnimplementedFileServiceServer
 
-	app     *pb.Application
-	logs    map[pb.LogStream]string
-	onWatch func() // if set, the application never ends
+	app      *pb.Application
+	logs     map[pb.LogStream]string
+	onWatch  func()     // if set, the application never ends
+	refusals chan error // Each answers one submission.
 
 	address, config string
 	server          *grpc.Server
@@ -105,6 +106,9 @@ func (l *scriptedLeader) GetReplicaStatus(context.Context, *pb.GetReplicaStatusR
 }
 
 func (l *scriptedLeader) SubmitApplication(_ context.Context, r *pb.SubmitApplicationRequest) (*pb.SubmitApplicationResponse, error) {
+	if len(l.refusals) > 0 {
+		return nil, <-l.refusals
+	}
 	l.submitted.Store(r)
 	return &pb.SubmitApplicationResponse{ApplicationId: scriptedApp}, nil
 }

@@ -22,7 +22,7 @@ const (
 
 // liveView is for commands that say on their own screen when there is no leader, and say it soon.
 func liveView() []client.Option {
-	return []client.Option{client.WithGiveUpAfter(overview.Patience), client.WithOnSearch(nil)}
+	return []client.Option{client.WithGiveUpAfter(overview.Patience), client.WithOnSearch(nil), client.WithOnPutOff(nil)}
 }
 
 func newTopCommand() *cobra.Command {
