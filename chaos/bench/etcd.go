@@ -33,7 +33,9 @@ type etcd struct {
 type etcdMember struct {
 	url       string
 	arguments []string
+	log       string
 	process   *exec.Cmd
+	ended     chan struct{} // is closed when that process has
 }
 
 func (b *testbed) startEtcd(ctx context.Context) (*etcd, error) {
@@ -47,21 +49,36 @@ func (b *testbed) startEtcd(ctx context.Context) (*etcd, error) {
 	for i := range etcdMembers {
 		name, clients, peer := fmt.Sprint("etcd-", i+1), urls[2*i], urls[2*i+1]
 		peers = append(peers, name+"="+peer)
-		e.members = append(e.members, &etcdMember{url: clients, arguments: []string{
+		e.members = append(e.members, &etcdMember{url: clients, log: filepath.Join(b.dir, name+".log"), arguments: []string{
 			"--name", name, "--data-dir", filepath.Join(b.dir, name),
 			"--listen-client-urls", clients, "--advertise-client-urls", clients,
 			"--listen-peer-urls", peer, "--initial-advertise-peer-urls", peer,
 		}})
 	}
-	return e, within(ctx, trialPatience, "start etcd", func(ctx context.Context) error {
-		for _, m := range e.members {
-			m.arguments = append(m.arguments, "--initial-cluster", strings.Join(peers, ","))
-			if err := e.spawn(m); err != nil {
-				return err
-			}
+	for _, m := range e.members {
+		m.arguments = append(m.arguments, "--initial-cluster", strings.Join(peers, ","))
+	}
+	return e, suggestWithout("etcd", within(ctx, trialPatience, "start etcd", e.boot))
+}
+
+func (e *etcd) boot(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	defer fail(nil)
+	for _, m := range e.members {
+		if err := e.spawn(m); err != nil {
+			return err
 		}
-		return e.awaitWrite(ctx, e.members)
-	})
+		watching.Go(func() {
+			select {
+			case <-m.ended:
+				fail(withLog(fmt.Errorf("a member has ended with %s", m.process.ProcessState), m.log))
+			case <-ctx.Done():
+			}
+		})
+	}
+	return e.awaitWrite(ctx, e.members)
 }
 
 // etcdTimings returns the trials of a killed and of a frozen leader, which cannot be made without e.
@@ -94,20 +111,30 @@ func freeURLs(n int) (urls []string, err error) {
 }
 
 func (e *etcd) spawn(m *etcdMember) error {
-	process := exec.Command(e.program, m.arguments...)
+	log, err := os.Create(m.log)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	process, ended := exec.Command(e.program, m.arguments...), make(chan struct{})
+	process.Stdout, process.Stderr = log, log
 	process.Env = []string{"TMPDIR=" + os.TempDir()}         // It would take settings from ETCD_ variables.
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // As ours are, so that the kernel shares the CPU alike.
-	err := process.Start()
-	if err == nil {
-		m.process = process
+	if err := process.Start(); err != nil {
+		return err
 	}
-	return err
+	m.process, m.ended = process, ended
+	go func() {
+		defer close(ended)
+		_ = process.Wait() // Its state tells.
+	}()
+	return nil
 }
 
 func (m *etcdMember) kill() {
 	if m.process != nil {
 		_ = m.process.Process.Kill() // It may have ended by itself.
-		_ = m.process.Wait()
+		<-m.ended
 		m.process = nil
 	}
 }

@@ -59,7 +59,8 @@ type slurm struct {
 
 // startSlurm finds the other programs from srun's place, so Debian's packages may be installed or
 // just unpacked into one folder.
-func (b *testbed) startSlurm(ctx context.Context) (*slurm, error) {
+func (b *testbed) startSlurm(ctx context.Context) (_ *slurm, err error) {
+	defer func() { err = suggestWithout("srun", err) }()
 	srun, err := filepath.EvalSymlinks(b.Srun)
 	if err != nil {
 		return nil, err
@@ -76,8 +77,7 @@ func (b *testbed) startSlurm(ctx context.Context) (*slurm, error) {
 	}
 	b.atEnd(func() error { s.stop(); return nil })
 	if err := within(ctx, trialPatience, "start Slurm", s.boot); err != nil {
-		log, _ := os.ReadFile(s.path("log")) // Without one, the error has to do.
-		return nil, fmt.Errorf("%w; its log ends: %s", err, log[max(len(log)-500, 0):])
+		return nil, withLog(err, s.path("log"))
 	}
 	return s, nil
 }
