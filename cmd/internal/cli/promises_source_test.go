@@ -38,7 +38,7 @@ func (p promises) addSource(t *testing.T) {
 		"cmd/internal/cli/jobspec": func(s *source) { p.addKeys(s, "job") },
 		"rm/queuefile":             func(s *source) { p.addKeys(s, "queues") },
 		"cmd/internal/ui":          func(s *source) { p.addRoutes(s, "ui") },
-		"rm/internal/gateway":      func(s *source) { p.addRoutes(s, "hadoop-rest") },
+		"rm/internal/gateway":      func(s *source) { p.addRoutes(s, "hadoop-rest"); p.addRESTFields(s) },
 		"rpc/monitor":              func(s *source) { p.addRoutes(s, "metrics") },
 	}
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "-export", "-json=ImportPath,Dir,GoFiles,Export", ".", modulePath+"rpc/...")
@@ -247,6 +247,40 @@ func (p promises) addRoutes(s *source, port string) {
 					for _, pattern := range s.texts(node.Args[0], ranges) {
 						p.addf("route %s %s", port, pattern)
 					}
+				}
+			}
+		}
+	}
+}
+
+// addRESTFields adds the keys of the gateway's replies, under the name of the function that sets them.
+func (p promises) addRESTFields(s *source) {
+	var function string
+	add := func(keys ...ast.Expr) {
+		for _, key := range keys {
+			for _, name := range s.texts(key, nil) {
+				p.addf("json hadoop-rest %s .%s", function, name)
+			}
+		}
+	}
+	for _, file := range s.files {
+		for node := range ast.Preorder(file) {
+			switch node := node.(type) {
+			case *ast.FuncDecl:
+				function = node.Name.Name
+			case *ast.IndexExpr:
+				if s.has(node.X, "gateway.object") {
+					add(node.Index)
+				}
+			case *ast.CompositeLit:
+				if s.has(node, "gateway.object") {
+					for _, pair := range node.Elts {
+						add(pair.(*ast.KeyValueExpr).Key)
+					}
+				}
+			case *ast.CallExpr:
+				if types.ExprString(node.Fun) == "list" {
+					add(node.Args...)
 				}
 			}
 		}
