@@ -15,62 +15,59 @@ func (s *State) grant(op *statev1.Grant) {
 	for _, id := range op.GetReleases() {
 		s.replaceReservation(id, nil)
 	}
-	for rest := op.GetPlacements(); len(rest) > 0; {
-		together := s.gangAt(rest)
-		if together == nil {
-			together = rest[:1]
-			s.place(rest[0])
+	tasks := s.newDeal()
+	for rest, n := op.GetPlacements(), 0; len(rest) > 0; rest = rest[n:] {
+		p := rest[0]
+		n = 1
+		if p.GetAsk() == "" {
+			tasks.close()
+			s.grantMaster(p)
+		} else if ask := tasks.ask(p); ask != nil && ask.Spec.GetGang() {
+			tasks.close()
+			n = runOf(rest)
+			s.grantGang(rest[:n])
 		} else {
-			s.grantGang(together)
+			tasks.place(p)
 		}
-		rest = rest[len(together):]
 	}
+	tasks.close()
 	for _, r := range op.GetReservations() {
 		s.reserve(r)
 	}
 }
 
-func (s *State) place(p *statev1.Placement) {
-	app, node := s.App(ids.App(p.GetApp())), s.Node(ids.Node(p.GetNode()))
-	switch {
-	case app == nil || node == nil || !node.Open():
-	case p.GetAsk() == "":
-		s.grantMaster(*app, node, p)
-	default:
-		s.grantAsk(*app, node, p)
-	}
-}
-
-// gangAt returns the placements of the gang with which a list begins, or nil if it begins with none.
-func (s *State) gangAt(list []*statev1.Placement) []*statev1.Placement {
-	first := list[0]
-	if ask := s.Ask(ids.App(first.GetApp()), ids.Ask(first.GetAsk())); ask == nil || !ask.Spec.GetGang() {
-		return nil
-	}
+// runOf counts the placements for one ask with which a list begins.
+func runOf(list []*statev1.Placement) int {
 	end := 1
-	for end < len(list) && list[end].GetApp() == first.GetApp() && list[end].GetAsk() == first.GetAsk() {
+	for end < len(list) && list[end].GetApp() == list[0].GetApp() && list[end].GetAsk() == list[0].GetAsk() {
 		end++
 	}
-	return list[:end]
+	return end
 }
 
 // grantGang tries the placements on a copy first, since each bears on the room and the tags of the next.
 func (s *State) grantGang(gang []*statev1.Placement) {
-	app, ask, trial := ids.App(gang[0].GetApp()), ids.Ask(gang[0].GetAsk()), s.Clone()
-	for _, p := range gang {
-		trial.place(p)
+	place := func(s *State) (whole bool) {
+		members := s.newDeal()
+		defer members.close()
+		for _, p := range gang {
+			members.place(p)
+		}
+		return members.ask(gang[0]).Pending() == 0
 	}
-	if trial.Ask(app, ask).Pending() > 0 {
-		return
+	if place(s.Clone()) && place(s) {
+		s.dropReservations(func(r *Reservation) bool {
+			return string(r.App) == gang[0].GetApp() && string(r.Ask) == gang[0].GetAsk()
+		})
 	}
-	for _, p := range gang {
-		s.place(p)
-	}
-	s.dropReservations(func(r *Reservation) bool { return r.App == app && r.Ask == ask })
 }
 
-func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
-	room := s.Free(node)
+func (s *State) grantMaster(p *statev1.Placement) {
+	waiting, node := s.App(ids.App(p.GetApp())), s.Node(ids.Node(p.GetNode()))
+	if waiting == nil || node == nil || !node.Open() {
+		return
+	}
+	app, room := *waiting, s.Free(node)
 	if app.HeldNode == node.Name {
 		room = room.Add(app.MasterSize())
 	}
@@ -85,30 +82,6 @@ func (s *State) grantMaster(app App, node *Node, p *statev1.Placement) {
 	app.HeldNode = ""
 	s.note(&app, HistoryMasterGranted, c.ID, fmt.Sprintf("the master of attempt %d was placed on %s", attempt.ID.Number(), node.Name))
 	s.putApp(app)
-	s.putContainer(c)
-	s.replaceReservation(p.GetReservation(), nil)
-}
-
-// grantAsk grants nothing between masters: nobody would start it, and it might take the room that
-// the next master needs.
-func (s *State) grantAsk(app App, node *Node, p *statev1.Placement) {
-	open := s.Ask(app.ID, ids.Ask(p.GetAsk()))
-	if open == nil || open.Pending() == 0 || !s.Counted(open.Size).FitsIn(s.Free(node)) || !s.Allows(open, node) ||
-		app.Attempt().State != pb.AttemptState_ATTEMPT_STATE_RUNNING || app.EventRoom() == 0 {
-		return
-	}
-	ask := *open
-	if ask.Granted++; p.GetLocal() {
-		ask.WaitingSince = s.now.Clock
-	}
-	c := s.newContainer(&app, node, ask.Size)
-	c.Ask, c.Label, c.Tags, c.NodeLabel = ask.ID, ask.Spec.GetLabel(), ask.Spec.GetTags(), ask.NodeLabel
-	if ask.Spec.GetShuffle() {
-		s.shuffleOn(&app, node.Name)
-	}
-	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_GRANTED})
-	s.putApp(app)
-	s.putAsk(ask)
 	s.putContainer(c)
 	s.replaceReservation(p.GetReservation(), nil)
 }

@@ -212,21 +212,54 @@ func (s *State) replaceContainer(app *App, id ids.Container, c *Container) {
 }
 
 func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
+	one := share{[]*Container{c}, c.load()}
+	s.deriveInApp(app, one, sign)
+	s.deriveOnNode(c.Node, one, sign)
+	s.deriveTags(app, c, sign)
+}
+
+// putGranted and seatGranted together are putContainer for many new ones whose tags are counted.
+func (s *State) putGranted(app *App, granted share) {
+	s.changes.Containers = append(s.changes.Containers, granted.containers...)
+	for _, c := range granted.containers {
+		s.containers.set(c.ID, c)
+	}
+	s.deriveInApp(app, granted, in)
+}
+
+func (s *State) seatGranted(node ids.Node, granted share) {
+	s.changes.Nodes = append(s.changes.Nodes, node)
+	s.deriveOnNode(node, granted, in)
+}
+
+func (s *State) deriveInApp(app *App, live share, sign sign) {
+	s.touch(app.ID, "")
+	s.addQueueLoad(app.queue, live.load, sign)
+	addLoad(s.appLoads, app.ID, live.load, sign)
+	for _, c := range live.containers {
+		s.live.setIf(sign == in, c.ID, none{})
+		if c.awaitsStart() {
+			s.unstarted.setIf(sign == in, c.ID, none{})
+		}
+	}
+}
+
+func (s *State) deriveOnNode(name ids.Node, live share, sign sign) {
+	s.touch("", name)
+	addLoad(s.nodeLoads, name, live.load, sign)
+	node := s.Node(name)
+	for _, c := range live.containers {
+		s.derivePartition(c, node, sign)
+		s.liveOnNode.setIf(sign == in, pairOf(name, c.ID), c)
+	}
+}
+
+func (c *Container) load() Load {
 	load := Load{Allocated: c.Holds(), Containers: 1}
 	if c.Master {
 		load.Masters = load.Allocated
 	}
-	s.touch(app.ID, c.Node, c.Tags...)
-	addLoad(s.nodeLoads, c.Node, load, sign)
-	s.addQueueLoad(app.queue, load, sign)
-	addLoad(s.appLoads, app.ID, load, sign)
-	s.derivePartition(c, load, sign)
-	s.deriveTags(app, c, sign)
-	s.liveOnNode.setIf(sign == in, pairOf(c.Node, c.ID), c)
-	s.live.setIf(sign == in, c.ID, none{})
-	if c.awaitsStart() {
-		s.unstarted.setIf(sign == in, c.ID, none{})
-	}
+	return load
 }
 
 func (c *Container) awaitsStart() bool {

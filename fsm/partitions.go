@@ -16,15 +16,14 @@ import (
 const guests ids.Label = "*"
 
 // derivePartition leaves out what is at home in the default partition, which is nearly everything.
-func (s *State) derivePartition(c *Container, load Load, sign sign) {
-	n := s.Node(c.Node)
+func (s *State) derivePartition(c *Container, n *Node, sign sign) {
 	switch {
 	case n == nil: // Check reports it.
 	case n.Label != c.NodeLabel:
-		addLoad(s.labelLoads, pairOf(c.App, guests), load, sign)
+		addLoad(s.labelLoads, pairOf(c.App, guests), c.load(), sign)
 		s.guests.setIf(sign == in, pairOf(n.Label, c.ID), none{})
 	case n.Label != "":
-		addLoad(s.labelLoads, pairOf(c.App, n.Label), load, sign)
+		addLoad(s.labelLoads, pairOf(c.App, n.Label), c.load(), sign)
 	}
 }
 

@@ -10,10 +10,15 @@ import (
 // ShufflesOn ranges over the applications that may keep outputs with a node's shuffle service.
 func (s *State) ShufflesOn(node ids.Node) iter.Seq[ids.App] { return keys(under(s.shuffles, node)) }
 
-// shuffleOn lets an application keep outputs on a node. The caller stores app.
-func (s *State) shuffleOn(app *App, node ids.Node) {
-	if !s.shuffles.has(pairOf(node, app.ID)) {
-		app.ShuffleNodes = append(slices.Clip(app.ShuffleNodes), node)
+// shuffleOn lets an application keep outputs on some nodes, which may repeat. The caller stores app.
+func (s *State) shuffleOn(app *App, nodes []ids.Node) {
+	app.ShuffleNodes = slices.Clip(app.ShuffleNodes)
+	seen := map[ids.Node]bool{}
+	for _, node := range nodes {
+		if !seen[node] && !s.shuffles.has(pairOf(node, app.ID)) {
+			app.ShuffleNodes = append(app.ShuffleNodes, node)
+		}
+		seen[node] = true
 	}
 }
 

@@ -75,6 +75,9 @@ func (n *Node) Place(scope constraint.Scope) string {
 }
 
 func (s *State) deriveTags(app *App, c *Container, sign sign) {
+	if len(c.Tags) > 0 {
+		s.touch("", "", c.Tags...)
+	}
 	for census := range app.Censuses(c.Tags) {
 		if n := s.Node(c.Node); n != nil {
 			addCount(s.tagged, pairOf(census, n.Place(census.Scope)), sign)

@@ -66,9 +66,9 @@ var simulatedBugs = []bug{
 	},
 	{
 		name: "container-ids-repeat", like: "YARN-2052",
-		file: "fsm/containers.go",
-		old:  `	s.putApp(app)` + "\n" + `	s.putAsk(ask)`,
-		new:  `	if ask.Pending() == 0 { app.lastContainer-- }; s.putApp(app); s.putAsk(ask)`,
+		file: "fsm/deal.go",
+		old:  `s.putApp(h.app)`,
+		new:  `if h.asks[0].Pending() == 0 { h.app.lastContainer-- }; s.putApp(h.app)`,
 		by:   simulation("state"),
 	},
 	{

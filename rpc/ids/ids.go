@@ -7,7 +7,9 @@ package ids
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
+	"math/bits"
 	"strconv"
 	"strings"
 )
@@ -152,8 +154,11 @@ func numbers(id, kind string, count int) (fields [4]uint64, ok bool) {
 func compareNumbered(a, b string) int {
 	// The state's trees spend most of their time here, on ids that differ only near their ends.
 	i, both := 0, min(len(a), len(b))
-	for i+8 <= both && a[i:i+8] == b[i:i+8] {
-		i += 8
+	for ; i+8 <= both; i += 8 {
+		if differ := word(a[i:i+8]) ^ word(b[i:i+8]); differ != 0 {
+			i += bits.TrailingZeros64(differ) / 8
+			break
+		}
 	}
 	for i < both && a[i] == b[i] {
 		i++
@@ -173,3 +178,5 @@ func compareNumbered(a, b string) int {
 		return cmp.Compare(len(a), len(b))
 	}
 }
+
+func word(eight string) uint64 { return binary.LittleEndian.Uint64([]byte(eight)) }
