@@ -27,24 +27,25 @@ func takeCensus(state *fsm.State) census {
 	for app := range state.LiveApps() {
 		c.addApp(app, 1)
 		for ask := range state.OpenAsks(app.ID) {
-			c.addAsk(state, ask, 1)
+			c.addAsk(app, ask, 1)
 		}
 	}
 	return c
 }
 
 func (c census) follow(s step) {
-	for id := range s.apps {
-		c.addApp(s.before.App(id), -1)
-		c.addApp(s.after.App(id), 1)
+	for _, app := range s.apps {
+		c.addApp(app.was, -1)
+		c.addApp(app.is, 1)
 	}
 	for _, ask := range s.asks {
-		c.addAsk(s.before, ask.Was, -1)
-		c.addAsk(s.after, ask.Is, 1)
+		app := s.apps[ask.App]
+		c.addAsk(app.was, ask.Was, -1)
+		c.addAsk(app.is, ask.Is, 1)
 	}
-	for id := range s.apps {
-		if app := s.before.App(id); app != nil && s.after.QueueApps(app.Queue()) == 0 {
-			delete(c, app.Queue())
+	for _, app := range s.apps {
+		if app.was != nil && (app.is == nil || app.is.State.Ended() || app.is.Queue() != app.was.Queue()) && s.after.QueueApps(app.was.Queue()) == 0 {
+			delete(c, app.was.Queue())
 		}
 	}
 }
@@ -68,9 +69,9 @@ func (c census) addApp(app *fsm.App, sign int64) {
 	q.users = int64(len(q.appsOf))
 }
 
-func (c census) addAsk(state *fsm.State, ask *fsm.Ask, sign int64) {
+func (c census) addAsk(app *fsm.App, ask *fsm.Ask, sign int64) {
 	if ask != nil {
-		c.queue(state.App(ask.App).Queue()).await(ask.Size, sign*int64(ask.Pending()))
+		c.queue(app.Queue()).await(ask.Size, sign*int64(ask.Pending()))
 	}
 }
 

@@ -91,18 +91,20 @@ func (f *flow) forget(leaf ids.Queue) {
 }
 
 func (f *flow) count(s step, w *waits) {
-	for id := range s.apps {
-		if app := s.after.App(id); app != nil {
-			f.countApp(s, s.before.App(id), app)
+	for _, app := range s.apps {
+		if app.is != nil {
+			f.countApp(s, app.was, app.is)
 		}
 	}
 	grants := map[fsm.AskKey]uint64{}
 	for id, c := range s.containers {
-		old := s.before.Container(id)
-		if old == nil && !c.Master {
+		var old *fsm.Container
+		if c.Index <= s.before.Index() {
+			old = s.before.Container(id)
+		} else if !c.Master {
 			grants[fsm.AskKey{App: c.App, ID: c.Ask}]++
 		}
-		if app := s.app(c.App); app != nil {
+		if app := s.apps[c.App].newest(); app != nil {
 			f.countContainer(app, old, c)
 		}
 	}

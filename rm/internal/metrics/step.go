@@ -10,14 +10,19 @@ import (
 // A step is two states, and the records in which they may differ, each once.
 type step struct {
 	before, after *fsm.State
-	apps          map[ids.App]bool
+	apps          map[ids.App]appChange
 	asks          map[fsm.AskKey]fsm.AskChange
 	// containers are as they were last written: the same batch may have pruned them.
 	containers map[ids.Container]*fsm.Container
 }
 
 func newStep(before, after *fsm.State, changes fsm.Changes) step {
-	s := step{before, after, setOf(changes.Apps), make(map[fsm.AskKey]fsm.AskChange, len(changes.Asks)), make(map[ids.Container]*fsm.Container, len(changes.Containers))}
+	s := step{before, after, map[ids.App]appChange{}, make(map[fsm.AskKey]fsm.AskChange, len(changes.Asks)), make(map[ids.Container]*fsm.Container, len(changes.Containers))}
+	for _, id := range changes.Apps {
+		if _, repeated := s.apps[id]; !repeated {
+			s.apps[id] = appChange{before.App(id), after.App(id)}
+		}
+	}
 	for _, change := range changes.Asks {
 		if first, repeated := s.asks[change.AskKey]; repeated {
 			change.Was = first.Was
@@ -30,14 +35,6 @@ func newStep(before, after *fsm.State, changes fsm.Changes) step {
 	return s
 }
 
-func setOf[K comparable](keys []K) map[K]bool {
-	set := map[K]bool{}
-	for _, key := range keys {
-		set[key] = true
-	}
-	return set
-}
-
 // pending returns how many containers an ask waits for. One that does not exist waits for none.
 func pending(ask *fsm.Ask) uint64 {
 	if ask != nil {
@@ -46,5 +43,7 @@ func pending(ask *fsm.Ask) uint64 {
 	return 0
 }
 
-// app returns the newest record of an application, which the step may have pruned.
-func (s step) app(id ids.App) *fsm.App { return cmp.Or(s.after.App(id), s.before.App(id)) }
+// An appChange has nil for a side on which there is no record.
+type appChange struct{ was, is *fsm.App }
+
+func (c appChange) newest() *fsm.App { return cmp.Or(c.is, c.was) }
