@@ -15,6 +15,7 @@ import (
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/liveness"
 	"github.com/plyard/plyard/rm/scheduler"
+	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/ids"
 )
 
@@ -63,7 +64,7 @@ func newWorld(seed uint64, options Options) *world {
 			Register: pick(w, 15*time.Second, 2*time.Minute), Grant: pick(w, 5*time.Second, time.Minute),
 		},
 		keep:      &statev1.Tick{KeepApps: pick[uint64](w, 1, 1000), KeepFor: durationpb.New(time.Hour)},
-		batchSize: pick(w, 2, 800),
+		batchSize: pick(w, 2, steps.Batch),
 
 		sharesLabel: w.chance(0.5), drawsGangs: w.chance(0.6),
 	}

@@ -3,9 +3,20 @@ package steps
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
+	"github.com/plyard/plyard/rpc/limits"
+)
+
+const (
+	// Batch is a leader's Limit, and takes some tens of milliseconds to apply. In a rush much of the cost is for each
+	// batch, however large: a message to each of its nodes and masters, and a commit from each master.
+	Batch = 8 * limits.Gang
+	// batchBytes leaves a log entry room for its stamp.
+	batchBytes = 500 << 10
 )
 
 // A Planner gives room and takes it back, for one term. One goroutine does both, so that neither
@@ -25,9 +36,14 @@ func (p *Planner) input(state *fsm.State, now time.Duration) scheduler.Input {
 	return scheduler.Input{State: state, Ready: p.Ready, ReadyLog: p.ReadyLog, Now: now, Limit: p.Limit, Memo: &p.memo}
 }
 
-// Plan returns the next batch of grants.
+// Plan returns the next batch of grants. If long names make it too large for an entry, it is planned again at half
+// the size. The largest gang fits with any names.
 func (p *Planner) Plan(state *fsm.State, now time.Duration) scheduler.Plan {
-	return p.Scheduler.Schedule(p.input(state, now))
+	for in := p.input(state, now); ; in.Limit = max(in.Limit/2, limits.Gang) {
+		if plan := p.Scheduler.Schedule(in); in.Limit <= limits.Gang || proto.Size(plan.Command()) <= batchBytes {
+			return plan
+		}
+	}
 }
 
 // Preempt returns a round's claims, if a round is due. It follows a plan with nothing to grant, and

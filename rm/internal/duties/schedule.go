@@ -10,9 +10,6 @@ import (
 	"github.com/plyard/plyard/rpc/wait"
 )
 
-// batchSize keeps a grant within a log entry even with the longest names.
-const batchSize = 800
-
 const (
 	cheapLook    = 2 * time.Millisecond
 	restsPerLook = 4
@@ -21,7 +18,7 @@ const (
 
 // schedule makes a pass whenever the state or a node's readiness has changed, or a wait is over.
 func (l leader) schedule(ctx context.Context) error {
-	planner, changes := &steps.Planner{Scheduler: l.Scheduler, Ready: l.Heard.Ready, ReadyLog: l.Heard, Limit: batchSize}, l.WatchAll()
+	planner, changes := &steps.Planner{Scheduler: l.Scheduler, Ready: l.Heard.Ready, ReadyLog: l.Heard, Limit: steps.Batch}, l.WatchAll()
 	defer changes.Close()
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
