@@ -44,10 +44,14 @@ type row[K, V any] struct {
 // none is the value of a table that is a set.
 type none struct{}
 
+// degree sizes a tree's nodes. The first write after a copy clones a path of them, so they should be small. Each begins
+// half full and grows by append, and with 17 rows Go's size classes let one doubling do. With 7 it takes two,
+// and the state a fifth more memory.
+const degree = 18
+
 func newTable[K, V any](compare func(a, b K) int) table[K, V] {
 	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
-	// The first write after a copy clones a path of tree nodes, so small ones are cheaper.
-	return table[K, V]{bTree[row[K, V]]{btree.NewWithFreeListG(8, less, btree.NewFreeListG[row[K, V]](0))}}
+	return table[K, V]{bTree[row[K, V]]{btree.NewWithFreeListG(degree, less, btree.NewFreeListG[row[K, V]](0))}}
 }
 
 func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Fork()} }
