@@ -12,12 +12,6 @@ import (
 	"github.com/plyard/plyard/chaos/crashpoint"
 )
 
-// Recent entries are read once for each follower. Leaving out large ones bounds the cache's bytes.
-const (
-	cachedEntries  = 4 * maxBatchEntries
-	maxCachedBytes = 16 << 10
-)
-
 // droppedAtOnce keeps a transaction of a compaction about as short as one that appends.
 const droppedAtOnce = 1024
 
@@ -35,7 +29,7 @@ type logStore struct {
 
 	mu    sync.RWMutex // never held during a write
 	span  span
-	cache [cachedEntries]*raft.Log
+	cache logCache
 }
 
 func (s *logStore) extent() span {
@@ -60,12 +54,12 @@ func (s *logStore) LastIndex() (uint64, error) {
 
 func (s *logStore) GetLog(index uint64, entry *raft.Log) error {
 	s.mu.RLock()
-	held, cached := s.span.holds(index), s.cache[index%cachedEntries]
+	held, cached := s.span.holds(index), s.cache.get(index)
 	s.mu.RUnlock()
 	if !held {
 		return raft.ErrLogNotFound
 	}
-	if cached != nil && cached.Index == index {
+	if cached != nil {
 		*entry = *cached
 		return nil
 	}
@@ -110,11 +104,7 @@ func (s *logStore) write(e span, entries []*raft.Log) error {
 	s.span = e
 	for _, entry := range entries {
 		s.appended.Add(uint64(len(entry.Data)))
-		s.cache[entry.Index%cachedEntries] = nil
-		if len(entry.Data) <= maxCachedBytes {
-			kept := *entry // on a leader, entry is part of a future that also holds the result
-			s.cache[entry.Index%cachedEntries] = &kept
-		}
+		s.cache.put(*entry) // on a leader, entry is part of a future that also holds the result
 	}
 	return nil
 }
