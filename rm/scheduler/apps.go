@@ -138,6 +138,9 @@ func (m *Memo) newApp(id ids.App, old *app) *app {
 	}
 	a.hasGang = record.Submission.GetShell().GetGang()
 	m.foresee(a, old)
+	if old != nil { // An application may have thousands of asks.
+		a.demands = slices.Grow(a.demands, len(old.demands)-old.next)
+	}
 	for ask := range m.state.OpenAsks(id) {
 		if ask.NodeLabel != m.label {
 			continue

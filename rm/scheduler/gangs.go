@@ -100,18 +100,25 @@ func (p *pass) seatNow(d *demand) []*node {
 	return nil
 }
 
+// gangBytes is charged to a batch for each gang. The state tries it on a copy first, which takes as long as placements of this size.
+const gangBytes = 1 << 10
+
 // placeGang grants a gang if it can be. One that does not fit the rest of the batch ends it.
 func (p *pass) placeGang(d *demand) (refused refusal) {
 	if refused = p.limitOn(d); refused.reason != "" {
 		return refused
 	}
-	seats := p.seatNow(d)
+	seats, bytes := p.seatNow(d), gangBytes
+	for _, n := range seats {
+		bytes += d.bytesOn(n)
+	}
 	switch {
 	case seats == nil:
 		return refusal{reason: NoRoom}
-	case len(p.plan.Placements) > 0 && len(p.plan.Placements)+len(seats) > p.Limit:
+	case len(p.plan.Placements) > 0 && !p.hasRoom(len(seats), bytes):
 		p.closed = true
 	default:
+		p.bytes += gangBytes
 		for _, n := range seats {
 			p.place(d, n, 0) // The state drops a gang's reservations itself.
 		}

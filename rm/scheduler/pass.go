@@ -11,6 +11,7 @@ import (
 type batch struct {
 	Input
 	plan   Plan
+	bytes  int  // of its placements
 	closed bool // it takes no more placements
 	tagged tagged
 	memo   *Memo
@@ -79,7 +80,14 @@ func (p *pass) end() {
 	}
 }
 
-func (b *batch) full() bool { return b.closed || len(b.plan.Placements) >= b.Limit }
+func (b *batch) full() bool { return b.closed || !b.hasRoom(1, 0) }
+
+func (b *batch) hasRoom(placements, bytes int) bool {
+	return placements <= b.Limit-len(b.plan.Placements) && (b.LimitBytes == 0 || b.bytes+bytes <= b.LimitBytes)
+}
+
+// bytesOn returns what a placement adds to a command: its names, and what frames them.
+func (d *demand) bytesOn(n *node) int { return len(d.app.ID) + len(d.askID()) + len(n.name) + 12 }
 
 // serve grants one container of an application's first demand, or passes over that demand.
 func (p *pass) serve(a *app) {
@@ -139,7 +147,7 @@ func (p *pass) occupy(d *demand, n *node, reservation uint64) {
 		n.free, n.forTasks = n.free.Sub(d.size), n.forTasks.Sub(d.size)
 	}
 	p.changed(n)
-	p.plan.Placements = append(p.plan.Placements, placement)
+	p.plan.Placements, p.bytes = append(p.plan.Placements, placement), p.bytes+d.bytesOn(n)
 }
 
 func (b *batch) wakeAt(at time.Duration) {

@@ -29,7 +29,7 @@ type Preemptor struct {
 const fairInterval = 500 * time.Millisecond
 
 // Step makes a round if one is due. It places nothing, and belongs after a pass that found nothing
-// more to grant. Input.Limit and Input.Explain have no part in it.
+// more to grant. The limits of an Input and its Explain have no part in it.
 func (w *Preemptor) Step(in Input) Plan {
 	look := w.lookout.step(in)
 	if look.Command() != nil {

@@ -48,6 +48,8 @@ type Input struct {
 	Now time.Duration
 	// Limit ends the pass at this many placements.
 	Limit int
+	// LimitBytes, if set, ends it at about this size of the plan's command. A gang that comes first may pass either limit.
+	LimitBytes int
 	// Explain names an application whose waits the plan should list.
 	Explain ids.App
 	// Memo, if set, saves the pass from reading the whole state. It never changes the plan.

@@ -8,15 +8,14 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/scheduler"
 	"github.com/plyard/plyard/rpc/ids"
-	"github.com/plyard/plyard/rpc/limits"
 )
 
 const (
 	// Batch is a leader's Limit, and takes some tens of milliseconds to apply. In a rush much of the cost is for each
 	// batch, however large: a message to each of its nodes and masters, and a commit from each master.
-	Batch = 8 * limits.Gang
-	// batchBytes leaves a log entry room for its stamp.
-	batchBytes = 500 << 10
+	Batch = 8000
+	// batchBytes leaves a log entry room for reservations, and commandBytes for its stamp.
+	batchBytes, commandBytes = 448 << 10, 508 << 10
 )
 
 // A Planner gives room and takes it back, for one term. One goroutine does both, so that neither
@@ -33,23 +32,26 @@ type Planner struct {
 }
 
 func (p *Planner) input(state *fsm.State, now time.Duration) scheduler.Input {
-	return scheduler.Input{State: state, Ready: p.Ready, ReadyLog: p.ReadyLog, Now: now, Limit: p.Limit, Memo: &p.memo}
+	return scheduler.Input{State: state, Ready: p.Ready, ReadyLog: p.ReadyLog, Now: now, Limit: p.Limit, LimitBytes: batchBytes, Memo: &p.memo}
 }
 
-// Plan returns the next batch of grants. If long names make it too large for an entry, it is planned again at half
-// the size. The largest gang fits with any names.
+// Plan returns the next batch of grants.
 func (p *Planner) Plan(state *fsm.State, now time.Duration) scheduler.Plan {
-	for in := p.input(state, now); ; in.Limit = max(in.Limit/2, limits.Gang) {
-		if plan := p.Scheduler.Schedule(in); in.Limit <= limits.Gang || proto.Size(plan.Command()) <= batchBytes {
-			return plan
-		}
+	return fitted(p.Scheduler.Schedule(p.input(state, now)))
+}
+
+// fitted leaves the reservations that a log entry has no room for to a later plan.
+func fitted(plan scheduler.Plan) scheduler.Plan {
+	for len(plan.Reservations) > 0 && proto.Size(plan.Command()) > commandBytes {
+		plan.Reservations = plan.Reservations[:len(plan.Reservations)/2]
 	}
+	return plan
 }
 
 // Preempt returns a round's claims, if a round is due. It follows a plan with nothing to grant, and
 // its Wake is the earlier of the two.
 func (p *Planner) Preempt(state *fsm.State, idle scheduler.Plan, now time.Duration) scheduler.Plan {
-	plan := p.preemptor.Step(p.input(state, now))
+	plan := fitted(p.preemptor.Step(p.input(state, now)))
 	if idle.Wake != 0 && (plan.Wake == 0 || idle.Wake < plan.Wake) {
 		plan.Wake = idle.Wake
 	}
