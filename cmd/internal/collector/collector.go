@@ -30,11 +30,13 @@ const (
 	// latePercent is short of where Go may begin by itself. A collection that is asked for during another follows it at
 	// once, and first sweeps the whole heap without a pause, which holds up Raft's heartbeats.
 	latePercent = 60
+	// lateAfter is likewise short of the two minutes after which Go begins one whatever has gathered.
+	lateAfter = 110 * time.Second
 )
 
-// Steer is for a replica that has settled, and runs until ctx ends. It does nothing if GOGC is set.
+// Steer is for a replica that has settled, and runs until ctx ends. It does nothing if GOGC or GOMEMLIMIT is set.
 func Steer(ctx context.Context) {
-	if os.Getenv("GOGC") != "" {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
 	var early errgroup.Group // A collection returns seconds after it has ended, and its garbage counts from the end.
@@ -50,19 +52,22 @@ func Steer(ctx context.Context) {
 		}
 		if last = now; now.cycles != collected.cycles {
 			collected = now
-		} else if dueEarly(now.live, now.allocated-collected.allocated) {
+		} else if dueEarly(now.live, now.allocated-collected.allocated, now.at.Sub(collected.at)) {
 			early.TryGo(func() error { runtime.GC(); return nil })
 		}
 	}
 }
 
 // A reading is Go's account of its heap, in bytes, and of its collections so far.
-type reading struct{ live, allocated, cycles uint64 }
+type reading struct {
+	live, allocated, cycles uint64
+	at                      time.Time
+}
 
 func read() reading {
 	s := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/cycles/total:gc-cycles"}}
 	metrics.Read(s)
-	return reading{s[0].Value.Uint64() + s[1].Value.Uint64(), s[2].Value.Uint64(), s[3].Value.Uint64()}
+	return reading{s[0].Value.Uint64() + s[1].Value.Uint64(), s[2].Value.Uint64(), s[3].Value.Uint64(), time.Now()}
 }
 
 // percent returns GOGC, in tens, for a heap in which so much garbage would gather during the wanted rest.
@@ -71,7 +76,7 @@ func percent(live, gathering uint64) int {
 }
 
 // dueEarly reports whether a heap is large, and has gathered enough since it was last collected, but not so much
-// that Go may be at it already.
-func dueEarly(live, gathered uint64) bool {
-	return live > cheapBytes && gathered > max(live*earlyPercent/100, cheapBytes/2) && gathered < live*latePercent/100
+// or for so long that Go may be at it already.
+func dueEarly(live, gathered uint64, since time.Duration) bool {
+	return live > cheapBytes && gathered > max(live*earlyPercent/100, cheapBytes/2) && gathered < live*latePercent/100 && since < lateAfter
 }

@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime/debug"
 	"testing"
+	"time"
 )
 
 const mib = 1 << 20
@@ -33,7 +34,7 @@ func TestOnlyALargeHeapIsCollectedEarlyAndNeverOnTopOfGo(t *testing.T) {
 		{100 * mib, 250 * mib, false}, {300 * mib, 120 * mib, false}, {300 * mib, 130 * mib, true},
 		{1000 * mib, 300 * mib, false}, {1000 * mib, 400 * mib, true}, {1000 * mib, 700 * mib, false},
 	} {
-		if got := dueEarly(test.live, test.gathered); got != test.want {
+		if got := dueEarly(test.live, test.gathered, time.Minute); got != test.want || dueEarly(test.live, test.gathered, 2*time.Minute) {
 			t.Errorf("with %d MiB live and %d gathered it is %t", test.live/mib, test.gathered/mib, got)
 		}
 	}
