@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -131,6 +132,7 @@ func (s *site) grant(ctx context.Context, w workload) (took, cpu time.Duration, 
 	if err != nil {
 		return 0, 0, err
 	}
+	runtime.GC() // Or the fleet may collect its garbage on the cores that the replicas need.
 	took, cpu, err = s.busiest(ctx, func() error {
 		all, ctx := errgroup.WithContext(ctx) // No master waits for another.
 		for _, m := range masters {
