@@ -38,6 +38,15 @@ func TestEachSpinnerHasItsOwnSessionAndEndsWithAKilledBenchmark(t *testing.T) {
 			t.Errorf("the spinner %d is in the session of %d", p.Pid, session)
 		}
 	}
+	// Its "plyard run" would wait for the cluster for good. Frozen, the benchmark starts no other.
+	bench.Signal(syscall.SIGSTOP)
+	frozen := &process.Process{Pid: int32(bench.PID())}
+	rig.Eventually(t, "the benchmark is frozen", func() bool { return slices.Contains(rig.Must(frozen.Status()), process.Stop) })
+	for _, child := range rig.Must(frozen.Children()) {
+		if line, _ := child.Cmdline(); strings.HasSuffix(line, " -- true") {
+			_ = child.Kill() // It may have ended.
+		}
+	}
 	bench.Signal(syscall.SIGKILL)
 	rig.Eventually(t, "no spinner runs", func() bool {
 		spinners = slices.DeleteFunc(spinners, isNoSpinner)
