@@ -19,23 +19,12 @@ type deal struct {
 	seated []*seat
 }
 
-// A share is some new containers, and what they hold together.
-type share struct {
-	containers []*Container
-	load       Load
-}
-
-func (s *share) add(c *Container) (first bool) {
-	s.containers, s.load = append(s.containers, c), s.load.plus(c.load(), in)
-	return len(s.containers) == 1
-}
-
-// A hand is an application's share.
+// A hand is what an application is dealt.
 type hand struct {
-	share
-	app       App
-	asks      []*askDraft
-	shuffling []ids.Node
+	containers []*Container
+	app        App
+	asks       []*askDraft
+	shuffling  []ids.Node
 }
 
 func (h *hand) eventRoom() uint64 { return h.app.EventRoom() - uint64(len(h.containers)) }
@@ -45,11 +34,11 @@ type askDraft struct {
 	drawn bool
 }
 
-// A seat is a node's share.
+// A seat is what a node is dealt.
 type seat struct {
-	share
-	node *Node
-	free resources.Resources
+	containers []*Container
+	node       *Node
+	free       resources.Resources
 }
 
 func (s *State) newDeal() *deal {
@@ -91,10 +80,10 @@ func (d *deal) place(p *statev1.Placement) {
 	}
 	c := new(s.newContainer(&h.app, at.node, ask.Size))
 	c.Ask, c.Label, c.Tags, c.NodeLabel = ask.ID, ask.Spec.GetLabel(), ask.Spec.GetTags(), ask.NodeLabel
-	if h.add(c) {
+	if h.containers = append(h.containers, c); len(h.containers) == 1 {
 		d.dealt = append(d.dealt, h)
 	}
-	if at.free = at.free.Sub(c.Size); at.add(c) {
+	if at.containers, at.free = append(at.containers, c), at.free.Sub(c.Size); len(at.containers) == 1 {
 		d.seated = append(d.seated, at)
 	}
 	if ask.Spec.GetShuffle() {
@@ -116,10 +105,10 @@ func (d *deal) close() {
 		for _, ask := range h.asks {
 			s.putAsk(ask.Ask)
 		}
-		s.putGranted(&h.app, h.share)
+		s.putGranted(&h.app, h.containers)
 	}
 	for _, at := range d.seated {
-		s.seatGranted(at.node.Name, at.share)
+		s.seatGranted(at.node.Name, at.containers)
 	}
 	*d = *s.newDeal()
 }

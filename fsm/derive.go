@@ -212,31 +212,32 @@ func (s *State) replaceContainer(app *App, id ids.Container, c *Container) {
 }
 
 func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
-	one := share{[]*Container{c}, c.load()}
+	one := []*Container{c}
 	s.deriveInApp(app, one, sign)
 	s.deriveOnNode(c.Node, one, sign)
 	s.deriveTags(app, c, sign)
 }
 
 // putGranted and seatGranted together are putContainer for many new ones whose tags are counted.
-func (s *State) putGranted(app *App, granted share) {
-	s.changes.Containers = append(s.changes.Containers, granted.containers...)
-	for _, c := range granted.containers {
+func (s *State) putGranted(app *App, granted []*Container) {
+	s.changes.Containers = append(s.changes.Containers, granted...)
+	for _, c := range granted {
 		s.containers.set(c.ID, c)
 	}
 	s.deriveInApp(app, granted, in)
 }
 
-func (s *State) seatGranted(node ids.Node, granted share) {
+func (s *State) seatGranted(node ids.Node, granted []*Container) {
 	s.changes.Nodes = append(s.changes.Nodes, node)
 	s.deriveOnNode(node, granted, in)
 }
 
-func (s *State) deriveInApp(app *App, live share, sign sign) {
+func (s *State) deriveInApp(app *App, live []*Container, sign sign) {
 	s.touch(app.ID, "")
-	s.addQueueLoad(app.queue, live.load, sign)
-	addLoad(s.appLoads, app.ID, live.load, sign)
-	for _, c := range live.containers {
+	load := loadOf(live...)
+	s.addQueueLoad(app.queue, load, sign)
+	addLoad(s.appLoads, app.ID, load, sign)
+	for _, c := range live {
 		s.live.setIf(sign == in, c.ID, none{})
 		if c.awaitsStart() {
 			s.unstarted.setIf(sign == in, c.ID, none{})
@@ -244,22 +245,24 @@ func (s *State) deriveInApp(app *App, live share, sign sign) {
 	}
 }
 
-func (s *State) deriveOnNode(name ids.Node, live share, sign sign) {
+func (s *State) deriveOnNode(name ids.Node, live []*Container, sign sign) {
 	s.touch("", name)
-	addLoad(s.nodeLoads, name, live.load, sign)
+	addLoad(s.nodeLoads, name, loadOf(live...), sign)
 	node := s.Node(name)
-	for _, c := range live.containers {
+	for _, c := range live {
 		s.derivePartition(c, node, sign)
 		s.liveOnNode.setIf(sign == in, pairOf(name, c.ID), c)
 	}
 }
 
-func (c *Container) load() Load {
-	load := Load{Allocated: c.Holds(), Containers: 1}
-	if c.Master {
-		load.Masters = load.Allocated
+func loadOf(live ...*Container) (sum Load) {
+	for _, c := range live {
+		sum.Allocated, sum.Containers = sum.Allocated.Add(c.Holds()), sum.Containers+1
+		if c.Master {
+			sum.Masters = sum.Masters.Add(c.Holds())
+		}
 	}
-	return load
+	return sum
 }
 
 func (c *Container) awaitsStart() bool {

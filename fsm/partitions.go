@@ -20,10 +20,10 @@ func (s *State) derivePartition(c *Container, n *Node, sign sign) {
 	switch {
 	case n == nil: // Check reports it.
 	case n.Label != c.NodeLabel:
-		addLoad(s.labelLoads, pairOf(c.App, guests), c.load(), sign)
+		addLoad(s.labelLoads, pairOf(c.App, guests), loadOf(c), sign)
 		s.guests.setIf(sign == in, pairOf(n.Label, c.ID), none{})
 	case n.Label != "":
-		addLoad(s.labelLoads, pairOf(c.App, n.Label), c.load(), sign)
+		addLoad(s.labelLoads, pairOf(c.App, n.Label), loadOf(c), sign)
 	}
 }
 
