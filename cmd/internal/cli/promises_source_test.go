@@ -200,28 +200,35 @@ func (p promises) addJSON(path string, t types.Type, within []types.Type) {
 	}
 }
 
-// addKeys adds the keys of a kind of YAML file: those in a yamlfile.Keys, and those of a struct that begins with its key.
-func (p promises) addKeys(s *source, kind string) {
-	add := func(key ast.Expr) {
-		for _, name := range s.texts(key, nil) {
-			p.addf("setting %s %s", kind, name)
+// keysIn returns the keys that a node gives a map of the named type, in an index or a literal.
+func (s *source) keysIn(node ast.Node, mapType string) (names []string) {
+	switch node := node.(type) {
+	case *ast.IndexExpr:
+		if s.has(node.X, mapType) {
+			return s.texts(node.Index, nil)
+		}
+	case *ast.CompositeLit:
+		if s.has(node, mapType) {
+			for _, pair := range node.Elts {
+				names = append(names, s.texts(pair.(*ast.KeyValueExpr).Key, nil)...)
+			}
 		}
 	}
+	return names
+}
+
+// addKeys adds the keys of a kind of YAML file: those in a yamlfile.Keys, and those of a struct that begins with its key.
+func (p promises) addKeys(s *source, kind string) {
 	for _, file := range s.files {
 		for node := range ast.Preorder(file) {
-			switch node := node.(type) {
-			case *ast.IndexExpr:
-				if s.has(node.X, "yamlfile.Keys") {
-					add(node.Index)
+			names := s.keysIn(node, "yamlfile.Keys")
+			if literal, ok := node.(*ast.CompositeLit); ok && len(literal.Elts) > 0 {
+				if fields, ok := s.TypeOf(literal).Underlying().(*types.Struct); ok && fields.Field(0).Name() == "key" {
+					names = s.texts(literal.Elts[0], nil)
 				}
-			case *ast.CompositeLit:
-				if fields, ok := s.TypeOf(node).Underlying().(*types.Struct); ok && len(node.Elts) > 0 && fields.Field(0).Name() == "key" {
-					add(node.Elts[0])
-				} else if s.has(node, "yamlfile.Keys") {
-					for _, pair := range node.Elts {
-						add(pair.(*ast.KeyValueExpr).Key)
-					}
-				}
+			}
+			for _, name := range names {
+				p.addf("setting %s %s", kind, name)
 			}
 		}
 	}
@@ -256,32 +263,18 @@ func (p promises) addRoutes(s *source, port string) {
 // addRESTFields adds the keys of the gateway's replies, under the name of the function that sets them.
 func (p promises) addRESTFields(s *source) {
 	var function string
-	add := func(keys ...ast.Expr) {
-		for _, key := range keys {
-			for _, name := range s.texts(key, nil) {
-				p.addf("json hadoop-rest %s .%s", function, name)
-			}
-		}
-	}
 	for _, file := range s.files {
 		for node := range ast.Preorder(file) {
-			switch node := node.(type) {
-			case *ast.FuncDecl:
-				function = node.Name.Name
-			case *ast.IndexExpr:
-				if s.has(node.X, "gateway.object") {
-					add(node.Index)
+			names := s.keysIn(node, "gateway.object")
+			if decl, ok := node.(*ast.FuncDecl); ok {
+				function = decl.Name.Name
+			} else if call, ok := node.(*ast.CallExpr); ok && types.ExprString(call.Fun) == "list" {
+				for _, arg := range call.Args {
+					names = append(names, s.texts(arg, nil)...)
 				}
-			case *ast.CompositeLit:
-				if s.has(node, "gateway.object") {
-					for _, pair := range node.Elts {
-						add(pair.(*ast.KeyValueExpr).Key)
-					}
-				}
-			case *ast.CallExpr:
-				if types.ExprString(node.Fun) == "list" {
-					add(node.Args...)
-				}
+			}
+			for _, name := range names {
+				p.addf("json hadoop-rest %s .%s", function, name)
 			}
 		}
 	}
