@@ -21,8 +21,8 @@ var mib = fsmtest.MiB
 // A cluster is a real state under the policy that its queues name.
 type cluster struct {
 	*fsmtest.Cluster
-	away  map[ids.Node]bool // out of the leader's reach
-	limit int
+	away              map[ids.Node]bool // out of the leader's reach
+	limit, limitBytes int
 	// wasAway is as ReadySince last found it.
 	wasAway map[ids.Node]bool
 	turns   []ids.Node
@@ -62,7 +62,7 @@ func (c *cluster) ReadySince(mark uint64) (nodes []ids.Node, next uint64, known 
 }
 
 func (c *cluster) input() scheduler.Input {
-	return scheduler.Input{State: c.State, Ready: c.ready, ReadyLog: c, Limit: c.limit, Memo: &c.memo}
+	return scheduler.Input{State: c.State, Ready: c.ready, ReadyLog: c, Limit: c.limit, LimitBytes: c.limitBytes, Memo: &c.memo}
 }
 
 func (c *cluster) plan(explain ids.App) scheduler.Plan {

@@ -79,6 +79,15 @@ func TestAllWhoAreInAGangsWayAreClaimedAtOnce(t *testing.T) {
 	c.wantHeld(apps, 1201, 201)
 }
 
+func TestClaimsThatNoPlanHasRoomForGiveWayToAnotherGangs(t *testing.T) {
+	c := gbNodes(t, 2, 101)
+	c.limitBytes = 1000
+	apps := c.rivals(rival{2, 100, 90}, rival{2, 100, 5})
+	c.Wait(10 * time.Minute)
+	c.lead(20 * time.Second)
+	c.wantHeld(apps, 96, 106)
+}
+
 func TestNobodyFailsWhileAnyOfManyGangsCanBeHelpedOtherwise(t *testing.T) {
 	const many = 20
 	c := gbNodes(t, 1, 2*many+1)

@@ -12,7 +12,7 @@ import (
 	"github.com/plyard/plyard/rpc/limits"
 )
 
-// mostVictims keeps the claims within a log entry, even with the longest names.
+// mostVictims is how many containers may be taken for one demand.
 const mostVictims = 4000
 
 // A remedy is one way to end a standoff: to make room for one of its demands.
@@ -46,7 +46,8 @@ func (r remedy) claims() (claims []*statev1.Reserve) {
 		onNode[c.Node].Victims = append(onNode[c.Node].Victims, string(c.ID))
 	}
 	// Some of them would be of no use, and be given up again.
-	if len(victims) > mostVictims || len(claims)+len(slices.Collect(s.State.Reservations())) > limits.Reservations {
+	if len(victims) > mostVictims || len(claims)+len(slices.Collect(s.State.Reservations())) > limits.Reservations ||
+		s.LimitBytes > 0 && proto.Size(Plan{Reservations: claims}.Command()) > s.LimitBytes {
 		return nil
 	}
 	return claims
