@@ -29,21 +29,13 @@ func Purge(dir string) error {
 	defer r.cancel()
 	for _, c := range r.unfinished() {
 		r.workers.Go(func() { r.watch(c) })
-		r.workers.Go(func() { r.purge(c) })
+		r.workers.Go(func() { r.stop(c, time.Now(), false) }) // Its shim lives to record the end.
 	}
 	r.workers.Wait()
 	for _, c := range r.unfinished() {
 		err = errors.Join(err, fmt.Errorf("%s has not ended %v after SIGKILL", c.id, killPatience))
 	}
 	return errors.Join(err, r.removeTree(), r.awaitShims(), r.removeSpares(), r.lock.Unlock())
-}
-
-// purge lets the shim live to record the task's end, and wakes it in case it is stopped.
-func (r *Runner) purge(c *container) {
-	if claim, _ := c.folder.Claim(); claim != nil { // The watcher reports a claim that cannot be read.
-		_ = claim.Shim.Signal(syscall.SIGCONT) // It may be gone.
-	}
-	r.stop(c, time.Now(), false)
 }
 
 // awaitShims waits for the shims to end. One that has let go of its folder may not have seen yet that its
@@ -56,8 +48,11 @@ func (r *Runner) awaitShims() error {
 		} else if claim.Cgroup != nil && !maps.Equal(claim.Cgroup, r.tree.Child(string(c.id))) {
 			continue // The folder is a copy, and the shim may go on serving the original.
 		}
-		_ = claim.Shim.Signal(syscall.SIGCONT) // It may be frozen, or gone.
-		if claim.Shim.Wait(r.ctx) != nil {
+		ended := func() bool {
+			_ = claim.Shim.Signal(syscall.SIGCONT) // It may be frozen at any moment, or gone.
+			return claim.Shim.Ended()
+		}
+		if proc.Until(r.ctx, ended) != nil {
 			return fmt.Errorf("the shim of %s has not ended", c.id)
 		}
 	}

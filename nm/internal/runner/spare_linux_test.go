@@ -122,7 +122,7 @@ func TestPurgeAwaitsAShimThatHasLetGoOfItsFolder(t *testing.T) {
 	r, j := n.open(), n.job()
 	j.run(r)
 	check(t, r.Close())
-	_, lingering := testtask.Start(t, j.WorkDir, "await end")
+	_, lingering := testtask.Start(t, j.WorkDir, "await end", "freeze")
 	claim, err := j.folder.Claim()
 	check(t, err)
 	claim.Shim = lingering

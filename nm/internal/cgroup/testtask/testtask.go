@@ -52,6 +52,8 @@ func run(steps []string) {
 			note(arg)
 		case "await":
 			must(proc.Until(context.Background(), func() bool { _, err := os.Stat(arg); return err == nil }))
+		case "freeze":
+			must(syscall.Kill(os.Getpid(), syscall.SIGSTOP))
 		case "hang":
 			time.Sleep(Patience)
 		case "spin":
