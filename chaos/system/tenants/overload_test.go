@@ -22,7 +22,9 @@ import (
 // It is not parallel, so that the only load is its own.
 func TestAFloodOfSubmissionsIsPutOffAndCostsNoElectionAndNoNode(t *testing.T) {
 	const submitters, leastEach, mostEach = 32, 4, 40
-	c := rig.Start(t, local.Options{Nodes: 1})
+	// The flood lasts long enough for a node that it silenced to be lost.
+	const nodeTimeout, leastFlood = 4 * time.Second, 6 * time.Second
+	c := rig.Start(t, rig.With(local.Options{Nodes: 1}, local.Replicas, "node-timeout", nodeTimeout.String()))
 	running := c.Job(1)
 	accepted := map[string][]ids.App{running.App().GetName(): {running.ID()}}
 	before := rig.Must(c.Admin.Status(t.Context()))
@@ -39,9 +41,10 @@ func TestAFloodOfSubmissionsIsPutOffAndCostsNoElectionAndNoNode(t *testing.T) {
 	job := &pb.Submission_Shell{Shell: &pb.ShellJob{Argv: []string{"true", ballast, ballast}}}
 	var flood errgroup.Group
 	var mu sync.Mutex
+	began := time.Now()
 	for submitter := range submitters {
 		flood.Go(func() error {
-			for n := 0; n < leastEach || n < mostEach && refusals.Load() == 0; n++ {
+			for n := 0; n < leastEach || time.Since(began) < leastFlood || n < mostEach && refusals.Load() == 0; n++ {
 				name := fmt.Sprint("flood-", submitter, "-", n)
 				id, err := flooder.Submit(t.Context(), &pb.Submission{Name: name, Master: job})
 				if err != nil {
@@ -55,7 +58,7 @@ func TestAFloodOfSubmissionsIsPutOffAndCostsNoElectionAndNoNode(t *testing.T) {
 		})
 	}
 	rig.OK(t, flood.Wait())
-	if t.Logf("%d refusals", refusals.Load()); refusals.Load() == 0 {
+	if t.Logf("%d accepted and %d refusals in %s", len(accepted)-1, refusals.Load(), time.Since(began)); refusals.Load() == 0 {
 		t.Errorf("none of %d submissions was put off", len(accepted)-1)
 	}
 	running.SucceedsOnce()
