@@ -61,7 +61,7 @@ func TestTheFixturesHaveEveryFieldAndKindOfEvent(t *testing.T) {
 	for _, stored := range readFixture(t, "v*/snapshot-*") {
 		lacking.strikeSnapshot(t, stored)
 	}
-	want(t, "what no fixture has, and -mint would add", slices.Sorted(maps.Keys(lacking)), nil)
+	want(t, "what no fixture has (raise fsm.Version if it is released, then -mint)", slices.Sorted(maps.Keys(lacking)), nil)
 }
 
 func readFixture(t tester, pattern string) (files [][]byte) {

@@ -43,7 +43,7 @@ func (b *testbed) readStory(ctx context.Context) error {
 func (b *testbed) addFalseAlarms(ctx context.Context, r *Report, elections int) error {
 	err := b.readStory(ctx)
 	r.add("falseElections", "False elections", float64(elections))
-	r.add("lostNodes", "Falsely lost nodes", float64(b.story.lostNodes))
+	r.add("falselyLostNodes", "Falsely lost nodes", float64(b.story.lostNodes))
 	b.alarmed = elections > 0 || b.story.lostNodes > 0
 	return err
 }

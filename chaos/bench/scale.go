@@ -29,7 +29,7 @@ const (
 // ScaleOptions describe a run of [Scale].
 type ScaleOptions struct {
 	Nodes, Containers, Apps int           // At least ten of each, and a container for each application.
-	Hold                    time.Duration // How long the whole cluster is left to itself.
+	Idle                    time.Duration // How long the whole cluster is left to itself.
 	SnapshotEvery           uint64        // The replicas' setting.
 }
 
@@ -47,7 +47,7 @@ type scale struct {
 func Scale(ctx context.Context, setup Setup, o ScaleOptions) (*Report, error) {
 	p := plot{nodes: o.Nodes, conduct: fleet.Run, settings: map[string]string{"snapshot-every": strconv.FormatUint(o.SnapshotEvery, 10)}}
 	return p.run(ctx, setup, func(ctx context.Context, site *site, r *Report) error {
-		s, peak := &scale{ScaleOptions: o, site: site, report: r}, &Footprint{Name: "replica", What: "A replica's peak"}
+		s, peak := &scale{ScaleOptions: o, site: site, report: r}, &Footprint{Name: "replicaPeak", What: "A replica's peak"}
 		r.Footprints = []*Footprint{peak}
 		if err := s.timeEtcd(ctx); err != nil {
 			return err
@@ -62,11 +62,11 @@ func (s *scale) run(ctx context.Context) error {
 	return s.inStages(ctx, []stage{
 		{what: "setting up the queues", do: func(ctx context.Context) error { return s.share(ctx, pb.Policy_POLICY_CAPACITY, scaleQueues) }},
 		{what: "growing to a tenth of the size", do: func(ctx context.Context) error { return s.grow(ctx, 10) }},
-		{what: "letting it rest", do: func(ctx context.Context) error { return pause(ctx, min(restAtTenth, s.Hold)) }},
+		{what: "letting it rest", do: func(ctx context.Context) error { return pause(ctx, min(restAtTenth, s.Idle)) }},
 		{what: "timing grants there", do: func(ctx context.Context) error { return s.timeGrants(ctx, atTenth) }, hasTrials: true},
 		{what: "growing to the whole size", do: func(ctx context.Context) error { return s.grow(ctx, 1) }},
 		{what: "starting a real master", do: func(ctx context.Context) (err error) { s.asker, err = s.startAsker(ctx, s.admin); return err }},
-		{what: "leaving the cluster to itself", do: s.hold},
+		{what: "leaving the cluster to itself", do: s.idle},
 		{what: "timing grants", do: func(ctx context.Context) error { return s.timeGrants(ctx, atWhole) }, hasTrials: true},
 		{what: "timing commits during snapshots", do: s.timeSnapshots, hasTrials: true},
 		{what: "weighing the followers", do: s.weighFollowers},
@@ -121,8 +121,8 @@ func (s *scale) grow(ctx context.Context, divisor int) error {
 	return s.settle(ctx, s.holding)
 }
 
-func (s *scale) hold(ctx context.Context) error {
-	took, cpu, err := s.busiest(ctx, func() error { return pause(ctx, s.Hold) })
+func (s *scale) idle(ctx context.Context) error {
+	took, cpu, err := s.busiest(ctx, func() error { return pause(ctx, s.Idle) })
 	if err == nil {
 		s.report.add("idleCores", "The leader's cores that heartbeats alone keep busy", cpu.Seconds()/took.Seconds())
 	}

@@ -45,7 +45,7 @@ func Schedule(ctx context.Context, setup Setup, o ScheduleOptions) (*Report, err
 			kind("large", large, "Capacity", pb.Policy_POLICY_CAPACITY), kind("small", small, "Capacity", pb.Policy_POLICY_CAPACITY),
 			kind("large", large, "Fair", pb.Policy_POLICY_FAIR), kind("small", small, "Fair", pb.Policy_POLICY_FAIR))
 		for _, t := range r.Timings {
-			r.add(t.Name+"Cpu", "Microseconds of the leader's CPU for one grant of "+t.Name, float64(cpu[t].Median().Microseconds())/float64(t.Count))
+			r.add(t.Name+"CpuMicrosPerGrant", "Microseconds of the leader's CPU for one grant of "+t.Name, float64(cpu[t].Median().Microseconds())/float64(t.Count))
 		}
 		return err
 	})

@@ -35,12 +35,12 @@ func needPeers(t *testing.T, programs ...string) {
 
 type report struct {
 	Timings []struct {
-		Name, Peer                                     string
-		Trials                                         int
-		MedianMs, P90Ms, WorstMs, PeerRatio, PerSecond float64
+		Name, Baseline                             string
+		Trials                                     int
+		MedianMs, P90Ms, WorstMs, Ratio, PerSecond float64
 	}
 	Footprints []struct {
-		Name, Peer                   string
+		Name, Baseline               string
 		Processes                    int
 		ResidentMib, OwnMib, DiskMib float64
 	}
@@ -90,8 +90,8 @@ func (r report) wantTimings(t *testing.T, want ...string) {
 	t.Helper()
 	var got []string
 	for _, timing := range r.Timings {
-		got = append(got, strings.TrimSpace(fmt.Sprint(timing.Name, " ", timing.Trials, " ", timing.Peer)))
-		if timing.MedianMs == 0 || timing.P90Ms < timing.MedianMs || timing.WorstMs < timing.P90Ms || (timing.PeerRatio != 0) != (timing.Peer != "") {
+		got = append(got, strings.TrimSpace(fmt.Sprint(timing.Name, " ", timing.Trials, " ", timing.Baseline)))
+		if timing.MedianMs == 0 || timing.P90Ms < timing.MedianMs || timing.WorstMs < timing.P90Ms || (timing.Ratio != 0) != (timing.Baseline != "") {
 			t.Errorf("%+v is not a summary of trials", timing)
 		}
 	}
@@ -115,7 +115,7 @@ func (r report) wantFootprints(t *testing.T, withDisk bool, want ...string) {
 	t.Helper()
 	var got []string
 	for _, f := range r.Footprints {
-		got = append(got, strings.TrimSpace(fmt.Sprint(f.Name, " ", f.Processes, " ", f.Peer)))
+		got = append(got, strings.TrimSpace(fmt.Sprint(f.Name, " ", f.Processes, " ", f.Baseline)))
 		if f.OwnMib <= 0 || f.ResidentMib <= 0 || (f.DiskMib > 0) != withDisk {
 			t.Errorf("%+v is not what processes take", f)
 		}
@@ -181,7 +181,7 @@ func TestMemoryWeighsEveryProcess(t *testing.T) {
 func TestStressRunsAJobUnderLoad(t *testing.T) {
 	r := measure(t, nil, "stress", "--duration=1ms")
 	r.wantTimings(t, "run 1")
-	if r.figure(t, "spinners") == 0 || r.figure(t, "writtenMib") == 0 || r.figure(t, "lostNodes") != 0 || r.figure(t, "falseElections") < 0 {
+	if r.figure(t, "spinners") == 0 || r.figure(t, "writtenMib") == 0 || r.figure(t, "falselyLostNodes") != 0 || r.figure(t, "falseElections") < 0 {
 		t.Errorf("%+v are not the figures of one job under load", r.Figures)
 	}
 }
@@ -196,11 +196,11 @@ func TestScheduleGrantsBothWorkloadsUnderBothPolicies(t *testing.T) {
 func TestScaleKeepsEveryNodeAndContainerThroughASnapshotAndAFailover(t *testing.T) {
 	t.Parallel()
 	needPeers(t, "etcd")
-	r := measure(t, nil, "scale", "--nodes=23", "--containers=415", "--apps=31", "--trials=1", "--hold=100ms", "--snapshot-every=500")
+	r := measure(t, nil, "scale", "--nodes=23", "--containers=415", "--apps=31", "--trials=1", "--idle=100ms", "--snapshot-every=500")
 	calm := fmt.Sprint("calmCommit ", max(r.Timings[3].Trials, 1)) // as many as there was time for
 	r.wantTimings(t, "etcdLeaderKill 1", "burstAtTenth 1", "burst 1 burstAtTenth", calm, "snapshotCommit 1", "leaderKill 1 etcdLeaderKill", "nodesBack 1")
-	r.wantFootprints(t, true, "replica 3", "follower 2")
-	for name, want := range map[string]float64{"nodes": 23, "containers": 415, "apps": 31, "lostNodes": 0} {
+	r.wantFootprints(t, true, "replicaPeak 3", "follower 2")
+	for name, want := range map[string]float64{"nodes": 23, "containers": 415, "apps": 31, "falselyLostNodes": 0} {
 		if got := r.figure(t, name); got != want {
 			t.Errorf("the cluster ended with %g %s, want %g", got, name, want)
 		}

@@ -12,11 +12,11 @@ import (
 	"github.com/plyard/plyard/rpc/limits"
 )
 
-// defaultHold outlasts the node timeout of the largest cluster.
-const defaultHold = 65 * time.Second
+// defaultIdle outlasts the node timeout of the largest cluster.
+const defaultIdle = 65 * time.Second
 
-// longestHold stays within the time that a benchmark gives each of its stages.
-const longestHold = 9 * time.Minute
+// longestIdle stays within the time that a benchmark gives each of its stages.
+const longestIdle = 9 * time.Minute
 
 func newBenchScheduleCommand() *cobra.Command {
 	b := newBenchmark(&cobra.Command{
@@ -67,14 +67,14 @@ The whole size takes some minutes, two free cores and 8 GiB of memory.`,
 	b.Flags().Var(between(&o.Nodes, 10, limits.Nodes), "nodes", "simulate this many nodes")
 	b.Flags().Var(number(&o.Containers, 10), "containers", "keep this many containers running")
 	b.Flags().Var(between(&o.Apps, 10, limits.LiveApps-2), "apps", "share them among this many applications")
-	b.Flags().DurationVar(&o.Hold, "hold", defaultHold, "leave the whole cluster to itself for this long")
+	b.Flags().DurationVar(&o.Idle, "idle", defaultIdle, "leave the whole cluster to itself for this long")
 	b.Flags().Var(number(&o.SnapshotEvery, 500), "snapshot-every", "have the replicas take a snapshot after this many log entries")
 	b.check = func() error {
 		if o.Containers < o.Apps {
 			return fmt.Errorf("each of %d applications needs a container, and --containers is %d", o.Apps, o.Containers)
 		}
-		if o.Hold <= 0 || o.Hold > longestHold {
-			return fmt.Errorf("--hold must be positive and at most %s, and it is %s", longestHold, o.Hold)
+		if o.Idle <= 0 || o.Idle > longestIdle {
+			return fmt.Errorf("--idle must be positive and at most %s, and it is %s", longestIdle, o.Idle)
 		}
 		return nil
 	}

@@ -42,8 +42,8 @@ type footprintView struct {
 
 // A comparisonView gives a median time, or resident memory, as a share of that of the result which it names.
 type comparisonView struct {
-	Peer      string  `json:"peer,omitempty"`
-	PeerRatio float64 `json:"peerRatio,omitempty"`
+	Baseline string  `json:"baseline,omitempty"`
+	Ratio    float64 `json:"ratio,omitempty"`
 }
 
 type figureView struct {
@@ -100,11 +100,11 @@ func (v benchView) text(page *render.Page) {
 	table(len(v.Timings), "NAME", "WHAT", "TRIALS", "MEDIAN", "90%", "WORST", "RATE", "RATIO")
 	for _, t := range v.Timings {
 		page.Row(t.Name, t.what, strconv.Itoa(t.Trials), measured("%.1f ms", t.MedianMs), measured("%.1f ms", t.P90Ms), measured("%.1f ms", t.WorstMs),
-			measured("%.0f/s", t.PerSecond), t.ratio())
+			measured("%.0f/s", t.PerSecond), t.spelt())
 	}
 	table(len(v.Footprints), "NAME", "WHAT", "LARGEST OF", "RESIDENT", "OWN", "DISK", "RATIO")
 	for _, f := range v.Footprints {
-		page.Row(f.Name, f.what, strconv.Itoa(f.Processes), measured("%.1f MiB", f.ResidentMiB), measured("%.1f MiB", f.OwnMiB), measured("%.1f MiB", f.DiskMiB), f.ratio())
+		page.Row(f.Name, f.what, strconv.Itoa(f.Processes), measured("%.1f MiB", f.ResidentMiB), measured("%.1f MiB", f.OwnMiB), measured("%.1f MiB", f.DiskMiB), f.spelt())
 	}
 	table(len(v.Figures), "NAME", "WHAT", "VALUE")
 	for _, f := range v.Figures {
@@ -120,9 +120,9 @@ func measured(format string, n float64) string {
 	return fmt.Sprintf(format, n)
 }
 
-func (c comparisonView) ratio() string {
-	if c.Peer == "" {
+func (c comparisonView) spelt() string {
+	if c.Baseline == "" {
 		return ""
 	}
-	return fmt.Sprintf("%.2f of %s", c.PeerRatio, c.Peer)
+	return fmt.Sprintf("%.2f of %s", c.Ratio, c.Baseline)
 }

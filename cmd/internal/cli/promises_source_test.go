@@ -37,6 +37,7 @@ func (p promises) addSource(t *testing.T) {
 		"cmd/internal/cli":         p.addResults,
 		"cmd/internal/cli/jobspec": func(s *source) { p.addKeys(s, "job") },
 		"rm/queuefile":             func(s *source) { p.addKeys(s, "queues") },
+		"chaos/drill":              func(s *source) { p.addKeys(s, "drill") },
 		"cmd/internal/ui":          func(s *source) { p.addRoutes(s, "ui") },
 		"rm/internal/gateway":      func(s *source) { p.addRoutes(s, "hadoop-rest"); p.addRESTFields(s) },
 		"rpc/monitor":              func(s *source) { p.addRoutes(s, "metrics") },

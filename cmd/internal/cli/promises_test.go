@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"crypto/sha256"
 	"flag"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"regexp"
@@ -34,6 +36,10 @@ func TestWhatWasPromisedIsStillThere(t *testing.T) {
 	offered.addVariables()
 	offered.addMetrics(t)
 	offered.addSource(t)
+	offered.addFixtures(t)
+	for _, kind := range fault.Kinds() {
+		offered.addf("setting drill %s", kind.Name)
+	}
 
 	text, err := os.ReadFile(promisedList)
 	if err != nil {
@@ -113,5 +119,23 @@ func (p promises) addMetrics(t *testing.T) {
 		for name := range strings.SplitSeq(row[1], ", ") {
 			p.addf("metric %s %s", strings.Trim(name, "`"), row[2])
 		}
+	}
+}
+
+// addFixtures adds the digest of each file in a testdata folder whose name, or folder's, has a format's version.
+func (p promises) addFixtures(t *testing.T) {
+	module, versioned := os.DirFS("../../.."), regexp.MustCompile(`/testdata/[a-z-]+\d`)
+	err := fs.WalkDir(module, ".", func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && path == ".git" && entry.IsDir() {
+			return fs.SkipDir
+		} else if err != nil || entry.IsDir() || !versioned.MatchString(path) {
+			return err
+		}
+		content, err := fs.ReadFile(module, path)
+		p.addf("fixture %s %x", path, sha256.Sum256(content))
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -148,6 +149,9 @@ func TestACopyCountsAgainstTheCapAndStaysWhileAContainerHoldsItThroughARestart(t
 	n := newNode(t, 1)
 	c := n.container("ana", 1)
 	local := must(n.give(c, stage(t, "file", make([]byte, 1<<20), hd.Visibility_VISIBILITY_PRIVATE)))
+	if held := must(os.ReadFile(c.Folder.Resources())); !regexp.MustCompile(`^[0-9a-f]{64}\n$`).Match(held) {
+		t.Errorf("format 1 of a node's folder lists a digest a line, and not %q", held)
+	}
 	n.Cache = must(filecache.Open(n.config))
 	ok(t, localize.Hold(n.Cache, c.ID, c.Folder))
 	n.Purge()
