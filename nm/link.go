@@ -168,8 +168,7 @@ func (l *link) fence(leadership ids.Leadership) {
 
 // speak sends the hello, and then reports, heartbeats and changed traits. If it fails, Recv says why.
 func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectClient, hello *plyardv1.Hello) {
-	beats := time.NewTimer(a.currentPace())
-	defer beats.Stop()
+	beaten, pace := time.Now(), a.currentPace()
 	var told *plyardv1.Traits
 	a.look(func() { told = a.traits })
 	due, err := true, stream.Send(&plyardv1.ConnectRequest{Hello: hello, Traits: told})
@@ -192,11 +191,12 @@ func (a *agent) speak(ctx context.Context, stream plyardv1.NodeService_ConnectCl
 			}
 			continue
 		}
+		// Each end times the other's silence by the pace that it last knew, so the faster one counts.
+		pace = min(pace, a.currentPace())
 		select {
 		case <-changed:
-		case <-beats.C:
-			due = true
-			beats.Reset(a.currentPace())
+		case <-time.After(time.Until(beaten.Add(pace))):
+			due, beaten, pace = true, time.Now(), a.currentPace()
 		case <-ctx.Done():
 			return
 		}

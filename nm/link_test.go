@@ -8,9 +8,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/plyard/plyard/gossip"
 	"github.com/plyard/plyard/rpc/auth"
@@ -76,6 +78,20 @@ func TestASilentStreamIsReplaced(t *testing.T) {
 	n := newNode(t)
 	n.with(func() { n.silent = true })
 	n.up().heartbeat("anything", func(*pb.NodeHeartbeat) bool { return true })
+}
+
+func TestAFasterPaceIsKeptAtOnce(t *testing.T) {
+	n := newNode(t)
+	n.pace = durationpb.New(time.Hour)
+	n.up()
+	n.until("it keeps the slow pace", func() bool { return len(n.heartbeats) > 1 })
+	n.with(func() { n.pace = durationpb.New(10 * time.Millisecond) })
+	n.grant(func(*pb.Grant) {})
+	streams := 0
+	n.until("it keeps the fast one", func() bool { streams = len(n.hellos); return len(n.heartbeats) > 10 })
+	if streams != 1 {
+		t.Errorf("that took %d streams", streams)
+	}
 }
 
 func TestARefusalIsLoggedOnceAndOutlasted(t *testing.T) {
