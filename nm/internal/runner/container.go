@@ -142,6 +142,9 @@ func (r *Runner) follow(c *container) (Exit, error) {
 		return r.record(c, shim.Failure(NeverRan, message)), nil
 	}
 	r.log.Warn("a container has lost its shim; watching it directly", "container", c.id, "complaint", complaint)
+	if c.child != nil {
+		c.child.Dismiss() // While a zombie is left, each search for orphans reads all of /proc.
+	}
 	exit, err := shim.Supervise(r.ctx, c.task, c.group)
 	if err != nil {
 		return Exit{}, err

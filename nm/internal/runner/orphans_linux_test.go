@@ -45,6 +45,7 @@ func TestTheNodeManagerStandsInForADeadShim(t *testing.T) {
 		r, j := n.open(), n.job("await end", "exit 7")
 		check(t, r.Start(j.Spec))
 		kill(t, j.shim())
+		awaitReaped(t, j.shim())
 		j.touch("end")
 		j.expect(j.wait(r), Exited, 7, 1)
 		awaitReaped(t, j.await("starts"))
