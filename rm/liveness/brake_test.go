@@ -1,6 +1,7 @@
 package liveness_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -59,6 +60,33 @@ func TestNodeThatStaysAwayAfterTheOthersAreBackGetsOneMoreTimeout(t *testing.T) 
 	l.restore("n1", "n2")
 	l.passExactly(timeouts.Node)
 	l.wantLost("n3")
+}
+
+func TestNoNodeIsLostWhileOthersAreStillComingBack(t *testing.T) {
+	const nodes = 20
+	l := newLeader(t, nodes)
+	var names []string
+	for i := range nodes {
+		names = append(names, fmt.Sprint("n", i+1))
+	}
+	l.silence(names...)
+	for _, name := range names[1:] {
+		l.wantNothing(timeouts.Node / 2)
+		l.restore(name)
+	}
+	l.passExactly(timeouts.Node)
+	l.wantLost("n1")
+}
+
+func TestBrakeSparesAMasterThatHasYetToFindANewLeader(t *testing.T) {
+	l := newLeader(t, 3)
+	app := l.Run(&pb.Submission{}, "n1")
+	l.silence("n2", "n3", l.master(app))
+	l.newTerm()
+	l.wantNothing(2 * timeouts.Node)
+	l.restore("n2", "n3")
+	l.pass(timeouts.Master + step)
+	l.wantFailed(app, true, "its master sent no heartbeat for 10s")
 }
 
 func TestFlappingNodesDoNotKeepADeadOneForEver(t *testing.T) {

@@ -66,6 +66,21 @@ func (j *Judge) Step(state *fsm.State, heard Heard, passed time.Duration) []*sta
 	return append(verdicts, j.judgeGrants(state, passed)...)
 }
 
+// Stands reports whether nothing has been heard since the last step from whom one of its verdicts falls on.
+// Thousands of verdicts take seconds to commit. Between steps it is safe for concurrent use.
+func (j *Judge) Stands(verdict *statev1.Command, heard Heard) bool {
+	switch op := verdict.GetOperation().(type) {
+	case *statev1.Command_LoseNode:
+		node := ids.Node(op.LoseNode.GetNode())
+		return heard.FromNode(node) == j.nodes.signs(node)
+	case *statev1.Command_ExpireMaster:
+		attempt := ids.Attempt(op.ExpireMaster.GetAttempt())
+		launched, running := phase{attempt, pb.AttemptState_ATTEMPT_STATE_LAUNCHED}, phase{attempt, pb.AttemptState_ATTEMPT_STATE_RUNNING}
+		return heard.FromMaster(attempt) == max(j.masters.signs(launched), j.masters.signs(running))
+	}
+	return true
+}
+
 // quiet reports whether a node has missed enough heartbeats to be in doubt. That is so well before
 // any timeout runs out.
 func (j *Judge) quiet(node ids.Node) bool {
@@ -88,13 +103,13 @@ func (j *Judge) judgeMasters(state *fsm.State, heard Heard, passed time.Duration
 		timeout = cmp.Or(app.Submission.GetMasterTimeout().AsDuration(), timeout) + j.slack
 		// Where the silence may be the network's, and ending the attempt would cost running tasks,
 		// the verdict on the node decides. The master is not timed meanwhile, so it has a whole timeout
-		// in which to follow its node back.
-		nodeSilent := j.quiet(attempt.Node)
+		// in which to follow its node back. One that has yet to find this leader may be in the same crowd.
+		nodeSilent, signs := j.quiet(attempt.Node), heard.FromMaster(attempt.ID)
 		costly := app.Submission.GetMaxAttempts() == 1 || app.Submission.GetDiscardContainers()
-		if nodeSilent && costly || j.brake.on && (nodeSilent || attempt.Node == "") {
+		if nodeSilent && costly || j.brake.on && (nodeSilent || attempt.Node == "" || signs == 0) {
 			continue
 		}
-		if j.masters.advance(phase{attempt.ID, attempt.State}, heard.FromMaster(attempt.ID), passed) < timeout {
+		if j.masters.advance(phase{attempt.ID, attempt.State}, signs, passed) < timeout {
 			continue
 		}
 		expire := &statev1.ExpireMaster{Attempt: string(attempt.ID), Diagnostics: fmt.Sprintf(complaint, timeout.Round(time.Millisecond)), NodeSilent: nodeSilent}

@@ -159,3 +159,22 @@ func TestVerdictIsRepeatedUntilTheStateShowsIt(t *testing.T) {
 		}
 	}
 }
+
+func TestAVerdictThatWaitsItsTurnLapsesAtASignOfLife(t *testing.T) {
+	l := newLeader(t, 2)
+	master := l.master(l.Run(&pb.Submission{}, "n1"))
+	l.silence("n2", master)
+	var verdicts []*statev1.Command
+	for range timeouts.Node / step {
+		verdicts = l.judge.Step(l.State, l, step)
+	}
+	if len(verdicts) != 2 {
+		t.Fatalf("the verdicts are %v, want one on the node and one on the master", verdicts)
+	}
+	for i, name := range []string{"n2", master} {
+		before := l.judge.Stands(verdicts[i], l)
+		if l.restore(name); !before || l.judge.Stands(verdicts[i], l) {
+			t.Errorf("%v does not stand for just as long as %s is silent", verdicts[i], name)
+		}
+	}
+}

@@ -21,12 +21,14 @@ const (
 
 // The brake is on while most nodes are silent. Machines seldom die together: more likely the leader
 // is cut off from them, their tasks still run, and writing them off would run each a second time.
-// When the network heals they come back one by one, so it stays on for the rest for one more timeout.
+// When the network heals they come back one by one, so it lets none go while they do, and stays on for
+// the rest for one more timeout.
 type brake struct {
 	on            bool
 	silent, nodes int
-	waited        time.Duration // since it came on, or last let nodes go
-	easing        time.Duration // since most nodes were last silent
+	most, fewest  int           // that have been silent; fewest is since most, in steps of a batch
+	waited        time.Duration // since it came on, last let nodes go, or fewest fell
+	easing        time.Duration // since most nodes were last silent, or fewest fell
 	// released are the nodes that it let go. They still count as silent: otherwise each would bring
 	// the rest nearer to being written off at once.
 	released []ids.Node
@@ -83,6 +85,11 @@ func (b *brake) update(state *fsm.State, nodes, silent int, passed, timeout time
 		return n == nil || !n.Lost
 	})
 	b.nodes, b.silent = nodes+len(b.released), silent+len(b.released)
+	if b.silent > b.most {
+		b.most, b.fewest = b.silent, b.silent
+	} else if b.silent <= b.fewest-b.batch() { // Nodes that come and go cannot repeat this.
+		b.fewest, b.waited, b.easing = b.silent, 0, 0
+	}
 	b.waited += passed
 	b.easing += passed
 	if b.silent > 1 && 2*b.silent > b.nodes {

@@ -32,6 +32,8 @@ func (s *stopwatches[K]) advance(key K, signs uint64, passed time.Duration) time
 
 func (s *stopwatches[K]) read(key K) time.Duration { return s.byKey[key].silence }
 
+func (s *stopwatches[K]) signs(key K) uint64 { return s.byKey[key].signs }
+
 // sweep forgets the keys that were not advanced since the last sweep.
 func (s *stopwatches[K]) sweep() {
 	maps.DeleteFunc(s.byKey, func(_ K, w stopwatch) bool { return w.round != s.round })

@@ -28,7 +28,12 @@ func (l leader) judge(ctx context.Context) error {
 		var commits errgroup.Group
 		commits.SetLimit(verdictsAtOnce)
 		for _, verdict := range verdicts {
-			commits.Go(func() error { return l.pronounce(ctx, verdict) })
+			commits.Go(func() error {
+				if !judge.Stands(verdict, l.Heard) {
+					return nil
+				}
+				return l.pronounce(ctx, verdict)
+			})
 		}
 		if err := commits.Wait(); err != nil {
 			return err
