@@ -78,15 +78,14 @@ func TestNoNodeIsLostWhileOthersAreStillComingBack(t *testing.T) {
 	l.wantLost("n1")
 }
 
-func TestBrakeSparesAMasterThatHasYetToFindANewLeader(t *testing.T) {
+func TestBrakeGivesAMasterLongerToFindANewLeader(t *testing.T) {
 	l := newLeader(t, 3)
 	app := l.Run(&pb.Submission{}, "n1")
 	l.silence("n2", "n3", l.master(app))
 	l.newTerm()
-	l.wantNothing(2 * timeouts.Node)
-	l.restore("n2", "n3")
-	l.pass(timeouts.Master + step)
-	l.wantFailed(app, true, "its master sent no heartbeat for 10s")
+	l.wantNothing(4 * timeouts.Node)
+	l.pass(timeouts.Master)
+	l.wantFailed(app, true, "its master sent no heartbeat for 2m10s")
 }
 
 func TestFlappingNodesDoNotKeepADeadOneForEver(t *testing.T) {

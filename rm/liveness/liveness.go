@@ -103,11 +103,14 @@ func (j *Judge) judgeMasters(state *fsm.State, heard Heard, passed time.Duration
 		timeout = cmp.Or(app.Submission.GetMasterTimeout().AsDuration(), timeout) + j.slack
 		// Where the silence may be the network's, and ending the attempt would cost running tasks,
 		// the verdict on the node decides. The master is not timed meanwhile, so it has a whole timeout
-		// in which to follow its node back. One that has yet to find this leader may be in the same crowd.
+		// in which to follow its node back.
 		nodeSilent, signs := j.quiet(attempt.Node), heard.FromMaster(attempt.ID)
 		costly := app.Submission.GetMaxAttempts() == 1 || app.Submission.GetDiscardContainers()
-		if nodeSilent && costly || j.brake.on && (nodeSilent || attempt.Node == "" || signs == 0) {
+		if nodeSilent && costly || j.brake.on && (nodeSilent || attempt.Node == "") {
 			continue
+		}
+		if j.brake.on && signs == 0 { // It has yet to find this leader, and may be in the same crowd.
+			timeout += brakeTimeouts * j.timeouts.Node
 		}
 		if j.masters.advance(phase{attempt.ID, attempt.State}, signs, passed) < timeout {
 			continue
