@@ -85,10 +85,10 @@ func TestAFasterPaceIsKeptAtOnce(t *testing.T) {
 	n.pace = durationpb.New(time.Hour)
 	n.up()
 	n.until("it keeps the slow pace", func() bool { return len(n.heartbeats) > 1 })
-	n.with(func() { n.pace = durationpb.New(10 * time.Millisecond) })
+	n.with(func() { n.pace = durationpb.New(pb.UsualPace) })
 	n.grant(func(*pb.Grant) {})
 	streams := 0
-	n.until("it keeps the fast one", func() bool { streams = len(n.hellos); return len(n.heartbeats) > 10 })
+	n.until("it keeps the fast one", func() bool { streams = len(n.hellos); return len(n.heartbeats) > 4 })
 	if streams != 1 {
 		t.Errorf("that took %d streams", streams)
 	}

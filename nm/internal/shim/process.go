@@ -28,6 +28,7 @@ type Process struct {
 	id      proc.ID
 	line    *net.UnixConn
 	said    word // The last about its present container.
+	reaped  bool // Its pid may be another child's by now.
 }
 
 func startProcess(command []string, log *os.File) (*Process, error) {
@@ -89,11 +90,12 @@ func (p *Process) await(ctx context.Context, wanted word) {
 // Free reports whether Wait has found the shim to be done with its container, and fit for a new Spare.
 func (p *Process) Free() bool { return p.said == free }
 
-// Dismiss ends a shim that has no container, or has finished with it.
+// Dismiss ends a shim that has no container, or has finished with it. It can be repeated.
 func (p *Process) Dismiss() {
-	if _ = p.line.Close(); p.process != nil {
+	if _ = p.line.Close(); p.process != nil && !p.reaped {
 		defer keepAwake(p.process)()
 		_, _ = p.process.Wait()
+		p.reaped = true
 	}
 }
 
