@@ -74,8 +74,7 @@ func (s *State) grantMaster(p *statev1.Placement) {
 	if !app.NeedsMaster() || !s.allowsMaster(&app, node) || !s.Counted(app.MasterSize()).FitsIn(room) {
 		return
 	}
-	c := s.newContainer(&app, node, app.MasterSize())
-	c.Master, c.NodeLabel = true, app.MasterLabel
+	c := s.newContainer(&app, node, app.MasterSize(), &Origin{App: app.ID, NodeLabel: app.MasterLabel, Master: true})
 	attempt := app.Attempt()
 	attempt.State, attempt.Container, attempt.Node = pb.AttemptState_ATTEMPT_STATE_ALLOCATED, c.ID, node.Name
 	app.setAttempt(attempt)
@@ -86,9 +85,9 @@ func (s *State) grantMaster(p *statev1.Placement) {
 	s.replaceReservation(p.GetReservation(), nil)
 }
 
-func (s *State) newContainer(app *App, node *Node, size resources.Resources) Container {
+func (s *State) newContainer(app *App, node *Node, size resources.Resources, origin *Origin) Container {
 	app.lastContainer++
-	return Container{ID: app.Attempt().ID.Container(app.lastContainer), App: app.ID, Node: node.Name, Size: size, Index: s.index, Granted: s.now}
+	return Container{Origin: origin, ID: app.Attempt().ID.Container(app.lastContainer), Node: node.Name, Size: size, Index: s.index, Granted: s.now}
 }
 
 // stop asks a container's node to stop it. The first cause stands, unless it is an expiry, which

@@ -31,7 +31,7 @@ func (h *hand) eventRoom() uint64 { return h.app.EventRoom() - uint64(len(h.cont
 
 type askDraft struct {
 	Ask
-	drawn bool
+	origin *Origin // nil until it is dealt a container
 }
 
 // A seat is what a node is dealt.
@@ -75,11 +75,11 @@ func (d *deal) place(p *statev1.Placement) {
 	if ask.Granted++; p.GetLocal() {
 		ask.WaitingSince = s.now.Clock
 	}
-	if !ask.drawn {
-		ask.drawn, h.asks = true, append(h.asks, ask)
+	if ask.origin == nil {
+		ask.origin = &Origin{App: h.app.ID, Ask: ask.ID, Label: ask.Spec.GetLabel(), Tags: ask.Spec.GetTags(), NodeLabel: ask.NodeLabel}
+		h.asks = append(h.asks, ask)
 	}
-	c := new(s.newContainer(&h.app, at.node, ask.Size))
-	c.Ask, c.Label, c.Tags, c.NodeLabel = ask.ID, ask.Spec.GetLabel(), ask.Spec.GetTags(), ask.NodeLabel
+	c := new(s.newContainer(&h.app, at.node, ask.Size, ask.origin))
 	if h.containers = append(h.containers, c); len(h.containers) == 1 {
 		d.dealt = append(d.dealt, h)
 	}

@@ -60,6 +60,9 @@ func (s *State) restore(record *statev1.Record) error {
 			return fmt.Errorf("container %q has no application", c.ID)
 		}
 		c.App = app.ID // One string for all of an application's containers.
+		if before := s.Container(s.containers.last()); before != nil && before.Origin.equal(c.Origin) {
+			c.Origin = before.Origin
+		}
 		s.putContainer(c)
 	case *statev1.Record_Event:
 		e := event{kind: r.Event.GetKind(), container: ids.Container(r.Event.GetContainer()), deadline: momentFromProto(r.Event.GetDeadline())}
@@ -141,10 +144,13 @@ func decodeApp(a *statev1.App) App {
 func decodeContainer(c *statev1.Container) Container {
 	id := ids.Container(c.GetId())
 	return Container{
-		ID: id, App: id.App(), Node: ids.Node(c.GetNode()), Size: resources.FromProto(c.GetResources()), Index: c.GetIndex(), Master: c.GetMaster(),
-		Ask: ids.Ask(c.GetAsk()), Label: c.GetLabel(), Task: c.GetTask(), Stop: c.GetStop(), Ending: c.GetEnding(), Results: c.GetResults(),
+		Origin: &Origin{
+			App: id.App(), Ask: ids.Ask(c.GetAsk()), Label: c.GetLabel(), Tags: c.GetTags(), NodeLabel: ids.Label(c.GetNodeLabel()), Master: c.GetMaster(),
+		},
+		ID: id, Node: ids.Node(c.GetNode()), Size: resources.FromProto(c.GetResources()), Index: c.GetIndex(),
+		Task: c.GetTask(), Stop: c.GetStop(), Ending: c.GetEnding(), Results: c.GetResults(),
 		Granted: momentFromProto(c.GetGranted()), Started: momentFromProto(c.GetStarted()), Finished: momentFromProto(c.GetFinished()),
-		lastEvent: c.GetLastEvent(), charged: time.Duration(c.GetChargedClockNanos()), Tags: c.GetTags(), NodeLabel: ids.Label(c.GetNodeLabel()),
+		lastEvent: c.GetLastEvent(), charged: time.Duration(c.GetChargedClockNanos()),
 		ResizingTo: resources.FromProto(c.GetResizingTo()), ResizeVersion: c.GetResizeVersion(), ResizeError: c.GetResizeError(),
 	}
 }

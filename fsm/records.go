@@ -155,21 +155,29 @@ type Ask struct {
 // Pending returns how many containers the ask still waits for.
 func (a *Ask) Pending() uint64 { return max(a.Spec.GetCount(), a.Granted) - a.Granted }
 
-// A Container is room on a node, from its grant until its record is pruned.
-type Container struct {
-	ID    ids.Container
+// An Origin is what a container was granted for. It never changes, so the containers of an ask can share one.
+type Origin struct {
 	App   ids.App
-	Node  ids.Node
-	Size  resources.Resources
-	Index uint64 // of the entry that granted it
 	Ask   ids.Ask
 	Label string
-	Task  string
 	Tags  []string
 	// NodeLabel is the label that it was asked for with.
 	NodeLabel ids.Label
 	Master    bool
+}
 
+func (o *Origin) equal(p *Origin) bool {
+	return o.App == p.App && o.Ask == p.Ask && o.Label == p.Label && slices.Equal(o.Tags, p.Tags) && o.NodeLabel == p.NodeLabel && o.Master == p.Master
+}
+
+// A Container is room on a node, from its grant until its record is pruned.
+type Container struct {
+	*Origin
+	ID    ids.Container
+	Node  ids.Node
+	Size  resources.Resources
+	Index uint64 // of the entry that granted it
+	Task  string
 	// Stop is set once its node is asked to stop it. Its room stays taken until it has an Ending.
 	Stop    pb.Cause
 	Ending  *pb.Ending

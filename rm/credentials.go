@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"slices"
 	"path/filepath"
 	"time"
 
@@ -35,7 +36,9 @@ func (m *manager) keepRenewed() {
 }
 
 func (m *manager) revoked(id auth.Identity) bool {
-	return m.machine.State().Revoked(access.CallerOf(id), id.Generation)
+	state := m.machine.State()
+	nodeRevoked := func(name string) bool { return state.Revoked(fsm.CallerOf(fsm.RoleNM, name), id.Generation) }
+	return state.Revoked(access.CallerOf(id), id.Generation) || id.Role == auth.RoleNM && slices.ContainsFunc(id.Groups, nodeRevoked)
 }
 
 func (m *manager) raftTLS() *tls.Config {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/plyard/plyard/rm/internal/service"
+	"github.com/plyard/plyard/rm/internal/shallow"
 	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rpc/enroll"
 	"github.com/plyard/plyard/rpc/limits"
@@ -86,11 +88,23 @@ func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
 	return server
 }
 
-// admitStream is a chain of two, with fewer frames than gRPC's: they lie on the stack of every open stream.
+// admitStream is the guard and then the gate, as for a unary call, but with none of their frames on an open stream's stack.
 func (m *manager) admitStream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	return m.guard.Stream(server, stream, info, func(server any, stream grpc.ServerStream) error {
-		return m.gate.Stream(server, stream, info, handler)
+	var entered []func(error) error
+	err := shallow.Handle(func() error {
+		for _, enter := range []func(grpc.ServerStream, string) (grpc.ServerStream, func(error) error, error){m.guard.EnterStream, m.gate.EnterStream} {
+			inside, leave, err := enter(stream, info.FullMethod)
+			if err != nil {
+				return err
+			}
+			stream, entered = inside, append(entered, leave)
+		}
+		return handler(server, stream)
 	})
+	for _, leave := range slices.Backward(entered) {
+		err = leave(err)
+	}
+	return err
 }
 
 // announce lets a load balancer find the leader: only there is ClientService healthy.

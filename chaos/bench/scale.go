@@ -29,6 +29,7 @@ const (
 // ScaleOptions describe a run of [Scale].
 type ScaleOptions struct {
 	Nodes, Containers, Apps int           // At least ten of each, and a container for each application.
+	OwnConnections          int           // How many of the nodes have one. The rest share theirs.
 	Idle                    time.Duration // How long the whole cluster is left to itself.
 	SnapshotEvery           uint64        // The replicas' setting.
 }
@@ -45,7 +46,7 @@ type scale struct {
 
 // Scale grows a cluster to a tenth of a size and then to the whole, and measures it there.
 func Scale(ctx context.Context, setup Setup, o ScaleOptions) (*Report, error) {
-	p := plot{nodes: o.Nodes, conduct: fleet.Run, settings: map[string]string{"snapshot-every": strconv.FormatUint(o.SnapshotEvery, 10)}}
+	p := plot{nodes: min(o.Nodes, o.OwnConnections), conduct: fleet.Run, settings: map[string]string{"snapshot-every": strconv.FormatUint(o.SnapshotEvery, 10)}}
 	return p.run(ctx, setup, func(ctx context.Context, site *site, r *Report) error {
 		s, peak := &scale{ScaleOptions: o, site: site, report: r}, &Footprint{Name: "replicaPeak", What: "A replica's peak"}
 		r.Footprints = []*Footprint{peak}

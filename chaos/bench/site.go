@@ -37,7 +37,7 @@ type site struct {
 
 // A plot describes a site.
 type plot struct {
-	nodes    int // the most that it will have
+	nodes    int // the most that it will have on connections of their own
 	conduct  fleet.Conduct
 	settings map[string]string // of the replicas
 }
@@ -53,7 +53,7 @@ func (p plot) run(ctx context.Context, setup Setup, benchmark func(context.Conte
 	defer debug.SetGCPercent(debug.SetGCPercent(fleetGCPercent))
 	options := local.Options{NoNodes: true, Extra: map[string]local.Extra{local.Replicas: {Settings: p.settings}}}
 	return setup.run(ctx, options, func(b *testbed, r *Report) (err error) {
-		config := fleet.Config{Issue: b.cluster.Issue, Conduct: p.conduct}
+		config := fleet.Config{Issue: b.cluster.Issue, Conduct: p.conduct, OwnConnections: p.nodes}
 		if config.Admin, err = auth.Load(b.cluster.AdminDir()); err != nil {
 			return err
 		}

@@ -55,42 +55,56 @@ func NewGuard(policy Policy, server *Credentials) *Guard {
 }
 
 // Unary is a [grpc.UnaryServerInterceptor].
-func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	err = g.attend(ctx, info.FullMethod, func(ctx context.Context) error {
-		reply, err = handler(ctx, request)
-		return err
-	})
-	return reply, err
+func (g *Guard) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	ctx, leave, err := g.enter(ctx, info.FullMethod)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := handler(ctx, request)
+	return reply, leave(err)
 }
 
 // Stream is a [grpc.StreamServerInterceptor].
 func (g *Guard) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	return g.attend(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-		return handler(server, admittedStream{stream, ctx})
-	})
-}
-
-// attend admits a call, and keeps it where Recheck finds it until it is handled.
-func (g *Guard) attend(ctx context.Context, method string, handle func(context.Context) error) error {
-	ctx, err := g.admit(ctx, method)
+	stream, leave, err := g.EnterStream(stream, info.FullMethod)
 	if err != nil {
 		return err
 	}
-	ctx, end := context.WithCancelCause(ctx)
+	return leave(handler(server, stream))
+}
+
+// EnterStream is [Guard.Stream] in two halves, which leave no frames under the handler. If it admits the stream,
+// call leave once, with the handler's error, for the error that the caller is to get.
+func (g *Guard) EnterStream(stream grpc.ServerStream, method string) (_ grpc.ServerStream, leave func(error) error, _ error) {
+	ctx, leave, err := g.enter(stream.Context(), method)
+	if err != nil {
+		return nil, nil, err
+	}
+	return admittedStream{stream, ctx}, leave, nil
+}
+
+// enter admits a call, and keeps it where Recheck finds it until it leaves.
+func (g *Guard) enter(outer context.Context, method string) (_ context.Context, leave func(error) error, _ error) {
+	admitted, err := g.admit(outer, method)
+	if err != nil {
+		return nil, nil, err
+	}
+	ctx, end := context.WithCancelCause(admitted)
 	g.mu.Lock()
 	g.handling[ctx] = end
 	g.mu.Unlock()
-	defer func() {
+	leave = func(err error) error {
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		delete(g.handling, ctx)
 		end(nil)
-	}()
-	// A revocation between admit and the lines above would have found no call to end.
-	if err = g.CheckRevoked(ctx); err == nil {
-		err = handle(ctx)
+		return cmp.Or(revocation(ctx), err)
 	}
-	return cmp.Or(revocation(ctx), err)
+	// A revocation between admit and the lines above would have found no call to end.
+	if err := g.CheckRevoked(ctx); err != nil {
+		return nil, nil, leave(err)
+	}
+	return ctx, leave, nil
 }
 
 // revocation returns the error with which Recheck has ended a call, if it has.
@@ -166,6 +180,9 @@ func (g *Guard) admit(ctx context.Context, method string) (context.Context, erro
 	}
 	if allowed := g.policy[method]; !slices.Contains(allowed, id.Role) {
 		return nil, status.Errorf(codes.PermissionDenied, "%s may not call %s, which needs %s", id, path.Base(method), spellRoles(allowed))
+	}
+	if Caller(ctx).Role != "" { // Tap has been here.
+		return ctx, nil
 	}
 	return context.WithValue(ctx, callerKey{}, id), nil
 }

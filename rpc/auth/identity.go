@@ -51,7 +51,7 @@ var oidOrganization = asn1.ObjectIdentifier{2, 5, 4, 10}
 type Identity struct {
 	Role   Role
 	Name   string   // of the replica, node or user; for a joiner, the role that it may take; else empty
-	Groups []string // the primary one first; empty for a token
+	Groups []string // a person's, the primary one first; for a simulated node, those that share its connection
 	// Generation tells a certificate or join token from those that were revoked before it was issued.
 	Generation uint64
 
@@ -109,7 +109,10 @@ func identityOf(cert *x509.Certificate) (Identity, error) {
 	if len(roles) != 1 {
 		return Identity{}, fmt.Errorf("the certificate of %.80q names %d roles, not one", cert.Subject.CommonName, len(roles))
 	}
-	id := Identity{Role: Role(roles[0]), Name: cert.Subject.CommonName, Groups: DistinctGroups(cert.Subject.Organization)}
+	id := Identity{Role: Role(roles[0]), Name: cert.Subject.CommonName, Groups: slices.Clip(cert.Subject.Organization)}
+	if distinct := DistinctGroups(id.Groups); len(distinct) < len(id.Groups) { // Otherwise all of a connection's calls share the list.
+		id.Groups = distinct
+	}
 	var err error
 	if id.Generation, err = strconv.ParseUint(cmp.Or(cert.Subject.SerialNumber, "0"), 10, 64); err != nil {
 		return Identity{}, fmt.Errorf("the certificate of %.80q has no number for its generation", id.Name)

@@ -1,5 +1,5 @@
 // Package fleet plays many NodeManagers and masters in one process, against real replicas. They speak
-// the public protocol over TLS, each under its own identity, and run nothing. It is not API.
+// the public protocol over TLS, and run nothing. It is not API.
 package fleet
 
 import (
@@ -43,6 +43,8 @@ type Config struct {
 	// Issue makes a node's credentials.
 	Issue   func(auth.Identity) (*auth.Credentials, error)
 	Conduct Conduct
+	// OwnConnections, if it is set, is how many nodes have a connection and a certificate to themselves.
+	OwnConnections int
 }
 
 // A Fleet is safe for concurrent use, and must be closed.
@@ -55,6 +57,9 @@ type Fleet struct {
 
 	held, expired atomic.Int64
 	joining       chan struct{} // has a value for each node that is on its way to the leader
+
+	dialling sync.Mutex
+	lines    map[int]*line // by the number of its first node
 
 	mu      sync.Mutex
 	nodes   []*node
@@ -76,7 +81,7 @@ func New(ctx context.Context, config Config) (*Fleet, context.Context, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	f := &Fleet{config: config, admin: admin, joining: make(chan struct{}, joinAtOnce)}
+	f := &Fleet{config: config, admin: admin, lines: map[int]*line{}, joining: make(chan struct{}, joinAtOnce)}
 	f.life, f.fail = context.WithCancelCause(ctx)
 	scout := dial(config.Admin, config.Replicas, func() {})
 	f.workers.Go(func() {
@@ -92,6 +97,9 @@ func (f *Fleet) Close() {
 	f.workers.Wait()
 	for _, trunk := range f.trunks {
 		trunk.Close()
+	}
+	for _, l := range f.lines {
+		l.conn.Close()
 	}
 	f.admin.Close()
 }

@@ -14,8 +14,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/plyard/plyard/rpc/auth"
-	"github.com/plyard/plyard/rpc/leader"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/wait"
 )
@@ -30,13 +28,12 @@ const (
 // usage is what every machine and every running container is said to use.
 var usage = &pb.Usage{CpuCores: new(0.9), MemoryBytes: new(int64(900 << 20)), DiskReadBytesPerSecond: new(1e6), DiskWriteBytesPerSecond: new(1e6)}
 
-// A node is a NodeManager with a connection of its own.
+// A node is a NodeManager.
 type node struct {
 	fleet *Fleet
 	info  *pb.NodeInfo
-	conn  *leader.Conn
+	line  *line
 
-	absence   absence
 	joined    func()
 	following atomic.Uint64 // the term of the leader whose list it has, or 0
 }
@@ -48,17 +45,16 @@ func (f *Fleet) AddNodes(ctx context.Context, count int, capacity *pb.Resources)
 }
 
 func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources) error {
-	name := fmt.Sprintf("simulated-%05d", number+1)
-	credentials, err := f.config.Issue(auth.Identity{Role: auth.RoleNM, Name: name})
+	line, err := f.lineOf(number)
 	if err != nil {
 		return err
 	}
+	name := nodeName(number)
 	joined, host := make(chan struct{}), name+".invalid"
-	n := &node{fleet: f, joined: sync.OnceFunc(func() { close(joined) }), info: &pb.NodeInfo{
+	n := &node{fleet: f, line: line, joined: sync.OnceFunc(func() { close(joined) }), info: &pb.NodeInfo{
 		Name: name, InstanceId: rand.Text(), Host: host, Address: host + ":7320", Rack: fmt.Sprintf("/rack-%d", number/nodesPerRack+1),
 		Capacity: capacity, Enforcement: "none",
 	}}
-	n.conn = dial(credentials, nil, n.linger)
 	f.mu.Lock()
 	f.nodes = append(f.nodes, n)
 	f.mu.Unlock()
@@ -71,24 +67,16 @@ func (f *Fleet) addNode(ctx context.Context, number int, capacity *pb.Resources)
 	}
 }
 
-// linger puts off the news that its leader is gone. A node that was still on its way there hears it at once,
-// or it would rest in one of the few places for those that join.
-func (n *node) linger() {
-	if n.following.Load() != 0 {
-		wait.For(n.fleet.life, n.absence.left())
-	}
-}
-
 // run goes to whomever the fleet has last heard of, after the wait that a NodeManager would keep.
 func (n *node) run() {
-	defer n.conn.Close()
 	f, held, pace := n.fleet, 0, pb.UsualPace
-	for pause := time.Duration(0); wait.For(f.life, pause); pause = n.absence.rest() {
+	for pause := time.Duration(0); wait.For(f.life, pause); {
 		f.joining <- struct{}{}
 		c := &conversation{node: n, grants: map[string]phase{}, counted: &held, pace: pace, arrived: sync.OnceFunc(func() { <-f.joining })}
-		err := c.run(f.life, n.conn.Replica(f.leaderAddress()))
+		began := time.Now()
+		err := c.run(f.life, n.line.conn.Replica(f.leaderAddress()))
 		c.arrived()
-		pace = c.pace
+		pace, pause = c.pace, n.line.absence(began)
 		// A node that was written off is refused, and registers again.
 		if code := status.Code(err); code != codes.Unavailable && code != codes.FailedPrecondition {
 			f.failed("node "+n.info.GetName(), err)
@@ -124,7 +112,11 @@ func (c *conversation) run(ctx context.Context, cc grpc.ClientConnInterface) (er
 	defer beating.Wait()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	defer c.following.Store(0)
+	defer func() {
+		if c.following.Swap(0) != 0 {
+			c.line.following.Add(-1)
+		}
+	}()
 	if c.stream, err = pb.NewNodeServiceClient(cc).Connect(ctx); err != nil {
 		return err
 	}
@@ -138,6 +130,7 @@ func (c *conversation) run(ctx context.Context, cc grpc.ClientConnInterface) (er
 		}
 		c.hear(message)
 		if message.GetWhole() && c.following.Swap(message.GetLeadership().GetTerm()) == 0 {
+			c.line.following.Add(1)
 			c.arrived()
 			c.joined()
 			beating.Go(func() {
@@ -155,7 +148,7 @@ func (c *conversation) hear(message *pb.ConnectResponse) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.heard, c.pace = time.Now(), message.Pace()
-	c.absence.setPace(c.pace)
+	c.line.setPace(c.pace)
 	var reports []*pb.ContainerReport
 	for _, grant := range message.GetGrants() {
 		id := grant.GetContainerId()

@@ -196,7 +196,7 @@ func TestScheduleGrantsBothWorkloadsUnderBothPolicies(t *testing.T) {
 func TestScaleKeepsEveryNodeAndContainerThroughASnapshotAndAFailover(t *testing.T) {
 	t.Parallel()
 	needPeers(t, "etcd")
-	r := measure(t, nil, "scale", "--nodes=23", "--containers=415", "--apps=31", "--trials=1", "--idle=100ms", "--snapshot-every=500")
+	r := measure(t, nil, "scale", "--nodes=23", "--own-connections=9", "--containers=415", "--apps=31", "--trials=1", "--idle=100ms", "--snapshot-every=500")
 	calm := fmt.Sprint("calmCommit ", max(r.Timings[3].Trials, 1)) // as many as there was time for
 	r.wantTimings(t, "etcdLeaderKill 1", "burstAtTenth 1", "burst 1 burstAtTenth", calm, "snapshotCommit 1", "leaderKill 1 etcdLeaderKill", "nodesBack 1")
 	r.wantFootprints(t, true, "replicaPeak 3", "follower 2")

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/plyard/plyard/chaos/bench"
+	"github.com/plyard/plyard/chaos/bench/fleet"
 	"github.com/plyard/plyard/rm"
 	"github.com/plyard/plyard/rpc/limits"
 )
@@ -50,8 +51,8 @@ func newBenchScaleCommand() *cobra.Command {
 		Use:   "scale",
 		Short: "Measure three replicas under a large cluster of simulated nodes and masters",
 		Long: `The nodes and masters are simulated, and speak the real protocol to three real
-replicas. Each node has a certificate and a
-connection of its own.
+replicas. Real nodes have a connection each, so to size a replica's memory set
+--own-connections to the number of nodes.
 
 It times grants at a tenth of the size and at the whole, commits during snapshots,
 and the next grant after a leader's SIGKILL, beside an idle etcd's next write. It
@@ -63,8 +64,9 @@ The whole size takes some minutes, two free cores and 8 GiB of memory.`,
   plyard bench scale --nodes 1000 --containers 20000 --apps 1000 -o json`,
 	}).trials(5).besideEtcd()
 	defaults := rm.Defaults()
-	o := bench.ScaleOptions{Nodes: 10_000, Containers: 200_000, Apps: 10_000, SnapshotEvery: defaults.SnapshotEvery}
+	o := bench.ScaleOptions{Nodes: 10_000, Containers: 200_000, Apps: 10_000, OwnConnections: 2_000, SnapshotEvery: defaults.SnapshotEvery}
 	b.Flags().Var(between(&o.Nodes, 10, limits.Nodes), "nodes", "simulate this many nodes")
+	b.Flags().Var(number(&o.OwnConnections, 1), "own-connections", fmt.Sprintf("give this many of them a connection each, and the rest one for %d", fleet.NodesPerSharedConnection))
 	b.Flags().Var(number(&o.Containers, 10), "containers", "keep this many containers running")
 	b.Flags().Var(between(&o.Apps, 10, limits.LiveApps-2), "apps", "share them among this many applications")
 	b.Flags().DurationVar(&o.Idle, "idle", defaultIdle, "leave the whole cluster to itself for this long")
@@ -86,8 +88,8 @@ func newBenchChurnCommand() *cobra.Command {
 		Use:   "churn",
 		Short: "Follow the replicas' memory and disk while containers come and go",
 		Long: `The nodes and masters are simulated, and speak the real protocol to three real
-replicas. Containers are granted, started and
-ended as fast as the replicas can commit that, in applications that come and go too.
+replicas. Containers are granted, started and ended as fast as the replicas can
+commit that, in applications that come and go too.
 
 For each tenth of the run it prints the most memory and disk that any replica
 took. Both should level off once the first applications are pruned, which is

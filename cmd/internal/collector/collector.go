@@ -2,36 +2,35 @@
 //
 // Go's rule is as much again as is live, and it begins at the last moment. A small replica in a burst would then
 // spend a sixth of its time collecting to save a few megabytes. A large one would take twice the memory that it needs,
-// and every call would have to help to finish in time, for two seconds in which commits queue behind them.
+// and every call would have to help to finish in time, while commits and Raft's heartbeats queue behind them.
+// A lower GOGC alone makes that worse. So a large replica begins early, and while it collects its goal is far away.
 package collector
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
-	lookEvery = 250 * time.Millisecond
+	lookEvery, lookAtLargeEvery = 250 * time.Millisecond, 100 * time.Millisecond
 	// wantedRest is the time between collections for which a small replica gathers more than is live.
 	wantedRest = 2 * time.Second
-	// cheapBytes is how much garbage is not worth saving.
-	cheapBytes                = 256 << 20
-	leastPercent, mostPercent = 100, 400
-	// earlyPercent is where a large replica begins to collect, with the rest of leastPercent to finish in.
-	earlyPercent = 35
-	// latePercent is short of where Go may begin by itself. A collection that is asked for during another follows it at
-	// once, and first sweeps the whole heap without a pause, which holds up Raft's heartbeats.
-	latePercent = 60
-	// lateAfter is likewise short of the two minutes after which Go begins one whatever has gathered.
-	lateAfter = 110 * time.Second
+	// cheapBytes is how much garbage is not worth saving. A heap that holds more than this is large.
+	cheapBytes = 256 << 20
+	// Values of GOGC: for a very large heap, Go's own, and the most for a small heap.
+	largePercent, usualPercent, mostPercent = 50, 100, 400
+	// earlyShare is the part of its room, in percent, that a large heap fills before it is collected. Go sweeps up after
+	// the last collection as that room fills. If it is asked much sooner, or during a collection, it first sweeps
+	// the heap without a pause, which holds up Raft's heartbeats. From 70 on it may begin by itself.
+	earlyShare = 45
 )
 
 // Steer is for a replica that has settled, and runs until ctx ends. It does nothing if GOGC or GOMEMLIMIT is set.
@@ -39,44 +38,76 @@ func Steer(ctx context.Context) {
 	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	var early errgroup.Group // A collection returns seconds after it has ended, and its garbage counts from the end.
-	early.SetLimit(1)
-	defer func() { _ = early.Wait() }()
-	current, last := 100, read()
-	for collected := last; wait.For(ctx, lookEvery); {
-		now := read()
-		// Each change stops the world for a moment, and a cut could start a collection in the next burst.
-		if next := percent(now.live, (now.allocated-last.allocated)*uint64(wantedRest/lookEvery)); next != current {
-			current = max(next, current-current/10)
-			debug.SetGCPercent(current)
-		}
-		if last = now; now.cycles != collected.cycles {
-			collected = now
-		} else if dueEarly(now.live, now.allocated-collected.allocated, now.at.Sub(collected.at)) {
-			early.TryGo(func() error { runtime.GC(); return nil })
+	var collections sync.WaitGroup // Each returns only when its garbage is swept up, long after it has ended.
+	defer collections.Wait()
+	for c := newCourse(read()); wait.For(ctx, c.pause()); {
+		collect := c.look(read())
+		debug.SetGCPercent(c.percent)
+		if collect {
+			collections.Go(runtime.GC)
 		}
 	}
 }
 
 // A reading is Go's account of its heap, in bytes, and of its collections so far.
 type reading struct {
-	live, allocated, cycles uint64
-	at                      time.Time
+	live, allocated uint64
+	cycles, pauses  uint64 // A collection pauses the program as it begins and as it ends.
 }
 
 func read() reading {
-	s := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/cycles/total:gc-cycles"}}
+	s := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/heap/allocs:bytes"},
+		{Name: "/gc/cycles/total:gc-cycles"}, {Name: "/sched/pauses/stopping/gc:seconds"},
+	}
 	metrics.Read(s)
-	return reading{s[0].Value.Uint64() + s[1].Value.Uint64(), s[2].Value.Uint64(), s[3].Value.Uint64(), time.Now()}
+	r := reading{live: s[0].Value.Uint64() + s[1].Value.Uint64(), allocated: s[2].Value.Uint64(), cycles: s[3].Value.Uint64()}
+	for _, count := range s[4].Value.Float64Histogram().Counts {
+		r.pauses += count
+	}
+	return r
 }
 
-// percent returns GOGC, in tens, for a heap in which so much garbage would gather during the wanted rest.
-func percent(live, gathering uint64) int {
-	return min(max(int(min(gathering, cheapBytes)*10/max(live, 1))*10, leastPercent), mostPercent)
+func (r reading) large() bool { return r.live > cheapBytes }
+
+// A course is what has been decided so far.
+type course struct {
+	percent   int // GOGC
+	last      reading
+	collected reading  // the first after the latest collection
+	began     *reading // the first of a collection of a large heap, while that lasts
+	// floating is what was allocated during the latest. Go counts it as live, and most of it is not.
+	floating uint64
 }
 
-// dueEarly reports whether a heap is large, and has gathered enough since it was last collected, but not so much
-// or for so long that Go may be at it already.
-func dueEarly(live, gathered uint64, since time.Duration) bool {
-	return live > cheapBytes && gathered > max(live*earlyPercent/100, cheapBytes/2) && gathered < live*latePercent/100 && since < lateAfter
+func newCourse(now reading) *course { return &course{percent: usualPercent, last: now, collected: now} }
+
+func (c *course) pause() time.Duration {
+	if c.last.large() {
+		return lookAtLargeEvery
+	}
+	return lookEvery
+}
+
+// look sets the percent, and reports whether to begin a collection.
+func (c *course) look(now reading) (collect bool) {
+	last := c.last
+	if c.last = now; now.cycles != last.cycles {
+		c.collected, c.floating, c.began = now, now.allocated-cmp.Or(c.began, &now).allocated, nil
+	}
+	switch {
+	case !now.large():
+		gathering := min((now.allocated-last.allocated)*uint64(wantedRest/lookEvery), cheapBytes)
+		wanted := min(max(int(gathering*10/max(now.live, 1))*10, usualPercent), mostPercent)
+		c.percent = max(wanted, c.percent-c.percent/10) // A sharp cut could start a collection in the next burst.
+	case c.began == nil:
+		room := max(cheapBytes, now.live*largePercent/100)
+		room -= min(c.floating, room/3)
+		underWay := now.pauses > c.collected.pauses
+		collect = !underWay && now.allocated-c.collected.allocated > room*earlyShare/100
+		if c.percent = int(room * 100 / now.live); collect || underWay {
+			c.percent, c.began = usualPercent, &now
+		}
+	}
+	return collect
 }

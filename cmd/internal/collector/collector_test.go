@@ -2,41 +2,80 @@ package collector
 
 import (
 	"os"
+	"runtime"
 	"runtime/debug"
 	"testing"
-	"time"
 )
 
 const mib = 1 << 20
 
 func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 	for name, test := range map[string]struct {
-		live, gathering uint64
+		live, allocated uint64 // the second since the last look
 		want            int
 	}{
-		"idle":             {5 * mib, mib / 10, 100},
-		"small, in a rush": {20 * mib, 500 * mib, 400},
-		"middling, idle":   {128 * mib, mib, 100},
-		"middling, busy":   {128 * mib, 500 * mib, 200},
-		"large":            {1000 * mib, 500 * mib, 100},
+		"idle":             {5 * mib, mib / 100, 100},
+		"small, in a rush": {20 * mib, 60 * mib, 400},
+		"middling, idle":   {128 * mib, mib / 10, 100},
+		"middling, busy":   {128 * mib, 60 * mib, 200},
+		"large":            {320 * mib, 60 * mib, 80},
+		"very large":       {1000 * mib, 60 * mib, 50},
 	} {
-		if got := percent(test.live, test.gathering); got != test.want {
-			t.Errorf("%s: GOGC is %d, want %d", name, got, test.want)
+		c := newCourse(reading{live: test.live})
+		if c.look(reading{live: test.live, allocated: test.allocated}) || c.percent != test.want {
+			t.Errorf("%s: GOGC is %d, want %d and no collection", name, c.percent, test.want)
 		}
 	}
 }
 
-func TestOnlyALargeHeapIsCollectedEarlyAndNeverOnTopOfGo(t *testing.T) {
+func TestOnlyALargeHeapIsCollectedEarly(t *testing.T) {
 	for _, test := range []struct {
 		live, gathered uint64
 		want           bool
 	}{
-		{100 * mib, 250 * mib, false}, {300 * mib, 120 * mib, false}, {300 * mib, 130 * mib, true},
-		{1000 * mib, 300 * mib, false}, {1000 * mib, 400 * mib, true}, {1000 * mib, 700 * mib, false},
+		{100 * mib, 130 * mib, false}, {320 * mib, 110 * mib, false}, {320 * mib, 130 * mib, true}, {1000 * mib, 200 * mib, false}, {1000 * mib, 250 * mib, true},
 	} {
-		if got := dueEarly(test.live, test.gathered, time.Minute); got != test.want || dueEarly(test.live, test.gathered, 2*time.Minute) {
+		if got := newCourse(reading{live: test.live}).look(reading{live: test.live, allocated: test.gathered}); got != test.want {
 			t.Errorf("with %d MiB live and %d gathered it is %t", test.live/mib, test.gathered/mib, got)
 		}
+	}
+}
+
+func TestALargeHeapHasRoomWhileItIsCollectedAndIsNeverAskedTwice(t *testing.T) {
+	c := newCourse(reading{live: 1000 * mib})
+	for _, step := range []struct {
+		what              string
+		allocated, pauses uint64
+		collect           bool
+		percent           int
+	}{
+		{"it gathers", 100, 0, false, 50},
+		{"it is due", 250, 0, true, 100},
+		{"the collection has yet to begin", 260, 0, false, 100},
+		{"it is under way", 340, 1, false, 100},
+		{"it has ended, and kept the 100 MiB that came meanwhile", 350, 2, false, 40},
+		{"so the next is due sooner", 540, 2, true, 100},
+		{"that one has kept nothing", 540, 4, false, 50},
+		{"Go has begun one by itself", 900, 5, false, 100},
+		{"it has kept more than the room", 1900, 6, false, 33},
+	} {
+		now := reading{live: 1000 * mib, allocated: step.allocated * mib, cycles: step.pauses / 2, pauses: step.pauses}
+		if collect := c.look(now); collect != step.collect || c.percent != step.percent {
+			t.Fatalf("%s: collect is %t and GOGC %d, want %t and %d", step.what, collect, c.percent, step.collect, step.percent)
+		}
+	}
+}
+
+func TestAReadingCountsACollectionAndItsPausesAndNoOthers(t *testing.T) {
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	before := read()
+	debug.SetGCPercent(-1)
+	if after := read(); after.pauses != before.pauses {
+		t.Errorf("setting GOGC counts as %d pauses of a collection", after.pauses-before.pauses)
+	}
+	runtime.GC()
+	if after := read(); after.cycles != before.cycles+1 || after.pauses < before.pauses+2 {
+		t.Errorf("a collection took the reading from %+v to %+v", before, after)
 	}
 }
 

@@ -75,19 +75,22 @@ func (g *Gate) look() (_ *opening, next <-chan struct{}) {
 }
 
 // Unary is a grpc.UnaryServerInterceptor. It belongs behind the guard.
-func (g *Gate) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (reply any, err error) {
-	err = g.admit(ctx, info.FullMethod, func(ctx context.Context) error {
-		reply, err = handler(ctx, request)
-		return err
-	})
-	return reply, err
+func (g *Gate) Unary(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	ctx, leave, err := g.enter(ctx, info.FullMethod)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := handler(ctx, request)
+	return reply, leave(err)
 }
 
-// Stream is a grpc.StreamServerInterceptor. It belongs behind the guard.
-func (g *Gate) Stream(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-	return g.admit(stream.Context(), info.FullMethod, func(ctx context.Context) error {
-		return handler(server, admitted{stream, ctx})
-	})
+// EnterStream follows the guard's, and has the same terms.
+func (g *Gate) EnterStream(stream grpc.ServerStream, method string) (_ grpc.ServerStream, leave func(error) error, _ error) {
+	ctx, leave, err := g.enter(stream.Context(), method)
+	if err != nil {
+		return nil, nil, err
+	}
+	return admitted{stream, ctx}, leave, nil
 }
 
 type admitted struct {
@@ -97,28 +100,30 @@ type admitted struct {
 
 func (s admitted) Context() context.Context { return s.ctx }
 
-func (g *Gate) admit(ctx context.Context, method string, handle func(context.Context) error) error {
+func (g *Gate) enter(ctx context.Context, method string) (_ context.Context, leave func(error) error, _ error) {
 	if err := grpc.SetHeader(ctx, g.directions(ctx)); err != nil {
-		return err
+		return nil, nil, err
 	}
 	if !leaderOnly(method) {
-		return coded(handle(ctx))
+		return ctx, coded, nil
 	}
 	o := g.await()
 	if o == nil {
-		return errFollower
+		return nil, nil, errFollower
 	}
 	if err := g.vet(ctx, method); err != nil {
-		return err
+		return nil, nil, err
 	}
 	ctx, cancel := context.WithCancel(term.With(ctx, o.term))
-	defer cancel()
-	defer context.AfterFunc(o.ctx, cancel)()
-	err := handle(ctx)
-	if err != nil && o.ctx.Err() != nil {
-		return errTermEnded // Whatever went wrong, the next leader is the one to ask.
-	}
-	return coded(err)
+	forget := context.AfterFunc(o.ctx, cancel)
+	return ctx, func(err error) error {
+		forget()
+		cancel()
+		if err != nil && o.ctx.Err() != nil {
+			return errTermEnded // Whatever went wrong, the next leader is the one to ask.
+		}
+		return coded(err)
+	}, nil
 }
 
 func (g *Gate) await() *opening {

@@ -11,6 +11,7 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
+	"github.com/plyard/plyard/rm/internal/shallow"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rm/steps"
@@ -78,23 +79,28 @@ func (m *masters) Register(request *pb.RegisterRequest, stream pb.MasterService_
 	return nil
 }
 
-// WatchEvents leaves the work to a call, for the sake of its stack, as a node's push does.
 func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterService_WatchEventsServer) error {
-	ctx := stream.Context()
+	ctx, after := stream.Context(), request.GetAfter()
 	app, err := callersApp(ctx)
 	if err != nil {
 		return err
 	}
 	changes := term.Of(ctx).WatchApp(app.ID)
-	defer changes.Close()
-	for after := request.GetAfter(); ; turnstile.Others.Pass() {
-		if after, err = sendEvents(stream, after); err != nil {
-			return err
-		}
-		if err := changes.Wait(ctx); err != nil {
-			return err
-		}
+	send := func() (err error) {
+		after, err = sendEvents(stream, after)
+		return err
 	}
+	return shallow.Rest(func() error {
+		defer changes.Close()
+		for ; ; turnstile.Others.Pass() {
+			if err := shallow.Aside(send); err != nil {
+				return err
+			}
+			if err := changes.Wait(ctx); err != nil {
+				return err
+			}
+		}
+	})
 }
 
 func sendEvents(stream pb.MasterService_WatchEventsServer, after uint64) (last uint64, err error) {

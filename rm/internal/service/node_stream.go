@@ -2,6 +2,7 @@ package service
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -12,6 +13,7 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rm/internal/access"
 	"github.com/plyard/plyard/rm/internal/machine"
+	"github.com/plyard/plyard/rm/internal/shallow"
 	"github.com/plyard/plyard/rm/internal/term"
 	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rm/presence"
@@ -36,8 +38,8 @@ type nodes struct {
 	pushes pushRate
 }
 
-// A nodeStream is one NodeManager's stream. Three loops serve it, so that a slow commit delays no
-// answer to a heartbeat and a node that does not read delays no commit: listen, push, and the inbox's.
+// A nodeStream is one NodeManager's stream. Listening, pushing and committing go on side by side, so that a slow
+// commit delays no answer to a heartbeat, and a node that does not read delays no commit.
 type nodeStream struct {
 	*nodes
 	term    *term.Term
@@ -55,17 +57,20 @@ type nodeStream struct {
 
 func (n *nodes) Connect(stream pb.NodeService_ConnectServer) error {
 	ctx, end := context.WithCancelCause(stream.Context())
-	defer end(nil)
 	s, err := n.open(ctx, stream, end)
 	if err != nil {
+		end(nil)
 		return err
 	}
 	s.silence = time.AfterFunc(pb.SilentAfter(s.term.Heard.Pace()), func() { end(errSilent) })
-	// Recv returns only once this handler has, so listen cannot be waited for.
-	go func() { end(s.listen(ctx)) }()
-	end(s.push(ctx))
-	s.inbox.close()
-	return context.Cause(ctx)
+	go s.listen(ctx) // Recv returns only once the stream has ended, so it cannot be waited for.
+	changes := s.term.WatchNode(s.name)
+	return shallow.Rest(func() error {
+		defer changes.Close()
+		end(s.push(ctx, changes))
+		s.inbox.close()
+		return context.Cause(ctx)
+	})
 }
 
 // open returns once the node is registered.
@@ -91,9 +96,11 @@ func (n *nodes) open(ctx context.Context, stream pb.NodeService_ConnectServer, e
 	return s, s.register(ctx, hello, first.GetTraits())
 }
 
+// checkHello also lets a certificate speak for the nodes that are its groups. No call adds any to a node's: that takes
+// the authority's key, with which a benchmark puts many simulated nodes on one connection.
 func checkHello(ctx context.Context, hello *pb.Hello) error {
-	if name := auth.Caller(ctx).Name; hello.GetInfo().GetName() != name {
-		return status.Errorf(codes.PermissionDenied, "a stream must begin with a hello from %s, whose certificate it has", name)
+	if caller, name := auth.Caller(ctx), hello.GetInfo().GetName(); name != caller.Name && !slices.Contains(caller.Groups, name) {
+		return status.Errorf(codes.PermissionDenied, "a stream must begin with a hello from %s, whose certificate it has", caller.Name)
 	}
 	return steps.CheckHello(term.Of(ctx).Leadership(), hello)
 }
@@ -118,13 +125,12 @@ func (s *nodeStream) register(ctx context.Context, hello *pb.Hello, traits *pb.T
 	return nil
 }
 
-// push keeps the node's list of grants equal to the state's. It leaves the work to a call: Go halves the stack of
-// a goroutine that rests in less than a quarter of it, and a leader has thousands of these.
-func (s *nodeStream) push(ctx context.Context) error {
-	changes := s.term.WatchNode(s.name)
-	defer changes.Close()
-	for due, changed := true, true; ; {
-		if err := s.tell(changes, due, changed); err != nil {
+// push keeps the node's list of grants equal to the state's.
+func (s *nodeStream) push(ctx context.Context, changes *machine.Watch) error {
+	due, changed := true, true
+	tell := func() error { return s.tell(changes, due, changed) }
+	for {
+		if err := shallow.Aside(tell); err != nil {
 			return err
 		}
 		if changed {
@@ -161,23 +167,29 @@ func (s *nodeStream) tell(changes *machine.Watch, due, changed bool) (err error)
 	return err
 }
 
-func (s *nodeStream) listen(ctx context.Context) error {
-	defer s.silence.Stop()
-	for {
-		message, err := s.stream.Recv()
-		if err != nil {
-			return status.Errorf(codes.Unavailable, "the node's stream has ended: %v", err)
-		}
-		s.hear(message.GetHeartbeat() != nil)
-		if err := s.enqueue(ctx, message); err != nil {
-			return err
-		}
-		s.inbox.attend(func(messages []*pb.ConnectRequest) {
-			if err := s.record(ctx, messages); err != nil {
-				s.end(err)
-			}
-		})
+// listen takes one message, and leaves the next to a new goroutine. That one waits on a stack of half the size,
+// since it has decoded and committed nothing.
+func (s *nodeStream) listen(ctx context.Context) {
+	if err := s.receive(ctx); err != nil {
+		s.silence.Stop()
+		s.end(err)
+		return
 	}
+	go s.listen(ctx)
+	s.inbox.attend(func(messages []*pb.ConnectRequest) {
+		if err := s.record(ctx, messages); err != nil {
+			s.end(err)
+		}
+	})
+}
+
+func (s *nodeStream) receive(ctx context.Context) error {
+	message, err := s.stream.Recv()
+	if err != nil {
+		return status.Errorf(codes.Unavailable, "the node's stream has ended: %v", err)
+	}
+	s.hear(message.GetHeartbeat() != nil)
+	return s.enqueue(ctx, message)
 }
 
 func (s *nodeStream) hear(answer bool) {

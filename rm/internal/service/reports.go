@@ -9,8 +9,7 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// An inbox has a goroutine only while it has messages. Most nodes of a large cluster have nothing to say
-// at most times, and a goroutine that has once committed keeps a large stack.
+// An inbox keeps what a node says while its last report is being committed.
 type inbox struct {
 	messages chan *pb.ConnectRequest
 
@@ -19,19 +18,27 @@ type inbox struct {
 	attendant        sync.WaitGroup
 }
 
-// attend follows each message that is put in. All that arrives during one call of handle goes into the next.
+// attend follows each message that is put in. It empties the inbox, unless another goroutine is at that.
+// All that arrives during one call of handle goes into the next.
 func (in *inbox) attend(handle func([]*pb.ConnectRequest)) {
+	if !in.claim() {
+		return
+	}
+	defer in.attendant.Done()
+	for messages := in.take(); len(messages) > 0; messages = in.take() {
+		handle(messages)
+	}
+}
+
+func (in *inbox) claim() bool {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if in.attended || in.closed {
-		return
+		return false
 	}
 	in.attended = true
-	in.attendant.Go(func() {
-		for messages := in.take(); len(messages) > 0; messages = in.take() {
-			handle(messages)
-		}
-	})
+	in.attendant.Add(1)
+	return true
 }
 
 func (in *inbox) take() (messages []*pb.ConnectRequest) {
