@@ -37,7 +37,7 @@ func TestCheckFindsWhatNoLongerFollowsFromTheRecords(t *testing.T) {
 	for words, corrupt := range map[string]func(*fsm.App, *fsm.Container, *fsm.Ask){
 		"node loads":               func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Size.VCores++ },
 		"application loads":        func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Master = true },
-		"is charged":               func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.ResizingTo.VCores++ },
+		"is charged":               func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { fsm.SetResize(c, fsm.Resize{To: c.Size.Times(2)}) },
 		"containers by node":       func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Node = "n3" },
 		"by application":           func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Ending = exited(0) },
 		"unstarted grants":         func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Started = c.Granted },

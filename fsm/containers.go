@@ -126,7 +126,8 @@ func (s *State) started(c Container) {
 // end is the only way that a container's room is freed. Its node has confirmed the ending, or is lost.
 func (s *State) end(c Container, ending *pb.Ending, results *pb.Results) {
 	c.Ending, c.Results, c.Finished = ending, results, s.now
-	c.Stop, c.ResizingTo = pb.Cause_CAUSE_UNSPECIFIED, resources.Resources{}
+	c.Stop = pb.Cause_CAUSE_UNSPECIFIED
+	c.setResize(Resize{Version: c.Resize().Version, Error: c.Resize().Error})
 	app := *s.App(c.App)
 	s.charge(&app, &c)
 	if app.Owns(&c) && !ending.Succeeded() && (ending.GetCause() != pb.Cause_CAUSE_RELEASED || !ending.GetNeverRan()) {

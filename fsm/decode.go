@@ -143,7 +143,7 @@ func decodeApp(a *statev1.App) App {
 
 func decodeContainer(c *statev1.Container) Container {
 	id := ids.Container(c.GetId())
-	return Container{
+	decoded := Container{
 		Origin: &Origin{
 			App: id.App(), Ask: ids.Ask(c.GetAsk()), Label: c.GetLabel(), Tags: c.GetTags(), NodeLabel: ids.Label(c.GetNodeLabel()), Master: c.GetMaster(),
 		},
@@ -151,6 +151,7 @@ func decodeContainer(c *statev1.Container) Container {
 		Task: c.GetTask(), Stop: c.GetStop(), Ending: c.GetEnding(), Results: c.GetResults(),
 		Granted: momentFromProto(c.GetGranted()), Started: momentFromProto(c.GetStarted()), Finished: momentFromProto(c.GetFinished()),
 		lastEvent: c.GetLastEvent(), charged: time.Duration(c.GetChargedClockNanos()),
-		ResizingTo: resources.FromProto(c.GetResizingTo()), ResizeVersion: c.GetResizeVersion(), ResizeError: c.GetResizeError(),
 	}
+	decoded.setResize(Resize{To: resources.FromProto(c.GetResizingTo()), Version: c.GetResizeVersion(), Error: c.GetResizeError()})
+	return decoded
 }

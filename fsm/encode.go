@@ -142,7 +142,7 @@ func containerEncoder() func(ids.Container, *Container) *statev1.Record {
 			Id: string(c.ID), Node: string(c.Node), Resources: size, Index: c.Index, Master: c.Master,
 			Ask: string(c.Ask), Label: c.Label, Task: c.Task, Stop: c.Stop, Ending: c.Ending, Results: c.Results,
 			Granted: c.Granted.into(&granted), Started: c.Started.into(&started), Finished: c.Finished.into(&finished), LastEvent: c.lastEvent,
-			ResizingTo: optionalResources(c.ResizingTo), ResizeVersion: c.ResizeVersion, ResizeError: c.ResizeError,
+			ResizingTo: optionalResources(c.Resize().To), ResizeVersion: c.Resize().Version, ResizeError: c.Resize().Error,
 			ChargedClockNanos: int64(c.charged), Tags: c.Tags, NodeLabel: string(c.NodeLabel),
 		}
 		plain := c.Size.Proto()

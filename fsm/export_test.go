@@ -6,3 +6,5 @@ import "github.com/plyard/plyard/rpc/ids"
 
 func SetQueue(a *App, queue ids.Queue)   { a.queue = queue }
 func SetPriority(a *App, priority int32) { a.priority = priority }
+
+func SetResize(c *Container, r Resize) { c.setResize(r) }

@@ -128,7 +128,7 @@ func (c *cluster) rareEvents() []byte {
 	c.start(victim)
 	c.start(resized)
 	c.do(resize(resized, mib(2*taskMiB), ""))
-	c.do(c.tellOf(resized, &pb.ContainerReport{Started: true, ResizeVersion: c.Container(resized).ResizeVersion}))
+	c.do(c.tellOf(resized, &pb.ContainerReport{Started: true, ResizeVersion: c.Container(resized).Resize().Version}))
 	a.commit(&pb.CommitRequest{
 		Asks:   []*pb.Ask{{Id: "maps", Count: 1, Resources: &pb.Resources{MemoryMib: taskMiB, Vcores: 1}, Tags: []string{"zk"}, Shuffle: true}},
 		Assign: map[string]string{string(victim): "task"},

@@ -93,7 +93,7 @@ func (s *State) reportNode(op *statev1.ReportNode) error {
 		if c := s.Container(id); report.GetStarted() && c.Started.IsZero() {
 			s.started(*c)
 		}
-		if c := s.Container(id); !c.ResizingTo.IsZero() && report.GetResizeVersion() == c.ResizeVersion {
+		if c := s.Container(id); c.Resizing() && report.GetResizeVersion() == c.Resize().Version {
 			s.resized(*c, report.GetResizeError())
 		}
 		if report.GetEnding() != nil {

@@ -175,7 +175,7 @@ func (f fuzzer) about(a application, node ids.Node, size *pb.Resources) *command
 	case n < 70:
 		return resize(container, mib(size.GetMemoryMib()), pick(f, "", attempt))
 	case n < 88:
-		return f.tellOf(container, &pb.ContainerReport{Started: true, ResizeVersion: f.Container(container).ResizeVersion, ResizeError: pick(f, "", "no")})
+		return f.tellOf(container, &pb.ContainerReport{Started: true, ResizeVersion: f.Container(container).Resize().Version, ResizeError: pick(f, "", "no")})
 	default:
 		file := &pb.StoredFile{Digest: digest(n % 3), SizeBytes: int64(n % 3)}
 		ending := pick(f, exited(0), exited(1), &pb.Ending{Cause: pb.Cause(f.IntN(len(pb.Cause_name))), PeakMemoryBytes: new(int64(f.Index()))})

@@ -187,13 +187,35 @@ type Container struct {
 	Started  Moment
 	Finished Moment
 
-	// ResizingTo is the size that its node has been asked for under ResizeVersion, or zero.
-	ResizingTo    resources.Resources
-	ResizeVersion uint64
-	ResizeError   string
+	resize *Resize // nil if there has been none, as with most
 
 	charged   time.Duration // the cluster time up to which its application has been charged for it
 	lastEvent uint64        // no later event names it, once it has ended
+}
+
+// A Resize is the latest change of a container's size.
+type Resize struct {
+	// To is the size that its node has been asked for under Version, or zero once that has answered.
+	To      resources.Resources
+	Version uint64
+	Error   string
+}
+
+// Resize returns the zero value for a container that has never been resized.
+func (c *Container) Resize() Resize {
+	if c.resize == nil {
+		return Resize{}
+	}
+	return *c.resize
+}
+
+// Resizing reports whether its node has yet to answer a resize.
+func (c *Container) Resizing() bool { return c.resize != nil && !c.resize.To.IsZero() }
+
+func (c *Container) setResize(r Resize) {
+	if c.resize = nil; r.Version > 0 || r.Error != "" || !r.To.IsZero() {
+		c.resize = new(r)
+	}
 }
 
 // Live reports whether the container still holds room.
@@ -201,7 +223,7 @@ func (c *Container) Live() bool { return c.Ending == nil }
 
 // Holds returns the room that a live container takes. During a resize either size may be the one
 // in force, so it is the greater.
-func (c *Container) Holds() resources.Resources { return c.Size.Max(c.ResizingTo) }
+func (c *Container) Holds() resources.Resources { return c.Size.Max(c.Resize().To) }
 
 // An event is something that a master has not yet acknowledged.
 type event struct {

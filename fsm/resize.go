@@ -28,10 +28,10 @@ func (s *State) resize(op *statev1.Resize) error {
 		return refuse(Invalid, "container %s has %s, of which only memory and vcores can change", c.ID, c.Size)
 	case !c.Live() || c.Started.IsZero() || c.Stop != pb.Cause_CAUSE_UNSPECIFIED:
 		return refuse(Conflict, "container %s is not running, so it cannot be resized", c.ID)
-	case size.Equal(c.ResizingTo):
+	case size.Equal(c.Resize().To):
 		return nil
-	case !c.ResizingTo.IsZero():
-		return refuse(Conflict, "container %s is still being resized to %s: wait for %s to answer", c.ID, c.ResizingTo, c.Node)
+	case c.Resizing():
+		return refuse(Conflict, "container %s is still being resized to %s: wait for %s to answer", c.ID, c.Resize().To, c.Node)
 	case !more.IsZero() && !node.Open():
 		return refuse(Conflict, "container %s cannot grow, since %s takes no new work", c.ID, c.Node)
 	case !s.Counted(more).FitsIn(s.Free(node)):
@@ -41,10 +41,10 @@ func (s *State) resize(op *statev1.Resize) error {
 	case app.EventRoom() == 0:
 		return refuse(Exhausted, "the master of %s has left %d events unacknowledged, which is the limit", app.ID, limits.Events)
 	}
-	c.ResizeError = ""
-	if !size.Equal(c.Size) {
-		c.ResizingTo = size
-		c.ResizeVersion++
+	if version := c.Resize().Version; size.Equal(c.Size) {
+		c.setResize(Resize{Version: version})
+	} else {
+		c.setResize(Resize{To: size, Version: version + 1})
 		if op.GetAttempt() == "" {
 			s.noteOn(&c, HistoryResizeAsked, fmt.Sprintf("%s asked to resize %s to %s", s.caller, c.describe(), size))
 		}
@@ -79,10 +79,10 @@ func (s *State) resized(c Container, failure string) {
 	app := *s.App(c.App)
 	if failure == "" {
 		s.charge(&app, &c)
-		s.note(&app, HistoryContainerResized, c.ID, fmt.Sprintf("%s was resized from %s to %s", c.describe(), c.Size, c.ResizingTo))
-		c.Size = c.ResizingTo
+		s.note(&app, HistoryContainerResized, c.ID, fmt.Sprintf("%s was resized from %s to %s", c.describe(), c.Size, c.Resize().To))
+		c.Size = c.Resize().To
 	}
-	c.ResizingTo, c.ResizeError = resources.Resources{}, limits.Diagnostics(failure)
+	c.setResize(Resize{Version: c.Resize().Version, Error: limits.Diagnostics(failure)})
 	s.tell(&app, &c, event{kind: pb.EventKind_EVENT_KIND_RESIZED})
 	s.putApp(app)
 	s.putContainer(c)

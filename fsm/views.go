@@ -89,8 +89,8 @@ func (s *State) ContainerView(c *Container) *pb.Container {
 		GrantTime:   c.Granted.timestamp(),
 		StartTime:   c.Started.timestamp(),
 		FinishTime:  c.Finished.timestamp(),
-		ResizingTo:  optionalResources(c.ResizingTo),
-		ResizeError: c.ResizeError,
+		ResizingTo:  optionalResources(c.Resize().To),
+		ResizeError: c.Resize().Error,
 		Tags:        c.Tags,
 		NodeLabel:   string(c.NodeLabel),
 	}

@@ -35,8 +35,8 @@ type grantVersion struct {
 
 // same compares all that can change about a grant.
 func (v grantVersion) same(w grantVersion) bool {
-	return v == w || v.ID == w.ID && v.attempt == w.attempt && v.ResizeVersion == w.ResizeVersion && v.Stop == w.Stop &&
-		v.ResizingTo.IsZero() == w.ResizingTo.IsZero() && v.Started.IsZero() == w.Started.IsZero()
+	return v == w || v.ID == w.ID && v.attempt == w.attempt && v.Resize().Version == w.Resize().Version && v.Stop == w.Stop &&
+		v.Resizing() == w.Resizing() && v.Started.IsZero() == w.Started.IsZero()
 }
 
 // Tell returns the messages that make the node's list equal to a state's. If an answer is due there
@@ -131,13 +131,13 @@ func (l *GrantList) grant(state *fsm.State, c *fsm.Container) *pb.Grant {
 		User:          string(app.User),
 		AttemptId:     string(app.Attempt().ID),
 		Resources:     c.Size.Proto(),
-		ResizeVersion: c.ResizeVersion,
+		ResizeVersion: c.Resize().Version,
 		Started:       !c.Started.IsZero(),
 		StopCause:     c.Stop,
 		Files:         app.Submission.GetFiles(),
 	}
-	if !c.ResizingTo.IsZero() {
-		grant.Resources = c.ResizingTo.Proto()
+	if c.Resizing() {
+		grant.Resources = c.Resize().To.Proto()
 	}
 	role := auth.RoleMaster
 	switch {

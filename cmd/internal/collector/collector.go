@@ -3,7 +3,8 @@
 // Go's rule is as much again as is live, and it begins at the last moment. A small replica in a burst would then
 // spend a sixth of its time collecting to save a few megabytes. A large one would take twice the memory that it needs,
 // and every call would have to help to finish in time, while commits and Raft's heartbeats queue behind them.
-// A lower GOGC alone makes that worse. So a large replica begins early, and while it collects its goal is far away.
+// A lower GOGC alone makes that worse, since Go then has at most 30% of that room to finish in. So a large
+// replica begins early, and sets how much room is left.
 package collector
 
 import (
@@ -20,7 +21,7 @@ import (
 )
 
 const (
-	lookEvery, lookAtLargeEvery = 250 * time.Millisecond, 100 * time.Millisecond
+	lookEvery, lookAtLargeEvery = 250 * time.Millisecond, 50 * time.Millisecond
 	// wantedRest is the time between collections for which a small replica gathers more than is live.
 	wantedRest = 2 * time.Second
 	// cheapBytes is how much garbage is not worth saving. A heap that holds more than this is large.
@@ -31,6 +32,8 @@ const (
 	// the last collection as that room fills. If it is asked much sooner, or during a collection, it first sweeps
 	// the heap without a pause, which holds up Raft's heartbeats. From 70 on it may begin by itself.
 	earlyShare = 45
+	// runwayShare is how much more it may gather until the collection ends. The less that is, the more its calls help.
+	runwayShare = 42
 )
 
 // Steer is for a replica that has settled, and runs until ctx ends. It does nothing if GOGC or GOMEMLIMIT is set.
@@ -101,13 +104,13 @@ func (c *course) look(now reading) (collect bool) {
 		wanted := min(max(int(gathering*10/max(now.live, 1))*10, usualPercent), mostPercent)
 		c.percent = max(wanted, c.percent-c.percent/10) // A sharp cut could start a collection in the next burst.
 	case c.began == nil:
-		room := max(cheapBytes, now.live*largePercent/100)
-		room -= min(c.floating, room/3)
+		usual := max(cheapBytes, (now.live-min(c.floating, now.live))*largePercent/100)
+		room, gathered := usual-min(c.floating, usual/2), now.allocated-c.collected.allocated
 		underWay := now.pauses > c.collected.pauses
-		collect = !underWay && now.allocated-c.collected.allocated > room*earlyShare/100
-		if c.percent = int(room * 100 / now.live); collect || underWay {
-			c.percent, c.began = usualPercent, &now
+		if collect = !underWay && gathered > room*earlyShare/100; collect || underWay {
+			room, c.began = gathered+usual*runwayShare/100, &now
 		}
+		c.percent = int(room * 100 / now.live)
 	}
 	return collect
 }

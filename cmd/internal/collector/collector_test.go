@@ -50,14 +50,14 @@ func TestALargeHeapHasRoomWhileItIsCollectedAndIsNeverAskedTwice(t *testing.T) {
 		percent           int
 	}{
 		{"it gathers", 100, 0, false, 50},
-		{"it is due", 250, 0, true, 100},
-		{"the collection has yet to begin", 260, 0, false, 100},
-		{"it is under way", 340, 1, false, 100},
-		{"it has ended, and kept the 100 MiB that came meanwhile", 350, 2, false, 40},
-		{"so the next is due sooner", 540, 2, true, 100},
-		{"that one has kept nothing", 540, 4, false, 50},
-		{"Go has begun one by itself", 900, 5, false, 100},
-		{"it has kept more than the room", 1900, 6, false, 33},
+		{"it is due, and has 210 MiB to finish in", 250, 0, true, 46},
+		{"the collection has yet to begin", 260, 0, false, 46},
+		{"it is under way", 340, 1, false, 46},
+		{"it has ended, and kept the 100 MiB that came meanwhile", 350, 2, false, 35},
+		{"so the next is due sooner", 510, 2, true, 34},
+		{"that one has kept nothing", 510, 4, false, 50},
+		{"Go has begun one by itself", 900, 5, false, 60},
+		{"it has kept more than the room", 1400, 6, false, 12},
 	} {
 		now := reading{live: 1000 * mib, allocated: step.allocated * mib, cycles: step.pauses / 2, pauses: step.pauses}
 		if collect := c.look(now); collect != step.collect || c.percent != step.percent {

@@ -24,38 +24,45 @@ type Watch struct {
 
 // A topic is what a watch is about. The zero topic is everything.
 type topic struct {
-	app        ids.App
-	node       ids.Node
-	container  ids.Container
-	files      bool
-	identities bool
-	containers bool // of app
+	kind kind
+	id   string // of the application, node or container
 }
+
+type kind int
+
+const (
+	ofApp kind = iota + 1
+	ofAppsContainers
+	ofContainer
+	ofNode
+	ofFiles
+	ofIdentities
+)
 
 // WatchAll watches every change.
 func (m *Machine) WatchAll() *Watch { return m.watches.open(topic{}) }
 
 // WatchApp watches an application with its asks, events and containers.
-func (m *Machine) WatchApp(app ids.App) *Watch { return m.watches.open(topic{app: app}) }
+func (m *Machine) WatchApp(app ids.App) *Watch { return m.watches.open(topic{ofApp, string(app)}) }
 
 // WatchContainers is WatchApp, and also collects the containers that change, for TakeContainers.
 func (m *Machine) WatchContainers(app ids.App) *Watch {
-	return m.watches.open(topic{app: app, containers: true})
+	return m.watches.open(topic{ofAppsContainers, string(app)})
 }
 
 // WatchContainer watches one container.
 func (m *Machine) WatchContainer(id ids.Container) *Watch {
-	return m.watches.open(topic{container: id})
+	return m.watches.open(topic{ofContainer, string(id)})
 }
 
 // WatchNode watches a node and its grants.
-func (m *Machine) WatchNode(node ids.Node) *Watch { return m.watches.open(topic{node: node}) }
+func (m *Machine) WatchNode(node ids.Node) *Watch { return m.watches.open(topic{ofNode, string(node)}) }
 
 // WatchFiles watches the list of files that the store must hold.
-func (m *Machine) WatchFiles() *Watch { return m.watches.open(topic{files: true}) }
+func (m *Machine) WatchFiles() *Watch { return m.watches.open(topic{kind: ofFiles}) }
 
 // WatchIdentities watches who holds a certificate, and who is revoked.
-func (m *Machine) WatchIdentities() *Watch { return m.watches.open(topic{identities: true}) }
+func (m *Machine) WatchIdentities() *Watch { return m.watches.open(topic{kind: ofIdentities}) }
 
 // Wait returns after a change, or with ctx's error.
 func (w *Watch) Wait(ctx context.Context) error {
@@ -107,7 +114,7 @@ type watches struct {
 func (ws *watches) open(t topic) *Watch {
 	signal := make(chan struct{}, 1)
 	w := &Watch{C: signal, signal: signal, topic: t, watches: ws}
-	if t.containers {
+	if t.kind == ofAppsContainers {
 		w.containers = map[ids.Container]bool{}
 	}
 	ws.mu.Lock()
@@ -125,23 +132,23 @@ func (ws *watches) wake(publish func(), changes fsm.Changes) {
 	defer ws.mu.Unlock()
 	publish()
 	for _, c := range changes.Containers {
-		for _, w := range ws.byTopic[topic{app: c.App, containers: true}] {
+		for _, w := range ws.byTopic[topic{ofAppsContainers, string(c.App)}] {
 			w.containers[c.ID] = true
 		}
-		ws.signal(topic{container: c.ID})
+		ws.signal(topic{ofContainer, string(c.ID)})
 	}
 	for _, app := range slices.Compact(changes.Apps) {
-		ws.signal(topic{app: app})
-		ws.signal(topic{app: app, containers: true})
+		ws.signal(topic{ofApp, string(app)})
+		ws.signal(topic{ofAppsContainers, string(app)})
 	}
 	for _, node := range changes.Nodes {
-		ws.signal(topic{node: node})
+		ws.signal(topic{ofNode, string(node)})
 	}
 	if changes.Files {
-		ws.signal(topic{files: true})
+		ws.signal(topic{kind: ofFiles})
 	}
 	if changes.Identities {
-		ws.signal(topic{identities: true})
+		ws.signal(topic{kind: ofIdentities})
 	}
 	ws.signal(topic{})
 }
@@ -152,8 +159,8 @@ func (ws *watches) wakeAll(publish func(), state *fsm.State) {
 	defer ws.mu.Unlock()
 	publish()
 	for t, watching := range ws.byTopic {
-		if t.containers {
-			for c := range state.Containers(t.app) {
+		if t.kind == ofAppsContainers {
+			for c := range state.Containers(ids.App(t.id)) {
 				for _, w := range watching {
 					w.containers[c.ID] = true
 				}

@@ -165,15 +165,15 @@ func (c *clients) ResizeContainer(ctx context.Context, request *pb.ResizeContain
 		return nil, err
 	}
 	crashpoint.Reach("rm.resize.committed")
-	state, err := t.AwaitContainer(ctx, id, func(c *fsm.Container) bool { return c.ResizingTo.IsZero() })
+	state, err := t.AwaitContainer(ctx, id, func(c *fsm.Container) bool { return !c.Resizing() })
 	if err != nil {
 		return nil, err
 	}
 	switch container, err = state.FindContainer(id); {
 	case err != nil:
 		return nil, err
-	case container.ResizeError != "":
-		return nil, status.Errorf(codes.FailedPrecondition, "%s keeps its size of %s: %s", id, container.Size, container.ResizeError)
+	case container.Resize().Error != "":
+		return nil, status.Errorf(codes.FailedPrecondition, "%s keeps its size of %s: %s", id, container.Size, container.Resize().Error)
 	case !container.Live():
 		return nil, status.Errorf(codes.FailedPrecondition, "%s is no longer running: it %s", id, container.Ending.Describe())
 	}
