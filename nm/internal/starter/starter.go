@@ -122,7 +122,8 @@ func enterContainer(plan Plan) error {
 	return recordTask(plan.Record, Task{Process: self.ID, Started: time.Now()})
 }
 
-// recordTask does what record.Create would, whose imports come too late.
+// recordTask does what record.Create would, whose imports come too late. It syncs nothing: the record
+// names a process, so nobody reads it after a restart of the machine.
 func recordTask(file string, task Task) error {
 	text, err := envelope.Seal(task)
 	if err != nil {
@@ -134,17 +135,10 @@ func recordTask(file string, task Task) error {
 	}
 	defer os.Remove(pending.Name())
 	_, err = pending.Write(text)
-	if err = errors.Join(err, pending.Sync(), pending.Close()); err != nil {
+	if err = errors.Join(err, pending.Close()); err != nil {
 		return err
 	}
-	if err := os.Link(pending.Name(), file); err != nil {
-		return err
-	}
-	folder, err := os.Open(path.Dir(file))
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
+	return os.Link(pending.Name(), file)
 }
 
 // shedOOMProtection keeps a task from inheriting the NodeManager's shelter from the OOM killer.
