@@ -24,6 +24,8 @@ const (
 	lookEvery, lookAtLargeEvery = 250 * time.Millisecond, 50 * time.Millisecond
 	// wantedRest is the time between collections for which a small replica gathers more than is live.
 	wantedRest = 2 * time.Second
+	// forgottenBytes is how much less it gathers after each look, once a burst is over.
+	forgottenBytes = 2 << 20
 	// cheapBytes is how much garbage is not worth saving. A heap that holds more than this is large.
 	cheapBytes = 256 << 20
 	// Values of GOGC: for a very large heap, Go's own, and the most for a small heap.
@@ -75,7 +77,8 @@ func (r reading) large() bool { return r.live > cheapBytes }
 
 // A course is what has been decided so far.
 type course struct {
-	percent   int // GOGC
+	percent   int    // GOGC
+	wanted    uint64 // the garbage that a small heap may gather
 	last      reading
 	collected reading  // the first after the latest collection
 	began     *reading // the first of a collection of a large heap, while that lasts
@@ -100,9 +103,9 @@ func (c *course) look(now reading) (collect bool) {
 	}
 	switch {
 	case !now.large():
-		gathering := min((now.allocated-last.allocated)*uint64(wantedRest/lookEvery), cheapBytes)
-		wanted := min(max(int(gathering*10/max(now.live, 1))*10, usualPercent), mostPercent)
-		c.percent = max(wanted, c.percent-c.percent/10) // A sharp cut could start a collection in the next burst.
+		// A burst is forgotten slowly, or its memory would go back to the system and the next would fault it in again.
+		c.wanted = min(max((now.allocated-last.allocated)*uint64(wantedRest/lookEvery), c.wanted-min(c.wanted, forgottenBytes)), cheapBytes)
+		c.percent = min(max(int(c.wanted*100/max(now.live, 1)), usualPercent), mostPercent)
 	case c.began == nil:
 		usual := max(cheapBytes, (now.live-min(c.floating, now.live))*largePercent/100)
 		room, gathered := usual-min(c.floating, usual/2), now.allocated-c.collected.allocated

@@ -28,6 +28,19 @@ func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 	}
 }
 
+func TestABurstIsForgottenInTimeAndNeverBuysMoreThanIsCheap(t *testing.T) {
+	c := newCourse(reading{})
+	after := func(looks int, live uint64) int {
+		for range looks {
+			c.look(reading{live: live, allocated: 100 * mib})
+		}
+		return c.percent
+	}
+	if burst, grown, soon, later := after(1, 40*mib), after(1, 200*mib), after(40, 40*mib), after(80, 40*mib); burst != 400 || grown != 127 || soon != 400 || later != 100 {
+		t.Errorf("GOGC is %d in a burst, %d if the heap grows, %d soon after and %d later", burst, grown, soon, later)
+	}
+}
+
 func TestOnlyALargeHeapIsCollectedEarly(t *testing.T) {
 	for _, test := range []struct {
 		live, gathered uint64
