@@ -191,21 +191,6 @@ func TestPurgeEndsEverything(t *testing.T) {
 	})
 }
 
-func TestATasksRecordNeedNotOutlastAPowerCut(t *testing.T) {
-	for _, torn := range []string{"", "\x00\x00\x00", `{"version":1,"da`} {
-		n := newNode(t, CgroupsOff)
-		j := n.job()
-		check(t, os.MkdirAll(string(j.folder), 0o700))
-		check(t, record.Write(string(j.folder)+"/claim.json", shim.Claim{BootID: "another boot", Command: shim.Digest(j.Argv)}))
-		check(t, os.WriteFile(string(j.folder)+"/task.json", []byte(torn), 0o600))
-
-		r := n.open()
-		check(t, r.Stop(j.ID, 0))
-		j.expect(j.run(r), Rebooted, starter.CodeNone, 0)
-		check(t, r.Remove(j.ID))
-	}
-}
-
 func TestAFolderInUseIsRefused(t *testing.T) {
 	n := newNode(t, CgroupsOff)
 	n.open()

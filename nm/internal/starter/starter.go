@@ -122,8 +122,7 @@ func enterContainer(plan Plan) error {
 	return recordTask(plan.Record, Task{Process: self.ID, Started: time.Now()})
 }
 
-// recordTask does what record.Create would, whose imports come too late. It syncs nothing: the record
-// names a process, so nobody reads it after a restart of the machine.
+// recordTask does what record.Create would, whose imports come too late.
 func recordTask(file string, task Task) error {
 	text, err := envelope.Seal(task)
 	if err != nil {
@@ -135,10 +134,17 @@ func recordTask(file string, task Task) error {
 	}
 	defer os.Remove(pending.Name())
 	_, err = pending.Write(text)
-	if err = errors.Join(err, pending.Close()); err != nil {
+	if err = errors.Join(err, pending.Sync(), pending.Close()); err != nil {
 		return err
 	}
-	return os.Link(pending.Name(), file)
+	if err := os.Link(pending.Name(), file); err != nil {
+		return err
+	}
+	folder, err := os.Open(path.Dir(file))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
 }
 
 // shedOOMProtection keeps a task from inheriting the NodeManager's shelter from the OOM killer.
