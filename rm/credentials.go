@@ -4,8 +4,8 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"slices"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/plyard/plyard/fsm"
