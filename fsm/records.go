@@ -166,7 +166,7 @@ type Origin struct {
 	Master    bool
 }
 
-func (o *Origin) equal(p *Origin) bool {
+func sameOrigin(o, p *Origin) bool {
 	return o.App == p.App && o.Ask == p.Ask && o.Label == p.Label && slices.Equal(o.Tags, p.Tags) && o.NodeLabel == p.NodeLabel && o.Master == p.Master
 }
 
