@@ -18,7 +18,7 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// spareFiles is how many open files a process needs beside one for each node.
+// spareFiles is how many open files a process needs beside one for each node's own connection.
 const spareFiles = 1000
 
 // fleetGCPercent spends memory to leave more of the machine's time to the replicas.
@@ -48,7 +48,7 @@ func (p plot) run(ctx context.Context, setup Setup, benchmark func(context.Conte
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files); err != nil {
 		return nil, err
 	} else if need := uint64(p.nodes + spareFiles); files.Cur < need {
-		return nil, fmt.Errorf("%d nodes need %d open files, and the limit is %d: raise it with ulimit -n", p.nodes, need, files.Cur)
+		return nil, fmt.Errorf("%d nodes on their own connections need %d open files, and the limit is %d: raise it with ulimit -n", p.nodes, need, files.Cur)
 	}
 	defer debug.SetGCPercent(debug.SetGCPercent(fleetGCPercent))
 	options := local.Options{NoNodes: true, Extra: map[string]local.Extra{local.Replicas: {Settings: p.settings}}}
