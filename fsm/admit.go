@@ -116,21 +116,15 @@ func (s *State) noteChange(app *App, kind HistoryKind, what string) {
 	}
 }
 
-// refile stores an application whose asks and containers now count elsewhere. They are taken out
-// under the old record and put in under the new one.
+// refile stores an application whose containers now count elsewhere. They are taken out under the old
+// record and put in under the new one.
 func (s *State) refile(app App) {
-	asks, containers := slices.Collect(s.Asks(app.ID)), slices.Collect(s.LiveContainers(app.ID))
-	for _, ask := range asks {
-		s.replaceAsk(app.ID, ask.ID, nil)
-	}
+	containers := slices.Collect(s.LiveContainers(app.ID))
 	for _, c := range containers {
 		s.replaceContainer(s.App(app.ID), c.ID, nil)
 	}
 	s.putApp(app)
 	for _, c := range containers {
 		s.replaceContainer(&app, c.ID, c)
-	}
-	for _, ask := range asks {
-		s.putAsk(*ask)
 	}
 }

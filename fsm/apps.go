@@ -122,7 +122,7 @@ func (s *State) discardWork(app *App, cause pb.Cause) {
 	}
 	s.dropReservations(func(r *Reservation) bool { return r.App == app.ID })
 	for _, ask := range slices.Collect(s.Asks(app.ID)) {
-		s.replaceAsk(app.ID, ask.ID, nil)
+		s.deleteAsk(app.ID, ask.ID)
 	}
 	for _, key := range slices.Collect(keys(s.Checkpoint(app.ID))) {
 		s.deleteCheckpoint(app.ID, key)

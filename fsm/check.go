@@ -94,7 +94,8 @@ func (c *checker) checkDerived() {
 }
 
 func sameRows[K, V any](a, b table[K, V]) bool {
-	return reflect.DeepEqual(a.rows(), b.rows())
+	return reflect.DeepEqual(slices.Collect(keys(a.all())), slices.Collect(keys(b.all()))) &&
+		reflect.DeepEqual(slices.Collect(values(a.all())), slices.Collect(values(b.all())))
 }
 
 func checkOwners[B, V any](c *checker, what string, t table[pair[ids.App, B], V]) {

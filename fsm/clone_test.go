@@ -24,11 +24,12 @@ func TestAStateHoldsNoRecordThatWasReplaced(t *testing.T) {
 		c.Commit(app, &pb.Ask{Id: fmt.Sprint(i), Resources: fsmtest.MiB(1).Proto(), Count: 1})
 		c.TakeChanges()
 		c.Grant(&statev1.Placement{App: string(app), Ask: fmt.Sprint(i), Node: "n1"})
-		granted := c.TakeChanges().Containers[0]
+		granted := c.TakeChanges().Containers[0].Container
 		replaced = append(replaced, weak.Make(granted))
 		c.Clone() // as a replica does after each batch
 		c.Start(granted.ID)
 	}
+	c.TakeChanges()
 	runtime.GC()
 	var held []ids.Container
 	for _, old := range replaced {

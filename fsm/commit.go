@@ -34,19 +34,9 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 		s.putCheckpoint(app.ID, key, value)
 	}
 	for _, id := range commit.GetWithdraw() {
-		s.replaceAsk(app.ID, ids.Ask(id), nil)
+		s.deleteAsk(app.ID, ids.Ask(id))
 	}
-	for _, spec := range commit.GetAsks() {
-		ask := Ask{App: app.ID, ID: ids.Ask(spec.GetId()), Spec: spec, WaitingSince: s.now.Clock}
-		if old := s.Ask(app.ID, ask.ID); old != nil {
-			if ask.Granted, ask.Size = old.Granted, old.Size; old.Pending() > 0 {
-				ask.WaitingSince = old.WaitingSince
-			}
-		} else {
-			ask.Size = s.Round(s.Queue(app.queue), resources.FromProto(spec.GetResources()))
-		}
-		s.putAsk(app.resolve(ask))
-	}
+	s.putAsks(app.ID, s.asksFrom(&app, commit.GetAsks())...)
 	for _, id := range slices.Sorted(maps.Keys(commit.GetAssign())) {
 		c := *s.Container(ids.Container(id))
 		c.Task = commit.GetAssign()[id]
@@ -60,6 +50,27 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 	app.Revision, app.lastCommit = commit.GetRevision(), ids.Request(commit.GetRequestId())
 	s.putApp(app)
 	return nil
+}
+
+// asksFrom returns the records of the asks that a master has sent.
+func (s *State) asksFrom(app *App, specs []*pb.Ask) []*Ask {
+	asks := make([]*Ask, len(specs))
+	var asked, rounded resources.Resources // Most asks have the size of the one before.
+	for i, spec := range specs {
+		ask := Ask{App: app.ID, ID: ids.Ask(spec.GetId()), Spec: spec, WaitingSince: s.now.Clock}
+		if old := s.Ask(app.ID, ask.ID); old != nil {
+			if ask.Granted, ask.Size = old.Granted, old.Size; old.Pending() > 0 {
+				ask.WaitingSince = old.WaitingSince
+			}
+		} else {
+			if size := resources.FromProto(spec.GetResources()); rounded.IsZero() || !size.Equal(asked) {
+				asked, rounded = size, s.Round(s.Queue(app.queue), size)
+			}
+			ask.Size = rounded
+		}
+		asks[i] = app.resolve(ask)
+	}
+	return asks
 }
 
 // Committed reports whether a commit is a repeat of the application's latest.
@@ -102,7 +113,7 @@ func (s *State) checkAsks(app *App, commit *pb.CommitRequest) error {
 		}
 		replaced[id] = true
 		total.asks--
-		total.pending -= int64(old.Pending())
+		total.pending.Containers -= int64(old.Pending())
 		return old
 	}
 	for _, id := range commit.GetWithdraw() {
@@ -129,11 +140,11 @@ func (s *State) checkAsks(app *App, commit *pb.CommitRequest) error {
 			return exhausted(limits.Check("the containers that a gang waits for", int64(min(next.Pending(), 1<<40)), limits.Gang))
 		}
 		total.asks++
-		total.pending += int64(min(next.Pending(), 1<<40)) // The sum cannot overflow, and is still refused.
+		total.pending.Containers += int64(min(next.Pending(), 1<<40)) // The sum cannot overflow, and is still refused.
 	}
 	return exhausted(cmp.Or(
 		limits.Check("the asks of an application", total.asks, limits.Asks),
-		limits.Check("the containers that an application waits for", total.pending, limits.PendingContainers),
+		limits.Check("the containers that an application waits for", total.pending.Containers, limits.PendingContainers),
 	))
 }
 

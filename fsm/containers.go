@@ -22,12 +22,12 @@ func (s *State) grant(op *statev1.Grant) {
 		if p.GetAsk() == "" {
 			tasks.close()
 			s.grantMaster(p)
-		} else if ask := tasks.ask(p); ask != nil && ask.Spec.GetGang() {
+		} else if h, ask := tasks.ask(p); ask != nil && ask.Spec.GetGang() {
 			tasks.close()
 			n = runOf(rest)
 			s.grantGang(rest[:n])
 		} else {
-			tasks.place(p)
+			tasks.place(p, h, ask)
 		}
 	}
 	tasks.close()
@@ -51,9 +51,11 @@ func (s *State) grantGang(gang []*statev1.Placement) {
 		members := s.newDeal()
 		defer members.close()
 		for _, p := range gang {
-			members.place(p)
+			h, ask := members.ask(p)
+			members.place(p, h, ask)
 		}
-		return members.ask(gang[0]).Pending() == 0
+		_, ask := members.ask(gang[0])
+		return ask.Pending() == 0
 	}
 	if place(s.Clone()) && place(s) {
 		s.dropReservations(func(r *Reservation) bool {

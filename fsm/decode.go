@@ -47,7 +47,7 @@ func (s *State) restore(record *statev1.Record) error {
 		if s.App(app) == nil || spec == nil {
 			return fmt.Errorf("ask %q has no application", spec.GetId())
 		}
-		s.putAsk(s.App(app).resolve(Ask{
+		s.putAsks(app, s.App(app).resolve(Ask{
 			App: app, ID: ids.Ask(spec.GetId()), Size: resources.FromProto(r.Ask.GetSize()), Spec: spec, Granted: spec.GetGranted(),
 			WaitingSince: time.Duration(r.Ask.GetWaitingSinceClockNanos()),
 		}))

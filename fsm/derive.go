@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
@@ -21,11 +23,22 @@ type Load struct {
 // A tally counts what belongs to one application.
 type tally struct {
 	asks            int64
-	pending         int64
+	pending         Backlog
 	ended           int64
 	checkpointBytes int64
 	resultBytes     int64
 }
+
+// A Backlog is the containers that asks wait for.
+type Backlog struct{ Containers, MemoryMiB, VCores int64 }
+
+// Plus returns b with another added to it so many times.
+func (b Backlog) Plus(part Backlog, times int64) Backlog {
+	return Backlog{b.Containers + times*part.Containers, b.MemoryMiB + times*part.MemoryMiB, b.VCores + times*part.VCores}
+}
+
+// BacklogOf returns that of one container.
+func BacklogOf(size resources.Resources) Backlog { return Backlog{1, size.MemoryMiB, size.VCores} }
 
 // A file is in the store for as long as a lease, a live application or a container's results name it.
 type file struct {
@@ -141,7 +154,7 @@ func (s *State) deriveLiveApp(a *App, sign sign) {
 // fileApp keeps an application's place among those that wait and those that can be pruned. Both
 // depend on its asks and containers too.
 func (s *State) fileApp(a *App, sign sign) {
-	waits := a.NeedsMaster() || s.tallies.get(a.ID).pending > 0
+	waits := a.NeedsMaster() || s.Backlog(a.ID).Containers > 0
 	s.waitingApps.setIf(sign == in && waits, pairOf(a.Queue(), rank(a.priority, a.ID)), none{})
 	if a.State.Ended() {
 		key := pairOf(a.Finished.Clock, a.ID)
@@ -151,42 +164,61 @@ func (s *State) fileApp(a *App, sign sign) {
 	}
 }
 
-func (s *State) putAsk(a Ask) { s.replaceAsk(a.App, a.ID, &a) }
+func (s *State) putAsks(app ids.App, asks ...*Ask) {
+	s.changes.Asks = slices.Grow(s.changes.Asks, len(asks))
+	var change tally
+	for _, a := range asks {
+		s.deriveAsk(s.asks.swap(true, pairOf(app, a.ID), a), a, &change)
+	}
+	if len(asks) > 0 {
+		s.countAsks(app, change)
+	}
+}
 
-func (s *State) replaceAsk(app ids.App, id ids.Ask, a *Ask) {
+func (s *State) deleteAsk(app ids.App, id ids.Ask) {
+	if old := s.asks.swap(false, pairOf(app, id), nil); old != nil {
+		var change tally
+		s.deriveAsk(old, nil, &change)
+		s.countAsks(app, change)
+	}
+}
+
+func (s *State) countAsks(app ids.App, change tally) {
 	s.changes.Apps = append(s.changes.Apps, app)
 	s.touch(app, "")
-	old, change := s.asks.swap(a != nil, pairOf(app, id), a), tally{}
+	if now := s.addTally(app, change, in).pending.Containers; now == 0 || now == change.pending.Containers {
+		s.fileApp(s.App(app), in)
+	}
+}
+
+// deriveAsk follows one write, and adds its part of the application's tally to change.
+func (s *State) deriveAsk(old, next *Ask, change *tally) {
 	// Most writes only count a grant, and leave the ask in its place.
-	stays := old.waits() && a.waits() && old.Spec == a.Spec && old.NodeLabel == a.NodeLabel
+	stays := old.waits() && next.waits() && old.Spec == next.Spec && old.NodeLabel == next.NodeLabel
 	derive := func(a *Ask, sign sign) {
 		if a != nil {
-			change = change.plus(tally{asks: 1, pending: int64(a.Pending())}, sign)
+			change.asks, change.pending = change.asks+int64(sign), change.pending.Plus(BacklogOf(a.Size), int64(sign)*int64(a.Pending()))
 		}
 		if a.waits() && (!stays || sign == in) {
-			s.openAsks.setIf(sign == in, pairOf(app, rank(a.Spec.GetPriority(), id)), a)
+			s.openAsks.setIf(sign == in, pairOf(a.App, rank(a.Spec.GetPriority(), a.ID)), a)
 		}
 		if a.waits() && !stays {
 			s.wantLabel(a.NodeLabel, sign)
 		}
 	}
 	derive(old, out)
-	derive(a, in)
-	s.changes.Asks = append(s.changes.Asks, AskChange{AskKey{app, id}, old, a})
-	if now := s.addTally(app, change, in).pending; now == 0 || now == change.pending {
-		s.fileApp(s.App(app), in)
-	}
+	derive(next, in)
+	s.changes.Asks = append(s.changes.Asks, AskChange{old, next})
 }
 
 func (a *Ask) waits() bool { return a != nil && a.Pending() > 0 }
 
 func (s *State) putContainer(c Container) {
 	s.changes.Nodes = append(s.changes.Nodes, c.Node)
-	s.changes.Containers = append(s.changes.Containers, &c)
-	s.replaceContainer(s.App(c.App), c.ID, &c)
+	s.changes.Containers = append(s.changes.Containers, ContainerChange{&c, s.replaceContainer(s.App(c.App), c.ID, &c)})
 }
 
-func (s *State) replaceContainer(app *App, id ids.Container, c *Container) {
+func (s *State) replaceContainer(app *App, id ids.Container, c *Container) (old *Container) {
 	s.changes.Apps = append(s.changes.Apps, app.ID)
 	derive := func(c *Container, sign sign) {
 		switch {
@@ -197,7 +229,7 @@ func (s *State) replaceContainer(app *App, id ids.Container, c *Container) {
 			s.deriveEndedContainer(c, sign)
 		}
 	}
-	if old := s.containers.swap(c != nil, id, c); old != nil && c != nil && old.Live() && c.Live() && old.Holds().Equal(c.Holds()) {
+	if old = s.containers.swap(c != nil, id, c); old != nil && c != nil && old.Live() && c.Live() && old.Holds().Equal(c.Holds()) {
 		// It was assigned, started or asked to stop, and keeps its room.
 		s.touch(app.ID, c.Node, c.Tags...)
 		s.liveOnNode.set(pairOf(c.Node, id), c)
@@ -209,26 +241,27 @@ func (s *State) replaceContainer(app *App, id ids.Container, c *Container) {
 	if app.State.Ended() {
 		s.fileApp(app, in)
 	}
+	return old
 }
 
 func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 	one := []*Container{c}
 	s.deriveInApp(app, one, sign)
-	s.deriveOnNode(c.Node, one, sign)
+	s.deriveOnNode(s.Node(c.Node), one, sign)
 	s.deriveTags(app, c, sign)
 }
 
 // putGranted and seatGranted together are putContainer for many new ones whose tags are counted.
 func (s *State) putGranted(app *App, granted []*Container) {
-	s.changes.Containers = append(s.changes.Containers, granted...)
 	for _, c := range granted {
+		s.changes.Containers = append(s.changes.Containers, ContainerChange{Container: c})
 		s.containers.set(c.ID, c)
 	}
 	s.deriveInApp(app, granted, in)
 }
 
-func (s *State) seatGranted(node ids.Node, granted []*Container) {
-	s.changes.Nodes = append(s.changes.Nodes, node)
+func (s *State) seatGranted(node *Node, granted []*Container) {
+	s.changes.Nodes = append(s.changes.Nodes, node.Name)
 	s.deriveOnNode(node, granted, in)
 }
 
@@ -245,10 +278,11 @@ func (s *State) deriveInApp(app *App, live []*Container, sign sign) {
 	}
 }
 
-func (s *State) deriveOnNode(name ids.Node, live []*Container, sign sign) {
+// deriveOnNode takes some containers of one node, whose record only a broken state lacks.
+func (s *State) deriveOnNode(node *Node, live []*Container, sign sign) {
+	name := live[0].Node
 	s.touch("", name)
 	addLoad(s.nodeLoads, name, loadOf(live...), sign)
-	node := s.Node(name)
 	for _, c := range live {
 		s.derivePartition(c, node, sign)
 		s.liveOnNode.setIf(sign == in, pairOf(name, c.ID), c)
@@ -321,13 +355,14 @@ func (s *State) addQueueLoad(leaf ids.Queue, part Load, sign sign) {
 }
 
 func addCount[K any](counts table[K, int64], key K, sign sign) {
-	sum := counts.get(key) + int64(sign)
-	counts.setIf(sum != 0, key, sum)
+	counts.change(key, func(count int64) (int64, bool) { return count + int64(sign), count != -int64(sign) })
 }
 
 func addLoad[K any](loads table[K, Load], key K, part Load, sign sign) {
-	sum := loads.get(key).plus(part, sign)
-	loads.setIf(sum.Containers != 0 || !sum.Allocated.IsZero(), key, sum)
+	loads.change(key, func(load Load) (Load, bool) {
+		load = load.plus(part, sign)
+		return load, load.Containers != 0 || !load.Allocated.IsZero()
+	})
 }
 
 func (l Load) plus(part Load, sign sign) Load {
@@ -339,14 +374,16 @@ func (l Load) plus(part Load, sign sign) Load {
 }
 
 func (s *State) addTally(app ids.App, part tally, sign sign) (sum tally) {
-	sum = s.tallies.get(app).plus(part, sign)
-	s.tallies.setIf(sum != tally{}, app, sum)
+	s.tallies.change(app, func(was tally) (tally, bool) {
+		sum = was.plus(part, sign)
+		return sum, sum != tally{}
+	})
 	return sum
 }
 
 func (t tally) plus(part tally, sign sign) tally {
 	n := int64(sign)
-	return tally{t.asks + n*part.asks, t.pending + n*part.pending, t.ended + n*part.ended, t.checkpointBytes + n*part.checkpointBytes, t.resultBytes + n*part.resultBytes}
+	return tally{t.asks + n*part.asks, t.pending.Plus(part.pending, n), t.ended + n*part.ended, t.checkpointBytes + n*part.checkpointBytes, t.resultBytes + n*part.resultBytes}
 }
 
 func (s *State) referToFile(digest ids.Digest, sizeBytes int64, sign sign) {

@@ -100,6 +100,9 @@ func (s *State) Asks(app ids.App) iter.Seq[*Ask] { return values(under(s.asks, a
 // OpenAsks ranges over the asks that an application still waits for, by priority.
 func (s *State) OpenAsks(app ids.App) iter.Seq[*Ask] { return values(under(s.openAsks, app)) }
 
+// Backlog returns what an application's asks wait for.
+func (s *State) Backlog(app ids.App) Backlog { return s.tallies.get(app).pending }
+
 // Checkpoint ranges over an application's checkpoint by key.
 func (s *State) Checkpoint(app ids.App) iter.Seq2[string, []byte] { return under(s.checkpoint, app) }
 

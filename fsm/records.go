@@ -152,6 +152,12 @@ type Ask struct {
 	Where     constraint.Expr
 }
 
+// An AskKey names an ask among those of all applications.
+type AskKey struct {
+	App ids.App
+	ID  ids.Ask
+}
+
 // Pending returns how many containers the ask still waits for.
 func (a *Ask) Pending() uint64 { return max(a.Spec.GetCount(), a.Granted) - a.Granted }
 

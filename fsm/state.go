@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"sync"
 	"time"
 
 	"github.com/plyard/plyard/fsm/statev1"
@@ -17,8 +16,6 @@ const Version = 1
 // A State is the replicated state at one log index. One goroutine may change it; any number may read
 // or clone one that nobody changes.
 type State struct {
-	cloning *sync.Mutex // The copy of a tree writes to the original. Clones share the lock.
-
 	version uint32
 	epoch   uint64
 	index   uint64
@@ -128,7 +125,6 @@ func byRank[ID any](compare func(a, b ID) int) func(a, b ranked[ID]) int {
 func New() *State {
 	byApp, byContainer, byTime := ids.App.Compare, ids.Container.Compare, cmp.Compare[time.Duration]
 	return &State{
-		cloning: new(sync.Mutex),
 		stored: stored{
 			replicas:   newTable[ids.Replica, *pb.Replica](byText),
 			queues:     newTable[ids.Queue, *Queue](byText),
@@ -194,10 +190,8 @@ func New() *State {
 // Clone returns a state that is equal to s and changes independently of it, in constant time.
 // Others may read s meanwhile.
 func (s *State) Clone() *State {
-	s.cloning.Lock()
-	defer s.cloning.Unlock()
 	return &State{
-		cloning: s.cloning, version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, unusedIDs: s.unusedIDs, generationFloor: s.generationFloor,
+		version: s.version, epoch: s.epoch, index: s.index, now: s.now, lastApp: s.lastApp, unusedIDs: s.unusedIDs, generationFloor: s.generationFloor,
 		scheduling: s.scheduling, queueRevision: s.queueRevision, lastReservation: s.lastReservation, fileStore: s.fileStore, trail: s.trail,
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.listings.clone(), s.apps.clone(), s.asks.clone(),
@@ -217,28 +211,25 @@ func (s *State) Clone() *State {
 	}
 }
 
-// Changes names what commands have touched, so that only those who watch it need wake. A name may
-// repeat.
+// Changes names what commands have touched, in their order, so that only those who watch it need wake.
+// A name may repeat.
 type Changes struct {
 	Apps       []ids.App
 	Asks       []AskChange
 	Nodes      []ids.Node // the node, or one of its grants
-	Containers []*Container
+	Containers []ContainerChange
 	Files      bool
 	Identities bool
 	Queues     bool
 }
 
-// An AskKey names an ask among those of all applications.
-type AskKey struct {
-	App ids.App
-	ID  ids.Ask
-}
+// An AskChange is one write to an ask. One side is nil if there was none.
+type AskChange struct{ Was, Is *Ask }
 
-// An AskChange is one write to an ask. Either side is nil if there was none.
-type AskChange struct {
-	AskKey
-	Was, Is *Ask
+// A ContainerChange is one write to a container. Was is nil if that granted it.
+type ContainerChange struct {
+	*Container
+	Was *Container
 }
 
 // TakeChanges returns what has changed since it was last called.

@@ -5,126 +5,82 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/google/btree"
+	"github.com/plyard/plyard/fsm/internal/ordered"
 )
 
 // A table is an ordered map that can be copied in constant time. It must not change while it is
 // being ranged over.
-type table[K, V any] struct {
-	tree tree[row[K, V]]
-}
-
-// A tree is what a table uses of a B-tree. If the concrete type showed in State, every package that
-// imports this one would compile the whole B-tree again for each table.
-//
-// It is not tidwall/btree, where the halves of a split node share an array. The half that is never
-// written again keeps the other's old records alive, which came to three for every five live ones.
-type tree[R any] interface {
-	Len() int
-	Get(R) (R, bool)
-	ReplaceOrInsert(R) (R, bool)
-	Delete(R) (R, bool)
-	Min() (R, bool)
-	Max() (R, bool)
-	Ascend(btree.ItemIteratorG[R])
-	AscendGreaterOrEqual(R, btree.ItemIteratorG[R])
-	DescendLessOrEqual(R, btree.ItemIteratorG[R])
-	Fork() tree[R]
-}
-
-type bTree[R any] struct{ *btree.BTreeG[R] }
-
-func (t bTree[R]) Fork() tree[R] { return bTree[R]{t.Clone()} }
-
-type row[K, V any] struct {
-	value V // Go pads a struct that ends with an empty field.
-	key   K
-}
+type table[K, V any] struct{ rows *ordered.Map[K, V] }
 
 // none is the value of a table that is a set.
 type none struct{}
 
-// degree sizes a tree's nodes. The first write after a copy clones a path of them, so they should be small. Each begins
-// half full and grows by append, and with 17 rows Go's size classes let one doubling do. With 7 it takes two,
-// and the state a fifth more memory.
-const degree = 18
-
 func newTable[K, V any](compare func(a, b K) int) table[K, V] {
-	less := func(a, b row[K, V]) bool { return compare(a.key, b.key) < 0 }
-	return table[K, V]{bTree[row[K, V]]{btree.NewWithFreeListG(degree, less, btree.NewFreeListG[row[K, V]](0))}}
+	return table[K, V]{ordered.New[K, V](compare)}
 }
 
-func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.tree.Fork()} }
-func (t table[K, V]) len() int           { return t.tree.Len() }
-func (t table[K, V]) set(key K, value V) { t.tree.ReplaceOrInsert(row[K, V]{value, key}) }
-func (t table[K, V]) delete(key K)       { t.tree.Delete(row[K, V]{key: key}) }
-
-// last returns the greatest key, or the zero key if there is none.
-func (t table[K, V]) last() K {
-	r, _ := t.tree.Max()
-	return r.key
-}
+func (t table[K, V]) clone() table[K, V] { return table[K, V]{t.rows.Fork()} }
+func (t table[K, V]) len() int           { return t.rows.Len() }
+func (t table[K, V]) set(key K, value V) { *t.rows.Edit(key) = value }
+func (t table[K, V]) delete(key K)       { t.rows.Delete(key) }
 
 // get returns the zero value for a key that is absent.
 func (t table[K, V]) get(key K) V {
-	r, _ := t.tree.Get(row[K, V]{key: key})
-	return r.value
+	value, _ := t.rows.Get(key)
+	return value
 }
 
 func (t table[K, V]) has(key K) bool {
-	_, ok := t.tree.Get(row[K, V]{key: key})
+	_, ok := t.rows.Get(key)
 	return ok
 }
 
 // setIf sets the key if present is true, and deletes it otherwise.
-func (t table[K, V]) setIf(present bool, key K, value V) {
-	if present {
-		t.set(key, value)
-	} else {
+func (t table[K, V]) setIf(present bool, key K, value V) { t.swap(present, key, value) }
+
+// swap is setIf, and returns the value that the key had.
+func (t table[K, V]) swap(present bool, key K, value V) (old V) {
+	if !present {
+		return t.rows.Delete(key)
+	}
+	slot := t.rows.Edit(key)
+	old, *slot = *slot, value
+	return old
+}
+
+// change replaces a key's value, which is zero if it is absent, or deletes the key. It searches once.
+func (t table[K, V]) change(key K, next func(V) (_ V, present bool)) {
+	slot, present := t.rows.Edit(key), false
+	if *slot, present = next(*slot); !present {
 		t.delete(key)
 	}
 }
 
-// swap is setIf, and returns the value that the key had.
-func (t table[K, V]) swap(present bool, key K, value V) V {
-	var old row[K, V]
-	if present {
-		old, _ = t.tree.ReplaceOrInsert(row[K, V]{value, key})
-	} else {
-		old, _ = t.tree.Delete(row[K, V]{key: key})
+func (t table[K, V]) first() (key K, value V, ok bool) {
+	for key, value := range t.all() {
+		return key, value, true
 	}
-	return old.value
+	return key, value, false
 }
 
-func (t table[K, V]) first() (K, V, bool) {
-	r, ok := t.tree.Min()
-	return r.key, r.value, ok
-}
-
-func (t table[K, V]) rows() []row[K, V] {
-	rows := make([]row[K, V], 0, t.len())
-	t.tree.Ascend(func(r row[K, V]) bool { rows = append(rows, r); return true })
-	return rows
+// last returns the greatest key, or the zero key if there is none.
+func (t table[K, V]) last() (last K) {
+	t.rows.Descend(nil, func(key K, _ V) bool { last = key; return false })
+	return last
 }
 
 func (t table[K, V]) all() iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		t.tree.Ascend(func(r row[K, V]) bool { return yield(r.key, r.value) })
-	}
+	return func(yield func(K, V) bool) { t.rows.Ascend(nil, yield) }
 }
 
 // from ranges over the keys that are not less than start.
 func (t table[K, V]) from(start K) iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		t.tree.AscendGreaterOrEqual(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
-	}
+	return func(yield func(K, V) bool) { t.rows.Ascend(&start, yield) }
 }
 
 // downFrom ranges, in falling order, over the keys that are not greater than start.
 func (t table[K, V]) downFrom(start K) iter.Seq2[K, V] {
-	return func(yield func(K, V) bool) {
-		t.tree.DescendLessOrEqual(row[K, V]{key: start}, func(r row[K, V]) bool { return yield(r.key, r.value) })
-	}
+	return func(yield func(K, V) bool) { t.rows.Descend(&start, yield) }
 }
 
 // A pair is the key of a table whose rows are grouped by an owner.

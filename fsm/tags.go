@@ -130,6 +130,9 @@ func ConstraintOf(ask *pb.Ask, registered map[string]string) (constraint.Expr, e
 	}
 	var clauses constraint.And
 	for _, text := range texts {
+		if text == "" {
+			continue
+		}
 		e, err := constraint.Parse(text)
 		if err != nil {
 			return nil, refuse(Invalid, "ask %q: %v", ask.GetId(), err)
@@ -147,10 +150,10 @@ func ConstraintOf(ask *pb.Ask, registered map[string]string) (constraint.Expr, e
 }
 
 // resolve fills in what follows from an ask's spec and its application. Both have been checked.
-func (a *App) resolve(ask Ask) Ask {
+func (a *App) resolve(ask Ask) *Ask {
 	ask.NodeLabel = a.LabelFor(ask.Spec)
 	ask.Where, _ = ConstraintOf(ask.Spec, a.Constraints)
-	return ask
+	return &ask
 }
 
 // registerConstraints replaces those of an application, also in the asks that it has. The caller stores app.
@@ -165,7 +168,7 @@ func (s *State) registerConstraints(app *App, byTag map[string]string) error {
 	}
 	app.Constraints = byTag
 	for _, ask := range slices.Collect(s.Asks(app.ID)) {
-		s.putAsk(app.resolve(*ask))
+		s.putAsks(app.ID, app.resolve(*ask))
 	}
 	return nil
 }

@@ -38,7 +38,7 @@ func (s *State) AppView(a *App) *pb.Application {
 		Deadline:          a.Deadline().timestamp(),
 		Allocated:         load.Allocated.Proto(),
 		LiveContainers:    uint64(load.Containers),
-		PendingContainers: uint64(s.tallies.get(a.ID).pending),
+		PendingContainers: uint64(s.Backlog(a.ID).Containers),
 	}
 	if a.State.Ended() {
 		view.Consumption = cmp.Or(a.consumption, &pb.Consumption{})

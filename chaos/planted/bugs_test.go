@@ -67,8 +67,8 @@ var simulatedBugs = []bug{
 	{
 		name: "container-ids-repeat", like: "YARN-2052",
 		file: "fsm/deal.go",
-		old:  `s.putApp(h.app)`,
-		new:  `if h.asks[0].Pending() == 0 { h.app.lastContainer-- }; s.putApp(h.app)`,
+		old:  `s.replaceApp(h.app.ID, h.app)`,
+		new:  `if len(h.asks) > 0 && h.asks[0].Pending() == 0 { h.app.lastContainer-- }; s.replaceApp(h.app.ID, h.app)`,
 		by:   simulation("state"),
 	},
 	{

@@ -76,7 +76,7 @@ func (w *world) observe(r *replica, a applied) {
 		if c.Stop == pb.Cause_CAUSE_PREEMPTED && (w.containers[c.ID] == nil || w.containers[c.ID].Stop != c.Stop) {
 			w.tally.Preemptions++
 		}
-		w.containers[c.ID] = c
+		w.containers[c.ID] = c.Container
 	}
 	for _, c := range w.checks {
 		if c.applied != nil {

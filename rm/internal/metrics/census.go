@@ -4,7 +4,6 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/rpc/ids"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
-	"github.com/plyard/plyard/rpc/resources"
 )
 
 // A census holds the totals of each queue that the state does not keep itself. As there, a record
@@ -18,30 +17,22 @@ type queueCensus struct {
 
 // A demand is who is in a queue, and what they wait for.
 type demand struct {
-	accepted, running, users      int64
-	containers, memoryMiB, vcores int64
+	accepted, running, users int64
+	pending                  fsm.Backlog
 }
 
 func takeCensus(state *fsm.State) census {
 	c := census{}
 	for app := range state.LiveApps() {
-		c.addApp(app, 1)
-		for ask := range state.OpenAsks(app.ID) {
-			c.addAsk(app, ask, 1)
-		}
+		c.addApp(state, app, 1)
 	}
 	return c
 }
 
 func (c census) follow(s step) {
 	for _, app := range s.apps {
-		c.addApp(app.was, -1)
-		c.addApp(app.is, 1)
-	}
-	for _, ask := range s.asks {
-		app := s.apps[ask.App]
-		c.addAsk(app.was, ask.Was, -1)
-		c.addAsk(app.is, ask.Is, 1)
+		c.addApp(s.before, app.was, -1)
+		c.addApp(s.after, app.is, 1)
 	}
 	for _, app := range s.apps {
 		if app.was != nil && (app.is == nil || app.is.State.Ended() || app.is.Queue() != app.was.Queue()) && s.after.QueueApps(app.was.Queue()) == 0 {
@@ -50,7 +41,7 @@ func (c census) follow(s step) {
 	}
 }
 
-func (c census) addApp(app *fsm.App, sign int64) {
+func (c census) addApp(state *fsm.State, app *fsm.App, sign int64) {
 	if app == nil || app.State.Ended() {
 		return
 	}
@@ -60,25 +51,13 @@ func (c census) addApp(app *fsm.App, sign int64) {
 	} else {
 		q.accepted += sign
 	}
-	if app.NeedsMaster() {
-		q.await(app.MasterSize(), sign)
+	if q.pending = q.pending.Plus(state.Backlog(app.ID), sign); app.NeedsMaster() {
+		q.pending = q.pending.Plus(fsm.BacklogOf(app.MasterSize()), sign)
 	}
 	if q.appsOf[app.User] += sign; q.appsOf[app.User] == 0 {
 		delete(q.appsOf, app.User)
 	}
 	q.users = int64(len(q.appsOf))
-}
-
-func (c census) addAsk(app *fsm.App, ask *fsm.Ask, sign int64) {
-	if ask != nil {
-		c.queue(app.Queue()).await(ask.Size, sign*int64(ask.Pending()))
-	}
-}
-
-func (d *demand) await(size resources.Resources, count int64) {
-	d.containers += count
-	d.memoryMiB += count * size.MemoryMiB
-	d.vcores += count * size.VCores
 }
 
 func (c census) queue(path ids.Queue) *queueCensus {

@@ -96,21 +96,20 @@ func (f *flow) count(s step, w *waits) {
 			f.countApp(s, app.was, app.is)
 		}
 	}
-	grants := map[fsm.AskKey]uint64{}
-	for id, c := range s.containers {
-		var old *fsm.Container
-		if c.Index <= s.before.Index() {
-			old = s.before.Container(id)
-		} else if !c.Master {
-			grants[fsm.AskKey{App: c.App, ID: c.Ask}]++
-		}
+	granted := map[ids.Queue]float64{}
+	for _, c := range s.containers {
 		if app := s.apps[c.App].newest(); app != nil {
-			f.countContainer(app, old, c)
+			if f.countContainer(app, c.Was, c.Container); c.Was == nil {
+				granted[app.Queue()]++
+			}
 		}
 	}
+	for queue, count := range granted {
+		f.granted.WithLabelValues(string(queue)).Add(count)
+	}
 	toGrant := f.toGrant.WithLabelValues(kind(false))
-	for key := range s.asks {
-		w.follow(s, key, grants[key], func(d time.Duration) { toGrant.Observe(d.Seconds()) })
+	for _, change := range s.asks {
+		w.follow(change, s.after.Now().Clock, func(d time.Duration) { toGrant.Observe(d.Seconds()) })
 	}
 }
 
@@ -139,8 +138,7 @@ func (f *flow) countApp(s step, old, app *fsm.App) {
 }
 
 func (f *flow) countContainer(app *fsm.App, old, c *fsm.Container) {
-	if old == nil {
-		f.granted.WithLabelValues(string(app.Queue())).Inc()
+	if old == nil && c.Master {
 		for _, attempt := range app.Attempts {
 			if attempt.Container == c.ID {
 				f.toGrant.WithLabelValues(kind(true)).Observe(between(attempt.Started, c.Granted))

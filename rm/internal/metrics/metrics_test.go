@@ -224,25 +224,53 @@ func TestTotalsEqualARecountHoweverEntriesAreBatched(t *testing.T) {
 			"batch":  func(*rapid.T) { w.batch() },
 		})
 
-		want, open := map[string]float64{}, 0
+		want := map[string]float64{}
 		for app := range w.Apps() {
 			want["queue_apps_submitted_total"]++
 			want["cluster_master_restarts_total exited"] += float64(len(app.Attempts) - 1)
-			open += len(slices.Collect(w.OpenAsks(app.ID)))
 			for c := range w.Containers(app.ID) {
 				want["queue_containers_granted_total"]++
 				want["cluster_grant_wait_seconds "+kind(c.Master)+" count"]++
 			}
 		}
 		w.expect(want)
-		if kept := len(w.metrics.leading.waits.open); kept != open {
-			t.Fatalf("%d asks are timed, and %d are open", kept, open)
+		for key := range w.metrics.leading.waits.open {
+			if ask := w.Ask(key.App, key.ID); ask == nil || ask.Pending() == 0 {
+				t.Fatalf("%v is timed, and waits for nothing", key)
+			}
 		}
 		followed := w.scrape()
 		w.metrics.Restored(w.Clone())
 		if recounted := w.scrape(); !maps.Equal(followed, recounted) {
 			t.Fatalf("followed: %v\nrecounted: %v", followed, recounted)
 		}
+	})
+}
+
+func TestEachGrantIsTimedFromTheRaiseThatAskedForIt(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := watch(t)
+		w.lead()
+		defer w.resign()
+		app, count, waited := w.Run(&pb.Submission{}, "a"), 0, time.Duration(0)
+		var since []time.Duration // for each container that waits, oldest first
+		t.Repeat(map[string]func(*rapid.T){
+			"wait": func(t *rapid.T) { w.Wait(time.Duration(rapid.IntRange(1, 9).Draw(t, "seconds")) * time.Second) },
+			"ask": func(t *rapid.T) {
+				pending := rapid.IntRange(0, 5).Draw(t, "pending")
+				count += pending - len(since)
+				w.ask(app, "x", uint64(count))
+				since = append(since, slices.Repeat([]time.Duration{w.Now().Clock}, pending)...)[:pending]
+			},
+			"grant": func(t *rapid.T) {
+				w.Grant(&statev1.Placement{App: string(app), Ask: "x", Node: "a", Local: rapid.Bool().Draw(t, "local")})
+				if len(since) > 0 {
+					waited, since = waited+w.Now().Clock-since[0], since[1:]
+				}
+			},
+			"": func(*rapid.T) { w.batch() },
+		})
+		w.expect(map[string]float64{"cluster_grant_wait_seconds task sum": waited.Seconds()})
 	})
 }
 

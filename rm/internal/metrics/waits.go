@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"slices"
 	"time"
 
 	"github.com/plyard/plyard/fsm"
@@ -10,7 +11,8 @@ import (
 // A master may keep raising one ask's count, so each raise is timed apart, and grants go oldest first.
 type waits struct {
 	began time.Duration // stands in for the time of what was asked of earlier leaders
-	open  map[fsm.AskKey][]raise
+	// open has the asks of which plain would be wrong.
+	open map[fsm.AskKey][]raise
 }
 
 type raise struct {
@@ -23,23 +25,33 @@ const keptRaises = 64
 
 func newWaits(now time.Duration) *waits { return &waits{began: now, open: map[fsm.AskKey][]raise{}} }
 
-// follow brings an ask up to date with a step that granted some of its containers, and reports how
-// long each of those waited.
-func (w *waits) follow(s step, key fsm.AskKey, granted uint64, waited func(time.Duration)) {
-	now, was, is := s.after.Now().Clock, pending(s.asks[key].Was), pending(s.asks[key].Is)
-	raises, known := w.open[key]
-	if !known && was > 0 {
-		raises = []raise{{was, w.began}}
+// plain is the one raise of most asks, which their records tell.
+func (w *waits) plain(ask *fsm.Ask) raise { return raise{ask.Pending(), max(ask.WaitingSince, w.began)} }
+
+// follow takes in one write to an ask, and reports how long each container waited that it granted.
+func (w *waits) follow(change fsm.AskChange, now time.Duration, waited func(time.Duration)) {
+	was, is := change.Was, change.Is
+	if was == nil {
+		return
 	}
-	raises = resize(raises, was, is+granted, now)
+	key := fsm.AskKey{App: was.App, ID: was.ID}
+	known := w.open[key]
+	if delete(w.open, key); is == nil || was.Pending() == 0 {
+		return
+	}
+	raises, granted := append(make([]raise, 0, 2), known...), is.Granted-was.Granted
+	if known == nil {
+		raises = append(raises, w.plain(was))
+	}
+	raises = resize(raises, was.Pending(), is.Pending()+granted, now)
 	for range granted {
 		waited(max(now-raises[0].at, 0))
 		if raises[0].count--; raises[0].count == 0 {
 			raises = raises[1:]
 		}
 	}
-	if w.open[key] = raises; is == 0 {
-		delete(w.open, key)
+	if len(raises) > 1 || len(raises) == 1 && raises[0] != w.plain(is) {
+		w.open[key] = slices.Clone(raises)
 	}
 }
 
