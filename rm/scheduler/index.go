@@ -39,11 +39,11 @@ type index[T any, S summary[S]] struct {
 
 // A slot is an item's place in one index. It is part of the item, so moving it allocates nothing.
 type slot[T any, S summary[S]] struct {
-	item        T
-	rank        rank
-	own, all    S // of the item, and of its subtree
-	left, right *slot[T, S]
-	height      uint64 // greater than its children's; 0 while it is in no index
+	rank                rank
+	left, right, parent *slot[T, S]
+	height              uint64 // greater than its children's; 0 while it is in no index
+	all, own            S      // of its subtree, and of the item
+	item                T
 }
 
 // put adds an item or moves it.
@@ -55,14 +55,38 @@ func (x *index[T, S]) put(s *slot[T, S], item T, r rank, own S) {
 	x.puts++
 	high, low := bits.Mul64(x.puts*0x9e3779b97f4a7c15, x.puts^0xa0761d6478bd642f)
 	*s = slot[T, S]{item: item, rank: r, own: own, height: high ^ low | 1}
-	x.root = x.root.with(s)
+	link, parent := &x.root, (*slot[T, S])(nil)
+	for *link != nil && (*link).height >= s.height {
+		if parent = *link; r.compare(&parent.rank) < 0 {
+			link = &parent.left
+		} else {
+			link = &parent.right
+		}
+	}
+	s.left, s.right = (*link).split(&r)
+	*link, s.parent = s.summarised(), parent
+	parent.resummarise()
 }
 
 // remove does nothing to an item that is not there.
 func (x *index[T, S]) remove(s *slot[T, S]) {
-	if s.height != 0 {
-		x.root, s.height = x.root.without(s), 0
+	if s.height == 0 {
+		return
 	}
+	rest, parent := s.left.join(s.right), s.parent
+	switch {
+	case parent == nil:
+		x.root = rest
+	case parent.left == s:
+		parent.left = rest
+	default:
+		parent.right = rest
+	}
+	if rest != nil {
+		rest.parent = parent
+	}
+	s.left, s.right, s.parent, s.height = nil, nil, nil, 0
+	parent.resummarise()
 }
 
 // scan visits, in order and until visit returns false, the items that may meet a need. If may holds
@@ -89,32 +113,6 @@ func (x *index[T, S]) head() *slot[T, S] {
 
 func (s *slot[T, S]) scan(may func(*S) bool, visit func(*slot[T, S]) bool) bool {
 	return s == nil || !may(&s.all) || s.left.scan(may, visit) && (!may(&s.own) || visit(s)) && s.right.scan(may, visit)
-}
-
-func (s *slot[T, S]) with(added *slot[T, S]) *slot[T, S] {
-	switch {
-	case s == nil || added.height > s.height:
-		added.left, added.right = s.split(&added.rank)
-		return added.summarised()
-	case added.rank.compare(&s.rank) < 0:
-		s.left = s.left.with(added)
-	default:
-		s.right = s.right.with(added)
-	}
-	s.all = s.all.merge(added.own)
-	return s
-}
-
-func (s *slot[T, S]) without(removed *slot[T, S]) *slot[T, S] {
-	switch {
-	case s == removed:
-		return s.left.join(s.right)
-	case removed.rank.compare(&s.rank) < 0:
-		s.left = s.left.without(removed)
-	default:
-		s.right = s.right.without(removed)
-	}
-	return s.summarised()
 }
 
 func (s *slot[T, S]) split(at *rank) (before, after *slot[T, S]) {
@@ -145,13 +143,23 @@ func (s *slot[T, S]) join(after *slot[T, S]) *slot[T, S] {
 	}
 }
 
+// summarised follows a change of a slot's children.
 func (s *slot[T, S]) summarised() *slot[T, S] {
 	s.all = s.own
 	if s.left != nil {
-		s.all = s.all.merge(s.left.all)
+		s.all, s.left.parent = s.all.merge(s.left.all), s
 	}
 	if s.right != nil {
-		s.all = s.all.merge(s.right.all)
+		s.all, s.right.parent = s.all.merge(s.right.all), s
 	}
 	return s
+}
+
+// resummarise goes up from a slot, which may be nil, for as long as summaries change. Among like items that is not far.
+func (s *slot[T, S]) resummarise() {
+	for ; s != nil; s = s.parent {
+		if was := s.all; s.summarised().all == was {
+			return
+		}
+	}
 }

@@ -83,12 +83,14 @@ func (m *Memo) catchUp(p policy, state *fsm.State) {
 	m.state, m.mark = state, state.Mark()
 	m.memoryOnly = state.Scheduling().GetCalculator() == pb.Calculator_CALCULATOR_MEMORY
 
-	for _, n := range m.staleNodes {
-		touched.Nodes = append(touched.Nodes, n.name)
-	}
 	reshaped := false
 	for _, name := range touched.Nodes {
 		reshaped = m.nodes.read(state, name) || reshaped
+	}
+	for _, n := range m.staleNodes {
+		if n.stale {
+			reshaped, touched.Nodes = m.nodes.read(state, n.name) || reshaped, append(touched.Nodes, n.name)
+		}
 	}
 	m.inquiry.doubtNodes(touched.Nodes)
 	if reshaped {
