@@ -52,7 +52,7 @@ func (s *State) commitMaster(op *statev1.CommitMaster) error {
 	return nil
 }
 
-// asksFrom returns the records of the asks that a master has sent.
+// asksFrom returns the records of the asks that a master has sent. The leader has refused a commit that repeats an id.
 func (s *State) asksFrom(app *App, specs []*pb.Ask) []*Ask {
 	asks := make([]*Ask, len(specs))
 	var asked, rounded resources.Resources // Most asks have the size of the one before.

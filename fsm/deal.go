@@ -10,7 +10,8 @@ import (
 )
 
 // A deal grants tasks, with the same outcome as if each had an entry of its own. But it keeps drafts of their
-// applications, asks and nodes, and writes each once, when it closes. Until then the state has only their tags.
+// applications, asks and nodes, and writes them when it closes. Until then the state has only their tags,
+// and those asks that it had to write early.
 type deal struct {
 	state *State
 	hands map[ids.App]*hand

@@ -47,10 +47,9 @@ func (n *node[K, V]) remove(at int) {
 	n.keys, n.values = slices.Delete(n.keys, at, at+1), slices.Delete(n.values, at, at+1)
 }
 
-// splitLeaf parts a branch's full child for a new key that would go at an index. In the later half it cuts just there,
-// so that a run of rising keys leaves full leaves behind it.
-func (n *node[K, V]) splitLeaf(i, at int, key K) {
-	left, right, cut := n.children[i], &node[K, V]{owner: n.owner}, max(at, width/2)
+// splitLeaf parts a branch's full child. If the cut is at its end, the next leaf is empty and begins with key.
+func (n *node[K, V]) splitLeaf(i, cut int, key K) {
+	left, right := n.children[i], &node[K, V]{owner: n.owner}
 	if cut < width {
 		key = left.keys[cut]
 		left.keys, right.keys = parted(left.keys, cut, cut)

@@ -56,7 +56,7 @@ func (m *Map[K, V]) Edit(key K) *V {
 	m.claim()
 	p, found := m.find(key)
 	if p.leaf == nil || p.leaf.owner != m.owner || !found && p.leaf.full() {
-		p = m.makeRoom(key, !found)
+		p = m.makeRoom(key, !found, p.leaf == m.last.leaf && p.at == m.last.at+1)
 	}
 	if m.last = p; !found {
 		p.leaf.insert(p.at, key)
@@ -153,7 +153,8 @@ func (m *Map[K, V]) childFor(branch *node[K, V], key K) int {
 }
 
 // makeRoom returns a key's place once m owns the way there. If the key is new, it splits the full nodes on that way.
-func (m *Map[K, V]) makeRoom(key K, isNew bool) place[K, V] {
+// A run of rising keys cuts a leaf's later half just where it has got to, and so leaves full leaves behind it.
+func (m *Map[K, V]) makeRoom(key K, isNew, inRun bool) place[K, V] {
 	if m.root == nil {
 		m.root = &node[K, V]{owner: m.owner}
 	}
@@ -166,9 +167,10 @@ func (m *Map[K, V]) makeRoom(key K, isNew bool) place[K, V] {
 		switch child := branch.ownChild(i); {
 		case !isNew || !child.full():
 			p = p.below(i)
+		case child.isLeaf() && inRun:
+			branch.splitLeaf(i, max(m.last.at+1, width/2), key)
 		case child.isLeaf():
-			at, _ := m.search(child, key)
-			branch.splitLeaf(i, at, key)
+			branch.splitLeaf(i, width/2, key)
 		default:
 			branch.splitBranch(i)
 		}

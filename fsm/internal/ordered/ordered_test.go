@@ -142,6 +142,29 @@ func TestARunOfKeysNeedsFewComparisonsAndFillsItsLeaves(t *testing.T) {
 	}
 }
 
+func TestNoOrderOfKeysLeavesTheLeavesNearlyEmpty(t *testing.T) {
+	const keys = 10_000
+	for order, key := range map[string]func(i int) int{
+		"falling":          func(i int) int { return 2*keys - i },
+		"falling in pairs": func(i int) int { return 2*keys - i ^ 1 },
+		"from both ends":   func(i int) int { return 2*keys + (keys-i)*(i%2*2-1) },
+		"in many runs":     func(i int) int { return (1+i%100)*keys + i },
+	} {
+		for before := range width + 1 {
+			w := newTwin()
+			for i := range before {
+				*w.Edit(i) = 1
+			}
+			for i := range keys {
+				*w.Edit(key(i)) = 1
+			}
+			if leaves, _ := w.checkShape(t); leaves > keys/sparse {
+				t.Errorf("behind %d others, %d keys %s took %d leaves", before, keys, order, leaves)
+			}
+		}
+	}
+}
+
 func TestATreeShrinksWithItsKeys(t *testing.T) {
 	const keys, kept = 50_000, 500
 	w := newTwin()
