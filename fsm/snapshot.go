@@ -12,6 +12,7 @@ import (
 	"io"
 
 	"google.golang.org/protobuf/encoding/protodelim"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/plyard/plyard/fsm/statev1"
@@ -40,10 +41,15 @@ func (s *State) Hash() (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), err
 }
 
-func (s *State) writeRecords(w io.Writer) error {
-	options := protodelim.MarshalOptions{MarshalOptions: proto.MarshalOptions{Deterministic: true}}
+// writeRecords frames them as protodelim does, but in one buffer: garbage as large as the state would start a collection.
+func (s *State) writeRecords(w io.Writer) (err error) {
+	var message, framed []byte
 	for record := range s.records {
-		if _, err := options.MarshalTo(w, record); err != nil {
+		if message, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(message[:0], record); err != nil {
+			return err
+		}
+		framed = protowire.AppendBytes(framed[:0], message)
+		if _, err := w.Write(framed); err != nil {
 			return err
 		}
 	}

@@ -70,7 +70,8 @@ func (m *manager) newRPCServer(checks *health.Server) *grpc.Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 4 * time.Second, PermitWithoutStream: true}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute, MaxConnectionAge: enroll.ConnectionAge(m.config.DaemonCertLifetime)}),
 		grpc.WaitForHandlers(true),
-		grpc.ReadBufferSize(0), // TLS has one, and a leader has a connection for each node.
+		grpc.ReadBufferSize(0),       // TLS has one, and a leader has a connection for each node.
+		grpc.WriteBufferSize(16<<10), // one TLS record
 		grpc.StaticStreamWindowSize(limits.WindowBytes),
 		grpc.StaticConnWindowSize(limits.WindowBytes),
 	)

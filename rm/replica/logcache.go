@@ -3,7 +3,7 @@ package replica
 import "github.com/hashicorp/raft"
 
 const (
-	cachedEntries = 4 * maxBatchEntries
+	cachedEntries = maxBytesInFlight / proposalOverhead // as many as may be on their way
 	cachedBytes   = 2 * maxBytesInFlight
 )
 

@@ -138,9 +138,11 @@ func (m *Memo) newApp(id ids.App, old *app) *app {
 	}
 	a.hasGang = record.Submission.GetShell().GetGang()
 	m.foresee(a, old)
-	if old != nil { // An application may have thousands of asks.
-		a.demands = slices.Grow(a.demands, len(old.demands)-old.next)
+	open := 0
+	for range m.state.OpenAsks(id) {
+		open++
 	}
+	a.demands = slices.Grow(a.demands, open) // An application may have thousands.
 	for ask := range m.state.OpenAsks(id) {
 		if ask.NodeLabel != m.label {
 			continue

@@ -109,6 +109,7 @@ func (c *course) look(now reading) (collect bool) {
 	case c.began == nil:
 		usual := max(cheapBytes, (now.live-min(c.floating, now.live))*largePercent/100)
 		room, gathered := usual-min(c.floating, usual/2), now.allocated-c.collected.allocated
+		room = max(room, (2*cheapBytes-min(now.live, 2*cheapBytes))*100/earlyShare) // It may grow as far as a small heap may.
 		underWay := now.pauses > c.collected.pauses
 		if collect = !underWay && gathered > room*earlyShare/100; collect || underWay {
 			room, c.began = gathered+usual*runwayShare/100, &now

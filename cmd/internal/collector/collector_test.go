@@ -18,7 +18,7 @@ func TestGarbageIsGatheredWhereItIsCheapAndTimeIsShort(t *testing.T) {
 		"small, in a rush": {20 * mib, 60 * mib, 400},
 		"middling, idle":   {128 * mib, mib / 10, 100},
 		"middling, busy":   {128 * mib, 60 * mib, 200},
-		"large":            {320 * mib, 60 * mib, 80},
+		"large":            {400 * mib, 60 * mib, 64},
 		"very large":       {1000 * mib, 60 * mib, 50},
 	} {
 		c := newCourse(reading{live: test.live})
@@ -46,7 +46,8 @@ func TestOnlyALargeHeapIsCollectedEarly(t *testing.T) {
 		live, gathered uint64
 		want           bool
 	}{
-		{100 * mib, 130 * mib, false}, {320 * mib, 110 * mib, false}, {320 * mib, 130 * mib, true}, {1000 * mib, 200 * mib, false}, {1000 * mib, 250 * mib, true},
+		{100 * mib, 130 * mib, false}, {260 * mib, 240 * mib, false}, {260 * mib, 260 * mib, true},
+		{420 * mib, 110 * mib, false}, {420 * mib, 130 * mib, true}, {1000 * mib, 200 * mib, false}, {1000 * mib, 250 * mib, true},
 	} {
 		if got := newCourse(reading{live: test.live}).look(reading{live: test.live, allocated: test.gathered}); got != test.want {
 			t.Errorf("with %d MiB live and %d gathered it is %t", test.live/mib, test.gathered/mib, got)
