@@ -26,7 +26,9 @@ const keptRaises = 64
 func newWaits(now time.Duration) *waits { return &waits{began: now, open: map[fsm.AskKey][]raise{}} }
 
 // plain is the one raise of most asks, which their records tell.
-func (w *waits) plain(ask *fsm.Ask) raise { return raise{ask.Pending(), max(ask.WaitingSince, w.began)} }
+func (w *waits) plain(ask *fsm.Ask) raise {
+	return raise{ask.Pending(), max(ask.WaitingSince, w.began)}
+}
 
 // follow takes in one write to an ask, and reports how long each container waited that it granted.
 func (w *waits) follow(change fsm.AskChange, now time.Duration, waited func(time.Duration)) {
