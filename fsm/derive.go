@@ -1,16 +1,13 @@
 package fsm
 
 import (
-	"slices"
-
 	"github.com/plyard/plyard/rpc/ids"
-	pb "github.com/plyard/plyard/rpc/plyardv1"
 	"github.com/plyard/plyard/rpc/resources"
 )
 
-// Every write to a record goes through a put function here, which takes the old record's part out
-// of the derived tables and puts the new one's in. Commands and Restore both use them, so totals
-// are never adjusted by hand.
+// Every write to a record goes through a put function of the derive files, which takes the old
+// record's part out of the derived tables and puts the new one's in. Commands and Restore both use
+// them, so totals are never adjusted by hand.
 
 // A Load is what live containers hold on a node, in a queue or for an application. A node's and a
 // queue's include the room held for dead masters' successors.
@@ -28,17 +25,6 @@ type tally struct {
 	checkpointBytes int64
 	resultBytes     int64
 }
-
-// A Backlog is the containers that asks wait for.
-type Backlog struct{ Containers, MemoryMiB, VCores int64 }
-
-// Plus returns b with another added to it so many times.
-func (b Backlog) Plus(part Backlog, times int64) Backlog {
-	return Backlog{b.Containers + times*part.Containers, b.MemoryMiB + times*part.MemoryMiB, b.VCores + times*part.VCores}
-}
-
-// BacklogOf returns that of one container.
-func BacklogOf(size resources.Resources) Backlog { return Backlog{1, size.MemoryMiB, size.VCores} }
 
 // A file is in the store for as long as a lease, a live application or a container's results name it.
 type file struct {
@@ -161,156 +147,6 @@ func (s *State) fileApp(a *App, sign sign) {
 		s.settledBytes -= s.settledApps.get(key)
 		s.settledApps.setIf(sign == in && s.AppLoad(a.ID).Containers == 0, key, s.tallies.get(a.ID).resultBytes)
 		s.settledBytes += s.settledApps.get(key)
-	}
-}
-
-func (s *State) putAsks(app ids.App, asks ...*Ask) {
-	s.changes.Asks = slices.Grow(s.changes.Asks, len(asks))
-	var change tally
-	for _, a := range asks {
-		s.deriveAsk(s.asks.swap(true, pairOf(app, a.ID), a), a, &change)
-	}
-	if len(asks) > 0 {
-		s.countAsks(app, change)
-	}
-}
-
-func (s *State) deleteAsk(app ids.App, id ids.Ask) {
-	if old := s.asks.swap(false, pairOf(app, id), nil); old != nil {
-		var change tally
-		s.deriveAsk(old, nil, &change)
-		s.countAsks(app, change)
-	}
-}
-
-func (s *State) countAsks(app ids.App, change tally) {
-	s.changes.Apps = append(s.changes.Apps, app)
-	s.touch(app, "")
-	if now := s.addTally(app, change, in).pending.Containers; now == 0 || now == change.pending.Containers {
-		s.fileApp(s.App(app), in)
-	}
-}
-
-// deriveAsk follows one write, and adds its part of the application's tally to change.
-func (s *State) deriveAsk(old, next *Ask, change *tally) {
-	// Most writes only count a grant, and leave the ask in its place.
-	stays := old.waits() && next.waits() && old.Spec == next.Spec && old.NodeLabel == next.NodeLabel
-	derive := func(a *Ask, sign sign) {
-		if a != nil {
-			change.asks, change.pending = change.asks+int64(sign), change.pending.Plus(BacklogOf(a.Size), int64(sign)*int64(a.Pending()))
-		}
-		if a.waits() && (!stays || sign == in) {
-			s.openAsks.setIf(sign == in, pairOf(a.App, rank(a.Spec.GetPriority(), a.ID)), a)
-		}
-		if a.waits() && !stays {
-			s.wantLabel(a.NodeLabel, sign)
-		}
-	}
-	derive(old, out)
-	derive(next, in)
-	s.changes.Asks = append(s.changes.Asks, AskChange{old, next})
-}
-
-func (a *Ask) waits() bool { return a != nil && a.Pending() > 0 }
-
-func (s *State) putContainer(c Container) {
-	s.changes.Nodes = append(s.changes.Nodes, c.Node)
-	s.changes.Containers = append(s.changes.Containers, ContainerChange{&c, s.replaceContainer(s.App(c.App), c.ID, &c)})
-}
-
-func (s *State) replaceContainer(app *App, id ids.Container, c *Container) (old *Container) {
-	s.changes.Apps = append(s.changes.Apps, app.ID)
-	derive := func(c *Container, sign sign) {
-		switch {
-		case c == nil:
-		case c.Live():
-			s.deriveLiveContainer(app, c, sign)
-		default:
-			s.deriveEndedContainer(c, sign)
-		}
-	}
-	if old = s.containers.swap(c != nil, id, c); old != nil && c != nil && old.Live() && c.Live() && old.Holds().Equal(c.Holds()) {
-		// It was assigned, started or asked to stop, and keeps its room.
-		s.touch(app.ID, c.Node, c.Tags...)
-		s.liveOnNode.set(pairOf(c.Node, id), c)
-		s.unstarted.setIf(c.awaitsStart(), id, none{})
-	} else {
-		derive(old, out)
-		derive(c, in)
-	}
-	if app.State.Ended() {
-		s.fileApp(app, in)
-	}
-	return old
-}
-
-func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
-	one := []*Container{c}
-	s.deriveInApp(app, one, sign)
-	s.deriveOnNode(s.Node(c.Node), one, sign)
-	s.deriveTags(app, c, sign)
-}
-
-// putGranted and seatGranted together are putContainer for many new ones whose tags are counted.
-func (s *State) putGranted(app *App, granted []*Container) {
-	for _, c := range granted {
-		s.changes.Containers = append(s.changes.Containers, ContainerChange{Container: c})
-		s.containers.set(c.ID, c)
-	}
-	s.deriveInApp(app, granted, in)
-}
-
-func (s *State) seatGranted(node *Node, granted []*Container) {
-	s.changes.Nodes = append(s.changes.Nodes, node.Name)
-	s.deriveOnNode(node, granted, in)
-}
-
-func (s *State) deriveInApp(app *App, live []*Container, sign sign) {
-	s.touch(app.ID, "")
-	load := loadOf(live...)
-	s.addQueueLoad(app.queue, load, sign)
-	addLoad(s.appLoads, app.ID, load, sign)
-	for _, c := range live {
-		s.live.setIf(sign == in, c.ID, none{})
-		if c.awaitsStart() {
-			s.unstarted.setIf(sign == in, c.ID, none{})
-		}
-	}
-}
-
-// deriveOnNode takes some containers of one node, whose record only a broken state lacks.
-func (s *State) deriveOnNode(node *Node, live []*Container, sign sign) {
-	name := live[0].Node
-	s.touch("", name)
-	addLoad(s.nodeLoads, name, loadOf(live...), sign)
-	for _, c := range live {
-		s.derivePartition(c, node, sign)
-		s.liveOnNode.setIf(sign == in, pairOf(name, c.ID), c)
-	}
-}
-
-func loadOf(live ...*Container) (sum Load) {
-	for _, c := range live {
-		sum.Allocated, sum.Containers = sum.Allocated.Add(c.Holds()), sum.Containers+1
-		if c.Master {
-			sum.Masters = sum.Masters.Add(c.Holds())
-		}
-	}
-	return sum
-}
-
-func (c *Container) awaitsStart() bool {
-	return c.Started.IsZero() && c.Stop == pb.Cause_CAUSE_UNSPECIFIED
-}
-
-func (s *State) deriveEndedContainer(c *Container, sign sign) {
-	s.addTally(c.App, tally{ended: 1}, sign)
-	s.endedInApp.setIf(sign == in, pairOf(c.App, pairOf(c.Finished.Clock, c.ID)), none{})
-	for _, f := range []*pb.StoredFile{c.Results.GetStdout(), c.Results.GetStderr(), c.Results.GetOutputs()} {
-		if f != nil {
-			s.addTally(c.App, tally{resultBytes: f.GetSizeBytes()}, sign)
-			s.referToFile(ids.Digest(f.GetDigest()), f.GetSizeBytes(), sign)
-		}
 	}
 }
 
