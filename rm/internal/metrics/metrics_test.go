@@ -228,6 +228,17 @@ func TestTotalsEqualARecountHoweverEntriesAreBatched(t *testing.T) {
 		for app := range w.Apps() {
 			want["queue_apps_submitted_total"]++
 			want["cluster_master_restarts_total exited"] += float64(len(app.Attempts) - 1)
+			await := func(size resources.Resources, count float64) {
+				want["queue_pending_containers"] += count
+				want["queue_pending_memory_bytes"] += count * float64(size.MemoryMiB*mib)
+				want["queue_pending_vcores"] += count * float64(size.VCores)
+			}
+			if app.NeedsMaster() {
+				await(app.MasterSize(), 1)
+			}
+			for ask := range w.OpenAsks(app.ID) {
+				await(ask.Size, float64(ask.Pending()))
+			}
 			for c := range w.Containers(app.ID) {
 				want["queue_containers_granted_total"]++
 				want["cluster_grant_wait_seconds "+kind(c.Master)+" count"]++
