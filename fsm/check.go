@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/limits"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -28,8 +29,12 @@ func (s *State) Check() []string {
 	for app := range s.Apps() {
 		c.checkApp(app)
 	}
-	for _, container := range s.containers.all() {
+	for id, container := range s.live.all() {
+		c.require(container.Live() && !s.ended.has(id), "%s has ended, and is among the live containers", id)
 		c.checkContainer(container)
+	}
+	for _, p := range s.ended.all() {
+		c.checkContainer(p.unpack())
 	}
 	for r := range s.Reservations() {
 		c.require(s.liveApps.has(r.App) && s.nodes.has(r.Node) && r.ID <= s.lastReservation, "reservation %d outlives %s or %s", r.ID, r.App, r.Node)
@@ -55,9 +60,15 @@ func (c *checker) require(holds bool, format string, args ...any) {
 // everything derived.
 func (c *checker) checkDerived() {
 	fresh := New()
-	for record := range c.records {
+	restore := func(record *statev1.Record) {
 		err := fresh.restore(record)
 		c.require(err == nil, "the state cannot be restored: %v", err)
+	}
+	for record := range c.records {
+		restore(record)
+	}
+	for _, p := range c.ended.all() {
+		restore(p.record())
 	}
 	same := func(name string, equal bool) { c.require(equal, "the %s do not follow from the records", name) }
 	same("node loads", sameRows(c.nodeLoads, fresh.nodeLoads))
@@ -83,7 +94,7 @@ func (c *checker) checkDerived() {
 	}
 	same("shuffles by node", sameRows(c.shuffles, fresh.shuffles))
 	same("rooms held for masters", sameRows(c.heldOnNode, fresh.heldOnNode))
-	same("containers by application", sameRows(c.live, fresh.live) && sameRows(c.endedInApp, fresh.endedInApp))
+	same("ended containers", sameRows(c.ended, fresh.ended) && sameRows(c.endedInApp, fresh.endedInApp))
 	same("unstarted grants", sameRows(c.unstarted, fresh.unstarted))
 	same("victims of preemption", sameRows(c.warned, fresh.warned))
 	same("partitions' loads", sameRows(c.labelLoads, fresh.labelLoads) && sameRows(c.guests, fresh.guests))
@@ -143,7 +154,7 @@ func (c *checker) checkApp(a *App) {
 	next := a.Acknowledged + 1
 	for sequence, e := range under(c.events, a.ID) {
 		c.require(sequence == next, "%s has event %d where %d should be", a.ID, sequence, next)
-		c.require(c.containers.has(e.container), "event %d of %s names %s, which is gone", sequence, a.ID, e.container)
+		c.require(c.live.has(e.container) || c.ended.has(e.container), "event %d of %s names %s, which is gone", sequence, a.ID, e.container)
 		next++
 	}
 	c.require(next == a.LastEvent+1, "%s lacks its events from %d to %d", a.ID, next, a.LastEvent)

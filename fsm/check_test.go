@@ -39,7 +39,7 @@ func TestCheckFindsWhatNoLongerFollowsFromTheRecords(t *testing.T) {
 		"application loads":        func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Master = true },
 		"is charged":               func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { fsm.SetResize(c, fsm.Resize{To: c.Size.Times(2)}) },
 		"containers by node":       func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Node = "n3" },
-		"by application":           func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Ending = exited(0) },
+		"among the live":           func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Ending = exited(0) },
 		"unstarted grants":         func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.Started = c.Granted },
 		"cannot be restored":       func(_ *fsm.App, c *fsm.Container, _ *fsm.Ask) { c.ID = "container_1_0001_01_000001" },
 		"application tallies":      func(_ *fsm.App, _ *fsm.Container, a *fsm.Ask) { a.Spec.Count++ },

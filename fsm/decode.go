@@ -60,7 +60,7 @@ func (s *State) restore(record *statev1.Record) error {
 			return fmt.Errorf("container %q has no application", c.ID)
 		}
 		c.App = app.ID // One string for all of an application's containers.
-		if before := s.Container(s.containers.last()); before != nil && sameOrigin(before.Origin, c.Origin) {
+		if before := s.live.get(s.live.last()); c.Live() && before != nil && sameOrigin(before.Origin, c.Origin) {
 			c.Origin = before.Origin
 		}
 		s.putContainer(c)

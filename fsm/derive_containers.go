@@ -12,23 +12,27 @@ func (s *State) putContainer(c Container) {
 
 func (s *State) replaceContainer(app *App, id ids.Container, c *Container) (old *Container) {
 	s.changes.Apps = append(s.changes.Apps, app.ID)
-	derive := func(c *Container, sign sign) {
-		switch {
-		case c == nil:
-		case c.Live():
-			s.deriveLiveContainer(app, c, sign)
-		default:
-			s.deriveEndedContainer(c, sign)
-		}
-	}
-	if old = s.containers.swap(c != nil, id, c); old != nil && c != nil && old.Live() && c.Live() && old.Holds().Equal(c.Holds()) {
+	isLive := c != nil && c.Live()
+	switch old = s.live.swap(isLive, id, c); {
+	case old != nil && isLive && old.Holds().Equal(c.Holds()):
 		// It was assigned, started or asked to stop, and keeps its room.
 		s.touch(app.ID, c.Node, c.Tags...)
 		s.liveOnNode.set(pairOf(c.Node, id), c)
 		s.unstarted.setIf(c.awaitsStart(), id, none{})
-	} else {
-		derive(old, out)
-		derive(c, in)
+		return old
+	case old != nil:
+		s.deriveLiveContainer(app, old, out)
+	default:
+		if old = s.ended.swap(false, id, "").unpack(); old != nil {
+			s.deriveEndedContainer(id, old, out)
+		}
+	}
+	if isLive {
+		s.deriveLiveContainer(app, c, in)
+	} else if c != nil {
+		id, record := s.pack(c)
+		s.ended.set(id, record)
+		s.deriveEndedContainer(id, c, in)
 	}
 	if app.State.Ended() {
 		s.fileApp(app, in)
@@ -47,7 +51,7 @@ func (s *State) deriveLiveContainer(app *App, c *Container, sign sign) {
 func (s *State) putGranted(app *App, granted []*Container) {
 	for _, c := range granted {
 		s.changes.Containers = append(s.changes.Containers, ContainerChange{Container: c})
-		s.containers.set(c.ID, c)
+		s.live.set(c.ID, c)
 	}
 	s.deriveInApp(app, granted, in)
 }
@@ -63,7 +67,6 @@ func (s *State) deriveInApp(app *App, live []*Container, sign sign) {
 	s.addQueueLoad(app.queue, load, sign)
 	addLoad(s.appLoads, app.ID, load, sign)
 	for _, c := range live {
-		s.live.setIf(sign == in, c.ID, none{})
 		if c.awaitsStart() {
 			s.unstarted.setIf(sign == in, c.ID, none{})
 		}
@@ -95,9 +98,9 @@ func (c *Container) awaitsStart() bool {
 	return c.Started.IsZero() && c.Stop == pb.Cause_CAUSE_UNSPECIFIED
 }
 
-func (s *State) deriveEndedContainer(c *Container, sign sign) {
+func (s *State) deriveEndedContainer(id ids.Container, c *Container, sign sign) {
 	s.addTally(c.App, tally{ended: 1}, sign)
-	s.endedInApp.setIf(sign == in, pairOf(c.App, pairOf(c.Finished.Clock, c.ID)), none{})
+	s.endedInApp.setIf(sign == in, pairOf(c.App, pairOf(c.Finished.Clock, id)), none{})
 	for _, f := range []*pb.StoredFile{c.Results.GetStdout(), c.Results.GetStderr(), c.Results.GetOutputs()} {
 		if f != nil {
 			s.addTally(c.App, tally{resultBytes: f.GetSizeBytes()}, sign)

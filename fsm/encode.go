@@ -10,8 +10,8 @@ import (
 	pb "github.com/plyard/plyard/rpc/plyardv1"
 )
 
-// records ranges over the stored form of the state. Every record comes after those that it needs
-// in order to be restored, and is valid only until the next.
+// records ranges over the stored form of the state, but for the ended containers, which follow and have that form
+// already. Every record comes after those that it needs in order to be restored, and is valid only until the next.
 func (s *State) records(yield func(*statev1.Record) bool) {
 	header := &statev1.Header{Format: snapshotFormat, Version: s.version, Epoch: s.epoch, Index: s.index, Now: s.now.Proto(), LastApp: s.lastApp, GenerationFloor: s.generationFloor}
 	header.Scheduling, header.QueueRevision, header.LastReservation = s.scheduling, s.queueRevision, s.lastReservation
@@ -28,7 +28,7 @@ func (s *State) records(yield func(*statev1.Record) bool) {
 		encode(s.listings.all(), encodeListing, yield) &&
 		encode(s.apps.all(), encodeApp, yield) &&
 		encode(s.asks.all(), encodeAsk, yield) &&
-		encode(s.containers.all(), containerEncoder(), yield) &&
+		encode(s.live.all(), containerEncoder(), yield) &&
 		encode(s.reservations.all(), encodeReservation, yield) &&
 		encode(s.events.all(), encodeEvent, yield) &&
 		encode(s.checkpoint.all(), encodeCheckpointEntry, yield) &&

@@ -41,13 +41,12 @@ func (s *State) BeginAnew(r Rebirth) {
 		s.closeAttempt(&app, pb.AttemptState_ATTEMPT_STATE_FAILED, why)
 		s.endApp(app, pb.ApplicationState_APPLICATION_STATE_FAILED, pb.FinalStatus_FINAL_STATUS_FAILED, why+" while this application was live: submit it again")
 	}
+	for _, p := range slices.Collect(values(s.ended.all())) {
+		s.dropMissingResults(*p.unpack(), r)
+	}
 	// Nodes kill what a newer epoch does not list, and get no grant until it is dead.
-	for _, c := range slices.Collect(values(s.containers.all())) {
-		if c.Live() {
-			s.end(*c, &pb.Ending{Cause: pb.Cause_CAUSE_CLUSTER_RESTORED}, &pb.Results{Problem: why + " before the container ended"})
-		} else {
-			s.dropMissingResults(*c, r)
-		}
+	for _, c := range slices.Collect(values(s.live.all())) {
+		s.end(*c, &pb.Ending{Cause: pb.Cause_CAUSE_CLUSTER_RESTORED}, &pb.Results{Problem: why + " before the container ended"})
 	}
 	for _, key := range slices.Collect(keys(s.leases.all())) {
 		s.replaceLease(key, nil)
@@ -67,7 +66,6 @@ func (s *State) dropMissingResults(c Container, r Rebirth) {
 	if c.Results == nil {
 		return
 	}
-	c.Results = proto.CloneOf(c.Results)
 	var problems []string
 	drop := func(part pb.Part, f **pb.StoredFile) {
 		if *f != nil && !r.Has(ids.Digest((*f).GetDigest())) {
@@ -105,7 +103,8 @@ func (s *State) generationAfter(id *pb.Identity) uint64 {
 // ResultFiles returns the digests of the logs and outputs that are kept, in order. No other file
 // outlasts an epoch.
 func (s *State) ResultFiles() (digests []ids.Digest) {
-	for _, c := range s.containers.all() {
+	for _, p := range s.ended.all() {
+		c := p.unpack()
 		for _, f := range []*pb.StoredFile{c.Results.GetStdout(), c.Results.GetStderr(), c.Results.GetOutputs()} {
 			if f != nil {
 				digests = append(digests, ids.Digest(f.GetDigest()))

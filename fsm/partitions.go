@@ -46,7 +46,7 @@ func (s *State) GuestLoad(app ids.App) Load { return s.LoadIn(app, guests) }
 
 // Guests ranges over the live containers that are guests in a partition, oldest application first.
 func (s *State) Guests(label ids.Label) iter.Seq[*Container] {
-	return lookUp(s.containers, keys(under(s.guests, label)))
+	return lookUp(s.live, keys(under(s.guests, label)))
 }
 
 // Wanted ranges over the labels for which a master or an ask waits.

@@ -109,41 +109,41 @@ func (s *State) Checkpoint(app ids.App) iter.Seq2[string, []byte] { return under
 // History ranges over an application's story, oldest first.
 func (s *State) History(app ids.App) iter.Seq[*pb.HistoryEntry] { return values(under(s.history, app)) }
 
-// Container returns a container by id.
-func (s *State) Container(id ids.Container) *Container { return s.containers.get(id) }
+// Container returns a container by id. One that has ended is decoded each time.
+func (s *State) Container(id ids.Container) *Container {
+	if c := s.live.get(id); c != nil {
+		return c
+	}
+	return s.ended.get(id).unpack()
+}
+
+func (s *State) containerCount() int { return s.live.len() + s.ended.len() }
 
 // Containers ranges over all of an application's containers, ended ones too.
 func (s *State) Containers(app ids.App) iter.Seq[*Container] {
-	return func(yield func(*Container) bool) {
-		for _, c := range s.containers.from(app.Attempt(0).Container(0)) {
-			if c.App != app || !yield(c) {
-				return
-			}
-		}
-	}
+	first := app.Attempt(0).Container(0)
+	return whileOf(app, merged(values(s.live.from(first)), s.ended.from(first), func(a, b ids.Container) bool { return a.Compare(b) < 0 }))
 }
 
 // ContainersBefore ranges over an application's containers that are older than one, or over all if
 // that is empty. The newest comes first.
 func (s *State) ContainersBefore(app *App, before ids.Container) iter.Seq[*Container] {
 	start := cmp.Or(before, app.Attempt().ID.Container(app.lastContainer))
-	return func(yield func(*Container) bool) {
-		for id, c := range s.containers.downFrom(start) {
-			if id != before && (c.App != app.ID || !yield(c)) {
-				return
-			}
-		}
-	}
+	all := merged(values(s.live.downFrom(start)), s.ended.downFrom(start), func(a, b ids.Container) bool { return a.Compare(b) > 0 })
+	return whileOf(app.ID, func(yield func(*Container) bool) {
+		all(func(c *Container) bool { return c.ID == before || yield(c) })
+	})
 }
 
 // LiveContainers ranges over an application's live containers.
 func (s *State) LiveContainers(app ids.App) iter.Seq[*Container] {
+	return whileOf(app, values(s.live.from(app.Attempt(0).Container(0))))
+}
+
+// whileOf ends a range at the first container of another application.
+func whileOf(app ids.App, containers iter.Seq[*Container]) iter.Seq[*Container] {
 	return func(yield func(*Container) bool) {
-		for c := range lookUp(s.containers, keys(s.live.from(app.Attempt(0).Container(0)))) {
-			if c.App != app || !yield(c) {
-				return
-			}
-		}
+		containers(func(c *Container) bool { return c.App == app && yield(c) })
 	}
 }
 

@@ -21,6 +21,8 @@ import (
 // snapshotFormat is the framing of a snapshot. What its records mean follows the cluster version.
 const snapshotFormat = 1
 
+var storedForm = proto.MarshalOptions{Deterministic: true}
+
 // WriteSnapshot writes the state's records, followed by their hash.
 func (s *State) WriteSnapshot(w io.Writer) error {
 	buffered, sum := bufio.NewWriter(w), sha256.New()
@@ -45,10 +47,16 @@ func (s *State) Hash() (string, error) {
 func (s *State) writeRecords(w io.Writer) (err error) {
 	var message, framed []byte
 	for record := range s.records {
-		if message, err = (proto.MarshalOptions{Deterministic: true}).MarshalAppend(message[:0], record); err != nil {
+		if message, err = storedForm.MarshalAppend(message[:0], record); err != nil {
 			return err
 		}
 		framed = protowire.AppendBytes(framed[:0], message)
+		if _, err := w.Write(framed); err != nil {
+			return err
+		}
+	}
+	for _, p := range s.ended.all() {
+		framed = protowire.AppendString(framed[:0], string(p))
 		if _, err := w.Write(framed); err != nil {
 			return err
 		}

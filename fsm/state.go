@@ -39,6 +39,7 @@ type State struct {
 	vacated []ids.Queue
 	// relisted holds the files that it may have added to the store's list, or taken from it.
 	relisted []ids.Digest
+	packer   *packer
 }
 
 // stored holds the records that a snapshot stores.
@@ -50,7 +51,8 @@ type stored struct {
 	listings   table[ids.Digest, uint64]
 	apps       table[ids.App, *App]
 	asks       table[pair[ids.App, ids.Ask], *Ask]
-	containers table[ids.Container, *Container]
+	live       table[ids.Container, *Container]
+	ended      table[ids.Container, packed]
 	events     table[pair[ids.App, uint64], event]
 	checkpoint table[pair[ids.App, string], []byte]
 	history    table[pair[ids.App, uint64], *pb.HistoryEntry]
@@ -92,7 +94,6 @@ type derived struct {
 	liveOnNode table[pair[ids.Node, ids.Container], *Container]
 	heldOnNode table[pair[ids.Node, ids.App], none]
 	shuffles   table[pair[ids.Node, ids.App], none]
-	live       table[ids.Container, none]
 	endedInApp table[pair[ids.App, pair[time.Duration, ids.Container]], none]
 	unstarted  table[ids.Container, none]
 
@@ -133,7 +134,8 @@ func New() *State {
 			leases:     newTable[pair[ids.Digest, Caller], *lease](byOrderedPair),
 			apps:       newTable[ids.App, *App](byApp),
 			asks:       newTable[pair[ids.App, ids.Ask], *Ask](byOrderedPair),
-			containers: newTable[ids.Container, *Container](byContainer),
+			live:       newTable[ids.Container, *Container](byContainer),
+			ended:      newTable[ids.Container, packed](byContainer),
 			events:     newTable[pair[ids.App, uint64], event](byOrderedPair),
 			checkpoint: newTable[pair[ids.App, string], []byte](byOrderedPair),
 			history:    newTable[pair[ids.App, uint64], *pb.HistoryEntry](byOrderedPair),
@@ -170,7 +172,6 @@ func New() *State {
 			liveOnNode: newTable[pair[ids.Node, ids.Container], *Container](byPair(byText[ids.Node], byContainer)),
 			heldOnNode: newTable[pair[ids.Node, ids.App], none](byOrderedPair),
 			shuffles:   newTable[pair[ids.Node, ids.App], none](byOrderedPair),
-			live:       newTable[ids.Container, none](byContainer),
 			endedInApp: newTable[pair[ids.App, pair[time.Duration, ids.Container]], none](byPair(byText[ids.App], byPair(byTime, byContainer))),
 			unstarted:  newTable[ids.Container, none](byContainer),
 
@@ -195,7 +196,7 @@ func (s *State) Clone() *State {
 		scheduling: s.scheduling, queueRevision: s.queueRevision, lastReservation: s.lastReservation, fileStore: s.fileStore, trail: s.trail,
 		stored: stored{
 			s.replicas.clone(), s.queues.clone(), s.nodes.clone(), s.leases.clone(), s.listings.clone(), s.apps.clone(), s.asks.clone(),
-			s.containers.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
+			s.live.clone(), s.ended.clone(), s.events.clone(), s.checkpoint.clone(), s.history.clone(), s.requests.clone(),
 			s.identities.clone(), s.journal.clone(), s.stagedQueues.clone(), s.reservations.clone(),
 			s.labels.clone(), s.awaited.clone(),
 		},
@@ -204,7 +205,7 @@ func (s *State) Clone() *State {
 			s.staged.clone(), s.stagedBytes.clone(),
 			s.children.clone(), s.queueApps.clone(), s.userApps.clone(),
 			s.liveApps.clone(), s.waitingApps.clone(), s.settledApps.clone(), s.submissions.clone(), s.openAsks.clone(),
-			s.liveOnNode.clone(), s.heldOnNode.clone(), s.shuffles.clone(), s.live.clone(), s.endedInApp.clone(), s.unstarted.clone(),
+			s.liveOnNode.clone(), s.heldOnNode.clone(), s.shuffles.clone(), s.endedInApp.clone(), s.unstarted.clone(),
 			s.timers.clone(), s.requestsByAge.clone(), s.warned.clone(),
 			s.labelLoads.clone(), s.wantedLabels.clone(), s.guests.clone(), s.tagged.clone(),
 		},

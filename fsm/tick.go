@@ -80,10 +80,10 @@ func (s *State) tick(op *statev1.Tick) {
 		}
 		s.fire(t)
 	}
-	enough := s.containers.len() - prunedContainersPerTick
+	enough := s.containerCount() - prunedContainersPerTick
 	for range prunesPerTick {
 		app, at, ok := s.nextPrune(op)
-		if !ok || at > s.now.Clock || s.containers.len() <= enough {
+		if !ok || at > s.now.Clock || s.containerCount() <= enough {
 			break
 		}
 		s.prune(s.App(app))
@@ -129,7 +129,7 @@ const shortestKeep = time.Minute
 func (s *State) nextPrune(keep *statev1.Tick) (app ids.App, at time.Duration, ok bool) {
 	oldest, _, ok := s.settledApps.first()
 	age := max(keep.GetKeepFor().AsDuration(), shortestKeep)
-	if uint64(s.settledApps.len()) > keep.GetKeepApps() || s.containers.len() > limits.KeptContainers {
+	if uint64(s.settledApps.len()) > keep.GetKeepApps() || s.containerCount() > limits.KeptContainers {
 		age = shortestKeep
 	}
 	return oldest.item, later(oldest.owner, age), ok
