@@ -1,5 +1,5 @@
 // Package replica keeps a state machine identical on several machines, with hashicorp/raft and
-// raft-boltdb behind a few methods. It owns a data folder and the Raft port, and knows nothing of
+// bbolt behind a few methods. It owns a data folder and the Raft port, and knows nothing of
 // Plyard's state or of gRPC. It is not API.
 //
 // # The data folder

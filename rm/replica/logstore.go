@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
 )
@@ -17,7 +17,7 @@ const droppedAtOnce = 1024
 
 // A logStore is raft's LogStore. Its entries never have a gap, and never contradict the snapshot.
 type logStore struct {
-	db   *raftboltdb.BoltStore
+	db   *bbolt.DB
 	path string
 	disk *disk
 
@@ -156,5 +156,5 @@ func (s *logStore) dropThrough(index uint64) error {
 		return err
 	}
 	crashpoint.Reach("rm.log.shortened")
-	return s.disk.insist(s.path, func() error { return s.db.DeleteRange(0, index) })
+	return s.disk.insist(s.path, func() error { return deleteEntries(s.db, index) })
 }

@@ -6,25 +6,25 @@ import (
 	"encoding/json"
 	"errors"
 	"hash/crc32"
-	"math"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
 )
 
-// This file is the format of raft.db. Bolt has no checksum over its data, so each record has one.
-
-const (
-	ballotKey = "ballot"
-	// spanIndex is the log index under which the span is kept. Being an entry, it changes in
-	// the same transaction as the entries it counts.
-	spanIndex = math.MaxUint64
-)
+// This file is the format of raft.db. One bucket has the entries by index, and another the ballot and the span. Numbers
+// are big-endian. Bolt has no checksum over its data, so each record ends with a CRC-32C of its key and itself.
 
 var (
+	entriesBucket, marksBucket = []byte("entries"), []byte("marks")
+	ballotKey, spanKey         = []byte("ballot"), []byte("span")
+
 	castagnoli  = crc32.MakeTable(crc32.Castagnoli)
 	errChecksum = errors.New("wrong checksum")
+	errNoRecord = errors.New("its record is missing")
 )
+
+// entryHeadBytes is an entry's term and type. Its data follows.
+const entryHeadBytes = 8 + 1
 
 // A ballot is what a replica must remember about elections.
 type ballot struct {
@@ -34,24 +34,19 @@ type ballot struct {
 	VoteFor  []byte `json:"voteFor"`
 }
 
-func writeBallot(db *raftboltdb.BoltStore, b ballot) error {
+func writeBallot(db *bbolt.DB, b ballot) error {
 	text, err := json.Marshal(b)
 	if err != nil {
 		return err
 	}
-	return db.Set([]byte(ballotKey), binary.BigEndian.AppendUint32(text, crc32.Checksum(text, castagnoli)))
+	return db.Update(func(tx *bbolt.Tx) error { return writeMark(tx, ballotKey, text) })
 }
 
-func readBallot(db *raftboltdb.BoltStore) (b ballot, err error) {
-	record, err := db.Get([]byte(ballotKey))
-	if err != nil {
-		return b, err
+func readBallot(db *bbolt.DB) (b ballot, err error) {
+	text, err := readRecord(db, marksBucket, ballotKey)
+	if err == nil {
+		err = json.Unmarshal(text, &b)
 	}
-	end := len(record) - crc32.Size
-	if end < 0 || binary.BigEndian.Uint32(record[end:]) != crc32.Checksum(record[:end], castagnoli) {
-		return b, errChecksum
-	}
-	err = json.Unmarshal(record[:end], &b)
 	return b, err
 }
 
@@ -63,42 +58,86 @@ func (s span) holds(index uint64) bool { return s.first <= index && index <= s.l
 
 func (s span) empty() bool { return s.last < s.first }
 
-func readSpan(db *raftboltdb.BoltStore) (span, error) {
-	var record raft.Log
-	if err := readEntry(db, spanIndex, &record); err != nil {
+func readSpan(db *bbolt.DB) (span, error) {
+	record, err := readRecord(db, marksBucket, spanKey)
+	if err != nil {
 		return span{}, err
 	}
-	return span{binary.BigEndian.Uint64(record.Data), binary.BigEndian.Uint64(record.Data[8:])}, nil
+	return span{binary.BigEndian.Uint64(record), binary.BigEndian.Uint64(record[8:])}, nil
 }
+
+func entryKey(index uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 8), index) }
 
 // writeEntries stores entries and the log's new span in one transaction.
-func writeEntries(db *raftboltdb.BoltStore, s span, entries []*raft.Log) error {
-	records := make([]*raft.Log, 0, len(entries)+1)
-	add := func(record raft.Log) {
-		record.Extensions = entryChecksum(&record)
-		records = append(records, &record)
-	}
-	for _, entry := range entries {
-		add(*entry)
-	}
-	add(raft.Log{Index: spanIndex, Data: binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, s.first), s.last)})
-	return db.StoreLogs(records)
+func writeEntries(db *bbolt.DB, s span, entries []*raft.Log) error {
+	return db.Update(func(tx *bbolt.Tx) error {
+		bucket, err := tx.CreateBucketIfNotExists(entriesBucket)
+		if err != nil {
+			return err
+		}
+		bucket.FillPercent = 1 // Nothing ever comes between two entries.
+		for _, entry := range entries {
+			key, record := entryKey(entry.Index), make([]byte, 0, entryHeadBytes+len(entry.Data)+crc32.Size)
+			record = append(append(binary.BigEndian.AppendUint64(record, entry.Term), byte(entry.Type)), entry.Data...)
+			if err := bucket.Put(key, sealed(key, record)); err != nil {
+				return err
+			}
+		}
+		return writeMark(tx, spanKey, binary.BigEndian.AppendUint64(entryKey(s.first), s.last))
+	})
 }
 
-func readEntry(db *raftboltdb.BoltStore, index uint64, entry *raft.Log) error {
-	*entry = raft.Log{}
-	if err := db.GetLog(index, entry); err != nil {
+func readEntry(db *bbolt.DB, index uint64, entry *raft.Log) error {
+	record, err := readRecord(db, entriesBucket, entryKey(index))
+	if err == nil {
+		*entry = raft.Log{Index: index, Term: binary.BigEndian.Uint64(record), Type: raft.LogType(record[8]), Data: record[entryHeadBytes:]}
+	}
+	return err
+}
+
+// deleteEntries removes the records up to an index.
+func deleteEntries(db *bbolt.DB, through uint64) error {
+	return db.Update(func(tx *bbolt.Tx) (err error) {
+		entries, last := tx.Bucket(entriesBucket).Cursor(), entryKey(through)
+		for key, _ := entries.First(); err == nil && key != nil && bytes.Compare(key, last) <= 0; key, _ = entries.Seek(key) {
+			err = entries.Delete()
+		}
+		return err
+	})
+}
+
+func writeMark(tx *bbolt.Tx, key, record []byte) error {
+	marks, err := tx.CreateBucketIfNotExists(marksBucket)
+	if err != nil {
 		return err
 	}
-	if entry.Index != index || !bytes.Equal(entry.Extensions, entryChecksum(entry)) {
-		return errChecksum
-	}
-	entry.Extensions = nil
-	return nil
+	return marks.Put(key, sealed(key, record))
 }
 
-func entryChecksum(entry *raft.Log) []byte {
-	head := binary.BigEndian.AppendUint64(make([]byte, 0, 17), entry.Index)
-	head = append(binary.BigEndian.AppendUint64(head, entry.Term), byte(entry.Type))
-	return binary.BigEndian.AppendUint32(nil, crc32.Update(crc32.Checksum(head, castagnoli), castagnoli, entry.Data))
+func checksum(key, record []byte) uint32 {
+	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, record)
+}
+
+func sealed(key, record []byte) []byte {
+	return binary.BigEndian.AppendUint32(record, checksum(key, record))
+}
+
+// readRecord returns a copy, without its checksum.
+func readRecord(db *bbolt.DB, bucket, key []byte) (record []byte, _ error) {
+	err := db.View(func(tx *bbolt.Tx) error {
+		var stored []byte
+		if b := tx.Bucket(bucket); b != nil {
+			stored = b.Get(key)
+		}
+		switch end := len(stored) - crc32.Size; {
+		case end < 0:
+			return errNoRecord
+		case binary.BigEndian.Uint32(stored[end:]) != checksum(key, stored[:end]):
+			return errChecksum
+		default:
+			record = bytes.Clone(stored[:end])
+			return nil
+		}
+	})
+	return record, err
 }

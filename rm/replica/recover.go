@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 
 	"github.com/plyard/plyard/chaos/crashpoint"
@@ -60,13 +59,8 @@ func recoverLog(f folder, id ID, snapshotIndex uint64, d *disk) (*logStore, *vot
 	return logs, &voteStore{db: db, path: path, disk: d, ballot: c.ballot}, nil
 }
 
-func openBolt(path string, readOnly bool) (*raftboltdb.BoltStore, error) {
-	return raftboltdb.New(raftboltdb.Options{Path: path, MsgpackUseNewTimeFormat: true, BoltOptions: &bbolt.Options{
-		ReadOnly:       readOnly,
-		Timeout:        time.Second,
-		NoFreelistSync: true,
-		FreelistType:   bbolt.FreelistMapType,
-	}})
+func openBolt(path string, readOnly bool) (*bbolt.DB, error) {
+	return bbolt.Open(path, 0o600, &bbolt.Options{ReadOnly: readOnly, Timeout: time.Second, NoFreelistSync: true, FreelistType: bbolt.FreelistMapType})
 }
 
 func readLogFile(path string) (c logContents, err error) {

@@ -1,11 +1,14 @@
 package replica
 
 import (
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"go.etcd.io/bbolt"
 )
 
 func TestTheLogIsCompactedByCountAndALaggardGetsTheSnapshot(t *testing.T) {
@@ -39,8 +42,12 @@ func TestALongLogIsCompactedInSlicesDownToItsTrail(t *testing.T) {
 	n := c.nodes[0]
 	c.write(3 * droppedAtOnce)
 	must(t, n.Snapshot())
-	lowest, err := n.logs.db.FirstIndex()
-	must(t, err)
+	var lowest uint64
+	must(t, n.logs.db.View(func(tx *bbolt.Tx) error {
+		key, _ := tx.Bucket(entriesBucket).Cursor().First()
+		lowest = binary.BigEndian.Uint64(key)
+		return nil
+	}))
 	if e := n.logs.extent(); e.last-e.first != 9 || lowest != e.first {
 		t.Fatalf("the log holds %+v, and its file begins at %d", e, lowest)
 	}

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"sync"
 
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"go.etcd.io/bbolt"
 )
 
 // The keys under which raft keeps its numbers.
@@ -18,7 +18,7 @@ const (
 // Raft records a vote in two steps, its term and then its candidate. A crash between them would
 // give the new term's vote to the previous candidate, so the two are written as one.
 type voteStore struct {
-	db   *raftboltdb.BoltStore
+	db   *bbolt.DB
 	path string
 	disk *disk
 
