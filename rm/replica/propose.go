@@ -2,16 +2,12 @@ package replica
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/plyard/plyard/rpc/wait"
 )
 
 const (
@@ -57,97 +53,4 @@ func (r *Replica[R]) Propose(ctx context.Context, data []byte) (result R, err er
 		result, _ = future.Response().(R) // a nil interface value fails the assertion, rightly
 	}
 	return result, err
-}
-
-// submit gives raft a request and waits for its outcome, for as long as ctx and the tenure last.
-// Neither starting a request nor waiting for it can be interrupted, so a goroutine does both.
-// It calls settled, if not nil, once raft is done with the request.
-func (r *Replica[R]) submit(ctx context.Context, t *tenure, start func() raft.Future, settled func()) error {
-	if settled == nil {
-		settled = func() {}
-	}
-	if ctx.Err() != nil {
-		settled()
-		return context.Cause(ctx)
-	}
-	if t.ctx.Err() != nil || !r.requests.begin() {
-		settled()
-		return ErrNotLeader
-	}
-	outcome := make(chan error, 1)
-	go func() {
-		defer r.requests.end()
-		defer settled()
-		err := start().Error()
-		// A transfer ends soon, one way or the other. If it fails, the request is still good.
-		for errors.Is(err, raft.ErrLeadershipTransferInProgress) && wait.For(t.ctx, recheckInterval) && ctx.Err() == nil {
-			err = start().Error()
-		}
-		outcome <- err
-	}()
-	select {
-	case err := <-outcome:
-		return classify(ctx, err)
-	case <-ctx.Done():
-		return fmt.Errorf("%w: %w", ErrUnknownOutcome, ctx.Err())
-	case <-t.ctx.Done():
-	}
-	// Unless it is stuck, raft is about to say which requests it never took up.
-	select {
-	case err := <-outcome:
-		return classify(ctx, err)
-	case <-time.After(r.cfg.ElectionTimeout / 10):
-		return fmt.Errorf("%w: the leadership ended", ErrUnknownOutcome)
-	}
-}
-
-func classify(ctx context.Context, err error) error {
-	switch {
-	case errors.Is(err, raft.ErrNotLeader):
-		return ErrNotLeader
-	case errors.Is(err, raft.ErrLeadershipTransferInProgress):
-		return cmp.Or(ctx.Err(), ErrNotLeader)
-	case errors.Is(err, raft.ErrLeadershipLost), errors.Is(err, raft.ErrRaftShutdown), errors.Is(err, errClosed):
-		return fmt.Errorf("%w: %w", ErrUnknownOutcome, err)
-	}
-	return err
-}
-
-// requests counts what raft has yet to answer. Raft drops what it holds when it shuts down, so
-// Close lets the count reach zero first.
-type requests struct {
-	mu      sync.Mutex
-	pending int
-	closed  bool
-	done    sync.WaitGroup
-}
-
-func (q *requests) begin() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if !q.closed {
-		q.pending++
-		q.done.Add(1)
-	}
-	return !q.closed
-}
-
-func (q *requests) end() {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.pending--
-	q.done.Done()
-}
-
-func (q *requests) waiting() bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	return q.pending > 0
-}
-
-func (q *requests) drain() {
-	q.mu.Lock()
-	q.closed = true
-	q.mu.Unlock()
-	q.done.Wait()
 }
