@@ -96,7 +96,7 @@ func Defaults() Config {
 		UserRate:           500,
 		UserStagingBytes:   20 << 30,
 		UploadTimeout:      time.Minute,
-		SnapshotEvery:      16384,
+		SnapshotEvery:      65536,
 		TrailingEntries:    8192,
 		WallClock:          time.Now,
 	}

@@ -19,7 +19,7 @@ const (
 	// MinElectionTimeout is the shortest time-out that Open accepts.
 	MinElectionTimeout = 10 * time.Millisecond
 
-	defaultSnapshotEvery   = 16384
+	defaultSnapshotEvery   = 65536
 	defaultSnapshotBytes   = 64 << 20
 	defaultTrailingEntries = 8192
 	maxBatchEntries        = 256
