@@ -26,6 +26,8 @@ const (
 	wantedRest = 2 * time.Second
 	// forgottenBytes is how much less it gathers after each look, once a burst is over.
 	forgottenBytes = 2 << 20
+	// lullShare: a small replica is in a lull if it needs less than one such part of its room, and has filled more.
+	lullShare = 4
 	// cheapBytes is how much garbage is not worth saving. A heap that holds more than this is large.
 	cheapBytes = 256 << 20
 	// Values of GOGC: for a very large heap, Go's own, and the most for a small heap.
@@ -104,8 +106,12 @@ func (c *course) look(now reading) (collect bool) {
 	switch {
 	case !now.large():
 		// A burst is forgotten slowly, or its memory would go back to the system and the next would fault it in again.
-		c.wanted = min(max((now.allocated-last.allocated)*uint64(wantedRest/lookEvery), c.wanted-min(c.wanted, forgottenBytes)), cheapBytes)
+		needed := (now.allocated - last.allocated) * uint64(wantedRest/lookEvery)
+		c.wanted = min(max(needed, c.wanted-min(c.wanted, forgottenBytes)), cheapBytes)
 		c.percent = min(max(int(c.wanted*100/max(now.live, 1)), usualPercent), mostPercent)
+		// In a lull a collection holds up nobody, and the next burst has all the room.
+		room := now.live * uint64(c.percent) / 100
+		collect = c.percent > usualPercent && needed < room/lullShare && now.allocated-c.collected.allocated > room/lullShare && now.pauses == c.collected.pauses
 	case c.began == nil:
 		usual := max(cheapBytes, (now.live-min(c.floating, now.live))*largePercent/100)
 		room, gathered := usual-min(c.floating, usual/2), now.allocated-c.collected.allocated

@@ -41,6 +41,27 @@ func TestABurstIsForgottenInTimeAndNeverBuysMoreThanIsCheap(t *testing.T) {
 	}
 }
 
+func TestASmallHeapIsCollectedOnceInTheLullAfterABurst(t *testing.T) {
+	c := newCourse(reading{live: 50 * mib})
+	for _, step := range []struct {
+		what              string
+		allocated, pauses uint64
+		collect           bool
+	}{
+		{"a burst begins", 60, 0, false},
+		{"it goes on", 120, 0, false},
+		{"it is over", 121, 0, true},
+		{"the collection is under way", 122, 1, false},
+		{"it has ended", 123, 2, false},
+		{"a short burst", 143, 2, false},
+		{"it has left too little", 144, 2, false},
+	} {
+		if got := c.look(reading{live: 50 * mib, allocated: step.allocated * mib, cycles: step.pauses / 2, pauses: step.pauses}); got != step.collect {
+			t.Fatalf("%s: collect is %t", step.what, got)
+		}
+	}
+}
+
 func TestOnlyALargeHeapIsCollectedEarly(t *testing.T) {
 	for _, test := range []struct {
 		live, gathered uint64
