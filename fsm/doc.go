@@ -7,5 +7,6 @@
 //
 // Records are immutable and lie in copy-on-write trees, so [State.Clone] takes constant time and
 // the readers of a clone need no lock. A snapshot stores only records. Totals, indexes and the list
-// of files follow from them, in the files derive*.go, and [State.Check] holds them to it.
+// of files follow from them, in the files derive*.go, and [State.Check] holds them to it. An ended
+// container is kept in its stored form (packed.go).
 package fsm

@@ -16,7 +16,8 @@
 // Outcomes. A lost leadership leaves an entry's fate open, and Apply's time-out covers only the
 // queueing. Propose honours its context throughout and tells ErrNotLeader from ErrUnknownOutcome.
 // Batches are capped by count, so proposals in flight and each request to a follower are also
-// capped in bytes (propose.go, transport.go).
+// capped in bytes (propose.go, transport.go). Nothing makes a batch fill up, so in a rush proposals
+// are gathered (requests.go).
 //
 // Roles. LeaderCh can skip a transition. It is not used: an observer ends a tenure on raft's own
 // goroutine, before raft does anything in its next role (tenure.go).

@@ -101,6 +101,42 @@ func TestProposalsWaitForRoomAndHonourTheirContext(t *testing.T) {
 	}
 }
 
+func TestACrowdsProposalsAllGetTheirAnswersThroughATransfer(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 3, calm)
+	old := c.leader()
+	var crowd sync.WaitGroup
+	var taken sync.Map
+	for member := range 8 * rush {
+		crowd.Go(func() {
+			for i := 0; ; i++ {
+				word := fmt.Sprint(member, "-", i)
+				place, err := old.Propose(c.ctx, []byte(word))
+				if err != nil {
+					if errors.Is(err, ErrNotLeader) {
+						taken.Store(word, -1)
+					} else if !errors.Is(err, ErrUnknownOutcome) {
+						t.Error(err)
+					}
+					return
+				}
+				taken.Store(word, place)
+			}
+		})
+	}
+	eventually(t, "the crowd has been served for a while", func() bool { return len(old.journal.list()) > 32*rush })
+	must(t, old.Transfer(c.ctx, ""))
+	crowd.Wait()
+	c.write(1)
+	words := c.agree()
+	for word, place := range taken.Range {
+		if at := slices.Index(words, word.(string)); place != at {
+			t.Fatalf("%s was told %d, and has place %d", word, place, at)
+		}
+	}
+	eventually(t, "no request is left over", func() bool { return !old.requests.waiting() })
+}
+
 func TestConfirmWritesNothing(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3, calm)
