@@ -79,6 +79,9 @@ func (s *State) replaceApp(id ids.App, a *App) {
 	s.changes.Apps = append(s.changes.Apps, id)
 	s.touch(id, "")
 	old := s.apps.get(id)
+	if old == nil || a == nil || old.LastEvent != a.LastEvent || old.Attempt().ID != a.Attempt().ID || old.Attempt().State != a.Attempt().State {
+		s.changes.Masters = append(s.changes.Masters, id)
+	}
 	wasLive, isLive := old != nil && !old.State.Ended(), a != nil && !a.State.Ended()
 	// Most writes only move a counter, so the files, of which there may be many, are left alone.
 	switch {

@@ -216,6 +216,7 @@ func (s *State) Clone() *State {
 // A name may repeat.
 type Changes struct {
 	Apps       []ids.App
+	Masters    []ids.App // those whose master has news: an event, or a change in its attempt
 	Asks       []AskChange
 	Nodes      []ids.Node // the node, or one of its grants
 	Containers []ContainerChange

@@ -129,13 +129,20 @@ func (c *cluster) submit(s *pb.Submission) ids.App {
 // unmanaged submits an application and registers as its master.
 func (c *cluster) unmanaged(files ...*pb.File) (ids.App, pb.MasterServiceClient) {
 	c.t.Helper()
+	id, conn := c.unmanagedOn(files...)
+	return id, pb.NewMasterServiceClient(conn)
+}
+
+// unmanagedOn is unmanaged, and returns the master's connection.
+func (c *cluster) unmanagedOn(files ...*pb.File) (ids.App, *leader.Conn) {
+	c.t.Helper()
 	id := c.submit(&pb.Submission{Files: files, Master: &pb.Submission_Unmanaged{Unmanaged: &pb.UnmanagedMaster{}}})
 	token := must(pb.NewClientServiceClient(c.dial(auth.RoleAdmin, "ops")).GetMasterToken(c.t.Context(), &pb.GetMasterTokenRequest{ApplicationId: string(id)}))
 	tls := must(auth.AnonymousTLS(c.issue(auth.RoleUser, "anyone").CAPEM(), auth.RoleRM, ""))
-	master := pb.NewMasterServiceClient(c.dialWith(leader.Config{TLS: tls, Token: token.GetToken()}))
-	_, err := drain(master.Register(c.t.Context(), &pb.RegisterRequest{}))
+	conn := c.dialWith(leader.Config{TLS: tls, Token: token.GetToken()})
+	_, err := drain(pb.NewMasterServiceClient(conn).Register(c.t.Context(), &pb.RegisterRequest{}))
 	ok(c.t, err)
-	return id, master
+	return id, conn
 }
 
 func shell(job *pb.ShellJob) *pb.Submission {

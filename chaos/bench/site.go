@@ -124,6 +124,9 @@ func (w workload) containers() int { return w.apps * w.asks * w.count }
 // grant times a workload from its first ask until every master has heard of all its grants, and then
 // clears it away.
 func (s *site) grant(ctx context.Context, w workload) (took, cpu time.Duration, err error) {
+	// Or the fleet may collect its garbage on the cores that the replicas need.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	before, masters := s.Census().Containers, make([]*fleet.Master, w.apps)
 	err = fleet.Each(ctx, w.apps, func(ctx context.Context, i int) (err error) {
 		masters[i], err = s.AddMaster(ctx, leaf(i, w.queues))
@@ -132,7 +135,6 @@ func (s *site) grant(ctx context.Context, w workload) (took, cpu time.Duration, 
 	if err != nil {
 		return 0, 0, err
 	}
-	runtime.GC() // Or the fleet may collect its garbage on the cores that the replicas need.
 	took, cpu, err = s.busiest(ctx, func() error {
 		all, ctx := errgroup.WithContext(ctx) // No master waits for another.
 		for _, m := range masters {

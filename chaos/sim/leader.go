@@ -110,7 +110,7 @@ func (l *leader) changed(changes fsm.Changes) {
 	}
 	l.watches = slices.DeleteFunc(l.watches, func(watch *eventWatch) bool { return watch.end.closed })
 	for _, watch := range l.watches {
-		if slices.Contains(changes.Apps, watch.app) {
+		if slices.Contains(changes.Masters, watch.app) {
 			watch.wake()
 		}
 	}

@@ -77,7 +77,7 @@ func (c *cluster) serve(role auth.Role, name string) (*grpc.Server, string) {
 
 func policy() auth.Policy {
 	p := auth.Policy{pb.ContainerService_FindMaster_FullMethodName: {auth.RoleTask}}
-	for _, method := range strings.Fields(`MasterService/Register MasterService/WatchEvents MasterService/Commit
+	for _, method := range strings.Fields(`MasterService/Register MasterService/Converse
 		MasterService/Heartbeat MasterService/Finish ClusterService/FindLeader ClientService/ResizeContainer
 		ContainerService/StartContainer ContainerService/DeliverSignal ContainerService/FindReplicas`) {
 		p["/plyard.v1."+method] = []auth.Role{auth.RoleMaster}
@@ -155,14 +155,32 @@ func (c *cluster) Register(r *pb.RegisterRequest, stream grpc.ServerStreamingSer
 	return stream.Send(rest)
 }
 
-func (c *cluster) WatchEvents(r *pb.WatchEventsRequest, stream grpc.ServerStreamingServer[pb.WatchEventsResponse]) error {
-	for after := r.After; stream.Context().Err() == nil; time.Sleep(time.Millisecond) {
-		var events []*pb.Event
-		if err := c.asMaster(stream.Context(), func() { events = c.eventsAfter(after) }); err != nil {
+func (c *cluster) Converse(stream pb.MasterService_ConverseServer) error {
+	ctx, requests := stream.Context(), make(chan *pb.ConverseRequest, 2) // a watch and one commit
+	go func() {
+		for r, err := stream.Recv(); err == nil; r, err = stream.Recv() {
+			requests <- r
+		}
+		close(requests)
+	}()
+	for after := (<-requests).GetWatch().GetAfter(); ctx.Err() == nil; {
+		news := &pb.ConverseResponse{}
+		select {
+		case r := <-requests:
+			if r == nil {
+				return nil
+			}
+			if err := c.takeCommit(ctx, r.GetCommit()); err != nil {
+				return err
+			}
+			news.Committed = r.GetCommit().GetRevision()
+		case <-time.After(time.Millisecond):
+		}
+		if err := c.asMaster(ctx, func() { news.Events = c.eventsAfter(after) }); err != nil {
 			return err
 		}
-		if after += uint64(len(events)); len(events) > 0 {
-			if err := stream.Send(&pb.WatchEventsResponse{Events: events}); err != nil {
+		if after += uint64(len(news.Events)); len(news.Events) > 0 || news.Committed > 0 {
+			if err := stream.Send(news); err != nil {
 				return err
 			}
 		}
@@ -170,7 +188,7 @@ func (c *cluster) WatchEvents(r *pb.WatchEventsRequest, stream grpc.ServerStream
 	return nil
 }
 
-func (c *cluster) Commit(ctx context.Context, r *pb.CommitRequest) (_ *pb.CommitResponse, err error) {
+func (c *cluster) takeCommit(ctx context.Context, r *pb.CommitRequest) (err error) {
 	over := c.asMaster(ctx, func() {
 		if err = c.commit(r); err == nil && c.lostReplies > 0 {
 			c.lostReplies--
@@ -180,7 +198,7 @@ func (c *cluster) Commit(ctx context.Context, r *pb.CommitRequest) (_ *pb.Commit
 			continue
 		}
 	})
-	return &pb.CommitResponse{}, cmp.Or(over, err)
+	return cmp.Or(over, err)
 }
 
 func (c *cluster) Heartbeat(ctx context.Context, r *pb.HeartbeatRequest) (*pb.HeartbeatResponse, error) {

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -23,11 +22,12 @@ const (
 // it; the others make the calls, and post their results to it.
 type loop struct {
 	*master
-	rm     plyardv1.MasterServiceClient
-	ctx    context.Context
-	cancel context.CancelFunc
-	group  sync.WaitGroup
-	inbox  chan func()
+	rm           plyardv1.MasterServiceClient
+	conversation *Conversation
+	ctx          context.Context
+	cancel       context.CancelFunc
+	group        sync.WaitGroup
+	inbox        chan func()
 	// pulse rises when the loop takes up work and when it is done, so it is odd while a turn runs.
 	pulse    atomic.Uint64
 	headroom atomic.Pointer[plyardv1.Resources]
@@ -40,6 +40,7 @@ type loop struct {
 
 func newLoop(ctx context.Context, m *master) *loop {
 	l := &loop{master: m, rm: plyardv1.NewMasterServiceClient(m.leader), inbox: make(chan func()), timers: map[*time.Timer]bool{}}
+	l.conversation = NewConversation(m.leader)
 	l.ctx, l.cancel = context.WithCancel(ctx)
 	return l
 }
@@ -119,8 +120,7 @@ func (l *loop) carryOut(d Decisions) {
 }
 
 func (l *loop) commit(request *plyardv1.CommitRequest) {
-	defer l.leader.Hurry()()
-	_, err := l.rm.Commit(l.ctx, request)
+	err := l.conversation.Commit(l.ctx, request)
 	l.post(func() { l.core.Committed(err) })
 }
 
@@ -202,21 +202,6 @@ func (l *loop) heartbeat() {
 }
 
 func (l *loop) watch(after uint64) {
-	err := l.leader.Do(l.ctx, func(ctx context.Context, cc grpc.ClientConnInterface) error {
-		stream, err := plyardv1.NewMasterServiceClient(cc).WatchEvents(ctx, &plyardv1.WatchEventsRequest{After: after})
-		if err != nil {
-			return err
-		}
-		err = receive(stream, func(message *plyardv1.WatchEventsResponse) {
-			if events := message.GetEvents(); len(events) > 0 {
-				after = events[len(events)-1].GetSequence()
-				l.post(func() { l.core.Events(events) })
-			}
-		})
-		if err == nil {
-			return status.Error(codes.Unavailable, "the leader closed the stream of events")
-		}
-		return err
-	})
+	err := l.conversation.Listen(l.ctx, after, func(events []*plyardv1.Event) { l.post(func() { l.core.Events(events) }) })
 	l.fail("watch the application's events", err)
 }

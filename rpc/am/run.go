@@ -103,7 +103,7 @@ func (m *master) register(ctx context.Context) (whole *plyardv1.RegisterResponse
 }
 
 // receive passes on a stream's messages until it ends.
-func receive[M any](stream grpc.ServerStreamingClient[M], take func(*M)) error {
+func receive[M any](stream interface{ Recv() (*M, error) }, take func(*M)) error {
 	for {
 		message, err := stream.Recv()
 		if errors.Is(err, io.EOF) {

@@ -94,6 +94,7 @@ func Methods() Policy {
 		pb.MasterService_Register_FullMethodName:    masters,
 		pb.MasterService_WatchEvents_FullMethodName: masters,
 		pb.MasterService_Commit_FullMethodName:      masters,
+		pb.MasterService_Converse_FullMethodName:    masters,
 		pb.MasterService_Heartbeat_FullMethodName:   masters,
 		pb.MasterService_Finish_FullMethodName:      masters,
 

@@ -785,6 +785,142 @@ func (*CommitResponse) Descriptor() ([]byte, []int) {
 	return file_plyard_v1_master_proto_rawDescGZIP(), []int{8}
 }
 
+// The first message is a watch, and all others are commits.
+type ConverseRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Message:
+	//
+	//	*ConverseRequest_Watch
+	//	*ConverseRequest_Commit
+	Message       isConverseRequest_Message `protobuf_oneof:"message"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConverseRequest) Reset() {
+	*x = ConverseRequest{}
+	mi := &file_plyard_v1_master_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConverseRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConverseRequest) ProtoMessage() {}
+
+func (x *ConverseRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_master_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConverseRequest.ProtoReflect.Descriptor instead.
+func (*ConverseRequest) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_master_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ConverseRequest) GetMessage() isConverseRequest_Message {
+	if x != nil {
+		return x.Message
+	}
+	return nil
+}
+
+func (x *ConverseRequest) GetWatch() *WatchEventsRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConverseRequest_Watch); ok {
+			return x.Watch
+		}
+	}
+	return nil
+}
+
+func (x *ConverseRequest) GetCommit() *CommitRequest {
+	if x != nil {
+		if x, ok := x.Message.(*ConverseRequest_Commit); ok {
+			return x.Commit
+		}
+	}
+	return nil
+}
+
+type isConverseRequest_Message interface {
+	isConverseRequest_Message()
+}
+
+type ConverseRequest_Watch struct {
+	Watch *WatchEventsRequest `protobuf:"bytes,1,opt,name=watch,proto3,oneof"`
+}
+
+type ConverseRequest_Commit struct {
+	Commit *CommitRequest `protobuf:"bytes,2,opt,name=commit,proto3,oneof"`
+}
+
+func (*ConverseRequest_Watch) isConverseRequest_Message() {}
+
+func (*ConverseRequest_Commit) isConverseRequest_Message() {}
+
+type ConverseResponse struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
+	// The revision of the commit that this answers, or 0. Commits are answered in their order.
+	Committed     uint64 `protobuf:"varint,2,opt,name=committed,proto3" json:"committed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConverseResponse) Reset() {
+	*x = ConverseResponse{}
+	mi := &file_plyard_v1_master_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConverseResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConverseResponse) ProtoMessage() {}
+
+func (x *ConverseResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_plyard_v1_master_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConverseResponse.ProtoReflect.Descriptor instead.
+func (*ConverseResponse) Descriptor() ([]byte, []int) {
+	return file_plyard_v1_master_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ConverseResponse) GetEvents() []*Event {
+	if x != nil {
+		return x.Events
+	}
+	return nil
+}
+
+func (x *ConverseResponse) GetCommitted() uint64 {
+	if x != nil {
+		return x.Committed
+	}
+	return 0
+}
+
 type HeartbeatRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// From 0 to 1.
@@ -795,7 +931,7 @@ type HeartbeatRequest struct {
 
 func (x *HeartbeatRequest) Reset() {
 	*x = HeartbeatRequest{}
-	mi := &file_plyard_v1_master_proto_msgTypes[9]
+	mi := &file_plyard_v1_master_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +943,7 @@ func (x *HeartbeatRequest) String() string {
 func (*HeartbeatRequest) ProtoMessage() {}
 
 func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_master_proto_msgTypes[9]
+	mi := &file_plyard_v1_master_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +956,7 @@ func (x *HeartbeatRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatRequest.ProtoReflect.Descriptor instead.
 func (*HeartbeatRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_master_proto_rawDescGZIP(), []int{9}
+	return file_plyard_v1_master_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HeartbeatRequest) GetProgress() float64 {
@@ -845,7 +981,7 @@ type HeartbeatResponse struct {
 
 func (x *HeartbeatResponse) Reset() {
 	*x = HeartbeatResponse{}
-	mi := &file_plyard_v1_master_proto_msgTypes[10]
+	mi := &file_plyard_v1_master_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +993,7 @@ func (x *HeartbeatResponse) String() string {
 func (*HeartbeatResponse) ProtoMessage() {}
 
 func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_master_proto_msgTypes[10]
+	mi := &file_plyard_v1_master_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +1006,7 @@ func (x *HeartbeatResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeartbeatResponse.ProtoReflect.Descriptor instead.
 func (*HeartbeatResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_master_proto_rawDescGZIP(), []int{10}
+	return file_plyard_v1_master_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HeartbeatResponse) GetHeadroom() *Resources {
@@ -908,7 +1044,7 @@ type FinishRequest struct {
 
 func (x *FinishRequest) Reset() {
 	*x = FinishRequest{}
-	mi := &file_plyard_v1_master_proto_msgTypes[11]
+	mi := &file_plyard_v1_master_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1056,7 @@ func (x *FinishRequest) String() string {
 func (*FinishRequest) ProtoMessage() {}
 
 func (x *FinishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_master_proto_msgTypes[11]
+	mi := &file_plyard_v1_master_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1069,7 @@ func (x *FinishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishRequest.ProtoReflect.Descriptor instead.
 func (*FinishRequest) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_master_proto_rawDescGZIP(), []int{11}
+	return file_plyard_v1_master_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FinishRequest) GetFinalStatus() FinalStatus {
@@ -972,7 +1108,7 @@ type FinishResponse struct {
 
 func (x *FinishResponse) Reset() {
 	*x = FinishResponse{}
-	mi := &file_plyard_v1_master_proto_msgTypes[12]
+	mi := &file_plyard_v1_master_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1120,7 @@ func (x *FinishResponse) String() string {
 func (*FinishResponse) ProtoMessage() {}
 
 func (x *FinishResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_plyard_v1_master_proto_msgTypes[12]
+	mi := &file_plyard_v1_master_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1133,7 @@ func (x *FinishResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishResponse.ProtoReflect.Descriptor instead.
 func (*FinishResponse) Descriptor() ([]byte, []int) {
-	return file_plyard_v1_master_proto_rawDescGZIP(), []int{12}
+	return file_plyard_v1_master_proto_rawDescGZIP(), []int{14}
 }
 
 var File_plyard_v1_master_proto protoreflect.FileDescriptor
@@ -1082,7 +1218,14 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\vAssignEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x10\n" +
-	"\x0eCommitResponse\"@\n" +
+	"\x0eCommitResponse\"\x87\x01\n" +
+	"\x0fConverseRequest\x125\n" +
+	"\x05watch\x18\x01 \x01(\v2\x1d.plyard.v1.WatchEventsRequestH\x00R\x05watch\x122\n" +
+	"\x06commit\x18\x02 \x01(\v2\x18.plyard.v1.CommitRequestH\x00R\x06commitB\t\n" +
+	"\amessage\"Z\n" +
+	"\x10ConverseResponse\x12(\n" +
+	"\x06events\x18\x01 \x03(\v2\x10.plyard.v1.EventR\x06events\x12\x1c\n" +
+	"\tcommitted\x18\x02 \x01(\x04R\tcommitted\"@\n" +
 	"\x10HeartbeatRequest\x12\x1f\n" +
 	"\bprogress\x18\x01 \x01(\x01H\x00R\bprogress\x88\x01\x01B\v\n" +
 	"\t_progress\"\xae\x01\n" +
@@ -1108,11 +1251,12 @@ const file_plyard_v1_master_proto_rawDesc = "" +
 	"\x10EVENT_KIND_ENDED\x10\x02\x12\x17\n" +
 	"\x13EVENT_KIND_DRAINING\x10\x03\x12\x16\n" +
 	"\x12EVENT_KIND_RESIZED\x10\x04\x12\x19\n" +
-	"\x15EVENT_KIND_PREEMPTING\x10\x052\xec\x02\n" +
+	"\x15EVENT_KIND_PREEMPTING\x10\x052\xb5\x03\n" +
 	"\rMasterService\x12E\n" +
 	"\bRegister\x12\x1a.plyard.v1.RegisterRequest\x1a\x1b.plyard.v1.RegisterResponse0\x01\x12N\n" +
 	"\vWatchEvents\x12\x1d.plyard.v1.WatchEventsRequest\x1a\x1e.plyard.v1.WatchEventsResponse0\x01\x12=\n" +
-	"\x06Commit\x12\x18.plyard.v1.CommitRequest\x1a\x19.plyard.v1.CommitResponse\x12F\n" +
+	"\x06Commit\x12\x18.plyard.v1.CommitRequest\x1a\x19.plyard.v1.CommitResponse\x12G\n" +
+	"\bConverse\x12\x1a.plyard.v1.ConverseRequest\x1a\x1b.plyard.v1.ConverseResponse(\x010\x01\x12F\n" +
 	"\tHeartbeat\x12\x1b.plyard.v1.HeartbeatRequest\x1a\x1c.plyard.v1.HeartbeatResponse\x12=\n" +
 	"\x06Finish\x12\x18.plyard.v1.FinishRequest\x1a\x19.plyard.v1.FinishResponseB'Z%github.com/plyard/plyard/rpc/plyardv1b\x06proto3"
 
@@ -1129,7 +1273,7 @@ func file_plyard_v1_master_proto_rawDescGZIP() []byte {
 }
 
 var file_plyard_v1_master_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_plyard_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_plyard_v1_master_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_plyard_v1_master_proto_goTypes = []any{
 	(EventKind)(0),                // 0: plyard.v1.EventKind
 	(*Ask)(nil),                   // 1: plyard.v1.Ask
@@ -1141,59 +1285,66 @@ var file_plyard_v1_master_proto_goTypes = []any{
 	(*WatchEventsResponse)(nil),   // 7: plyard.v1.WatchEventsResponse
 	(*CommitRequest)(nil),         // 8: plyard.v1.CommitRequest
 	(*CommitResponse)(nil),        // 9: plyard.v1.CommitResponse
-	(*HeartbeatRequest)(nil),      // 10: plyard.v1.HeartbeatRequest
-	(*HeartbeatResponse)(nil),     // 11: plyard.v1.HeartbeatResponse
-	(*FinishRequest)(nil),         // 12: plyard.v1.FinishRequest
-	(*FinishResponse)(nil),        // 13: plyard.v1.FinishResponse
-	nil,                           // 14: plyard.v1.RegisterRequest.ConstraintsEntry
-	nil,                           // 15: plyard.v1.RegisterResponse.CheckpointEntry
-	nil,                           // 16: plyard.v1.CommitRequest.PutEntry
-	nil,                           // 17: plyard.v1.CommitRequest.AssignEntry
-	nil,                           // 18: plyard.v1.FinishRequest.CountersEntry
-	(*Resources)(nil),             // 19: plyard.v1.Resources
-	(*Container)(nil),             // 20: plyard.v1.Container
-	(*timestamppb.Timestamp)(nil), // 21: google.protobuf.Timestamp
-	(*Submission)(nil),            // 22: plyard.v1.Submission
-	(*Step)(nil),                  // 23: plyard.v1.Step
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
-	(FinalStatus)(0),              // 25: plyard.v1.FinalStatus
+	(*ConverseRequest)(nil),       // 10: plyard.v1.ConverseRequest
+	(*ConverseResponse)(nil),      // 11: plyard.v1.ConverseResponse
+	(*HeartbeatRequest)(nil),      // 12: plyard.v1.HeartbeatRequest
+	(*HeartbeatResponse)(nil),     // 13: plyard.v1.HeartbeatResponse
+	(*FinishRequest)(nil),         // 14: plyard.v1.FinishRequest
+	(*FinishResponse)(nil),        // 15: plyard.v1.FinishResponse
+	nil,                           // 16: plyard.v1.RegisterRequest.ConstraintsEntry
+	nil,                           // 17: plyard.v1.RegisterResponse.CheckpointEntry
+	nil,                           // 18: plyard.v1.CommitRequest.PutEntry
+	nil,                           // 19: plyard.v1.CommitRequest.AssignEntry
+	nil,                           // 20: plyard.v1.FinishRequest.CountersEntry
+	(*Resources)(nil),             // 21: plyard.v1.Resources
+	(*Container)(nil),             // 22: plyard.v1.Container
+	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*Submission)(nil),            // 24: plyard.v1.Submission
+	(*Step)(nil),                  // 25: plyard.v1.Step
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
+	(FinalStatus)(0),              // 27: plyard.v1.FinalStatus
 }
 var file_plyard_v1_master_proto_depIdxs = []int32{
-	19, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
+	21, // 0: plyard.v1.Ask.resources:type_name -> plyard.v1.Resources
 	0,  // 1: plyard.v1.Event.kind:type_name -> plyard.v1.EventKind
-	20, // 2: plyard.v1.Event.container:type_name -> plyard.v1.Container
-	21, // 3: plyard.v1.Event.deadline:type_name -> google.protobuf.Timestamp
-	14, // 4: plyard.v1.RegisterRequest.constraints:type_name -> plyard.v1.RegisterRequest.ConstraintsEntry
+	22, // 2: plyard.v1.Event.container:type_name -> plyard.v1.Container
+	23, // 3: plyard.v1.Event.deadline:type_name -> google.protobuf.Timestamp
+	16, // 4: plyard.v1.RegisterRequest.constraints:type_name -> plyard.v1.RegisterRequest.ConstraintsEntry
 	5,  // 5: plyard.v1.RegisterResponse.registration:type_name -> plyard.v1.Registration
-	20, // 6: plyard.v1.RegisterResponse.containers:type_name -> plyard.v1.Container
+	22, // 6: plyard.v1.RegisterResponse.containers:type_name -> plyard.v1.Container
 	1,  // 7: plyard.v1.RegisterResponse.asks:type_name -> plyard.v1.Ask
 	2,  // 8: plyard.v1.RegisterResponse.events:type_name -> plyard.v1.Event
-	15, // 9: plyard.v1.RegisterResponse.checkpoint:type_name -> plyard.v1.RegisterResponse.CheckpointEntry
-	22, // 10: plyard.v1.Registration.submission:type_name -> plyard.v1.Submission
+	17, // 9: plyard.v1.RegisterResponse.checkpoint:type_name -> plyard.v1.RegisterResponse.CheckpointEntry
+	24, // 10: plyard.v1.Registration.submission:type_name -> plyard.v1.Submission
 	2,  // 11: plyard.v1.WatchEventsResponse.events:type_name -> plyard.v1.Event
-	16, // 12: plyard.v1.CommitRequest.put:type_name -> plyard.v1.CommitRequest.PutEntry
+	18, // 12: plyard.v1.CommitRequest.put:type_name -> plyard.v1.CommitRequest.PutEntry
 	1,  // 13: plyard.v1.CommitRequest.asks:type_name -> plyard.v1.Ask
-	17, // 14: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
-	23, // 15: plyard.v1.CommitRequest.steps:type_name -> plyard.v1.Step
-	19, // 16: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
-	24, // 17: plyard.v1.HeartbeatResponse.heartbeat_interval:type_name -> google.protobuf.Duration
-	25, // 18: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
-	18, // 19: plyard.v1.FinishRequest.counters:type_name -> plyard.v1.FinishRequest.CountersEntry
-	3,  // 20: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
-	6,  // 21: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
-	8,  // 22: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
-	10, // 23: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
-	12, // 24: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
-	4,  // 25: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
-	7,  // 26: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
-	9,  // 27: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
-	11, // 28: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
-	13, // 29: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
-	25, // [25:30] is the sub-list for method output_type
-	20, // [20:25] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	19, // 14: plyard.v1.CommitRequest.assign:type_name -> plyard.v1.CommitRequest.AssignEntry
+	25, // 15: plyard.v1.CommitRequest.steps:type_name -> plyard.v1.Step
+	6,  // 16: plyard.v1.ConverseRequest.watch:type_name -> plyard.v1.WatchEventsRequest
+	8,  // 17: plyard.v1.ConverseRequest.commit:type_name -> plyard.v1.CommitRequest
+	2,  // 18: plyard.v1.ConverseResponse.events:type_name -> plyard.v1.Event
+	21, // 19: plyard.v1.HeartbeatResponse.headroom:type_name -> plyard.v1.Resources
+	26, // 20: plyard.v1.HeartbeatResponse.heartbeat_interval:type_name -> google.protobuf.Duration
+	27, // 21: plyard.v1.FinishRequest.final_status:type_name -> plyard.v1.FinalStatus
+	20, // 22: plyard.v1.FinishRequest.counters:type_name -> plyard.v1.FinishRequest.CountersEntry
+	3,  // 23: plyard.v1.MasterService.Register:input_type -> plyard.v1.RegisterRequest
+	6,  // 24: plyard.v1.MasterService.WatchEvents:input_type -> plyard.v1.WatchEventsRequest
+	8,  // 25: plyard.v1.MasterService.Commit:input_type -> plyard.v1.CommitRequest
+	10, // 26: plyard.v1.MasterService.Converse:input_type -> plyard.v1.ConverseRequest
+	12, // 27: plyard.v1.MasterService.Heartbeat:input_type -> plyard.v1.HeartbeatRequest
+	14, // 28: plyard.v1.MasterService.Finish:input_type -> plyard.v1.FinishRequest
+	4,  // 29: plyard.v1.MasterService.Register:output_type -> plyard.v1.RegisterResponse
+	7,  // 30: plyard.v1.MasterService.WatchEvents:output_type -> plyard.v1.WatchEventsResponse
+	9,  // 31: plyard.v1.MasterService.Commit:output_type -> plyard.v1.CommitResponse
+	11, // 32: plyard.v1.MasterService.Converse:output_type -> plyard.v1.ConverseResponse
+	13, // 33: plyard.v1.MasterService.Heartbeat:output_type -> plyard.v1.HeartbeatResponse
+	15, // 34: plyard.v1.MasterService.Finish:output_type -> plyard.v1.FinishResponse
+	29, // [29:35] is the sub-list for method output_type
+	23, // [23:29] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_plyard_v1_master_proto_init() }
@@ -1205,15 +1356,19 @@ func file_plyard_v1_master_proto_init() {
 	file_plyard_v1_container_proto_init()
 	file_plyard_v1_resources_proto_init()
 	file_plyard_v1_master_proto_msgTypes[0].OneofWrappers = []any{}
-	file_plyard_v1_master_proto_msgTypes[9].OneofWrappers = []any{}
+	file_plyard_v1_master_proto_msgTypes[9].OneofWrappers = []any{
+		(*ConverseRequest_Watch)(nil),
+		(*ConverseRequest_Commit)(nil),
+	}
 	file_plyard_v1_master_proto_msgTypes[11].OneofWrappers = []any{}
+	file_plyard_v1_master_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_plyard_v1_master_proto_rawDesc), len(file_plyard_v1_master_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

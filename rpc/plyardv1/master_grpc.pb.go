@@ -22,6 +22,7 @@ const (
 	MasterService_Register_FullMethodName    = "/plyard.v1.MasterService/Register"
 	MasterService_WatchEvents_FullMethodName = "/plyard.v1.MasterService/WatchEvents"
 	MasterService_Commit_FullMethodName      = "/plyard.v1.MasterService/Commit"
+	MasterService_Converse_FullMethodName    = "/plyard.v1.MasterService/Converse"
 	MasterService_Heartbeat_FullMethodName   = "/plyard.v1.MasterService/Heartbeat"
 	MasterService_Finish_FullMethodName      = "/plyard.v1.MasterService/Finish"
 )
@@ -45,6 +46,9 @@ type MasterServiceClient interface {
 	WatchEvents(ctx context.Context, in *WatchEventsRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchEventsResponse], error)
 	// Commits an acknowledgement with all that follows from it, or nothing.
 	Commit(ctx context.Context, in *CommitRequest, opts ...grpc.CallOption) (*CommitResponse, error)
+	// WatchEvents and Commit on one stream, which costs the leader far less than a call for each
+	// commit. A commit that fails ends the stream with its error.
+	Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error)
 	// Shows that the master lives. It is due each second, or as its reply asks, from registering on.
 	Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error)
 	// Ends the application and frees what it holds. Repeating it succeeds.
@@ -107,6 +111,19 @@ func (c *masterServiceClient) Commit(ctx context.Context, in *CommitRequest, opt
 	return out, nil
 }
 
+func (c *masterServiceClient) Converse(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ConverseRequest, ConverseResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &MasterService_ServiceDesc.Streams[2], MasterService_Converse_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ConverseRequest, ConverseResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MasterService_ConverseClient = grpc.BidiStreamingClient[ConverseRequest, ConverseResponse]
+
 func (c *masterServiceClient) Heartbeat(ctx context.Context, in *HeartbeatRequest, opts ...grpc.CallOption) (*HeartbeatResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(HeartbeatResponse)
@@ -146,6 +163,9 @@ type MasterServiceServer interface {
 	WatchEvents(*WatchEventsRequest, grpc.ServerStreamingServer[WatchEventsResponse]) error
 	// Commits an acknowledgement with all that follows from it, or nothing.
 	Commit(context.Context, *CommitRequest) (*CommitResponse, error)
+	// WatchEvents and Commit on one stream, which costs the leader far less than a call for each
+	// commit. A commit that fails ends the stream with its error.
+	Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error
 	// Shows that the master lives. It is due each second, or as its reply asks, from registering on.
 	Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error)
 	// Ends the application and frees what it holds. Repeating it succeeds.
@@ -168,6 +188,9 @@ func (UnimplementedMasterServiceServer) WatchEvents(*WatchEventsRequest, grpc.Se
 }
 func (UnimplementedMasterServiceServer) Commit(context.Context, *CommitRequest) (*CommitResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Commit not implemented")
+}
+func (UnimplementedMasterServiceServer) Converse(grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]) error {
+	return status.Error(codes.Unimplemented, "method Converse not implemented")
 }
 func (UnimplementedMasterServiceServer) Heartbeat(context.Context, *HeartbeatRequest) (*HeartbeatResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Heartbeat not implemented")
@@ -236,6 +259,13 @@ func _MasterService_Commit_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _MasterService_Converse_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(MasterServiceServer).Converse(&grpc.GenericServerStream[ConverseRequest, ConverseResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type MasterService_ConverseServer = grpc.BidiStreamingServer[ConverseRequest, ConverseResponse]
+
 func _MasterService_Heartbeat_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(HeartbeatRequest)
 	if err := dec(in); err != nil {
@@ -302,6 +332,12 @@ var MasterService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "WatchEvents",
 			Handler:       _MasterService_WatchEvents_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Converse",
+			Handler:       _MasterService_Converse_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "plyard/v1/master.proto",

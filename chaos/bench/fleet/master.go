@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/plyard/plyard/rpc/am"
 	"github.com/plyard/plyard/rpc/auth"
 	"github.com/plyard/plyard/rpc/ids"
 	"github.com/plyard/plyard/rpc/leader"
@@ -38,6 +39,7 @@ type Master struct {
 	conn  *leader.Conn
 	rm    pb.MasterServiceClient
 	token grpc.CallOption
+	talk  *am.Conversation
 	life  context.Context
 	end   context.CancelCauseFunc
 	news  chan struct{} // has a value if there are events to acknowledge
@@ -74,8 +76,9 @@ func (f *Fleet) AddMaster(ctx context.Context, queue string) (*Master, error) {
 	if err := conn.Do(ctx, m.register); err != nil {
 		return nil, fmt.Errorf("register the master of %s: %w", app, err)
 	}
+	m.talk = am.NewConversation(conn, m.token)
 	m.life, m.end = context.WithCancelCause(f.life)
-	f.workers.Go(func() { m.stop(conn.Do(m.life, m.watch)) })
+	f.workers.Go(func() { m.stop(m.talk.Listen(m.life, 0, m.hear)) })
 	f.workers.Go(func() { m.stop(m.attend()) })
 	return m, nil
 }
@@ -111,20 +114,6 @@ func (m *Master) register(ctx context.Context, cc grpc.ClientConnInterface) erro
 	}
 	if errors.Is(err, io.EOF) {
 		return nil
-	}
-	return err
-}
-
-func (m *Master) watch(ctx context.Context, cc grpc.ClientConnInterface) error {
-	m.mu.Lock()
-	after := m.acknowledged + uint64(len(m.unacked))
-	m.mu.Unlock()
-	stream, err := pb.NewMasterServiceClient(cc).WatchEvents(ctx, &pb.WatchEventsRequest{After: after}, m.token)
-	for err == nil {
-		var message *pb.WatchEventsResponse
-		if message, err = stream.Recv(); err == nil {
-			m.hear(message.GetEvents())
-		}
 	}
 	return err
 }
@@ -198,9 +187,7 @@ func (m *Master) commit(ctx context.Context, request *pb.CommitRequest) error {
 		ask.Id = strconv.Itoa(m.asks)
 	}
 	m.revision++
-	defer m.conn.Hurry()()
-	_, err := m.rm.Commit(ctx, request, m.token)
-	return err
+	return m.talk.Commit(ctx, request)
 }
 
 // Ask commits so many asks, each for count containers of a size.

@@ -180,6 +180,7 @@ func TestAReplacedMasterIsRefusedEverywhere(t *testing.T) {
 		send(t, node, pb.ContainerService_StartContainer_FullMethodName, &pb.StartContainerRequest{ContainerId: unstarted, Command: sleep}),
 		send(t, leader, pb.MasterService_Register_FullMethodName, &pb.RegisterRequest{}),
 		send(t, leader, pb.MasterService_WatchEvents_FullMethodName, &pb.WatchEventsRequest{}),
+		send(t, leader, pb.MasterService_Converse_FullMethodName, &pb.ConverseRequest{Message: &pb.ConverseRequest_Watch{Watch: &pb.WatchEventsRequest{}}}),
 		send(t, leader, pb.MasterService_Heartbeat_FullMethodName, &pb.HeartbeatRequest{}),
 		send(t, leader, pb.MasterService_Commit_FullMethodName, askFor(3, 2)),
 		send(t, leader, pb.MasterService_Commit_FullMethodName, &pb.CommitRequest{RequestId: rand.Text(), Revision: 2, Release: []string{running}}),

@@ -33,10 +33,12 @@ type kind int
 const (
 	ofApp kind = iota + 1
 	ofAppsContainers
+	ofMaster
 	ofContainer
 	ofNode
 	ofFiles
 	ofIdentities
+	kinds
 )
 
 // WatchAll watches every change.
@@ -44,6 +46,11 @@ func (m *Machine) WatchAll() *Watch { return m.watches.open(topic{}) }
 
 // WatchApp watches an application with its asks, events and containers.
 func (m *Machine) WatchApp(app ids.App) *Watch { return m.watches.open(topic{ofApp, string(app)}) }
+
+// WatchMaster watches only an application's events and its attempt.
+func (m *Machine) WatchMaster(app ids.App) *Watch {
+	return m.watches.open(topic{ofMaster, string(app)})
+}
 
 // WatchContainers is WatchApp, and also collects the containers that change, for TakeContainers.
 func (m *Machine) WatchContainers(app ids.App) *Watch {
@@ -98,17 +105,29 @@ func (m *Machine) Take(w *Watch) (_ *fsm.State, changed bool) {
 
 // Close ends the watch.
 func (w *Watch) Close() {
-	w.watches.mu.Lock()
-	defer w.watches.mu.Unlock()
-	w.watches.byTopic[w.topic] = slices.DeleteFunc(w.watches.byTopic[w.topic], func(other *Watch) bool { return other == w })
-	if len(w.watches.byTopic[w.topic]) == 0 {
-		delete(w.watches.byTopic, w.topic)
+	ws := w.watches
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	if i := slices.Index(ws.byTopic[w.topic], w); i >= 0 {
+		ws.ofKind[w.topic.kind]--
+		if ws.byTopic[w.topic] = slices.Delete(ws.byTopic[w.topic], i, i+1); len(ws.byTopic[w.topic]) == 0 {
+			delete(ws.byTopic, w.topic)
+		}
 	}
 }
 
 type watches struct {
 	mu      sync.Mutex
 	byTopic map[topic][]*Watch
+	ofKind  [kinds]int // how many are open
+}
+
+// of spares the search for a kind that nobody watches, as with most on a follower.
+func (ws *watches) of(t topic) []*Watch {
+	if ws.ofKind[t.kind] == 0 {
+		return nil
+	}
+	return ws.byTopic[t]
 }
 
 func (ws *watches) open(t topic) *Watch {
@@ -123,6 +142,7 @@ func (ws *watches) open(t topic) *Watch {
 		ws.byTopic = map[topic][]*Watch{}
 	}
 	ws.byTopic[t] = append(ws.byTopic[t], w)
+	ws.ofKind[t.kind]++
 	return w
 }
 
@@ -132,7 +152,7 @@ func (ws *watches) wake(publish func(), changes fsm.Changes) {
 	defer ws.mu.Unlock()
 	publish()
 	for _, c := range changes.Containers {
-		for _, w := range ws.byTopic[topic{ofAppsContainers, string(c.App)}] {
+		for _, w := range ws.of(topic{ofAppsContainers, string(c.App)}) {
 			w.containers[c.ID] = true
 		}
 		ws.signal(topic{ofContainer, string(c.ID)})
@@ -140,6 +160,9 @@ func (ws *watches) wake(publish func(), changes fsm.Changes) {
 	for _, app := range slices.Compact(changes.Apps) {
 		ws.signal(topic{ofApp, string(app)})
 		ws.signal(topic{ofAppsContainers, string(app)})
+	}
+	for _, app := range changes.Masters {
+		ws.signal(topic{ofMaster, string(app)})
 	}
 	for _, node := range changes.Nodes {
 		ws.signal(topic{ofNode, string(node)})
@@ -171,7 +194,7 @@ func (ws *watches) wakeAll(publish func(), state *fsm.State) {
 }
 
 func (ws *watches) signal(t topic) {
-	for _, w := range ws.byTopic[t] {
+	for _, w := range ws.of(t) {
 		select {
 		case w.signal <- struct{}{}:
 		default:

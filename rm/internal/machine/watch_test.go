@@ -27,8 +27,10 @@ func TestChangeWakesOnlyThoseWhoWatchIt(t *testing.T) {
 	watches := map[string]*machine.Watch{
 		"all": f.WatchAll(), "files": f.WatchFiles(), "a": f.WatchApp(a), "b": f.WatchApp(b), "n1": f.WatchNode("n1"), "n2": f.WatchNode("n2"),
 		"a's master": f.WatchContainer(leader.Attempt(a).Container), "b's containers": f.WatchContainers(b), "closed": f.WatchAll(),
+		"a's news": f.WatchMaster(a), "b's news": f.WatchMaster(b),
 	}
 	watches["closed"].Close()
+	watches["closed"].Close() // That must not count against the others of its kind.
 	wantWoken := func(want ...string) {
 		t.Helper()
 		got := slices.DeleteFunc(slices.Sorted(maps.Keys(watches)), func(name string) bool { return !woke(watches[name]) })
@@ -39,7 +41,7 @@ func TestChangeWakesOnlyThoseWhoWatchIt(t *testing.T) {
 
 	leader.Finish(a)
 	f.catchUp()
-	wantWoken("a", "a's master", "all", "n1")
+	wantWoken("a", "a's master", "a's news", "all", "n1")
 
 	for range 3 {
 		leader.Commit(b)
@@ -53,7 +55,7 @@ func TestChangeWakesOnlyThoseWhoWatchIt(t *testing.T) {
 	wantWoken("all", "files")
 
 	f.must(f.Restore(f.leadersSnapshot()))
-	wantWoken("a", "a's master", "all", "b", "b's containers", "files", "n1", "n2")
+	wantWoken("a", "a's master", "a's news", "all", "b", "b's containers", "b's news", "files", "n1", "n2")
 }
 
 func TestChangedContainersAreCollectedEvenFromASnapshot(t *testing.T) {

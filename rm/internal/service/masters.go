@@ -11,9 +11,7 @@ import (
 	"github.com/plyard/plyard/fsm"
 	"github.com/plyard/plyard/fsm/statev1"
 	"github.com/plyard/plyard/rm/internal/access"
-	"github.com/plyard/plyard/rm/internal/shallow"
 	"github.com/plyard/plyard/rm/internal/term"
-	"github.com/plyard/plyard/rm/internal/turnstile"
 	"github.com/plyard/plyard/rm/steps"
 	"github.com/plyard/plyard/rpc/auth"
 	pb "github.com/plyard/plyard/rpc/plyardv1"
@@ -23,6 +21,7 @@ import (
 type masters struct {
 	pb.UnimplementedMasterServiceServer
 	Parts
+	signer    signer
 	headrooms headrooms
 	turns     sync.Map // ids.Attempt to a channel that is closed when its proposal is done
 }
@@ -76,46 +75,8 @@ func (m *masters) Register(request *pb.RegisterRequest, stream pb.MasterService_
 			return err
 		}
 	}
+	m.signer.token(auth.RoleTask, state.Epoch(), app.Attempt().ID) // Its first grant need not wait for that.
 	return nil
-}
-
-func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterService_WatchEventsServer) error {
-	ctx, after := stream.Context(), request.GetAfter()
-	app, err := callersApp(ctx)
-	if err != nil {
-		return err
-	}
-	changes := term.Of(ctx).WatchApp(app.ID)
-	send := func() (err error) {
-		after, err = sendEvents(stream, after)
-		return err
-	}
-	return shallow.Rest(func() error {
-		defer changes.Close()
-		for ; ; turnstile.Others.Pass() {
-			if err := shallow.Aside(send); err != nil {
-				return err
-			}
-			if err := changes.Wait(ctx); err != nil {
-				return err
-			}
-		}
-	})
-}
-
-func sendEvents(stream pb.MasterService_WatchEventsServer, after uint64) (last uint64, err error) {
-	state := term.Of(stream.Context()).State()
-	app, err := access.Master(stream.Context(), state)
-	if err != nil {
-		return after, err
-	}
-	for page := range steps.Events(state, app, after) {
-		after = page[len(page)-1].GetSequence()
-		if err := stream.Send(&pb.WatchEventsResponse{Events: page}); err != nil {
-			return after, err
-		}
-	}
-	return after, nil
 }
 
 func (m *masters) Commit(ctx context.Context, request *pb.CommitRequest) (*pb.CommitResponse, error) {

@@ -45,11 +45,12 @@ type Parts struct {
 
 // Register adds the services to a server, which must have the gate's interceptors.
 func Register(server grpc.ServiceRegistrar, parts Parts) {
+	signer := newSigner(parts.Authority)
 	pb.RegisterClientServiceServer(server, &clients{Parts: parts})
 	pb.RegisterAdminServiceServer(server, &admins{Parts: parts})
 	pb.RegisterIdentityServiceServer(server, &identities{Parts: parts})
-	pb.RegisterMasterServiceServer(server, &masters{Parts: parts})
-	pb.RegisterNodeServiceServer(server, &nodes{Parts: parts, signer: newSigner(parts.Authority)})
+	pb.RegisterMasterServiceServer(server, &masters{Parts: parts, signer: signer})
+	pb.RegisterNodeServiceServer(server, &nodes{Parts: parts, signer: signer})
 	pb.RegisterPeerServiceServer(server, &peers{Parts: parts})
 }
 
