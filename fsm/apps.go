@@ -133,8 +133,8 @@ func (s *State) discardWork(app *App, cause pb.Cause) {
 
 // prune forgets a settled application.
 func (s *State) prune(app *App) {
-	for _, c := range slices.Collect(s.Containers(app.ID)) {
-		s.replaceContainer(app, c.ID, nil)
+	for _, id := range s.endedOf(app.ID) {
+		s.replaceContainer(app, id, nil)
 	}
 	for _, sequence := range slices.Collect(keys(under(s.history, app.ID))) {
 		s.history.delete(pairOf(app.ID, sequence))

@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -33,8 +32,9 @@ func (s *State) nextEviction(keep *statev1.Tick) (app ids.App, at time.Duration,
 // evictResults lets go of a settled application's files, and returns how many containers it has.
 // Its record stays, so that a repeated submission is still recognised.
 func (s *State) evictResults(app *App) int {
-	containers := slices.Collect(s.Containers(app.ID))
-	for _, c := range containers {
+	containers := s.endedOf(app.ID)
+	for _, id := range containers {
+		c := s.Container(id)
 		var problems []string
 		for _, part := range pb.Parts() {
 			if c.Results.File(part) != nil {
@@ -47,9 +47,8 @@ func (s *State) evictResults(app *App) int {
 		if earlier := c.Results.GetProblem(); earlier != "" {
 			problems = append(problems, earlier)
 		}
-		emptied := *c
-		emptied.Results = &pb.Results{Problem: limits.Diagnostics(strings.Join(problems, "; "))}
-		s.replaceContainer(app, c.ID, &emptied)
+		c.Results = &pb.Results{Problem: limits.Diagnostics(strings.Join(problems, "; "))}
+		s.replaceContainer(app, id, c)
 	}
 	return len(containers)
 }

@@ -45,6 +45,14 @@ func (p packed) unpack() *Container {
 	return new(decodeContainer(p.record().GetContainer()))
 }
 
+// endedOf lists an application's ended containers without decoding them.
+func (s *State) endedOf(app ids.App) (all []ids.Container) {
+	for key := range under(s.endedInApp, app) {
+		all = append(all, key.item)
+	}
+	return all
+}
+
 // merged ranges over live and ended containers together. Both must be in the order that precedes tells.
 func merged(live iter.Seq[*Container], ended iter.Seq2[ids.Container, packed], precedes func(a, b ids.Container) bool) iter.Seq[*Container] {
 	return func(yield func(*Container) bool) {

@@ -86,6 +86,19 @@ func TestAConversationEndsWithWhatIsWrong(t *testing.T) {
 	}
 }
 
+func TestACommitIsAnsweredBeforeTheNextOnesRefusalEndsTheConversation(t *testing.T) {
+	c := start(t, 1, nil)
+	_, master := c.unmanaged()
+	for revision := uint64(1); revision <= 50; revision++ {
+		stream := converse(t, master, watching(0), committing(&pb.CommitRequest{Revision: revision}), watching(0))
+		if news, err := stream.Recv(); news.GetCommitted() != revision {
+			t.Fatalf("commit %d got %v and %v", revision, news, err)
+		}
+		_, err := stream.Recv()
+		refused(t, err, codes.InvalidArgument, "takes only commits")
+	}
+}
+
 func TestAMastersConversationOutlastsRefusalsAndLeadersButNotItsAttempt(t *testing.T) {
 	c := start(t, 3, nil)
 	id, conn := c.unmanagedOn()

@@ -12,6 +12,9 @@ import (
 // ScheduleQueues is how many queues share the cluster in [Schedule], and so how many large applications.
 const ScheduleQueues = 2
 
+// scheduleRest lets the replicas collect the garbage of the last trial, as they do in any lull.
+const scheduleRest = 1500 * time.Millisecond
+
 // ScheduleOptions describe a run of [Schedule].
 type ScheduleOptions struct {
 	Nodes      int
@@ -33,6 +36,9 @@ func Schedule(ctx context.Context, setup Setup, o ScheduleOptions) (*Report, err
 			t := &Timing{Name: size + name, What: fmt.Sprintf("%d grants to %d applications, under %s", o.Containers, w.apps, name), Count: o.Containers}
 			t.measure = func(ctx context.Context) (time.Duration, error) {
 				if err := s.share(ctx, policy, w.queues); err != nil {
+					return 0, err
+				}
+				if err := pause(ctx, scheduleRest); err != nil {
 					return 0, err
 				}
 				took, used, err := s.grant(ctx, w)

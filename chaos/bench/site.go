@@ -124,9 +124,9 @@ func (w workload) containers() int { return w.apps * w.asks * w.count }
 // grant times a workload from its first ask until every master has heard of all its grants, and then
 // clears it away.
 func (s *site) grant(ctx context.Context, w workload) (took, cpu time.Duration, err error) {
-	// Or the fleet may collect its garbage on the cores that the replicas need.
+	// The fleet must not collect its garbage on the cores that the replicas need.
 	runtime.GC()
-	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	debug.SetGCPercent(-1)
 	before, masters := s.Census().Containers, make([]*fleet.Master, w.apps)
 	err = fleet.Each(ctx, w.apps, func(ctx context.Context, i int) (err error) {
 		masters[i], err = s.AddMaster(ctx, leaf(i, w.queues))
@@ -147,6 +147,7 @@ func (s *site) grant(ctx context.Context, w workload) (took, cpu time.Duration, 
 		}
 		return all.Wait()
 	})
+	debug.SetGCPercent(fleetGCPercent)
 	if err == nil {
 		err = s.settle(ctx, before+w.containers())
 	}

@@ -871,7 +871,8 @@ func (*ConverseRequest_Commit) isConverseRequest_Message() {}
 type ConverseResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
-	// The revision of the commit that this answers, or 0. Commits are answered in their order.
+	// The revision of the commit that this answers, or 0. Commits are taken and answered in their
+	// order, so one may be sent before the last has its answer.
 	Committed     uint64 `protobuf:"varint,2,opt,name=committed,proto3" json:"committed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -26,8 +26,9 @@ const (
 	wantedRest = 2 * time.Second
 	// forgottenBytes is how much less it gathers after each look, once a burst is over.
 	forgottenBytes = 2 << 20
-	// lullShare: a small replica is in a lull if it needs less than one such part of its room, and has filled more.
-	lullShare = 4
+	// A small replica is in a lull once it has needed less than one part in lullShare of its room for lullLooks, which
+	// is longer than a failover. It then collects, if it has filled more than such a part.
+	lullShare, lullLooks = 4, 3
 	// cheapBytes is how much garbage is not worth saving. A heap that holds more than this is large.
 	cheapBytes = 256 << 20
 	// Values of GOGC: for a very large heap, Go's own, and the most for a small heap.
@@ -81,6 +82,7 @@ func (r reading) large() bool { return r.live > cheapBytes }
 type course struct {
 	percent   int    // GOGC
 	wanted    uint64 // the garbage that a small heap may gather
+	calm      int    // the latest looks at which it needed little of that
 	last      reading
 	collected reading  // the first after the latest collection
 	began     *reading // the first of a collection of a large heap, while that lasts
@@ -111,7 +113,10 @@ func (c *course) look(now reading) (collect bool) {
 		c.percent = min(max(int(c.wanted*100/max(now.live, 1)), usualPercent), mostPercent)
 		// In a lull a collection holds up nobody, and the next burst has all the room.
 		room := now.live * uint64(c.percent) / 100
-		collect = c.percent > usualPercent && needed < room/lullShare && now.allocated-c.collected.allocated > room/lullShare && now.pauses == c.collected.pauses
+		if c.calm++; needed >= room/lullShare {
+			c.calm = 0
+		}
+		collect = c.percent > usualPercent && c.calm >= lullLooks && now.allocated-c.collected.allocated > room/lullShare && now.pauses == c.collected.pauses
 	case c.began == nil:
 		usual := max(cheapBytes, (now.live-min(c.floating, now.live))*largePercent/100)
 		room, gathered := usual-min(c.floating, usual/2), now.allocated-c.collected.allocated

@@ -50,11 +50,18 @@ func TestASmallHeapIsCollectedOnceInTheLullAfterABurst(t *testing.T) {
 	}{
 		{"a burst begins", 60, 0, false},
 		{"it goes on", 120, 0, false},
-		{"it is over", 121, 0, true},
-		{"the collection is under way", 122, 1, false},
-		{"it has ended", 123, 2, false},
-		{"a short burst", 143, 2, false},
-		{"it has left too little", 144, 2, false},
+		{"a failover holds it up", 120, 0, false},
+		{"for long", 120, 0, false},
+		{"it goes on again", 140, 0, false},
+		{"it is over", 140, 0, false},
+		{"that may be another failover", 140, 0, false},
+		{"it is a lull", 141, 0, true},
+		{"the collection is under way", 142, 1, false},
+		{"it has ended", 143, 2, false},
+		{"a short burst", 163, 2, false},
+		{"it is over too", 163, 2, false},
+		{"and stays so", 163, 2, false},
+		{"but it has left too little", 164, 2, false},
 	} {
 		if got := c.look(reading{live: 50 * mib, allocated: step.allocated * mib, cycles: step.pauses / 2, pauses: step.pauses}); got != step.collect {
 			t.Fatalf("%s: collect is %t", step.what, got)

@@ -15,9 +15,15 @@ import (
 
 // A conversation is the stream on which a master hears of its events, and may commit.
 type conversation struct {
-	send      func(*pb.ConverseResponse) error
-	after     uint64      // the last event that the master has
-	committed chan uint64 // the revisions of commits to answer
+	send     func(*pb.ConverseResponse) error
+	after    uint64 // the last event that the master has
+	outcomes chan outcome
+}
+
+// An outcome is the revision that a commit has made, or what ends the stream.
+type outcome struct {
+	revision uint64
+	err      error
 }
 
 func (m *masters) WatchEvents(request *pb.WatchEventsRequest, stream pb.MasterService_WatchEventsServer) error {
@@ -35,14 +41,13 @@ func (m *masters) Converse(stream pb.MasterService_ConverseServer) error {
 	if first.GetWatch() == nil {
 		return access.Invalid(errors.New("a conversation must begin with a watch"))
 	}
-	c := &conversation{send: stream.Send, after: first.GetWatch().GetAfter(), committed: make(chan uint64, 1)}
-	ctx, end := context.WithCancelCause(stream.Context())
-	go m.listen(ctx, stream, c.committed, end) // Recv returns only once the stream has ended, so it cannot be waited for.
-	return c.hold(ctx)
+	c := &conversation{send: stream.Send, after: first.GetWatch().GetAfter(), outcomes: make(chan outcome, 1)}
+	go m.listen(stream, c.outcomes) // Recv returns only once the stream has ended, so it cannot be waited for.
+	return c.hold(stream.Context())
 }
 
 // listen commits one message, and leaves the next to a new goroutine, which waits on a smaller stack.
-func (m *masters) listen(ctx context.Context, stream pb.MasterService_ConverseServer, committed chan<- uint64, end context.CancelCauseFunc) {
+func (m *masters) listen(stream pb.MasterService_ConverseServer, outcomes chan<- outcome) {
 	request, err := stream.Recv()
 	switch {
 	case errors.Is(err, io.EOF): // It has no more to say, and may still listen.
@@ -51,16 +56,14 @@ func (m *masters) listen(ctx context.Context, stream pb.MasterService_ConverseSe
 	case request.GetCommit() == nil:
 		err = access.Invalid(errors.New("after its watch, a conversation takes only commits"))
 	default:
-		_, err = m.Commit(ctx, request.GetCommit())
-	}
-	if err != nil {
-		end(err)
-		return
+		_, err = m.Commit(stream.Context(), request.GetCommit())
 	}
 	select {
-	case committed <- request.GetCommit().GetRevision():
-		go m.listen(ctx, stream, committed, end)
-	case <-ctx.Done():
+	case outcomes <- outcome{request.GetCommit().GetRevision(), err}:
+		if err == nil {
+			go m.listen(stream, outcomes)
+		}
+	case <-stream.Context().Done():
 	}
 }
 
@@ -71,22 +74,23 @@ func (c *conversation) hold(ctx context.Context) error {
 		return err
 	}
 	changes := term.Of(ctx).WatchMaster(app.ID)
-	var revision uint64
-	tell := func() error { return c.tell(ctx, revision) }
+	var last outcome
+	tell := func() error { return c.tell(ctx, last.revision) }
 	return shallow.Rest(func() error {
 		defer changes.Close()
-		for ; ; turnstile.Others.Pass() {
+		for ; last.err == nil; turnstile.Others.Pass() {
 			if err := shallow.Aside(tell); err != nil {
 				return err
 			}
 			select {
-			case revision = <-c.committed:
+			case last = <-c.outcomes:
 			case <-changes.C:
-				revision = 0
+				last = outcome{}
 			case <-ctx.Done():
-				return context.Cause(ctx)
+				return ctx.Err()
 			}
 		}
+		return last.err
 	})
 }
 
