@@ -78,7 +78,7 @@ func (c *conversation) hold(ctx context.Context) error {
 	tell := func() error { return c.tell(ctx, last.revision) }
 	return shallow.Rest(func() error {
 		defer changes.Close()
-		for ; last.err == nil; turnstile.Others.Pass() {
+		for last.err == nil {
 			if err := shallow.Aside(tell); err != nil {
 				return err
 			}
@@ -86,6 +86,7 @@ func (c *conversation) hold(ctx context.Context) error {
 			case last = <-c.outcomes:
 			case <-changes.C:
 				last = outcome{}
+				turnstile.Others.Pass() // One entry can wake thousands. A commit has passed already.
 			case <-ctx.Done():
 				return ctx.Err()
 			}
