@@ -21,8 +21,11 @@ func (s *State) pack(c *Container) (ids.Container, packed) {
 	}
 	// Only text that is no UTF-8 could fail, and no command can carry any.
 	s.packer.bytes, _ = storedForm.MarshalAppend(s.packer.bytes[:0], s.packer.encode(c.ID, c))
-	p := string(s.packer.bytes)
-	return ids.Container(p[strings.Index(p, string(c.ID)):][:len(c.ID)]), packed(p)
+	id, p := c.ID, string(s.packer.bytes)
+	if at := strings.Index(p, string(id)); at >= 0 {
+		id = ids.Container(p[at : at+len(id)])
+	}
+	return id, packed(p)
 }
 
 // A packer is what pack uses again each time.

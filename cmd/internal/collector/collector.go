@@ -107,16 +107,7 @@ func (c *course) look(now reading) (collect bool) {
 	}
 	switch {
 	case !now.large():
-		// A burst is forgotten slowly, or its memory would go back to the system and the next would fault it in again.
-		needed := (now.allocated - last.allocated) * uint64(wantedRest/lookEvery)
-		c.wanted = min(max(needed, c.wanted-min(c.wanted, forgottenBytes)), cheapBytes)
-		c.percent = min(max(int(c.wanted*100/max(now.live, 1)), usualPercent), mostPercent)
-		// In a lull a collection holds up nobody, and the next burst has all the room.
-		room := now.live * uint64(c.percent) / 100
-		if c.calm++; needed >= room/lullShare {
-			c.calm = 0
-		}
-		collect = c.percent > usualPercent && c.calm >= lullLooks && now.allocated-c.collected.allocated > room/lullShare && now.pauses == c.collected.pauses
+		return c.lookAtSmall(now, (now.allocated-last.allocated)*uint64(wantedRest/lookEvery))
 	case c.began == nil:
 		usual := max(cheapBytes, (now.live-min(c.floating, now.live))*largePercent/100)
 		room, gathered := usual-min(c.floating, usual/2), now.allocated-c.collected.allocated
@@ -128,4 +119,19 @@ func (c *course) look(now reading) (collect bool) {
 		c.percent = int(room * 100 / now.live)
 	}
 	return collect
+}
+
+// lookAtSmall is given the room that the heap would need at its present pace.
+func (c *course) lookAtSmall(now reading, needed uint64) (collect bool) {
+	// A burst is forgotten slowly, or its memory would go back to the system and the next would fault it in again.
+	c.wanted = min(max(needed, c.wanted-min(c.wanted, forgottenBytes)), cheapBytes)
+	c.percent = min(max(int(c.wanted*100/max(now.live, 1)), usualPercent), mostPercent)
+
+	// In a lull a collection holds up nobody, and the next burst has all the room.
+	little := now.live * uint64(c.percent) / 100 / lullShare
+	if c.calm++; needed >= little {
+		c.calm = 0
+	}
+	gathered, underWay := now.allocated-c.collected.allocated, now.pauses > c.collected.pauses
+	return c.percent > usualPercent && c.calm >= lullLooks && gathered > little && !underWay
 }
