@@ -96,8 +96,8 @@ func Defaults() Config {
 		UserRate:           500,
 		UserStagingBytes:   20 << 30,
 		UploadTimeout:      time.Minute,
-		SnapshotEvery:      65536,
-		TrailingEntries:    8192,
+		SnapshotEvery:      replica.DefaultSnapshotEvery,
+		TrailingEntries:    replica.DefaultTrailingEntries,
 		WallClock:          time.Now,
 	}
 }

@@ -19,10 +19,13 @@ const (
 	// MinElectionTimeout is the shortest time-out that Open accepts.
 	MinElectionTimeout = 10 * time.Millisecond
 
-	defaultSnapshotEvery   = 65536
-	defaultSnapshotBytes   = 64 << 20
-	defaultTrailingEntries = 8192
-	maxBatchEntries        = 256
+	// DefaultSnapshotEvery makes snapshots rare in a burst of small entries.
+	DefaultSnapshotEvery = 65536
+	// DefaultTrailingEntries spares a follower that lags a little the whole snapshot.
+	DefaultTrailingEntries = 8192
+
+	defaultSnapshotBytes = 64 << 20
+	maxBatchEntries      = 256
 
 	// commitNotice is how soon followers hear of a commit when no further entry tells them.
 	commitNotice = 25 * time.Millisecond
@@ -51,9 +54,9 @@ type Config struct {
 
 func (c Config) withDefaults() Config {
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, DefaultElectionTimeout)
-	c.SnapshotEvery = cmp.Or(c.SnapshotEvery, defaultSnapshotEvery)
+	c.SnapshotEvery = cmp.Or(c.SnapshotEvery, DefaultSnapshotEvery)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, defaultSnapshotBytes)
-	c.TrailingEntries = cmp.Or(c.TrailingEntries, defaultTrailingEntries)
+	c.TrailingEntries = cmp.Or(c.TrailingEntries, DefaultTrailingEntries)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Observer = cmp.Or[Observer](c.Observer, unobserved{})
 	return c
